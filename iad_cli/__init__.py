@@ -1,0 +1,1 @@
+"""Intelligent Annotation Dialogs. Only the names in `__all__` are public."""

@@ -1,0 +1,1 @@
+"""Boxes, the columnar records, files and errors."""

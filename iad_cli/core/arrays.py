@@ -1,0 +1,48 @@
+"""Array types, and ragged arrays: flat rows in groups, group i being offsets[i]:offsets[i + 1]."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+Ints = NDArray[np.integer]
+Bools = NDArray[np.bool_]
+
+
+def offsets_from_lengths(lengths: Ints) -> Ints:
+    """(G,) group lengths -> (G + 1,) offsets."""
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def offsets_from_owners(owners: Ints, groups: int) -> Ints:
+    """(N,) group of each row -> (groups + 1,) offsets of the rows once sorted by group."""
+    return offsets_from_lengths(np.bincount(owners, minlength=groups))
+
+
+def owners(offsets: Ints) -> Ints:
+    """(G + 1,) offsets -> (N,) group of each row."""
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def ranks(offsets: Ints) -> Ints:
+    """(G + 1,) offsets -> (N,) position of each row in its group, from 0."""
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+
+
+def take_groups(offsets: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """Return the offsets and the row numbers of the ragged array made of `groups`."""
+    lengths = offsets[groups + 1] - offsets[groups]
+    taken = offsets_from_lengths(lengths)
+    return taken, np.repeat(offsets[groups], lengths) + ranks(taken)
+
+
+def leading_false(offsets: Ints, flags: Bools) -> Ints:
+    """Count each group's rows before its first true flag: all of them if it has none."""
+    true_rows = np.append(np.flatnonzero(flags), offsets[-1])
+    first = true_rows[np.searchsorted(true_rows, offsets[:-1])]
+    return np.minimum(first, offsets[1:]) - offsets[:-1]
+
+
+def split_groups(lengths: Ints, rows: int) -> list[Ints]:
+    """Split the groups into consecutive blocks of about `rows` rows, to bound memory."""
+    block = offsets_from_lengths(lengths)[:-1] // rows
+    return np.split(np.arange(len(lengths)), np.flatnonzero(np.diff(block)) + 1)

@@ -1,0 +1,105 @@
+"""The columnar records that the stages hand on. Only `Dataset` holds true boxes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners
+from iad_cli.core.boxes import area, clip
+
+
+@dataclass(frozen=True)
+class Images:
+    names: list[str]
+    """File names, as the annotations give them."""
+    sizes: Floats
+    """(I, 2) width and height."""
+    folder: Path | None = None
+    """Where to look for the files, if that is known."""
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Image-level labels: the image-class pairs, by image and then class. One is an episode."""
+
+    images: Images
+    classes: list[str]
+    image: Ints
+    """(P,) index into `images`."""
+    label: Ints
+    """(P,) index into `classes`."""
+
+    def __len__(self) -> int:
+        return len(self.image)
+
+    def find(self, image: Ints, label: Ints) -> Ints:
+        """Return the pair of each image and class index, or -1 where there is none."""
+        keys = self.image * len(self.classes) + self.label
+        wanted = image * len(self.classes) + label
+        found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+        return np.where((keys[found] == wanted) & (image >= 0) & (label >= 0), found, -1)
+
+
+@dataclass(frozen=True)
+class Objects:
+    """True boxes, a row an object."""
+
+    image: Ints
+    label: Ints
+    boxes: Floats
+    difficult: Bools
+    crowd: Bools
+    """A crowd is never a box to accept or to draw."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Images, classes and true boxes. Images and classes are sorted by name."""
+
+    name: str
+    images: Images
+    classes: list[str]
+    objects: Objects
+    notes: tuple[str, ...] = ()
+    """What reading skipped or changed, as sentences."""
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        """Every image and class with at least one object, difficult ones included."""
+        keys = self.objects.image * len(self.classes) + self.objects.label
+        image, label = np.divmod(np.unique(keys[~self.objects.crowd]), len(self.classes))
+        return Pairs(self.images, self.classes, image, label)
+
+
+@dataclass(frozen=True)
+class Proposals:
+    """A detector's boxes for each pair, by falling score."""
+
+    offsets: Ints
+    """(P + 1,)"""
+    boxes: Floats
+    """(N, 4), inside the image and with an area."""
+    scores: Floats
+    """(N,), on any scale."""
+
+    @classmethod
+    def collect(cls, sizes: Floats, pair: Ints, boxes: Floats, scores: Floats) -> "Proposals":
+        """Clip loose boxes to their pairs' (P, 2) image sizes, drop empty ones, and sort them.
+
+        Equal scores keep the order given.
+        """
+        boxes = clip(boxes, sizes[pair])
+        kept = np.flatnonzero(area(boxes) > 0)
+        kept = kept[np.lexsort((-scores[kept], pair[kept]))]
+        return cls(offsets_from_owners(pair[kept], len(sizes)), boxes[kept], scores[kept])
+
+
+@dataclass(frozen=True)
+class Detected:
+    """A detector's answer for a dataset."""
+
+    proposals: Proposals
+    notes: tuple[str, ...] = ()
+    """What was skipped or unmatched, as sentences."""

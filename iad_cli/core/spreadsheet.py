@@ -1,0 +1,24 @@
+"""CSV files in which users' text stays text: a spreadsheet takes `=1+1` for a formula."""
+
+import re
+
+import pandas as pd
+
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+def as_text(cell: str) -> str:
+    """Put an apostrophe before what a spreadsheet would run."""
+    return f"'{cell}" if re.match(_FORMULA, cell) else cell
+
+
+def from_text(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if re.match(f"'{_FORMULA}", cell) else cell
+
+
+def to_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
+    safe = frame.round(decimals)
+    for column in frame.select_dtypes("str"):
+        safe[column] = frame[column].map(as_text)
+    return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,1 @@
+"""Annotation and detection files, one module a format."""

@@ -1,0 +1,83 @@
+"""Finding and opening image files."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from iad_cli.core.arrays import Floats
+from iad_cli.core.errors import IadError
+from iad_cli.core.limits import MAX_IMAGE_PIXELS
+from iad_cli.core.names import IMAGE_SUFFIXES, match_images
+
+
+def list_images(folder: Path) -> list[str]:
+    """List the image files at any depth, relative to `folder`, leaving out hidden ones."""
+    names = (file.relative_to(folder) for file in folder.rglob("*"))
+    return sorted(
+        name.as_posix()
+        for name in names
+        if name.suffix[1:].lower() in IMAGE_SUFFIXES
+        and not any(part.startswith(".") for part in name.parts)
+    )
+
+
+def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None]:
+    """Return the file of each image. Only files under `folder` are ever considered."""
+    if folder is None:
+        return [None] * len(names)
+    files = list_images(folder)
+    return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
+
+
+def read_size(path: Path) -> tuple[int, int]:
+    """Return an image's upright width and height, from its header."""
+    with _opened(path) as image:
+        return _upright_size(image)
+
+
+def read_image(path: Path, size: Floats) -> Image.Image:
+    """Return an image as RGB, in the frame of annotations that give it this `size`.
+
+    That is the upright frame, unless `size` shows that they ignored the EXIF rotation.
+    """
+    with _opened(path) as stored:
+        if _same_shape(_upright_size(stored), size):
+            image = ImageOps.exif_transpose(stored)
+        elif _same_shape(stored.size, size):
+            image = stored
+        else:
+            raise IadError(
+                f"{path} is {stored.width} x {stored.height},"
+                f" but is annotated as {size[0]:g} x {size[1]:g}."
+            )
+        if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        return image.convert("RGB")
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return (image.height, image.width) if on_its_side else image.size
+
+
+def _same_shape(actual: tuple[int, int], stated: Floats) -> bool:
+    """Allow a resized copy."""
+    return bool(np.isclose(actual[0] * stated[1], actual[1] * stated[0], rtol=0.03))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    too_large = IadError(f"{path} has more than the limit of {MAX_IMAGE_PIXELS:,} pixels.")
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+            if image.width * image.height > MAX_IMAGE_PIXELS:
+                raise too_large
+            yield image
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise IadError(f"{path} cannot be read as an image: {error}.") from None

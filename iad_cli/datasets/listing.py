@@ -1,0 +1,76 @@
+"""What a reader hands back: a file's boxes as it states them, before any matching or cleaning."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Listing:
+    images: list[str]
+    sizes: Floats
+    """(I, 2); zero where the file gives none."""
+    classes: list[str]
+    image: Ints
+    label: Ints
+    boxes: Floats
+    scores: Floats | None = None
+    difficult: Bools | None = None
+    crowd: Bools | None = None
+    folder: Path | None = None
+    """Where the format keeps its images."""
+
+
+class ListingBuilder:
+    """Gathers a `Listing` a box at a time."""
+
+    def __init__(self) -> None:
+        self._images: dict[str, int] = {}
+        self._sizes: dict[int, tuple[float, float]] = {}
+        self._classes: dict[str, int] = {}
+        self._indices = array("q")
+        self._values = array("d")
+
+    def add_image(self, name: str, width: float = 0, height: float = 0) -> int:
+        index = self._images.setdefault(name, len(self._images))
+        if width > 0 and height > 0:
+            self._sizes[index] = width, height
+        return index
+
+    def add_class(self, name: str) -> int:
+        return self._classes.setdefault(name, len(self._classes))
+
+    def add_box(
+        self,
+        image: int,
+        label: int,
+        box: Iterable[float],
+        score: float = 0,
+        difficult: bool = False,
+        crowd: bool = False,
+    ) -> None:
+        self._indices.extend((image, label, difficult, crowd))
+        self._values.extend((*box, score))
+
+    def build(self) -> Listing:
+        image, label, difficult, crowd = np.asarray(self._indices).reshape(-1, 4).T
+        values = np.asarray(self._values).reshape(-1, 5)
+        sizes = np.zeros((len(self._images), 2))
+        for index, size in self._sizes.items():
+            sizes[index] = size
+        return Listing(
+            images=list(self._images),
+            sizes=sizes,
+            classes=list(self._classes),
+            image=image,
+            label=label,
+            boxes=values[:, :4],
+            scores=values[:, 4],
+            difficult=difficult > 0,
+            crowd=crowd > 0,
+        )

@@ -1,0 +1,106 @@
+"""PASCAL VOC: XML annotations, in a devkit or a bare folder, and result files."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from iad_cli.core.boxes import xyxy_from_voc
+from iad_cli.core.errors import IadError, require_choice, some_of
+from iad_cli.core.names import without_suffix
+from iad_cli.core.progress import track
+from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.datasets.source import files_under, numbers, read_lines, read_xml
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+
+_RESULT_FILE = re.compile(r"(?:(?:comp\d+_(?:[0-9a-f-]{36}_)?)?det_[^_]+_)?(.+)")
+
+
+def find_devkit(path: Path) -> Path | None:
+    """Return the folder such as VOC2007 that `path` is or holds, if any."""
+    for pattern in ("Annotations", "VOC*/Annotations", "VOCdevkit/VOC*/Annotations"):
+        found = [folder.parent for folder in sorted(path.glob(pattern))]
+        if len(found) > 1:
+            raise IadError(f"{path} holds {some_of(found)}. Set dataset.path to one of them.")
+        if found:
+            return found[0]
+    return None
+
+
+def list_splits(devkit: Path) -> dict[str, Path]:
+    """Return the devkit's lists of images, less the per-class ones such as cat_train.txt."""
+    lists = {file.stem: file for file in files_under(devkit / "ImageSets" / "Main", ".txt")}
+    return {
+        name: file
+        for name, file in lists.items()
+        if "_" not in name or name.rpartition("_")[2] not in lists
+    }
+
+
+def read_voc(path: Path, split: str | None) -> Listing:
+    """Read one split of a devkit, or else every XML file at `path`."""
+    devkit = find_devkit(path)
+    root = devkit / "Annotations" if devkit else path if path.is_dir() else path.parent
+    if devkit and split:
+        files = _files_of_split(devkit, split)
+    else:
+        files = [path] if path.is_file() else files_under(root, ".xml")
+
+    builder = ListingBuilder()
+    for file in track(files, "Reading annotations"):
+        _read_annotation(file, file.relative_to(root).with_suffix("").as_posix(), builder)
+    listing = builder.build()
+    folder = devkit / "JPEGImages" if devkit else root
+    return replace(listing, boxes=xyxy_from_voc(listing.boxes), folder=folder)
+
+
+def _files_of_split(devkit: Path, split: str) -> list[Path]:
+    splits = list_splits(devkit)
+    require_choice("dataset.split", split, splits)
+    files = {}
+    for place, name in read_lines(splits[split]):
+        files[name] = devkit / "Annotations" / f"{without_suffix(name)}.xml"
+        if not files[name].is_file():
+            raise IadError(f"{place}: there is no {files[name]}.")
+    return list(files.values())
+
+
+def _read_annotation(file: Path, name: str, builder: ListingBuilder) -> None:
+    root = read_xml(file)
+    if root.tag != "annotation":
+        raise IadError(f"{file} is not a VOC annotation: it starts with <{root.tag}>.")
+    # The XML file's own name identifies the image; <filename> goes stale when files are renamed.
+    stated = _text(root, "filename")
+    if name == without_suffix(name):
+        name += stated[len(without_suffix(stated)) :]
+    size = numbers([_text(root, f"size/{side}") or "0" for side in ("width", "height")], file)
+    image = builder.add_image(name, *size)
+
+    for number, item in enumerate(root.findall("object"), start=1):
+        place = f"{file}, object {number}"
+        for tag in ("name", *(f"bndbox/{corner}" for corner in CORNERS)):
+            if not _text(item, tag):
+                raise IadError(f"{place}: <{tag}> is missing or empty.")
+        box = numbers([_text(item, f"bndbox/{corner}") for corner in CORNERS], place)
+        difficult = _text(item, "difficult").lower() in ("1", "true")
+        builder.add_box(image, builder.add_class(_text(item, "name")), box, difficult=difficult)
+
+
+def _text(element: Element, path: str) -> str:
+    return element.findtext(path, "").strip()
+
+
+def read_voc_results(path: Path) -> Listing:
+    """Read `comp4_det_test_<class>.txt` or `<class>.txt` files of `image score x0 y0 x1 y1`."""
+    builder = ListingBuilder()
+    for file in track([path] if path.is_file() else files_under(path, ".txt"), "Reading boxes"):
+        label = builder.add_class(_RESULT_FILE.sub(r"\1", file.stem))
+        for place, line in read_lines(file):
+            name, *fields = line.rsplit(maxsplit=5)
+            if len(fields) != 5:
+                raise IadError(f"{place}: expected 'image score xmin ymin xmax ymax'.")
+            score, *box = numbers(fields, place)
+            builder.add_box(builder.add_image(name), label, box, score)
+    listing = builder.build()
+    return replace(listing, boxes=xyxy_from_voc(listing.boxes))
