@@ -1,0 +1,1 @@
+"""The learnt strategies, IAD-Prob and IAD-RL."""

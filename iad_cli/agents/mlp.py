@@ -1,0 +1,102 @@
+"""IAD-Prob's default classifier: a network whose shape is chosen by cross-validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from iad_cli.agents.models import Network, Scaler
+from iad_cli.agents.settings import ProbSettings
+from iad_cli.agents.stacked import StackedNetworks, one_thread
+from iad_cli.agents.training_set import TrainingSet
+from iad_cli.core.progress import track
+from iad_cli.dialogs.folds import assign_folds
+
+
+@dataclass(frozen=True)
+class _Job:
+    """One network to train."""
+
+    data: TrainingSet
+    generator: np.random.Generator
+
+
+@one_thread()
+def fit_mlps(
+    sets: Sequence[TrainingSet],
+    generators: Sequence[np.random.Generator],
+    classes: int,
+    settings: ProbSettings,
+) -> list[Network]:
+    """For each set, fit the shape with the least cross-validated log loss to all of it."""
+    trials = [
+        (index, _Job(train, generator.spawn(1)[0]), held_out)
+        for index, (data, generator) in enumerate(zip(sets, generators, strict=True))
+        for train, held_out in _splits(data, settings.cv_folds, generator)
+    ]
+    shapes = [[units] * layers for layers, units in product(settings.layers, settings.units)]
+    loss = np.zeros((len(sets), len(shapes)))
+    for column, shape in enumerate(track(shapes, "Training IAD-Prob")):
+        networks = _fit([job for _, job, _ in trials], shape, classes, settings)
+        for (index, _, held_out), network in zip(trials, networks, strict=True):
+            loss[index, column] += _log_loss(network, held_out)
+
+    chosen = loss.argmin(axis=1)
+    fitted: dict[int, Network] = {}
+    for column in np.unique(chosen):
+        indices = np.flatnonzero(chosen == column).tolist()
+        jobs = [_Job(sets[index], generators[index]) for index in indices]
+        fitted.update(zip(indices, _fit(jobs, shapes[column], classes, settings), strict=True))
+    return [fitted[index] for index in range(len(sets))]
+
+
+def _splits(
+    data: TrainingSet, folds: int, generator: np.random.Generator
+) -> list[tuple[TrainingSet, TrainingSet]]:
+    """Return training and held-out parts; none if the set is a single image."""
+    part = assign_folds(data.image, folds, generator)
+    return [
+        (data.take(np.flatnonzero(part != held)), data.take(np.flatnonzero(part == held)))
+        for held in np.unique(part)
+        if part.any()
+    ]
+
+
+def _log_loss(network: Network, data: TrainingSet) -> float:
+    log_odds = network(data.series.features, data.series.entry_labels)[:, 0]
+    return float(np.logaddexp(0, np.where(data.accepted, -log_odds, log_odds)).sum())
+
+
+def _fit(jobs: list[_Job], shape: list[int], classes: int, settings: ProbSettings) -> list[Network]:
+    """Train a network of one shape for each job, all at once."""
+    if not jobs:
+        return []
+    scalers = [Scaler.fit(job.data.series.features) for job in jobs]
+    columns: tuple[list[np.ndarray], ...] = [], [], []
+    for job, scaler in zip(jobs, scalers, strict=True):
+        series = job.data.series
+        rows = job.generator.integers(len(series.rows), size=(settings.steps, settings.batch_size))
+        columns[0].append(scaler(series.features).astype(np.float32)[rows])
+        columns[1].append(series.entry_labels[rows])
+        columns[2].append(job.data.accepted[rows].astype(np.float32))
+    features, labels, accepted = (torch.from_numpy(np.stack(column, 1)) for column in columns)
+    decay = torch.tensor([settings.l2 / len(job.data.accepted) for job in jobs])[:, None, None]
+
+    sizes = [features.shape[-1], *shape, 1]
+    networks = StackedNetworks(sizes, classes, [job.generator for job in jobs])
+    optimizer = torch.optim.Adam(networks.parameters, settings.learning_rate, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.steps)
+    for step in range(settings.steps):
+        log_odds = networks(features[step], labels[step])[..., 0]
+        loss = binary_cross_entropy_with_logits(log_odds, accepted[step], reduction="sum")
+        optimizer.zero_grad()
+        (loss / settings.batch_size).backward()
+        for weight in (networks.class_weights, *networks.weights):
+            assert weight.grad is not None
+            weight.grad.addcmul_(weight.detach(), decay)
+        optimizer.step()
+        schedule.step()
+    return [networks.export(index, scaler) for index, scaler in enumerate(scalers)]

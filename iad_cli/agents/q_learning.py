@@ -1,0 +1,170 @@
+"""IAD-RL: Q-learning with experience replay and a target network, every fold's at once.
+
+A state is an entry of a series, or the end of one, where drawing is the only action. Rewards
+are minus the seconds spent, in units of the drawing time, and are not discounted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from iad_cli.agents.agent import DRAW, VERIFY, plan_by_value
+from iad_cli.agents.models import Network, Scaler, constant_network
+from iad_cli.agents.replay import END, Replay
+from iad_cli.agents.settings import RlSettings
+from iad_cli.agents.stacked import StackedNetworks, one_thread
+from iad_cli.agents.training_set import TrainingSet
+from iad_cli.core.arrays import Ints, offsets_from_lengths
+from iad_cli.core.progress import track
+from iad_cli.dialogs.annotator import SimulatedAnnotator
+from iad_cli.dialogs.plans import Costs
+from iad_cli.dialogs.series import FEATURES
+
+EXHAUSTED = -2
+"""The state after a series' last proposal was rejected."""
+
+VALIDATE_EVERY = 10
+
+
+def fit_q_networks(
+    sets: Sequence[TrainingSet],
+    generators: Sequence[np.random.Generator],
+    classes: int,
+    costs: Costs,
+    settings: RlSettings,
+) -> list[Network]:
+    """Fit a Q-network to each set, with that set's generator. An empty set's always draws."""
+    usable = [index for index, data in enumerate(sets) if len(data.accepted)]
+    chosen = [sets[i] for i in usable], [generators[i] for i in usable]
+    networks = _learn(*chosen, classes, costs, settings) if usable else []
+    fitted = dict(zip(usable, networks, strict=True))
+    always_draw = constant_network([-1 - costs.threshold, -1], len(FEATURES), classes)
+    return [fitted.get(index, always_draw) for index in range(len(sets))]
+
+
+@one_thread()
+def _learn(
+    sets: Sequence[TrainingSet],
+    generators: Sequence[np.random.Generator],
+    classes: int,
+    costs: Costs,
+    settings: RlSettings,
+) -> list[Network]:
+    parts = [_hold_out(d, settings.validation, g) for d, g in zip(sets, generators, strict=True)]
+    world = _Environment([train for train, _ in parts])
+    stoppers = [_EarlyStopping(held_out, costs, settings) for _, held_out in parts]
+    replay = Replay(len(sets), settings.replay_size)
+    sizes = [len(FEATURES), *[settings.units] * settings.layers, 2]
+    q = StackedNetworks(sizes, classes, generators)
+    optimizer = torch.optim.Adam(q.parameters, settings.learning_rate, fused=True)
+
+    for iteration in track(range(1, settings.max_iterations + 1), "Training IAD-RL"):
+        _play(q, world, replay, generators, settings)
+        sample = replay.sample(settings.updates * settings.batch_size, generators)
+        state, action, following = sample.transpose(2, 0, 1)
+
+        # The target network is q as it stands before this iteration's updates.
+        with torch.no_grad():
+            future = q(*world.observe(following)).amax(dim=2).numpy()
+        future = np.select([following == END, following == EXHAUSTED], [0, -1], future)
+        target = np.where(action == VERIFY, -costs.threshold, -1) + future
+
+        columns = *world.observe(state), torch.tensor(action), torch.tensor(target).float()
+        batches = (column.split(settings.batch_size, dim=1) for column in columns)
+        for features, labels, taken, wanted in zip(*batches, strict=True):
+            value = q(features, labels).gather(2, taken[..., None])[..., 0]
+            loss = torch.nn.functional.mse_loss(value, wanted, reduction="sum")
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+
+        if iteration % VALIDATE_EVERY == 0 or iteration == settings.max_iterations:
+            for index, stopper in enumerate(stoppers):
+                stopper.offer(q.export(index, world.scalers[index]), iteration)
+            if all(stopper.stopped for stopper in stoppers):
+                break
+    return [stopper.best for stopper in stoppers if stopper.best]
+
+
+def _hold_out(
+    data: TrainingSet, share: float, generator: np.random.Generator
+) -> tuple[TrainingSet, TrainingSet]:
+    """Split into training and validation images. Too few to split serve as both."""
+    images = generator.permutation(np.unique(data.image))
+    held = np.isin(data.image, images[: int(share * len(images))])
+    if not held.any():
+        return data, data
+    return data.take(np.flatnonzero(~held)), data.take(np.flatnonzero(held))
+
+
+class _Environment:
+    """The entries of all learners' training sets, numbered through as states."""
+
+    def __init__(self, sets: Sequence[TrainingSet]) -> None:
+        self.scalers = [Scaler.fit(data.series.features) for data in sets]
+        scaled = [s(data.series.features) for s, data in zip(self.scalers, sets, strict=True)]
+        self.features = np.concatenate(scaled, dtype=np.float32)
+        self.labels = np.concatenate([data.series.entry_labels for data in sets])
+
+        offsets = offsets_from_lengths(np.concatenate([data.series.lengths for data in sets]))
+        pairs = offsets_from_lengths(np.array([len(data.image) for data in sets]))
+        self.first_states = np.split(offsets[:-1], pairs[1:-1])
+        self.after_verifying = np.arange(1, offsets[-1] + 1)
+        self.after_verifying[offsets[1:] - 1] = EXHAUSTED
+        self.after_verifying[np.concatenate([data.accepted for data in sets])] = END
+
+    def observe(self, states: Ints) -> tuple[torch.Tensor, torch.Tensor]:
+        """Return the networks' input. That of `END` and `EXHAUSTED` means nothing."""
+        states = states.clip(min=0)
+        features = self.features.take(states, axis=0)
+        return torch.from_numpy(features), torch.from_numpy(self.labels[states])
+
+
+@torch.no_grad()
+def _play(
+    q: StackedNetworks,
+    world: _Environment,
+    replay: Replay,
+    generators: Sequence[np.random.Generator],
+    settings: RlSettings,
+) -> None:
+    """Play some epsilon-greedy dialogs for each learner, and remember them."""
+    starts = zip(generators, world.first_states, strict=True)
+    state = np.stack([generator.choice(first, settings.episodes) for generator, first in starts])
+    while (going := state >= 0).any():
+        dice = np.ones(state.shape)
+        for learner in np.flatnonzero(going.any(axis=1)):
+            dice[learner] = generators[learner].random(settings.episodes)
+        greedy = q(*world.observe(state)).argmax(dim=2).numpy()
+        at_random = np.where(dice < settings.epsilon / 2, VERIFY, DRAW)
+        action = np.where(dice < settings.epsilon, at_random, greedy)
+        verified = going & (action == VERIFY)
+        following = np.where(verified, world.after_verifying[state.clip(min=0)], END)
+        replay.add(np.stack([state, action, following], axis=2), going)
+        state = following
+
+
+@dataclass
+class _EarlyStopping:
+    """Keeps the network whose dialogs on held-out images were fastest."""
+
+    data: TrainingSet
+    costs: Costs
+    settings: RlSettings
+    best: Network | None = None
+    best_seconds: float = np.inf
+    best_iteration: int = 0
+    stopped: bool = False
+
+    def offer(self, network: Network, iteration: int) -> None:
+        if self.stopped:
+            return
+        series = replace(self.data.series, rows=np.arange(len(self.data.accepted)))
+        annotator = SimulatedAnnotator(self.data.accepted.astype(float), 1, self.costs)
+        seconds = annotator.follow(plan_by_value(network, series), series).seconds.sum()
+        if seconds < self.best_seconds:
+            self.best, self.best_seconds, self.best_iteration = network, seconds, iteration
+        patient_until = self.best_iteration + self.settings.patience
+        self.stopped = iteration >= max(self.settings.min_iterations, patient_until)

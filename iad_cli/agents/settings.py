@@ -1,0 +1,65 @@
+"""The agents' settings, apart from their training so that reading them loads no torch."""
+
+from dataclasses import dataclass, field
+
+from iad_cli.core.errors import require, require_choice
+
+CLASSIFIERS = ("mlp", "logistic", "forest")
+
+
+@dataclass
+class ProbSettings:
+    classifier: str = "mlp"
+    sort: bool = False
+    """Verify by falling probability, as in Algorithm 1, instead of by falling score."""
+    layers: list[int] = field(default_factory=lambda: [2, 3, 5])
+    units: list[int] = field(default_factory=lambda: [5, 20, 50])
+    """Cross-validation chooses among every `layers` by `units`."""
+    cv_folds: int = 3
+    steps: int = 300
+    batch_size: int = 128
+    learning_rate: float = 0.02
+    l2: float = 3.0
+    """The penalty on the weights, against the loss summed over the training proposals."""
+
+    def __post_init__(self) -> None:
+        require_choice("prob.classifier", self.classifier, CLASSIFIERS)
+        for key in ("layers", "units"):
+            sizes = getattr(self, key)
+            require(sizes and min(sizes) > 0, f"prob.{key}", sizes, "a list of sizes above 0")
+        for key in ("steps", "batch_size", "learning_rate"):
+            require(getattr(self, key) > 0, f"prob.{key}", getattr(self, key), "above 0")
+        require(self.cv_folds >= 2, "prob.cv_folds", self.cv_folds, "2 or more")
+        require(self.l2 >= 0, "prob.l2", self.l2, "0 or more")
+
+
+@dataclass
+class RlSettings:
+    layers: int = 2
+    units: int = 30
+    epsilon: float = 0.2
+    """The share of actions that are taken at random while learning."""
+    batch_size: int = 64
+    learning_rate: float = 0.001
+    episodes: int = 10
+    updates: int = 30
+    """An iteration plays `episodes` dialogs, then takes `updates` steps of gradient descent."""
+    min_iterations: int = 500
+    max_iterations: int = 1000
+    patience: int = 100
+    """Stop, after `min_iterations`, when this many brought no faster validation dialogs."""
+    validation: float = 0.25
+    """The share of the training images that is held out for early stopping."""
+    replay_size: int = 10_000
+
+    def __post_init__(self) -> None:
+        for key, value in vars(self).items():
+            require(value > 0, f"rl.{key}", value, "above 0")
+        require(self.epsilon <= 1, "rl.epsilon", self.epsilon, "at most 1")
+        require(self.validation < 1, "rl.validation", self.validation, "below 1")
+        require(
+            self.max_iterations >= self.min_iterations,
+            "rl.max_iterations",
+            self.max_iterations,
+            f"at least rl.min_iterations, which is {self.min_iterations}",
+        )

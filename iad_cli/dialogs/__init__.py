@@ -1,0 +1,1 @@
+"""Series of proposals, plans over them, and the simulated annotator."""

@@ -1,0 +1,79 @@
+"""The simulated annotator: the one part of a dialog that knows the ground truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from iad_cli.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    leading_false,
+    offsets_from_owners,
+    owners,
+    split_groups,
+    take_groups,
+)
+from iad_cli.core.boxes import iou
+from iad_cli.core.records import Dataset, Proposals
+from iad_cli.dialogs.plans import Costs, Plan
+from iad_cli.dialogs.series import Series
+
+
+def measure_iou(proposals: Proposals, dataset: Dataset) -> Floats:
+    """Return each proposal's best IoU with an object of its pair."""
+    objects = dataset.objects
+    object_pair = dataset.pairs.find(objects.image, objects.label)[~objects.crowd]
+    truth = objects.boxes[~objects.crowd][np.argsort(object_pair, kind="stable")]
+    truth_offsets = offsets_from_owners(object_pair, len(dataset.pairs))
+
+    pair = owners(proposals.offsets)
+    best = np.zeros(len(pair))
+    for rows in split_groups(np.diff(truth_offsets)[pair], rows=100_000):
+        offsets, truth_rows = take_groups(truth_offsets, pair[rows])
+        overlap = iou(proposals.boxes[rows][owners(offsets)], truth[truth_rows])
+        best[rows] = np.maximum.reduceat(overlap, offsets[:-1])
+    return best
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """How each of P dialogs went."""
+
+    verifications: Ints
+    drawn: Bools
+    seconds: Floats
+    iou: Floats
+    """Of the delivered box. A drawn box is a true one, so has 1."""
+
+
+@dataclass(frozen=True)
+class SimulatedAnnotator:
+    """Accepts a proposal exactly when its IoU reaches `alpha`."""
+
+    iou: Floats
+    """Of every row of the `Proposals`; see `measure_iou`."""
+    alpha: float
+    costs: Costs
+
+    def accepts(self, series: Series) -> Bools:
+        """Return the answer to each entry."""
+        return self.iou[series.rows] >= self.alpha
+
+    def follow(self, plan: Plan, series: Series) -> Episodes:
+        """Play every pair's dialog to its end."""
+        overlap = self.iou[series.rows if plan.order is None else series.rows[plan.order]]
+        rejections = leading_false(series.offsets, overlap >= self.alpha)
+        drawn = rejections >= plan.verifications
+        verifications = np.where(drawn, plan.verifications, rejections + 1)
+
+        delivered = np.ones(len(drawn))
+        delivered[~drawn] = overlap[(series.offsets[:-1] + rejections)[~drawn]]
+        seconds = verifications * self.costs.verify_seconds + drawn * self.costs.draw_seconds
+        return Episodes(verifications, drawn, seconds, delivered)
+
+    def best_plan(self, series: Series) -> Plan:
+        """Return the lower bound's plan: the cheapest in score order, with the answers known."""
+        needed = leading_false(series.offsets, self.accepts(series)) + 1
+        cheaper = needed * self.costs.verify_seconds < self.costs.draw_seconds
+        return Plan(np.where((needed <= series.lengths) & cheaper, needed, 0))
