@@ -3,7 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -69,4 +69,5 @@ def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:
 
 def _likeness(a: str, b: str) -> tuple[bool, int, bool]:
     backwards = [without_suffix(name).split("/")[::-1] for name in (a, b)]
-    return a == b, len(commonprefix(backwards)), a.rpartition(".")[2] == b.rpartition(".")[2]
+    shared = takewhile(lambda parts: parts[0] == parts[1], zip(*backwards, strict=False))
+    return a == b, len(list(shared)), a.rpartition(".")[2] == b.rpartition(".")[2]

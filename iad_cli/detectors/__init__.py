@@ -1,0 +1,1 @@
+"""Sources of proposals. None of them receives a true box."""

@@ -1,0 +1,55 @@
+"""Matching a dataset's classes with a detector's."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from iad_cli.core.errors import IadError, did_you_mean, some_of
+from iad_cli.core.names import class_key
+from iad_cli.detectors.settings import ClassMap
+
+_COCO_SPELLING = {
+    "aeroplane": "airplane",
+    "motorbike": "motorcycle",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+
+
+def match_classes(classes: Sequence[str], known: Sequence[str], given: ClassMap) -> list[list[int]]:
+    """Return, for each of the dataset's `classes`, the indices of the detector's that mean it.
+
+    The user's mapping comes first, then equal names, then VOC's and COCO's spellings of a name.
+    """
+    exact, loose = defaultdict(list), defaultdict(list)
+    for index, name in enumerate(known):
+        exact[class_key(name)].append(index)
+        loose[_loose_key(name)].append(index)
+    position = {class_key(name): index for index, name in enumerate(classes)}
+    # A name that is itself a class of the dataset is no other class's synonym.
+    matches = [
+        exact[class_key(name)]
+        or [index for index in loose[_loose_key(name)] if class_key(known[index]) not in position]
+        for name in classes
+    ]
+    for name, value in given.items():
+        targets = [str(target) for target in (value if isinstance(value, list) else [value])]
+        if class_key(name) not in position:
+            raise _unknown(name, "dataset", classes)
+        for target in targets:
+            if not exact[class_key(target)]:
+                raise _unknown(target, "detector", known)
+        matches[position[class_key(name)]] = [i for t in targets for i in exact[class_key(t)]]
+    return matches
+
+
+def _loose_key(name: str) -> str:
+    squeezed = re.sub(r"[\s_/-]", "", class_key(name))
+    return _COCO_SPELLING.get(squeezed, squeezed)
+
+
+def _unknown(name: str, owner: str, valid: Sequence[str]) -> IadError:
+    return IadError(
+        f"detector.classes names '{name}', which the {owner} lacks.{did_you_mean(name, valid)}"
+        f" It has: {some_of(valid, 100)}."
+    )

@@ -1,0 +1,19 @@
+"""Loading Hugging Face models."""
+
+from typing import Any
+
+import transformers
+
+from iad_cli.core.errors import IadError
+
+
+def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
+    """Return the model of this `name`, in evaluation mode, and its image processor."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        model = auto_class.from_pretrained(name)
+        return model.eval(), transformers.AutoImageProcessor.from_pretrained(name)
+    except (OSError, ValueError, ImportError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise IadError(f"detector.model={name} cannot be loaded: {reason}") from error

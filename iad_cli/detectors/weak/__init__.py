@@ -1,0 +1,1 @@
+"""A detector learnt from image-level labels alone."""
