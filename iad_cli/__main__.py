@@ -1,0 +1,3 @@
+from iad_cli.cli.app import main
+
+main()

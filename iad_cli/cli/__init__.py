@@ -1,0 +1,1 @@
+"""The commands, the Hydra adapter, and what they print."""

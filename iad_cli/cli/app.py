@@ -1,0 +1,89 @@
+"""The `iad` command. Everything else is imported late, so that `--help` answers at once."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from iad_cli.core.errors import IadError
+from iad_cli.core.version import VERSION
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(help="Settings as key=value, such as scenario=strong_fast alpha=0.5."),
+]
+Multirun = Annotated[
+    bool, typer.Option("--multirun", "-m", help="Sweep over values such as alpha=0.7,0.5.")
+]
+ShowConfig = Annotated[
+    Literal["job", "hydra", "all"] | None,
+    typer.Option("--cfg", help="Print the settings instead of running: job is ours."),
+]
+
+CONFIGURED_COMMANDS = {
+    "run": "Run every stage that is not yet cached, then the report.",
+    "detect": "Propose boxes for every image and class, and measure them.",
+    "featurize": "Turn the proposals into series with features.",
+    "train-prob": "Train an IAD-Prob agent on each fold.",
+    "train-rl": "Train an IAD-RL agent on each fold.",
+    "simulate-dialogs": "Score every strategy, and write results.csv.",
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"iad {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Intelligent Annotation Dialogs: find the cheapest way to get boxes annotated.
+
+    Start with: iad run scenario=weak_fast alpha=0.7
+    """
+
+
+def _add_configured_command(name: str, summary: str) -> None:
+    @app.command(name, help=summary)
+    def command(
+        overrides: Overrides = None, multirun: Multirun = False, cfg: ShowConfig = None
+    ) -> None:
+        from iad_cli.cli.launch import launch
+
+        launch(name, overrides or [], multirun, cfg)
+
+
+for _name, _summary in CONFIGURED_COMMANDS.items():
+    _add_configured_command(_name, _summary)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(help="Folders with runs in or under them.")],
+    to: Annotated[Path | None, typer.Option(help="Where to write. Default: the first.")] = None,
+) -> None:
+    """Make Table 1 and its figures from every results.csv under some folders."""
+    from iad_cli.cli.jobs import report_on
+
+    report_on(folders, to or folders[0])
+
+
+def main() -> None:
+    try:
+        app(prog_name="iad")
+    except (IadError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

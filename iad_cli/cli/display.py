@@ -1,0 +1,86 @@
+"""What the commands print. Names from users' files are never read as markup."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from iad_cli.core.progress import stderr
+from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.reporting.columns import fastest, gap_closed, group_runs
+from iad_cli.reporting.runs import Run
+from iad_cli.reporting.table1 import Table, titles
+from iad_cli.stages.detect import Detection
+
+_stdout = Console(markup=False, emoji=False, highlight=False)
+_MAX_COLUMNS = 6
+
+
+def say(text: str) -> None:
+    _stdout.print(text, soft_wrap=True)
+
+
+def show_detection(detection: Detection, alpha: float) -> None:
+    table = detection.table
+    say(f"Proposals of {detection.detector}: {detection.origin}.")
+    say(
+        f"{table.dataset}: {len(table.pairs):,} image-class pairs; the first proposal is accepted"
+        f" for {table.first_acceptance(alpha):.1%} at alpha {alpha:g}."
+    )
+    for note in table.notes:
+        stderr.print(f"Warning: {note}", style="yellow")
+
+
+def show_run(run: Run) -> None:
+    (column,) = group_runs([run])
+    title = (
+        f"{column.detector}, alpha {column.alpha:g},"
+        f" verify {column.verify_seconds:g} s, draw {column.draw_seconds:g} s"
+    )
+    means = {name: column.mean(name) for name in run.results.columns[-3:]}
+    shares = {s: gap_closed(column.seconds, s) for s in column.seconds if s not in (*FIXED, BOUND)}
+    cells = {
+        "Seconds a box": {
+            s: f"{t:.2f} ± {column.deviation[s]:.2f}" for s, t in column.seconds.items()
+        },
+        "Paper": {s: f"{t:.2f}" for s, t in column.paper.items()},
+        "Checks": {s: f"{n:.2f}" for s, n in means["verifications_per_box"].items()},
+        "Drawn": {s: f"{share:.1%}" for s, share in means["drawn_fraction"].items()},
+        "Mean IoU": {s: f"{overlap:.3f}" for s, overlap in means["mean_iou"].items()},
+        "Gap closed": {s: f"{share:z.0%}" for s, share in shares.items() if share is not None},
+    }
+    cells = {heading: values for heading, values in cells.items() if values}
+    shown = _new_table(list(cells), Text(title))
+    for strategy in column.seconds:
+        style = _style(
+            strategy in fastest(column.seconds, list(FIXED)), strategy in fastest(column.seconds)
+        )
+        shown.add_row(strategy, *(own.get(strategy, "") for own in cells.values()), style=style)
+    _stdout.print(shown)
+
+
+def show_table(table: Table) -> None:
+    """Print the means alone, in as many parts as it takes to fit a terminal."""
+    heads = ["\n".join(title) for title in titles(table.header)]
+    for start in range(0, len(heads), _MAX_COLUMNS):
+        part = slice(start, start + _MAX_COLUMNS)
+        shown = _new_table(heads[part], Text("Seconds a box"))
+        for section in table.sections:
+            for label, cells in section.items():
+                texts = (Text(c.text.split()[0], _style(c.best_fixed, c.best)) for c in cells[part])
+                shown.add_row(label, *texts)
+            shown.add_section()
+        _stdout.print(shown)
+    for job in table.missing:
+        stderr.print(f"Warning: missing, as its job failed or has not ended: {job}", style="yellow")
+
+
+def _new_table(headings: list[str], title: Text) -> RichTable:
+    table = RichTable("Strategy", title=title, box=box.HORIZONTALS, padding=(0, 0, 0, 1))
+    for heading in headings:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
+
+
+def _style(best_fixed: bool, best: bool) -> str:
+    return " ".join(["bold"] * best_fixed + ["yellow"] * best)

@@ -1,0 +1,42 @@
+"""What each command does, given its settings and its folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from iad_cli.cli import display
+from iad_cli.core.files import write_bytes
+from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.stages.detect import TABLE
+from iad_cli.stages.experiment import Experiment, save_agents
+from iad_cli.stages.settings import Settings
+
+
+def run_job(command: str, settings: Settings, folder: Path) -> None:
+    experiment = Experiment(settings)
+    display.show_detection(experiment.detection, settings.alpha)
+    match command:
+        case "detect":
+            write_bytes(folder / TABLE, experiment.detection.file.read_bytes())
+            display.say(f"Wrote {folder / TABLE}")
+        case "featurize":
+            entries = len(experiment.featurized.series.rows)
+            display.say(f"The series keep {entries:,} proposals at series.nms={settings.nms:g}.")
+        case "train-prob" | "train-rl":
+            strategy = PROB if command == "train-prob" else RL
+            save_agents(strategy, experiment.train(strategy), folder)
+            display.say(f"Wrote {settings.folds} agents to {folder / 'agents'}")
+        case _:
+            run = experiment.save(folder)
+            if command == "run":
+                from iad_cli.stages.report import write_report
+
+                write_report([run], [], folder)
+            display.show_run(run)
+            display.say(f"Wrote {folder}")
+
+
+def report_on(folders: Sequence[Path], to: Path) -> None:
+    from iad_cli.stages.report import report
+
+    display.show_table(report(folders, to))
+    display.say(f"Wrote table1.md, table1.tex, table1.csv and the figures to {to}")

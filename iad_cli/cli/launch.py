@@ -1,0 +1,85 @@
+"""The Hydra adapter: a command's overrides become one job or a sweep, on any launcher."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import product
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from iad_cli.cli import jobs
+from iad_cli.cli.config import (
+    CONFIG_MODULE,
+    compose_config,
+    parse,
+    quote_text,
+    quoted,
+    to_settings,
+)
+from iad_cli.core.errors import IadError
+from iad_cli.core.progress import stderr
+from iad_cli.reporting.runs import RESULTS, write_sweep
+
+
+def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None) -> None:
+    """Check every job's settings, so that a slip costs no waiting, and then hand over to Hydra."""
+    overrides = [quote_text(argument, sweep) for argument in arguments]
+    configs = {" ".join(job): compose_config(job) for job in _expand(overrides, sweep)}
+    if show:
+        return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
+    planned = {job: asdict(to_settings(config)) for job, config in configs.items()}
+    if not sweep:
+        return _run_hydra(command, overrides)
+
+    folder = Path(next(iter(configs.values())).hydra.sweep.dir)
+    if command in ("run", "simulate-dialogs"):
+        write_sweep(folder, planned)
+    try:
+        _run_hydra(command, ["--multirun", *overrides, f"hydra.sweep.dir={quoted(str(folder))}"])
+    finally:
+        if command == "run" and any(folder.rglob(RESULTS)):
+            jobs.report_on([folder], folder)
+    return None
+
+
+def _expand(overrides: list[str], sweep: bool) -> list[list[str]]:
+    """Return each job's overrides."""
+    choices = [
+        [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+        if sweep and override.is_discrete_sweep()
+        else [str(override.input_line)]
+        for override in parse(overrides)
+    ]
+    return [list(job) for job in product(*choices)]
+
+
+def _run_hydra(command: str, arguments: list[str]) -> None:
+    def job(config: DictConfig) -> None:
+        _run_job(command, config)
+
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors reach us, instead of being printed with a trace
+    own_arguments, sys.argv = sys.argv, ["iad", *arguments]
+    try:
+        hydra.main(f"pkg://{CONFIG_MODULE}", "config", version_base="1.3")(job)()
+    finally:
+        sys.argv = own_arguments
+
+
+def _run_job(command: str, config: DictConfig) -> None:
+    context = HydraConfig.get()
+    in_sweep = context.mode == RunMode.MULTIRUN
+    if in_sweep:
+        stderr.print(f"\nJob {context.job.num}: {' '.join(context.overrides.task)}", style="bold")
+    try:
+        jobs.run_job(command, to_settings(config), Path(context.runtime.output_dir))
+    except IadError as error:
+        if not in_sweep:
+            raise SystemExit(f"Error: {error}") from None  # past Hydra, which would add to it
+        # The sweep goes on, and Hydra passes on only its first error.
+        stderr.print(f"Job {context.job.num} failed: {error}", style="red")
+        raise

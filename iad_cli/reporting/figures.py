@@ -1,0 +1,125 @@
+"""The report's figures."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import atomic
+from iad_cli.datasets.images import read_image
+from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.reporting.columns import Column, strategies_of
+from iad_cli.reporting.runs import Example
+
+GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
+
+_style = rc_context(
+    {
+        "font.size": 9,
+        "axes.titlesize": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "text.parse_math": False,  # a $ in a name stays a $
+    }
+)
+MAX_PANELS = 24
+
+
+@_style
+def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
+    """Plot seconds a box for each strategy, a panel a column, with the paper's as marks."""
+    strategies = strategies_of(columns)
+    colours = [GREY if s in FIXED else GREEN if s == BOUND else BLUE for s in strategies]
+    figure, panels = _panels(titles, height=3)
+    for axes, column in zip(panels, columns, strict=False):
+        ours, deviation, paper = (
+            np.array([values.get(strategy, np.nan) for strategy in strategies])
+            for values in (column.seconds, column.deviation, column.paper)
+        )
+        bars = axes.barh(strategies, np.nan_to_num(ours), xerr=deviation, color=colours)
+        axes.bar_label(bars, ["" if np.isnan(t) else f"{t:.2f}" for t in ours], padding=2, size=8)
+        if column.paper:
+            # The paper's marks sit on the bars' lower edges, clear of the labels.
+            axes.plot(paper, np.arange(len(paper)) + 0.4, "^", color=RED, ms=4, label="the paper")
+            axes.legend(loc="lower right", frameon=False, handletextpad=0)
+        axes.set(xlabel="seconds a box", xlim=(0, 1.2 * np.nanmax([*ours, *paper])))
+        axes.invert_yaxis()
+    _save(figure, path)
+
+
+@_style
+def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
+    """Plot how often proposals were accepted against IAD-Prob's probability for them."""
+    figure, panels = _panels(titles, height=3.3)
+    for axes, column in zip(panels, columns, strict=False):
+        bins = pd.concat(column.calibrations)
+        sums = bins[["predicted", "accepted"]].mul(bins.proposals, axis=0).groupby(bins.bin).sum()
+        count = bins.groupby("bin").proposals.sum()
+        points = sums.predicted / count, sums.accepted / count
+        axes.plot([0, 1], [0, 1], color=GREY, lw=1, label="perfect")
+        axes.axvline(column.verify_seconds / column.draw_seconds, c=RED, ls=":", label="threshold")
+        axes.plot(*points, color=BLUE, lw=1)
+        axes.scatter(*points, s=8 + 300 * count / count.sum(), color=BLUE, clip_on=False)
+        axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="predicted probability", ylabel="share accepted")
+        axes.legend(loc="lower right", frameon=False)
+    figure.supxlabel("IAD-Prob's decisions on its scoring folds; area shows their number", size=8)
+    _save(figure, path)
+
+
+@_style
+def picture_dialogs(examples: Sequence[Example], title: str, path: Path) -> bool:
+    """Show each dialog's verified proposals on its image. Return whether any image was there."""
+    shown = []
+    for example in examples:
+        with suppress(IadError):  # the report may be made on another machine than the run
+            shown.append((example, read_image(Path(example.image), np.array(example.size))))
+    if not shown:
+        return False
+    figure, panels = _panels([_tell(example) for example, _ in shown], height=3.1)
+    for axes, (example, image) in zip(panels, shown, strict=True):
+        image.thumbnail((800, 800))
+        axes.imshow(image, extent=(0, example.size[0], example.size[1], 0))
+        axes.set_axis_off()
+        for step, (x0, y0, x1, y1) in enumerate(example.boxes, start=1):
+            colour = GREEN if step == len(example.boxes) and not example.drawn else RED
+            axes.add_patch(Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, ec=colour, lw=2))
+            # Each step's number takes another corner, as a dialog's boxes often share one.
+            x, y, ha, va = [(x0, y0, "left", "top"), (x1, y0, "right", "top")][(step - 1) % 2]
+            if step > 2:
+                y, va = y1, "bottom"
+            box = {"facecolor": colour, "linewidth": 0, "pad": 2}
+            axes.text(x, y, str(step), color="white", weight="bold", ha=ha, va=va, bbox=box)
+    figure.suptitle(title, size=10)
+    _save(figure, path)
+    return True
+
+
+def _tell(example: Example) -> str:
+    steps = [f"{step}: no" for step in range(1, len(example.boxes) + example.drawn)]
+    steps.append("draw" if example.drawn else f"{len(example.boxes)}: yes")
+    plan = f"V{example.planned}D" if example.planned else "D"
+    return f"{example.label}, planned as {plan}\n{', '.join(steps)} ({example.seconds:.1f} s)"
+
+
+def _panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
+    titles = titles[:MAX_PANELS]
+    across = 2 if len(titles) == 4 else min(len(titles), 3)
+    down = ceil(len(titles) / across)
+    figure = Figure(figsize=(max(3.6 * across, 5), height * down), layout="constrained")
+    places = enumerate(titles, start=1)
+    return figure, [figure.add_subplot(down, across, n, title=title) for n, title in places]
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with atomic(path) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(partial, format=path.suffix[1:], dpi=110)

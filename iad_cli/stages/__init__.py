@@ -1,0 +1,1 @@
+"""The steps of an experiment, each cached by its inputs and settings."""

@@ -1,0 +1,102 @@
+"""One experiment: the stages, chained. Each runs when its result is first wanted."""
+
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from iad_cli.agents.agent import write_agent
+from iad_cli.core.records import Dataset
+from iad_cli.dialogs.plans import PROB, RL, STRATEGY_SETS
+from iad_cli.reporting.runs import Run, write_run
+from iad_cli.stages.cache import Cache, cache_root
+from iad_cli.stages.detect import Detection, detect, detect_shipped, open_dataset
+from iad_cli.stages.examples import choose_examples
+from iad_cli.stages.featurize import Featurized, featurize
+from iad_cli.stages.settings import Settings
+from iad_cli.stages.simulate import Simulated, simulate_dialogs
+from iad_cli.stages.task import Task, make_task
+from iad_cli.stages.train import Trained, agent_file, train_prob, train_rl
+
+
+class Experiment:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.cache = Cache(cache_root(settings.cache_dir))
+        self.strategies = STRATEGY_SETS[settings.strategies]
+
+    @cached_property
+    def dataset(self) -> Dataset | None:
+        """None stands for VOC 2007 trainval with the shipped proposals."""
+        return open_dataset(self.settings.dataset, self.cache)
+
+    @cached_property
+    def detection(self) -> Detection:
+        if self.dataset is None:
+            return detect_shipped(self.settings.dataset, self.settings.detector)
+        return detect(self.dataset, self.settings.detector, self.cache)
+
+    @cached_property
+    def featurized(self) -> Featurized:
+        return featurize(self.detection, self.settings.nms, self.cache)
+
+    @cached_property
+    def task(self) -> Task:
+        s = self.settings
+        return make_task(self.detection, self.featurized, s.alpha, s.costs, s.folds, s.seed)
+
+    def train(self, strategy: str) -> Trained:
+        if strategy == PROB:
+            return train_prob(self.task, self.settings.prob, self.cache)
+        return train_rl(self.task, self.settings.rl, self.cache)
+
+    @cached_property
+    def trained(self) -> dict[str, Trained]:
+        return {name: self.train(name) for name in self.strategies if name in (PROB, RL)}
+
+    @cached_property
+    def simulated(self) -> Simulated:
+        return simulate_dialogs(self.task, self.strategies, self.trained, self.cache)
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """The rows of results.csv."""
+        own = ("scenario", "alpha", "verify_seconds", "draw_seconds", "seed")
+        labels = {
+            "dataset": self.detection.table.dataset,
+            "detector": self.detection.detector,
+            **{key: getattr(self.settings, key) for key in own},
+        }
+        scores = self.simulated.scores
+        return scores.assign(**labels)[[*labels, *scores]]
+
+    def save(self, folder: Path) -> Run:
+        """Store the run, and its agents, in `folder`."""
+        examples = []
+        if PROB in self.trained:
+            examples = choose_examples(self.detection, self.task, self.trained[PROB].agents[0])
+        run = Run(
+            folder=folder,
+            settings=asdict(self.settings),
+            inputs=self.detection.key,
+            proposals=self.detection.origin,
+            results=self.results,
+            calibration=self.simulated.calibration,
+            examples=examples,
+        )
+        write_run(run)
+        for strategy in (PROB, RL):
+            save_agents(strategy, self.trained.get(strategy), folder)
+        return run
+
+
+def save_agents(strategy: str, trained: Trained | None, folder: Path) -> None:
+    """Store a strategy's agents, in place of any that an earlier run left in `folder`."""
+    earlier = set((folder / "agents").glob(agent_file(strategy, "*")))
+    for fold, agent in enumerate(trained.agents if trained else []):
+        file = folder / "agents" / agent_file(strategy, fold)
+        write_agent(agent, file)
+        earlier.discard(file)
+    for file in earlier:
+        file.unlink()

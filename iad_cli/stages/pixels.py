@@ -1,0 +1,80 @@
+"""What the built-in detectors' runs share: shards of images in, proposals in pixels out."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.files import digest, digest_path
+from iad_cli.core.progress import track
+from iad_cli.core.records import Detected, Pairs, Proposals
+from iad_cli.core.tensors import Tensors, read_header
+from iad_cli.stages.cache import Cache
+from iad_cli.stages.shards import Shard, make_shards
+
+ARRAYS = "arrays.safetensors"
+
+Found = tuple[Ints, Floats, Floats]
+"""L pairs, their (L, K, 4) boxes in fractions of the image's size, and their (L, K) scores."""
+
+
+class PixelRun(ABC):
+    """A built-in detector's work on one dataset. It receives image-level labels, and no box."""
+
+    def __init__(self, model: str, pairs: Pairs, cache: Cache) -> None:
+        self.pairs, self.cache = pairs, cache
+        self.shards = make_shards(pairs.images)
+        self.model_key = digest_path(Path(model)) if Path(model).is_dir() else model
+        self.key = digest(self.model_key, [shard.key for shard in self.shards])
+
+    @abstractmethod
+    def process(self, shard: Shard) -> Path:
+        """Do the slow work on a shard's pixels, unless it is cached, and return its file.
+
+        The file's header is the shard's faults: see `Shard.read`.
+        """
+
+    @abstractmethod
+    def propose(self, files: list[Path]) -> list[Found]:
+        """Turn every shard's file into proposals."""
+
+    def process_all(self) -> list[Path]:
+        return [self.process(shard) for shard in track(self.shards, "Looking at the images")]
+
+    def detect(self) -> Detected:
+        files = self.process_all()
+        names = self.pairs.images.names
+        unread = [
+            f"{names[shard.images[int(position)]]} ({reason})"
+            for shard, file in zip(self.shards, files, strict=True)
+            for position, reason in read_header(file).items()
+        ]
+        if len(unread) == len(names):
+            raise IadError(f"No image can be read: {some_of(unread, 2)}.")
+        note = f"Unreadable images, whose boxes are drawn: {len(unread):,}. {some_of(unread)}."
+        return Detected(self.collect(self.propose(files)), (note,) if unread else ())
+
+    def collect(self, found: list[Found]) -> Proposals:
+        pair, fractions, scores = flatten(found).values()
+        sizes = self.pairs.images.sizes[self.pairs.image]
+        boxes = fractions * np.tile(sizes[pair], 2)
+        # The digits that are rounded off are noise, and would treble the tables' size.
+        return Proposals.collect(sizes, pair, boxes.round(1), scores.round(5))
+
+    def pairs_of(self, first_image: int, last_image: int) -> Ints:
+        return np.arange(*np.searchsorted(self.pairs.image, [first_image, last_image + 1]))
+
+    def describe(self, shard: Shard) -> str:
+        names = self.pairs.images.names
+        return f"{names[shard.images[0]]} to {names[shard.images[-1]]}"
+
+
+def flatten(found: list[Found]) -> Tensors:
+    """Return a row a proposal."""
+    return {
+        "pair": np.concatenate([np.zeros(0, int), *(p.repeat(s.shape[1]) for p, _, s in found)]),
+        "boxes": np.concatenate([np.zeros((0, 4)), *(b.reshape(-1, 4) for _, b, _ in found)]),
+        "scores": np.concatenate([np.zeros(0), *(s.ravel() for _, _, s in found)]),
+    }

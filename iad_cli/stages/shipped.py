@@ -1,0 +1,29 @@
+"""The built-in detectors' proposals on VOC 2007 trainval, which come with the package."""
+
+from pathlib import Path
+
+from iad_cli.core.errors import IadError
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.detectors.settings import DetectorSettings, StrongSettings, WeakSettings
+
+FOLDER = Path(__file__).parents[1] / "shipped"
+TABLES: dict[type[DetectorSettings], Path] = {
+    WeakSettings: FOLDER / "voc2007-weak.parquet",
+    StrongSettings: FOLDER / "voc2007-strong.parquet",
+}
+
+
+def find_shipped(dataset: DatasetSettings, detector: DetectorSettings) -> Path:
+    """Return the table for these settings, or say which of them it cannot honour."""
+    if type(detector) not in TABLES:
+        raise IadError("detector=file needs dataset.path: the ground truth to judge its boxes by.")
+    default = type(detector)().recipe()
+    changed = [f"detector.{k}" for k, value in detector.recipe().items() if value != default[k]]
+    if dataset.split not in (None, "trainval"):
+        changed.append("dataset.split")
+    if changed:
+        raise IadError(
+            "The shipped proposals are of VOC 2007 trainval, with the detectors' default settings."
+            f" To change {' and '.join(changed)}, set dataset.path or dataset.download=true."
+        )
+    return TABLES[type(detector)]

@@ -1,0 +1,103 @@
+"""The weak detector's run over a dataset: features by the shard, then training, then boxes."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from iad_cli.core.arrays import Bools, Floats
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.files import digest
+from iad_cli.core.progress import track
+from iad_cli.core.records import Pairs
+from iad_cli.core.tensors import read_tensors, write_tensors
+from iad_cli.core.version import VERSION
+from iad_cli.detectors.settings import WeakSettings
+from iad_cli.stages.cache import Cache
+from iad_cli.stages.pixels import ARRAYS, Found, PixelRun
+from iad_cli.stages.shards import Shard
+
+if TYPE_CHECKING:
+    from iad_cli.detectors.weak.backbone import Backbone
+    from iad_cli.detectors.weak.localizer import Localizer
+
+
+class WeakRun(PixelRun):
+    def __init__(self, settings: WeakSettings, pairs: Pairs, cache: Cache) -> None:
+        super().__init__(settings.model, pairs, cache)
+        self.settings = settings
+        everywhere = np.flatnonzero(np.bincount(pairs.label) == len(pairs.images.names))
+        if len(everywhere) == len(np.unique(pairs.label)):
+            raise IadError(
+                "The weak detector learns a class from the images that lack it, but every image"
+                f" has {pairs.classes[everywhere[0]]}. Add some without, or use detector=strong."
+            )
+
+    @cached_property
+    def backbone(self) -> "Backbone":
+        from iad_cli.detectors.weak.backbone import Backbone
+
+        return Backbone(self.settings.model, self.settings.grid, self.settings.precision)
+
+    def process(self, shard: Shard) -> Path:
+        def build(folder: Path) -> None:
+            faults: dict[str, str] = {}
+            features = {
+                str(place): self.backbone.embed(image) for place, image in shard.read(faults)
+            }
+            write_tensors(folder / ARRAYS, features, faults)
+
+        inputs = [self.model_key, self.settings.grid, self.settings.precision, shard.key]
+        return self.cache.fetch("features", inputs, self.describe(shard), build) / ARRAYS
+
+    def propose(self, files: list[Path]) -> list[Found]:
+        localizer = self.train(files)
+        found: list[Found] = []
+        for shard, file in track(list(zip(self.shards, files, strict=True)), "Proposing boxes"):
+            for image, features in read_features(shard, file).items():
+                if len(own := self.pairs_of(image, image)):
+                    labels = self.pairs.label[own]
+                    found.append((own, *localizer.propose(features, labels, self.settings)))
+        return found
+
+    def train(self, files: list[Path]) -> "Localizer":
+        from iad_cli.detectors.hardware import pick_device
+        from iad_cli.detectors.weak.localizer import Localizer
+        from iad_cli.detectors.weak.training import train_localizer
+
+        def build(folder: Path) -> None:
+            generator = np.random.default_rng(self.settings.seed)
+            features, present = self.training_set(files, generator)
+            localizer = train_localizer(features, present, self.settings, generator)
+            write_tensors(folder / ARRAYS, localizer.to_tensors())
+
+        labels = digest(self.pairs.image, self.pairs.label, self.pairs.classes)
+        inputs = [VERSION, self.key, labels, self.settings.recipe()]
+        entry = self.cache.fetch("weak-detector", inputs, some_of(self.pairs.classes, 3), build)
+        return Localizer.from_tensors(read_tensors(entry / ARRAYS)[0], pick_device())
+
+    def training_set(
+        self, files: list[Path], generator: np.random.Generator
+    ) -> tuple[list[Floats], Bools]:
+        """Return the features and the classes of as many images as memory is allowed to hold."""
+        count = len(self.pairs.images.names)
+        chosen = generator.permutation(count) < self.settings.training_images
+        features = {
+            image: own
+            for shard, file in zip(self.shards, files, strict=True)
+            for image, own in read_features(shard, file).items()
+            if chosen[image]
+        }
+        present = np.zeros((len(features), len(self.pairs.classes)), dtype=bool)
+        for row, image in enumerate(features):
+            present[row, self.pairs.label[self.pairs_of(image, image)]] = True
+        if not present.any():
+            raise IadError("None of the weak detector's readable training images has a class.")
+        return list(features.values()), present
+
+
+def read_features(shard: Shard, file: Path) -> dict[int, Floats]:
+    """Return the features of a shard's readable images, by their index in the dataset."""
+    stored, _ = read_tensors(file)
+    return {int(shard.images[int(place)]): stored[place] for place in sorted(stored, key=int)}
