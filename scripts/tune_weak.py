@@ -1,0 +1,74 @@
+"""Compare settings of the weak detector on the development slice.
+
+    .venv/bin/python scripts/tune_weak.py VOC2007
+
+The detector learns from the image-level labels of trainval and of the slice, the first 500
+images of VOC 2007 test. Only the slice's boxes are looked at. Each line changes one default.
+"""
+
+import shutil
+import sys
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iad_cli.core.records import Dataset
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.detectors.settings import WeakSettings
+from iad_cli.detectors.weak.training import train_localizer
+from iad_cli.dialogs.annotator import measure_iou
+from iad_cli.stages.cache import Cache, cache_root
+from iad_cli.stages.weak_run import WeakRun
+
+SLICE = 500
+CHANGES: list[dict[str, Any]] = [
+    {},
+    {"threshold": 0.5},
+    {"threshold": 0.6},
+    {"temperature": 0.05},
+    {"temperature": 0.2},
+    {"pooled_share": 0.025},
+    {"pooled_share": 0.1},
+    {"steps": 300},
+    {"steps": 1200},
+]
+
+
+def load_slice(voc: Path) -> Dataset:
+    names = (voc / "ImageSets/Main/test.txt").read_text().split()[:SLICE]
+    with tempfile.TemporaryDirectory() as folder:
+        for name in names:
+            shutil.copy(voc / "Annotations" / f"{name}.xml", folder)
+        return load_dataset(DatasetSettings(folder, images=str(voc / "JPEGImages")))
+
+
+def main(voc: Path) -> None:
+    development = load_slice(voc)
+    trainval = load_dataset(DatasetSettings(str(voc))).pairs
+    cache, defaults = Cache(cache_root(None)), WeakSettings()
+    runs = [WeakRun(defaults, pairs, cache) for pairs in (development.pairs, trainval)]
+    sets = [run.training_set(run.process_all(), np.random.default_rng(0)) for run in runs]
+    features, present = sets[0][0] + sets[1][0], np.concatenate([sets[0][1], sets[1][1]])
+
+    print("change, first proposal accepted at 0.5, at 0.7")
+    for change in CHANGES:
+        settings = replace(defaults, **change)
+        localizer = train_localizer(features, present, settings, np.random.default_rng(0))
+        found = []
+        for image in range(SLICE):
+            own = runs[0].pairs_of(image, image)
+            labels = development.pairs.label[own]
+            found.append((own, *localizer.propose(features[image], labels, settings)))
+        proposals = runs[0].collect(found)
+        first = measure_iou(proposals, development)[proposals.offsets[:-1]]
+        print(
+            f"{change or 'none'}, {np.mean(first >= 0.5):.1%}, {np.mean(first >= 0.7):.1%}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,46 @@
+import pytest
+
+from iad_cli.detectors.settings import StrongSettings, WeakSettings
+from tests.generated import experiment
+
+
+@pytest.mark.parametrize(
+    ("scenario", "detector", "draw"),
+    [
+        ("weak_slow", WeakSettings, 25.5),
+        ("weak_fast", WeakSettings, 7),
+        ("strong_slow", StrongSettings, 25.5),
+        ("strong_fast", StrongSettings, 7),
+    ],
+)
+def test_a_scenario_sets_the_detector_and_the_drawing_time(scenario, detector, draw):
+    settings = experiment(f"scenario={scenario}").settings
+    assert (settings.scenario, settings.draw_seconds) == (scenario, draw)
+    assert type(settings.detector) is detector
+
+
+def test_overrides_win_over_the_scenario():
+    settings = experiment("detector=strong", "draw_seconds=9", "scenario=weak_slow").settings
+    assert (settings.detector.name, settings.draw_seconds) == ("strong", 9)
+
+
+@pytest.mark.parametrize(("overrides", "nms"), [([], 0.5), (["series.nms=0"], 0)])
+def test_suppression_follows_alpha_unless_set(overrides, nms):
+    assert experiment("alpha=0.5", *overrides).settings.nms == nms
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["detector.classes.no=cat", "detector.classes.auto=[car,bus]"],
+        ["+detector.classes.no=cat", "+detector.classes.auto=[car,bus]"],
+        ["detector.classes={no:cat,auto:[car,bus]}"],
+    ],
+)
+def test_classes_can_be_mapped(overrides):
+    settings = experiment("detector=strong", *overrides).settings
+    assert settings.detector.classes == {"no": "cat", "auto": ["car", "bus"]}
+
+
+def test_the_config_can_be_shown(iad_ok):
+    assert "draw_seconds: 25.5" in iad_ok("run", "--cfg", "job", "scenario=weak_slow")

@@ -1,0 +1,101 @@
+"""Fixtures for all tests. Real data comes from ../shared, and the models from their hub."""
+
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.generated import write_voc_case
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+def unavailable(reason):
+    """Skip a test that lacks what it needs; in CI nothing may be lacking."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("IAD_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data(tmp_path_factory):
+    if not SHARED_DATA.is_dir():
+        unavailable(f"the real data is not at {SHARED_DATA}")
+    folder = tmp_path_factory.mktemp("real")
+    for archive in sorted(SHARED_DATA.glob("*.tar*")):
+        with tarfile.open(archive) as stream:
+            stream.extractall(folder, filter="data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def voc2007(real_data):
+    """All of VOC 2007's annotations, with the 100 images of the split `sample`."""
+    return real_data / "VOCdevkit" / "VOC2007"
+
+
+def _model(name):
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(name, "model.safetensors")
+    except Exception as error:  # the hub's client has many ways to say "no network"
+        unavailable(f"{name} cannot be downloaded: {error}")
+    return name
+
+
+@pytest.fixture(scope="session")
+def detr():
+    return _model("facebook/detr-resnet-50")
+
+
+@pytest.fixture(scope="session")
+def dinov2():
+    return _model("facebook/dinov2-small")
+
+
+@pytest.fixture
+def case(tmp_path):
+    """Overrides for a quick experiment on a small generated dataset with a detection file."""
+    truth, detections = write_voc_case(tmp_path)
+    quick = "folds=3 prob.layers=[2] prob.units=[8] prob.steps=60"
+    quick += " rl.min_iterations=10 rl.max_iterations=10"
+    return [f"dataset.path={truth}", "detector=file", f"detector.path={detections}", *quick.split()]
+
+
+@pytest.fixture
+def iad(tmp_path, monkeypatch, capsys):
+    """Run the command in this process, from `tmp_path`; return its exit code and all it printed."""
+    from iad_cli.cli.app import main
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["iad", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        printed = capsys.readouterr()
+        code, output = ended.value.code, printed.out + printed.err
+        return (1, output + code) if isinstance(code, str) else (code, output)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HYDRA_FULL_ERROR", "1")
+    return run
+
+
+@pytest.fixture
+def iad_ok(iad):
+    """Like `iad`, for a command that must succeed; return what it printed."""
+
+    def run(*arguments):
+        code, output = iad(*arguments)
+        assert code == 0, output
+        return output
+
+    return run

@@ -1,0 +1,77 @@
+"""Small inputs for the tests. All but `copy_sample` are generated."""
+
+import shutil
+from xml.sax.saxutils import escape
+
+import numpy as np
+
+from iad_cli.agents.training_set import TrainingSet
+from iad_cli.cli.config import load_settings
+from iad_cli.core.arrays import offsets_from_lengths
+from iad_cli.dialogs.series import Series
+from iad_cli.stages.experiment import Experiment
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="")
+    return path
+
+
+def voc_object(name, box, extra=""):
+    corners = zip(("xmin", "ymin", "xmax", "ymax"), box, strict=True)
+    bndbox = "".join(f"<{tag}>{value}</{tag}>" for tag, value in corners)
+    return f"<object><name>{escape(name)}</name>{extra}<bndbox>{bndbox}</bndbox></object>"
+
+
+def voc_xml(*objects, size=(100, 80)):
+    stated = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>" if size else ""
+    return f"<annotation>{stated}{''.join(objects)}</annotation>"
+
+
+def write_voc_case(folder, images=60, classes=("cat", "dog")):
+    """Write VOC XML and result files in which higher scores go with tighter boxes."""
+    generator = np.random.default_rng(0)
+    lines = {name: [] for name in classes}
+    for image in range(images):
+        objects = []
+        for name in generator.choice(classes, generator.integers(1, 3), replace=False):
+            box = np.array([10, 10, 60, 50]) + generator.integers(0, 20, 4)
+            objects.append(voc_object(name, box))
+            for score in generator.random(generator.integers(0, 5)):
+                guess = box + generator.normal(0, 12 * (1 - score), 4)
+                lines[name].append(f"{image:06d} {score:.4f} {' '.join(map(str, guess.round(1)))}")
+        write(folder / "truth" / f"{image:06d}.xml", voc_xml(*objects))
+    for name, own in lines.items():
+        write(folder / "found" / f"comp4_det_test_{name}.txt", "\n".join(own))
+    return folder / "truth", folder / "found"
+
+
+def copy_sample(voc2007, folder, count):
+    """Copy the first real sample images, with their annotations, to a bare folder."""
+    folder.mkdir()
+    for name in (voc2007 / "ImageSets/Main/sample.txt").read_text().split()[:count]:
+        shutil.copy(voc2007 / "Annotations" / f"{name}.xml", folder)
+        shutil.copy(voc2007 / "JPEGImages" / f"{name}.jpg", folder)
+    return folder
+
+
+def series_of(scores, labels=None):
+    """Return series whose only feature is the score, from a list of scores for each pair."""
+    flat = np.array([score for own in scores for score in own], dtype=np.float32)
+    features = np.zeros((len(flat), 5), dtype=np.float32)
+    features[:, 0] = flat
+    offsets = offsets_from_lengths(np.array([len(own) for own in scores], dtype=int))
+    labels = np.zeros(len(scores), dtype=int) if labels is None else np.array(labels)
+    return Series(offsets, labels, np.arange(len(flat)), features)
+
+
+def training_set(scores, generator, labels=None):
+    """Return a set in which each score is the true probability of acceptance."""
+    series = series_of(scores, labels)
+    accepted = generator.random(len(series.rows)) < series.features[:, 0]
+    return TrainingSet(series, accepted, np.arange(len(scores)))
+
+
+def experiment(*overrides):
+    return Experiment(load_settings(overrides))
