@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from iad_cli.agents.mlp import fit_mlps
 from iad_cli.agents.models import Forest, Model, Network, Scaler, constant_network
 from iad_cli.agents.settings import ProbSettings
 from iad_cli.agents.training_set import TrainingSet
@@ -22,8 +23,6 @@ def fit_classifiers(
     mixed = [index for index, data in enumerate(sets) if len(np.unique(data.accepted)) == 2]
     models: Sequence[Model]
     if settings.classifier == "mlp":
-        from iad_cli.agents.mlp import fit_mlps
-
         models = fit_mlps(
             [sets[i] for i in mixed], [generators[i] for i in mixed], classes, settings
         )
@@ -33,7 +32,7 @@ def fit_classifiers(
         models = [
             fit_forest(sets[i], classes, generators[i]) for i in track(mixed, "Training IAD-Prob")
         ]
-    fitted = dict(zip(mixed, models, strict=True))
+    fitted: dict[int, Model] = dict(zip(mixed, models, strict=True))
     return [fitted.get(index) or fit_constant(data, classes) for index, data in enumerate(sets)]
 
 

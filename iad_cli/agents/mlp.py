@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
+from math import cos, pi
 
 import numpy as np
-import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from iad_cli.agents.models import Network, Scaler
 from iad_cli.agents.settings import ProbSettings
-from iad_cli.agents.stacked import StackedNetworks, one_thread
+from iad_cli.agents.stacked import StackedNetworks
 from iad_cli.agents.training_set import TrainingSet
+from iad_cli.core.arrays import Floats
 from iad_cli.core.progress import track
 from iad_cli.dialogs.folds import assign_folds
 
@@ -24,7 +25,6 @@ class _Job:
     generator: np.random.Generator
 
 
-@one_thread()
 def fit_mlps(
     sets: Sequence[TrainingSet],
     generators: Sequence[np.random.Generator],
@@ -82,21 +82,17 @@ def _fit(jobs: list[_Job], shape: list[int], classes: int, settings: ProbSetting
         columns[0].append(scaler(series.features).astype(np.float32)[rows])
         columns[1].append(series.entry_labels[rows])
         columns[2].append(job.data.accepted[rows].astype(np.float32))
-    features, labels, accepted = (torch.from_numpy(np.stack(column, 1)) for column in columns)
-    decay = torch.tensor([settings.l2 / len(job.data.accepted) for job in jobs])[:, None, None]
+    features, labels, accepted = (np.stack(column, axis=1) for column in columns)
 
     sizes = [features.shape[-1], *shape, 1]
-    networks = StackedNetworks(sizes, classes, [job.generator for job in jobs])
-    optimizer = torch.optim.Adam(networks.parameters, settings.learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.steps)
+    decay = [settings.l2 / len(job.data.accepted) for job in jobs]
+    networks = StackedNetworks(sizes, classes, decay, [job.generator for job in jobs])
     for step in range(settings.steps):
-        log_odds = networks(features[step], labels[step])[..., 0]
-        loss = binary_cross_entropy_with_logits(log_odds, accepted[step], reduction="sum")
-        optimizer.zero_grad()
-        (loss / settings.batch_size).backward()
-        for weight in (networks.class_weights, *networks.weights):
-            assert weight.grad is not None
-            weight.grad.addcmul_(weight.detach(), decay)
-        optimizer.step()
-        schedule.step()
+        rate = settings.learning_rate * (1 + cos(pi * step / settings.steps)) / 2
+        networks.descend(features[step], labels[step], partial(_slope, accepted[step]), rate)
     return [networks.export(index, scaler) for index, scaler in enumerate(scalers)]
+
+
+def _slope(accepted: Floats, log_odds: Floats) -> Floats:
+    """Of the log loss: the predicted probability less the answer."""
+    return (1 + np.tanh(log_odds / 2)) / 2 - accepted[..., None]

@@ -1,31 +1,43 @@
-"""Trained models as plain arrays, so that storing needs no pickle and using needs no torch.
+"""Trained models as plain arrays, so that storing them needs no pickle.
 
 A model maps (N, 5) features and (N,) class labels to outputs. The label -1 is a class that
 it has never heard of.
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.tensors import Tensors
 
+_NORMAL_SCORES = np.linspace(-3, 3, 41)
+
 
 @dataclass(frozen=True)
 class Scaler:
-    """Brings features, whose scores may be on any scale, to zero mean and unit variance."""
+    """Maps each feature, whatever its scale, to the mean of its z-score and its normal score.
 
-    mean: Floats
-    scale: Floats
+    Detectors' scores crowd near 0 and 1. Ranks spread the crowds out, while z-scores keep apart
+    the few high scores. The map is piecewise linear, and flat beyond the training values.
+    """
+
+    knots: Floats
+    values: Floats
+    """Both (5, K)."""
 
     @classmethod
     def fit(cls, features: Floats) -> "Scaler":
-        spread = features.std(axis=0, dtype=np.float64)
-        return cls(features.mean(axis=0, dtype=np.float64), np.where(spread > 0, spread, 1))
+        columns = features.T.astype(np.float64)
+        knots = np.quantile(columns, [NormalDist().cdf(z) for z in _NORMAL_SCORES], axis=1).T
+        tied = knots[:, :, None] == knots[:, None, :]
+        normal = tied @ _NORMAL_SCORES / tied.sum(axis=2)
+        mean, spread = columns.mean(axis=1, keepdims=True), columns.std(axis=1, keepdims=True)
+        return cls(knots, (normal + (knots - mean) / np.where(spread > 0, spread, 1)) / 2)
 
     def __call__(self, features: Floats) -> Floats:
-        return (features - self.mean) / self.scale
+        return np.stack(list(map(np.interp, features.T, self.knots, self.values)), axis=1)
 
 
 @dataclass(frozen=True)
@@ -58,7 +70,7 @@ class Network:
     def from_tensors(cls, tensors: Tensors) -> "Network":
         layers = range(sum(name.startswith("weight") for name in tensors))
         return cls(
-            Scaler(tensors["mean"], tensors["scale"]),
+            Scaler(tensors["knots"], tensors["values"]),
             tensors["class_weights"],
             [tensors[f"weight{layer}"] for layer in layers],
             [tensors[f"bias{layer}"] for layer in layers],
@@ -108,6 +120,6 @@ Model = Network | Forest
 
 def constant_network(outputs: list[float], features: int, classes: int) -> Network:
     """Return the network that answers `outputs` whatever it is asked."""
-    scaler = Scaler(np.zeros(features), np.ones(features))
+    scaler = Scaler(np.zeros((features, 1)), np.zeros((features, 1)))
     zeros = np.zeros((features + classes, len(outputs)))
     return Network(scaler, zeros[features:], [zeros[:features]], [np.array(outputs)])

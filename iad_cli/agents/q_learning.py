@@ -6,17 +6,17 @@ are minus the seconds spent, in units of the drawing time, and are not discounte
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-import torch
 
 from iad_cli.agents.agent import DRAW, VERIFY, plan_by_value
 from iad_cli.agents.models import Network, Scaler, constant_network
 from iad_cli.agents.replay import END, Replay
 from iad_cli.agents.settings import RlSettings
-from iad_cli.agents.stacked import StackedNetworks, one_thread
+from iad_cli.agents.stacked import StackedNetworks
 from iad_cli.agents.training_set import TrainingSet
-from iad_cli.core.arrays import Ints, offsets_from_lengths
+from iad_cli.core.arrays import Floats, Ints, offsets_from_lengths, ranks
 from iad_cli.core.progress import track
 from iad_cli.dialogs.annotator import SimulatedAnnotator
 from iad_cli.dialogs.plans import Costs
@@ -44,7 +44,6 @@ def fit_q_networks(
     return [fitted.get(index, always_draw) for index in range(len(sets))]
 
 
-@one_thread()
 def _learn(
     sets: Sequence[TrainingSet],
     generators: Sequence[np.random.Generator],
@@ -53,32 +52,25 @@ def _learn(
     settings: RlSettings,
 ) -> list[Network]:
     parts = [_hold_out(d, settings.validation, g) for d, g in zip(sets, generators, strict=True)]
-    world = _Environment([train for train, _ in parts])
+    world = _Environment([train for train, _ in parts], settings.start_depth)
     stoppers = [_EarlyStopping(held_out, costs, settings) for _, held_out in parts]
     replay = Replay(len(sets), settings.replay_size)
     sizes = [len(FEATURES), *[settings.units] * settings.layers, 2]
-    q = StackedNetworks(sizes, classes, generators)
-    optimizer = torch.optim.Adam(q.parameters, settings.learning_rate, fused=True)
+    decay = [settings.l2 / len(train.image) for train, _ in parts]
+    q = StackedNetworks(sizes, classes, decay, generators)
+    q.weights[-1][:], q.biases[-1][:] = 0, -1  # every action starts out worth as much as drawing
 
     for iteration in track(range(1, settings.max_iterations + 1), "Training IAD-RL"):
         _play(q, world, replay, generators, settings)
         sample = replay.sample(settings.updates * settings.batch_size, generators)
-        state, action, following = sample.transpose(2, 0, 1)
+        batches = [batch.transpose(2, 0, 1) for batch in np.split(sample, settings.updates, axis=1)]
 
         # The target network is q as it stands before this iteration's updates.
-        with torch.no_grad():
-            future = q(*world.observe(following)).amax(dim=2).numpy()
-        future = np.select([following == END, following == EXHAUSTED], [0, -1], future)
-        target = np.where(action == VERIFY, -costs.threshold, -1) + future
-
-        columns = *world.observe(state), torch.tensor(action), torch.tensor(target).float()
-        batches = (column.split(settings.batch_size, dim=1) for column in columns)
-        for features, labels, taken, wanted in zip(*batches, strict=True):
-            value = q(features, labels).gather(2, taken[..., None])[..., 0]
-            loss = torch.nn.functional.mse_loss(value, wanted, reduction="sum")
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
+        targets = [_target(q, world, action, after, costs) for _, action, after in batches]
+        for (state, action, _), target in zip(batches, targets, strict=True):
+            q.descend(
+                *world.observe(state), partial(_slope, action, target), settings.learning_rate
+            )
 
         if iteration % VALIDATE_EVERY == 0 or iteration == settings.max_iterations:
             for index, stopper in enumerate(stoppers):
@@ -86,6 +78,21 @@ def _learn(
             if all(stopper.stopped for stopper in stoppers):
                 break
     return [stopper.best for stopper in stoppers if stopper.best]
+
+
+def _target(
+    q: StackedNetworks, world: "_Environment", action: Ints, following: Ints, costs: Costs
+) -> Floats:
+    """Return the reward of each action, plus the value of the best one after it."""
+    values = q(*world.observe(following))
+    best = np.maximum(values[..., VERIFY], values[..., DRAW])
+    future = np.where(following == END, 0, np.where(following == EXHAUSTED, -1, best))
+    return (np.where(action == VERIFY, -costs.threshold, -1) + future).astype(np.float32)
+
+
+def _slope(action: Ints, target: Floats, values: Floats) -> Floats:
+    """Of the squared error of the action that was taken."""
+    return 2 * (values - target[..., None]) * (action[..., None] == (VERIFY, DRAW))
 
 
 def _hold_out(
@@ -102,27 +109,26 @@ def _hold_out(
 class _Environment:
     """The entries of all learners' training sets, numbered through as states."""
 
-    def __init__(self, sets: Sequence[TrainingSet]) -> None:
+    def __init__(self, sets: Sequence[TrainingSet], start_depth: int) -> None:
         self.scalers = [Scaler.fit(data.series.features) for data in sets]
         scaled = [s(data.series.features) for s, data in zip(self.scalers, sets, strict=True)]
         self.features = np.concatenate(scaled, dtype=np.float32)
         self.labels = np.concatenate([data.series.entry_labels for data in sets])
 
         offsets = offsets_from_lengths(np.concatenate([data.series.lengths for data in sets]))
-        pairs = offsets_from_lengths(np.array([len(data.image) for data in sets]))
-        self.first_states = np.split(offsets[:-1], pairs[1:-1])
+        starts = np.flatnonzero(ranks(offsets) < start_depth)
+        ends = np.cumsum([len(data.accepted) for data in sets])
+        self.first_states = np.split(starts, np.searchsorted(starts, ends[:-1]))
         self.after_verifying = np.arange(1, offsets[-1] + 1)
         self.after_verifying[offsets[1:] - 1] = EXHAUSTED
         self.after_verifying[np.concatenate([data.accepted for data in sets])] = END
 
-    def observe(self, states: Ints) -> tuple[torch.Tensor, torch.Tensor]:
+    def observe(self, states: Ints) -> tuple[Floats, Ints]:
         """Return the networks' input. That of `END` and `EXHAUSTED` means nothing."""
         states = states.clip(min=0)
-        features = self.features.take(states, axis=0)
-        return torch.from_numpy(features), torch.from_numpy(self.labels[states])
+        return self.features.take(states, axis=0), self.labels[states]
 
 
-@torch.no_grad()
 def _play(
     q: StackedNetworks,
     world: _Environment,
@@ -135,9 +141,9 @@ def _play(
     state = np.stack([generator.choice(first, settings.episodes) for generator, first in starts])
     while (going := state >= 0).any():
         dice = np.ones(state.shape)
-        for learner in np.flatnonzero(going.any(axis=1)):
+        for learner in np.flatnonzero(going.any(axis=1)).tolist():
             dice[learner] = generators[learner].random(settings.episodes)
-        greedy = q(*world.observe(state)).argmax(dim=2).numpy()
+        greedy = q(*world.observe(state)).argmax(axis=2)
         at_random = np.where(dice < settings.epsilon / 2, VERIFY, DRAW)
         action = np.where(dice < settings.epsilon, at_random, greedy)
         verified = going & (action == VERIFY)
@@ -165,6 +171,8 @@ class _EarlyStopping:
         annotator = SimulatedAnnotator(self.data.accepted.astype(float), 1, self.costs)
         seconds = annotator.follow(plan_by_value(network, series), series).seconds.sum()
         if seconds < self.best_seconds:
-            self.best, self.best_seconds, self.best_iteration = network, seconds, iteration
+            self.best_seconds, self.best_iteration = seconds, iteration
+        if seconds == self.best_seconds:  # of equals, the one that has learnt longest
+            self.best = network
         patient_until = self.best_iteration + self.settings.patience
         self.stopped = iteration >= max(self.settings.min_iterations, patient_until)

@@ -28,7 +28,7 @@ class Replay:
         filled = np.minimum(self.added, self.transitions.shape[1])
         return np.stack(
             [
-                ring[generator.integers(size, size=count)]
+                ring.take(generator.integers(size, size=count), axis=0)
                 for ring, size, generator in zip(self.transitions, filled, generators, strict=True)
             ]
         )

@@ -1,4 +1,4 @@
-"""The agents' settings, apart from their training so that reading them loads no torch."""
+"""The agents' settings."""
 
 from dataclasses import dataclass, field
 
@@ -19,7 +19,7 @@ class ProbSettings:
     steps: int = 300
     batch_size: int = 128
     learning_rate: float = 0.02
-    l2: float = 3.0
+    l2: float = 20.0
     """The penalty on the weights, against the loss summed over the training proposals."""
 
     def __post_init__(self) -> None:
@@ -40,21 +40,26 @@ class RlSettings:
     epsilon: float = 0.2
     """The share of actions that are taken at random while learning."""
     batch_size: int = 64
-    learning_rate: float = 0.001
+    learning_rate: float = 0.0005
     episodes: int = 10
     updates: int = 30
     """An iteration plays `episodes` dialogs, then takes `updates` steps of gradient descent."""
+    start_depth: int = 5
+    """A training dialog starts at any of its series' first so many proposals. Otherwise the later
+    ones, where the choice is closest, would seldom be met."""
     min_iterations: int = 500
     max_iterations: int = 1000
     patience: int = 100
     """Stop, after `min_iterations`, when this many brought no faster validation dialogs."""
     validation: float = 0.25
     """The share of the training images that is held out for early stopping."""
-    replay_size: int = 10_000
+    l2: float = 3.0
+    """The penalty on the weights, against the squared error summed over the training pairs."""
+    replay_size: int = 50_000
 
     def __post_init__(self) -> None:
         for key, value in vars(self).items():
-            require(value > 0, f"rl.{key}", value, "above 0")
+            require(value > 0 or (key, value) == ("l2", 0), f"rl.{key}", value, "above 0")
         require(self.epsilon <= 1, "rl.epsilon", self.epsilon, "at most 1")
         require(self.validation < 1, "rl.validation", self.validation, "below 1")
         require(
