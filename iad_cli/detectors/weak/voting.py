@@ -1,7 +1,8 @@
 """From maps to scored boxes.
 
 A map is cut at many levels, and the box round each connected region votes for the boxes that
-it overlaps. A box that stays put while the level moves is probably an object's.
+it overlaps. A box that stays put while the level moves is probably an object's, the more so
+if it is large and stands out from its surroundings.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from iad_cli.core.arrays import Floats
-from iad_cli.core.boxes import iou
+from iad_cli.core.boxes import area, iou
 
 LEVELS = np.linspace(0.3, 0.9, 13)
 LEVEL_SPREAD = 0.15
@@ -21,6 +22,9 @@ MIN_MASS = 0.02
 MASS_POWER = 0.3
 OVERLAP_POWER = 8
 DUPLICATE_IOU = 0.7
+RING = 6
+"""In pixels of the upsampled map."""
+AREA_POWER = 0.25
 
 
 def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Floats]:
@@ -45,13 +49,25 @@ def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Float
         total = support.sum(axis=1)
         merged = support @ candidates / total[:, None]
 
-        left = np.argsort(-total, kind="stable")
-        for place in range(most):
-            boxes[row, place], scores[row, place] = merged[left[0]], total[left[0]]
+        kept, left = [], np.argsort(-total, kind="stable")
+        while len(left) and len(kept) < most:
+            kept.append(left[0])
             left = left[iou(merged[left], merged[left[0]]) <= DUPLICATE_IOU]
-            if not len(left):
-                break
+        found = merged[kept]
+        contrast = np.array([_contrast(own[0], box) for box in found])
+        quality = np.sqrt(total[kept]) * contrast * area(found) ** AREA_POWER
+        order = np.argsort(-quality, kind="stable")
+        boxes[row, : len(kept)], scores[row, : len(kept)] = found[order], quality[order]
     return boxes, scores
+
+
+def _contrast(image: Floats, box: Floats) -> float:
+    """Return by how much the map is higher inside a box than in a ring round it."""
+    x0, y0, x1, y1 = (box * len(image)).round().astype(int)
+    inside = image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
+    grown = image[max(y0 - RING, 0) : y1 + RING, max(x0 - RING, 0) : x1 + RING]
+    ring = (grown.sum() - inside.sum()) / max(grown.size - inside.size, 1)
+    return max(float(inside.mean() - ring), 0.01)
 
 
 def _regions(image: Floats, level: float) -> list[tuple[Floats, float]]:
