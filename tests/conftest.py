@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.generated import write_voc_case
+from iad_cli import load_dataset
+from tests.generated import coco_text, experiment, write, write_voc_case
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -97,5 +98,31 @@ def iad_ok(iad):
         code, output = iad(*arguments)
         assert code == 0, output
         return output
+
+    return run
+
+
+@pytest.fixture
+def truth(tmp_path):
+    """Write a file and load it, or the folder `at`; return the dataset's boxes as lists."""
+
+    def load(name, text, at=None, **arguments):
+        file = write(tmp_path / name, text)
+        frame = load_dataset(tmp_path / at if at else file, **arguments).to_frame()
+        return frame[["image", "class", "x0", "y0", "x1", "y1"]].to_numpy().tolist()
+
+    return load
+
+
+@pytest.fixture
+def detect(tmp_path):
+    """Write detections and match them with a cat in 000007.jpg and a dog in b.jpg (100 x 80)."""
+    default = write(tmp_path / "truth.json", coco_text())
+
+    def run(name, text, *overrides, at=None, dataset=default):
+        file = write(tmp_path / name, text)
+        path = tmp_path / at if at else file
+        settings = f"dataset.path={dataset}", "detector=file", f"detector.path={path}"
+        return experiment(*settings, *overrides).detection.table
 
     return run

@@ -1,9 +1,11 @@
 """Small inputs for the tests. All but `copy_sample` are generated."""
 
+import json
 import shutil
 from xml.sax.saxutils import escape
 
 import numpy as np
+from PIL import Image
 
 from iad_cli.agents.training_set import TrainingSet
 from iad_cli.cli.config import load_settings
@@ -27,6 +29,28 @@ def voc_object(name, box, extra=""):
 def voc_xml(*objects, size=(100, 80)):
     stated = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>" if size else ""
     return f"<annotation>{stated}{''.join(objects)}</annotation>"
+
+
+def coco_text(image_ids=(1, 2), class_ids=(1, 2), **first):
+    """Return a COCO file with a cat in 000007.jpg and a dog in b.jpg; `first` alters the cat."""
+    sizes = {"width": 100, "height": 80}
+    names = zip(image_ids, ("000007.jpg", "b.jpg"), strict=True)
+    boxes = [
+        {"image_id": image, "category_id": label, "bbox": [10, 20, 30, 40]}
+        for image, label in zip(image_ids, class_ids, strict=True)
+    ]
+    content = {
+        "images": [{"id": key, "file_name": name, **sizes} for key, name in names],
+        "categories": [{"id": class_ids[1], "name": "dog"}, {"id": class_ids[0], "name": "cat"}],
+        "annotations": [boxes[0] | first, boxes[1]],
+    }
+    return json.dumps(content, indent=1)
+
+
+def write_image(path, size=(100, 80), mode="RGB", colour=0, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new(mode, size, colour).save(path, **options)
+    return path
 
 
 def write_voc_case(folder, images=60, classes=("cat", "dog")):

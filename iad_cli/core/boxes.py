@@ -1,5 +1,8 @@
 """Box geometry. A box is x0, y0, x1, y1 in float pixels, half-open, along the last axis."""
 
+from collections.abc import Sequence
+from math import cos, radians, sin
+
 import numpy as np
 
 from iad_cli.core.arrays import Floats
@@ -30,6 +33,32 @@ def xyxy_from_cxcywh(boxes: Floats) -> Floats:
     return np.concatenate([centre - half, centre + half], axis=-1)
 
 
+def xyxy_from_xywh(boxes: Floats) -> Floats:
+    """Convert from top left corner and size."""
+    return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:]], axis=-1)
+
+
 def xyxy_from_voc(boxes: Floats) -> Floats:
     """Convert from VOC's 1-based, inclusive corners."""
     return boxes - np.array([1, 1, 0, 0])
+
+
+def enclose(points: Sequence[float]) -> list[float]:
+    """Return the box round the points x, y, x, y, and so on."""
+    xs, ys = points[0::2], points[1::2]
+    return [min(xs), min(ys), max(xs), max(ys)]
+
+
+def enclose_rotated(box: list[float], degrees: float, pivot: tuple[float, float]) -> list[float]:
+    """Return the upright box round one that is turned clockwise about `pivot`."""
+    if not degrees:
+        return box
+    c, s = cos(radians(degrees)), sin(radians(degrees))
+    corners = [(x - pivot[0], y - pivot[1]) for x in box[0::2] for y in box[1::2]]
+    turned = [(pivot[0] + x * c - y * s, pivot[1] + x * s + y * c) for x, y in corners]
+    return enclose([coordinate for point in turned for coordinate in point])
+
+
+def scale_to_pixels(fractions: Floats, sizes: Floats) -> Floats:
+    """Scale (..., 4) boxes in fractions of their images' (..., 2) width and height."""
+    return fractions * np.tile(sizes, 2)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from iad_cli.core.errors import IadError
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a path to write to, which replaces `path` only if the block completes."""
+    """Yield a path for a file or a folder, which replaces `path` only if the block completes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -24,6 +25,7 @@ def atomic(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise IadError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
+        shutil.rmtree(partial, ignore_errors=True)
         partial.unlink(missing_ok=True)
 
 

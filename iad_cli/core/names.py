@@ -41,12 +41,22 @@ def match_images(queries: Sequence[str], names: Sequence[str]) -> Ints:
     Tools write an image's path with any prefix and extension, so stems decide. Among equal
     stems the most folders in common do, and a tie is an error: two images are never merged.
     """
-    by_stem = defaultdict(list)
+    by_stem, by_number = defaultdict(list), defaultdict(list)
     for index, name in enumerate(names):
-        by_stem[stem(name)].append(index)
+        own = stem(name)
+        by_stem[own].append(index)
+        if own.isdigit():
+            by_number[own.lstrip("0")].append(index)
     claims = defaultdict(list)
     for number, query in enumerate(queries):
-        if candidates := by_stem.get(stem(query)):
+        own = stem(query)
+        # Spreadsheets and COCO's integer ids drop the zeros of 000012, and have no extension.
+        candidates = by_stem.get(own) or [
+            index
+            for index in by_number.get(own.lstrip("0"), [])
+            if query.isdigit() or names[index].isdigit()
+        ]
+        if candidates:
             claims[_closest(query, candidates, names)].append(number)
     found = np.full(len(queries), -1)
     for index, numbers in claims.items():
@@ -67,7 +77,7 @@ def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:
     return index
 
 
-def _likeness(a: str, b: str) -> tuple[bool, int, bool]:
-    backwards = [without_suffix(name).split("/")[::-1] for name in (a, b)]
-    shared = takewhile(lambda parts: parts[0] == parts[1], zip(*backwards, strict=False))
-    return a == b, len(list(shared)), a.rpartition(".")[2] == b.rpartition(".")[2]
+def _likeness(a: str, b: str) -> tuple[bool, int, bool, bool]:
+    ours, theirs = (without_suffix(name).split("/")[::-1] for name in (a, b))
+    shared = takewhile(lambda parts: parts[0] == parts[1], zip(ours, theirs, strict=False))
+    return a == b, len(list(shared)), ours == theirs, a.rpartition(".")[2] == b.rpartition(".")[2]

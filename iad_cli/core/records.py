@@ -1,6 +1,7 @@
 """The columnar records that the stages hand on. Only `Dataset` holds true boxes."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -53,6 +54,22 @@ class Objects:
     crowd: Bools
     """A crowd is never a box to accept or to draw."""
 
+    def rows(self) -> Iterator[tuple[int, int, list[float], bool, bool]]:
+        """Yield each object's fields for a writer, with its box to a ten-thousandth of a pixel."""
+        columns = self.image, self.label, self.boxes.round(4), self.difficult, self.crowd
+        return zip(*(column.tolist() for column in columns), strict=True)
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """What the numbers in a detection file stand for, by the ground truth's own file."""
+
+    class_order: list[str] = field(default_factory=list)
+    """For YOLO's class indices."""
+    image_ids: dict[str, str] = field(default_factory=dict)
+    class_ids: dict[str, str] = field(default_factory=dict)
+    """From COCO's ids to names."""
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -64,6 +81,7 @@ class Dataset:
     objects: Objects
     notes: tuple[str, ...] = ()
     """What reading skipped or changed, as sentences."""
+    numbering: Numbering = field(default_factory=Numbering)
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -103,3 +121,5 @@ class Detected:
     proposals: Proposals
     notes: tuple[str, ...] = ()
     """What was skipped or unmatched, as sentences."""
+    unasked: int = 0
+    """How many boxes were of a class that their image does not have."""

@@ -1,14 +1,14 @@
 """From a reader's listing to a `Dataset`: the cleaning that every format shares."""
 
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats
-from iad_cli.core.boxes import area, clip
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.boxes import area, clip, scale_to_pixels
 from iad_cli.core.errors import IadError, some_of
-from iad_cli.core.names import class_key, stem, tidy, without_suffix
+from iad_cli.core.names import IMAGE_SUFFIXES, class_key, stem, tidy
+from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Objects
 from iad_cli.datasets.images import locate_images, read_size
 from iad_cli.datasets.listing import Listing
@@ -16,54 +16,72 @@ from iad_cli.datasets.listing import Listing
 
 def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> Dataset:
     """Sort images and classes by name, so that every form of a dataset gives the same folds."""
-    sizes = _complete_sizes(listing, source, folder)
-    names = listing.images
-    order = sorted(range(len(names)), key=lambda i: (stem(names[i]), without_suffix(names[i])))
-    new_image = np.argsort(np.array(order, dtype=int))
+    names, sizes, faults = _complete_images(listing, source, folder)
+    usable = sizes.min(axis=1) > 0
+    order = sorted(np.flatnonzero(usable), key=lambda i: (stem(names[i]), names[i]))
+    new_image = np.zeros(len(names), dtype=int)
+    new_image[order] = np.arange(len(order))
+    classes, new_label = _merge_classes(listing)
 
-    spellings: dict[str, str] = {}
-    uses = Counter(listing.label.tolist())
-    for index in sorted(range(len(listing.classes)), key=lambda index: -uses[index]):
-        spellings.setdefault(class_key(listing.classes[index]), tidy(listing.classes[index]))
-    position = {key: index for index, key in enumerate(sorted(spellings))}
-    new_label = np.array([position[class_key(name)] for name in listing.classes], dtype=int)
-
-    boxes = clip(listing.boxes, sizes[listing.image])
+    own_size = sizes[listing.image]
+    boxes = (
+        scale_to_pixels(listing.boxes, own_size).round(4) if listing.fractions else listing.boxes
+    )
+    boxes = clip(boxes, own_size)
     kept = np.flatnonzero(area(boxes) > 0)
     kept = kept[np.argsort(new_image[listing.image[kept]], kind="stable")]
-    unset = np.zeros(len(boxes), dtype=bool)
     objects = Objects(
         new_image[listing.image[kept]],
         new_label[listing.label[kept]],
         boxes[kept],
-        (unset if listing.difficult is None else listing.difficult)[kept],
-        (unset if listing.crowd is None else listing.crowd)[kept],
+        listing.difficult[kept],
+        listing.crowd[kept],
     )
+
     counts = {
-        "True boxes with no area inside their image, dropped": len(boxes) - len(kept),
+        **{f"{what}, skipped": count for what, count in listing.skipped.items()},
+        "Boxes with no area inside their image, dropped": usable[listing.image].sum() - len(kept),
         "Crowd regions, never accepted or drawn": objects.crowd.sum(),
-        "Class names merged with one that differs in case or padding": len(new_label)
-        - len(position),
+        "Class names merged with another spelling": len(listing.classes) - len(classes),
     }
-    return Dataset(
-        name,
-        Images([names[i] for i in order], sizes[order], folder),
-        [spellings[key] for key in position],
-        objects,
-        tuple(f"{what}: {count:,}." for what, count in counts.items() if count),
-    )
+    notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
+    if faults:
+        notes.append(f"Images of unknown size, skipped: {len(faults):,}. {some_of(faults)}.")
+    images = Images([names[i] for i in order], sizes[order], folder)
+    return Dataset(name, images, classes, objects, tuple(notes), listing.numbering(classes))
 
 
-def _complete_sizes(listing: Listing, source: Path, folder: Path | None) -> Floats:
-    """Take the sizes that the annotations lack from the images."""
-    sizes = listing.sizes.copy()
+def _merge_classes(listing: Listing) -> tuple[list[str], Ints]:
+    """Return the classes, each in its commonest spelling, and the new index of each listed one."""
+    uses = np.bincount(listing.label, minlength=len(listing.classes))
+    keys = [class_key(name) for name in listing.classes]
+    spelling = {keys[i]: tidy(listing.classes[i]) for i in np.argsort(-uses, kind="stable")[::-1]}
+    position = {key: index for index, key in enumerate(sorted(spelling))}
+    return [spelling[key] for key in position], np.array([position[k] for k in keys], dtype=int)
+
+
+def _complete_images(
+    listing: Listing, source: Path, folder: Path | None
+) -> tuple[list[str], Floats, list[str]]:
+    """Take the sizes that the annotations lack from the image files, and their extensions too.
+
+    Return the names, the sizes, and why some sizes are still zero.
+    """
+    names, sizes, faults = list(listing.images), listing.sizes.copy(), []
     unknown = np.flatnonzero((sizes <= 0).any(axis=1))
-    if len(unknown):
-        files = locate_images(listing.images, folder)
-        if absent := [listing.images[index] for index in unknown if files[index] is None]:
-            raise IadError(
-                f"{source} gives no size for {some_of(absent)}, and {folder} has no such image."
-                " Set dataset.images to the folder of images."
-            )
-        sizes[unknown] = [read_size(file) for index in unknown if (file := files[index])]
-    return sizes
+    files = locate_images(names, folder) if len(unknown) else []
+    if absent := [names[i] for i in np.intersect1d(unknown, listing.image) if files[i] is None]:
+        raise IadError(
+            f"{source} gives no size for {some_of(absent)}, and no such image is at hand"
+            f"{f' in {folder}' if folder else ''}. Set dataset.images to the folder of images."
+        )
+    for index in track(unknown.tolist(), "Measuring images"):
+        try:
+            if (file := files[index]) is None:
+                raise IadError(f"{names[index]} has no box and no file")
+            sizes[index] = read_size(file)
+            if not names[index].lower().endswith(IMAGE_SUFFIXES):
+                names[index] += file.suffix
+        except IadError as error:
+            faults.append(str(error).rstrip("."))
+    return names, sizes, faults

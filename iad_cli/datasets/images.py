@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,8 @@ from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
 from iad_cli.core.names import IMAGE_SUFFIXES, match_images
+
+_USUAL_FOLDERS = ("images", "JPEGImages")
 
 
 def list_images(folder: Path) -> list[str]:
@@ -23,6 +25,20 @@ def list_images(folder: Path) -> list[str]:
         if name.suffix[1:].lower() in IMAGE_SUFFIXES
         and not any(part.startswith(".") for part in name.parts)
     )
+
+
+def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
+    """Look where exports keep their images. Any folder above might be too large to search."""
+    home = annotations.resolve() if annotations.is_dir() else annotations.resolve().parent
+    split = annotations.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
+    places = [home, *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS))]
+    places += [home / "images" / split, home.parent / "images" / split]
+    endings = ("", ".jpg", ".png")
+    for place in places:
+        with suppress(OSError):  # a name may be too long to be a file's
+            if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in endings):
+                return place
+    return home / "images" if (home / "images").is_dir() else None
 
 
 def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None]:

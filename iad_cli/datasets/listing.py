@@ -1,13 +1,15 @@
 """What a reader hands back: a file's boxes as it states them, before any matching or cleaning."""
 
 from array import array
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.records import Numbering
 
 
 @dataclass(frozen=True)
@@ -19,17 +21,34 @@ class Listing:
     image: Ints
     label: Ints
     boxes: Floats
-    scores: Floats | None = None
-    difficult: Bools | None = None
-    crowd: Bools | None = None
+    scores: Floats
+    difficult: Bools
+    crowd: Bools
+    skipped: Counter[str]
+    """How many of what were left out."""
+    fractions: bool = False
+    """Whether `boxes` are in fractions of their image's size, instead of pixels."""
+    ordered: bool = False
+    """Whether the file states the order of `classes`."""
+    image_ids: dict[str, int] = field(default_factory=dict)
+    class_ids: dict[str, int] = field(default_factory=dict)
+    """From the file's own ids to indices."""
     folder: Path | None = None
     """Where the format keeps its images."""
+
+    def numbering(self, unless_ordered: list[str]) -> Numbering:
+        return Numbering(
+            self.classes if self.ordered else unless_ordered,
+            {key: self.images[index] for key, index in self.image_ids.items()},
+            {key: self.classes[index] for key, index in self.class_ids.items()},
+        )
 
 
 class ListingBuilder:
     """Gathers a `Listing` a box at a time."""
 
     def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
         self._images: dict[str, int] = {}
         self._sizes: dict[int, tuple[float, float]] = {}
         self._classes: dict[str, int] = {}
@@ -41,6 +60,9 @@ class ListingBuilder:
         if width > 0 and height > 0:
             self._sizes[index] = width, height
         return index
+
+    def has_image(self, name: str) -> bool:
+        return name in self._images
 
     def add_class(self, name: str) -> int:
         return self._classes.setdefault(name, len(self._classes))
@@ -73,4 +95,5 @@ class ListingBuilder:
             scores=values[:, 4],
             difficult=difficult > 0,
             crowd=crowd > 0,
+            skipped=self.skipped,
         )

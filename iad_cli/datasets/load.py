@@ -7,9 +7,15 @@ from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.core.records import Dataset
 from iad_cli.datasets import voc
 from iad_cli.datasets.assemble import assemble
+from iad_cli.datasets.coco import read_coco
+from iad_cli.datasets.csv_table import read_csv
+from iad_cli.datasets.cvat import read_cvat
+from iad_cli.datasets.formats import TRUTH_FORMATS, tell_truth_format
+from iad_cli.datasets.images import guess_image_folder
+from iad_cli.datasets.label_studio import read_label_studio
+from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import existing
-
-FORMATS = ("voc",)
+from iad_cli.datasets.yolo import read_yolo
 
 
 @dataclass
@@ -25,7 +31,7 @@ class DatasetSettings:
 
     def __post_init__(self) -> None:
         if self.format is not None:
-            require_choice("dataset.format", self.format, FORMATS)
+            require_choice("dataset.format", self.format, TRUTH_FORMATS)
         require(not (self.download and self.path), "dataset.download", True, "false with a path")
 
     def image_folder(self) -> Path | None:
@@ -35,17 +41,35 @@ class DatasetSettings:
 
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
-    assert settings.path is not None
-    path = existing("dataset.path", settings.path, "a VOC2007 folder, or a folder of VOC XML")
-    split = settings.split
-    devkit = voc.find_devkit(path)
-    if devkit is None:
+    valid = "a VOC2007 folder, or any file or folder of annotations"
+    given = existing("dataset.path", str(settings.path), valid)
+    form, path = tell_truth_format(given, settings.format)
+    split, images = settings.split, settings.image_folder()
+    devkit = voc.find_devkit(path) if form == "voc" else None
+    if devkit is None and form != "yolo":
         require(split is None, "dataset.split", split, f"unset, as {path} has no splits")
-    elif split is None and "trainval" in voc.list_splits(devkit):
+    if devkit and split is None and "trainval" in voc.list_splits(devkit):
         split = "trainval"
-    listing = voc.read_voc(path, split)
+
+    listing = _read(form, path, split, images)
     name = "-".join(filter(None, [(devkit or path).resolve().name, split]))
-    dataset = assemble(listing, name, path, settings.image_folder() or listing.folder)
+    folder = images or listing.folder or guess_image_folder(path, listing.images)
+    dataset = assemble(listing, name, path, folder)
     if not len(dataset.pairs):
-        raise IadError(f"{path} holds no annotated box.")
+        raise IadError(" ".join([f"{path}, read as {form}, holds no box.", *dataset.notes]))
     return dataset
+
+
+def _read(form: str, path: Path, split: str | None, images: Path | None) -> Listing:
+    match form:
+        case "voc":
+            return voc.read_voc(path, split)
+        case "yolo":
+            return read_yolo(path, split, images)
+        case "coco":
+            return read_coco(path)
+        case "cvat":
+            return read_cvat(path)
+        case "label-studio":
+            return read_label_studio(path)
+    return read_csv(path, fractions=form == "openimages")

@@ -1,16 +1,19 @@
 """Opening users' files, with errors that name the file and the place."""
 
-import io
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import isfinite
 from pathlib import Path
+from typing import Any, TextIO
 from xml.etree.ElementTree import Element, ParseError
 
+import yaml
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
+from rich.filesize import decimal
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING
+from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
 
 
 def existing(key: str, value: str, valid: str) -> Path:
@@ -32,43 +35,70 @@ def files_under(folder: Path, suffix: str) -> list[Path]:
     )
 
 
-def check_size(path: Path) -> None:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise IadError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB a file.")
+def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    if path.stat().st_size > limit:
+        raise IadError(f"{path} is larger than the limit of {decimal(limit)} for such a file.")
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    check_size(path)
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            yield stream
+    except UnicodeDecodeError:
+        raise IadError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_text(path: Path) -> str:
-    check_size(path)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise IadError(f"{path} is not UTF-8 (at byte {error.start}). Save it as UTF-8.") from None
+    with open_text(path) as stream:
+        return stream.read()
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
     """Yield the place and the text of each line that is not blank."""
     name = str(path)
-    for number, line in enumerate(io.StringIO(read_text(path)), start=1):
+    for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line := line.strip():
             yield f"{name}, line {number}", line
 
 
+def read_yaml(path: Path) -> Any:
+    """Read every value as text, so that a class called `no` is not False."""
+    check_size(path, MAX_YAML_BYTES)
+    try:
+        return yaml.load(read_text(path), yaml.BaseLoader)
+    except RecursionError:
+        raise IadError(f"{path} is nested deeper than the limit of about 400.") from None
+    except yaml.YAMLError as error:
+        raise IadError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
+
+
 def read_xml(path: Path) -> Element:
+    root, *_ = _xml_elements(path)
+    return root
+
+
+def xml_root_tag(path: Path) -> str:
+    return next(_xml_elements(path)).tag
+
+
+def _xml_elements(path: Path) -> Iterator[Element]:
     """Parse XML, in the encoding that it declares, without expanding entities."""
     check_size(path)
     depth = 0
     try:
         with path.open("rb") as stream:
-            events = iterparse(stream, events=("start", "end"))
-            for event, _ in events:
+            for event, element in iterparse(stream, events=("start", "end")):
                 depth += 1 if event == "start" else -1
                 if depth > MAX_NESTING:
                     raise IadError(f"{path} is nested deeper than the limit of {MAX_NESTING}.")
+                if event == "start":
+                    yield element
     except DefusedXmlException:
         raise IadError(f"{path} declares XML entities, which are not read. Remove them.") from None
     except (ParseError, LookupError, ValueError) as error:
         raise IadError(f"{path} is not valid XML: {error}.") from None
-    return events.root
 
 
 def numbers(texts: Sequence[str], place: object) -> list[float]:

@@ -3,29 +3,35 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from iad_cli.core.boxes import xyxy_from_voc
 from iad_cli.core.errors import IadError, require_choice, some_of
 from iad_cli.core.names import without_suffix
 from iad_cli.core.progress import track
+from iad_cli.core.records import Dataset
+from iad_cli.datasets.folder_export import export_folder
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import files_under, numbers, read_lines, read_xml
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
-_RESULT_FILE = re.compile(r"(?:(?:comp\d+_(?:[0-9a-f-]{36}_)?)?det_[^_]+_)?(.+)")
+RESULT_PREFIX = re.compile(r"^(comp\d+_([0-9a-f-]{36}_)?)?det_[^_]+_")
 
 
 def find_devkit(path: Path) -> Path | None:
     """Return the folder such as VOC2007 that `path` is or holds, if any."""
     for pattern in ("Annotations", "VOC*/Annotations", "VOCdevkit/VOC*/Annotations"):
-        found = [folder.parent for folder in sorted(path.glob(pattern))]
+        found = [folder.parent for folder in sorted(path.glob(pattern)) if _has_xml(folder)]
         if len(found) > 1:
             raise IadError(f"{path} holds {some_of(found)}. Set dataset.path to one of them.")
         if found:
             return found[0]
     return None
+
+
+def _has_xml(folder: Path) -> bool:
+    return any(file.suffix.lower() == ".xml" for file in folder.rglob("*"))
 
 
 def list_splits(devkit: Path) -> dict[str, Path]:
@@ -51,7 +57,7 @@ def read_voc(path: Path, split: str | None) -> Listing:
     for file in track(files, "Reading annotations"):
         _read_annotation(file, file.relative_to(root).with_suffix("").as_posix(), builder)
     listing = builder.build()
-    folder = devkit / "JPEGImages" if devkit else root
+    folder = devkit / "JPEGImages" if devkit else None
     return replace(listing, boxes=xyxy_from_voc(listing.boxes), folder=folder)
 
 
@@ -95,7 +101,7 @@ def read_voc_results(path: Path) -> Listing:
     """Read `comp4_det_test_<class>.txt` or `<class>.txt` files of `image score x0 y0 x1 y1`."""
     builder = ListingBuilder()
     for file in track([path] if path.is_file() else files_under(path, ".txt"), "Reading boxes"):
-        label = builder.add_class(_RESULT_FILE.sub(r"\1", file.stem))
+        label = builder.add_class(RESULT_PREFIX.sub("", file.stem))
         for place, line in read_lines(file):
             name, *fields = line.rsplit(maxsplit=5)
             if len(fields) != 5:
@@ -104,3 +110,34 @@ def read_voc_results(path: Path) -> Listing:
             builder.add_box(builder.add_image(name), label, box, score)
     listing = builder.build()
     return replace(listing, boxes=xyxy_from_voc(listing.boxes))
+
+
+def write_voc(dataset: Dataset, path: Path) -> None:
+    """Write a devkit with the split trainval and the images at hand. Crowds are left out."""
+    images = dataset.images
+    roots = [Element("annotation") for _ in images.names]
+    for root, name, size in zip(roots, images.names, images.sizes, strict=True):
+        _add(root, filename=name.replace("\\", "/").rpartition("/")[2])
+        _add(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
+    for image, label, (x0, y0, x1, y1), difficult, crowd in dataset.objects.rows():
+        if not crowd:
+            item = SubElement(roots[image], "object")
+            _add(
+                item,
+                name=dataset.classes[label],
+                pose="Unspecified",
+                truncated=0,
+                difficult=difficult,
+            )
+            _add(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
+
+    with export_folder(images, path, "JPEGImages") as (names, write):
+        write("ImageSets/Main/trainval.txt", "".join(f"{name}\n" for name in names))
+        for name, root in zip(names, roots, strict=True):
+            indent(root)
+            write(f"Annotations/{name}.xml", tostring(root, encoding="unicode") + "\n")
+
+
+def _add(parent: Element, **children: str | float) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = value if isinstance(value, str) else f"{value:.10g}"

@@ -3,10 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from iad_cli.core.errors import IadError, did_you_mean, some_of
 from iad_cli.core.names import class_key
-from iad_cli.detectors.settings import ClassMap
+from iad_cli.datasets.source import existing, read_yaml
+
+ClassMap = dict[str, Any]
+"""From a class of the dataset to the detector's name for it, or to a list of such names."""
 
 _COCO_SPELLING = {
     "aeroplane": "airplane",
@@ -14,6 +18,17 @@ _COCO_SPELLING = {
     "sofa": "couch",
     "tvmonitor": "tv",
 }
+
+
+def read_class_map(given: object) -> ClassMap:
+    """Return a mapping that is given as it is, or as the path of a YAML file."""
+    valid = "a mapping such as {sofa:couch}, or a YAML file of one"
+    mapping = (
+        read_yaml(existing("detector.classes", given, valid)) if isinstance(given, str) else given
+    )
+    if not isinstance(mapping, dict):
+        raise IadError(f"detector.classes={given} is not valid: it must be {valid}.")
+    return {str(name): value for name, value in mapping.items()}
 
 
 def match_classes(classes: Sequence[str], known: Sequence[str], given: ClassMap) -> list[list[int]]:

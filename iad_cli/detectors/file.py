@@ -4,74 +4,105 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import offsets_from_lengths, owners, take_groups
+from iad_cli.core.arrays import Bools, Ints, offsets_from_lengths, owners, take_groups
+from iad_cli.core.boxes import scale_to_pixels
 from iad_cli.core.errors import IadError, some_of
-from iad_cli.core.files import digest_path
+from iad_cli.core.files import digest, digest_path
 from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
-from iad_cli.core.records import Detected, Pairs, Proposals
+from iad_cli.core.records import Detected, Numbering, Pairs, Proposals
+from iad_cli.datasets.detections import read_detections, read_numbering
 from iad_cli.datasets.listing import Listing
-from iad_cli.datasets.source import existing
-from iad_cli.datasets.voc import read_voc_results
-from iad_cli.detectors.class_names import match_classes
-from iad_cli.detectors.settings import ClassMap, FileSettings
+from iad_cli.datasets.source import check_size, existing
+from iad_cli.detectors.class_names import ClassMap, match_classes
+from iad_cli.detectors.settings import FileSettings
+
+FEW_MATCHED = 0.4
+"""Warn when, in the images that have detections, a smaller share of the pairs has a proposal."""
 
 
 class DetectionFiles:
-    """The file detector. Of the dataset it keeps the pairs and the names, and no box."""
+    """The file detector. Of the dataset it receives the pairs and the ids, and no box."""
 
-    def __init__(self, settings: FileSettings, pairs: Pairs) -> None:
-        self.settings, self.pairs = settings, pairs
+    def __init__(self, settings: FileSettings, pairs: Pairs, numbering: Numbering) -> None:
+        self.settings, self.pairs, self.numbering = settings, pairs, numbering
         self.path = existing("detector.path", str(settings.path), "a file or folder of detections")
+        if settings.names is not None:
+            names = existing("detector.names", settings.names, "a file of class names")
+            self.numbering = read_numbering(names, numbering)
+        for file in (self.path, *self.path.rglob("*")):
+            check_size(file)
         self.name = settings.name or self.path.resolve().name
-        self.key = digest_path(self.path)
+        self.key = digest(self.path.name, digest_path(self.path), vars(self.numbering))
 
     def detect(self) -> Detected:
-        listing = read_voc_results(self.path)
+        listing = read_detections(self.path, self.settings.format, self.numbering)
         return match_detections(listing, self.pairs, self.settings.classes, self.path)
 
 
 def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: Path) -> Detected:
     """Keep the detections of each pair's image and class, and count all the others."""
-    assert listing.scores is not None
-    image = match_images(listing.images, pairs.images.names)[listing.image]
+    image_of = match_images(listing.images, pairs.images.names)
+    image = image_of[listing.image]
     matches = match_classes(pairs.classes, listing.classes, classes)
     known_class = np.isin(listing.label, [index for match in matches for index in match])
-
-    notes = []
-    for what, known, names, codes, ours in (
-        ("an image", image >= 0, listing.images, listing.image, pairs.images.names),
-        ("a class", known_class, listing.classes, listing.label, pairs.classes),
-    ):
-        if not known.all():
-            strangers = some_of(names[code] for code in np.unique(codes[~known]))
-            if not known.any():
-                raise IadError(
-                    f"No detection in {source} is of {what} of the dataset."
-                    f" It names {strangers}; the dataset has {some_of(ours)}."
-                )
-            notes.append(
-                f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."
-            )
+    notes = [
+        *_strangers(
+            "an image", image >= 0, listing.images, listing.image, pairs.images.names, source
+        ),
+        *_strangers("a class", known_class, listing.classes, listing.label, pairs.classes, source),
+    ]
 
     rows, pair = _assign(listing, image, matches, pairs)
-    if len(pair) and (most := np.bincount(pair)).max() > MAX_PROPOSALS_PER_PAIR:
-        worst = most.argmax()
+    counts = np.bincount(pair, minlength=len(pairs))
+    if counts[worst := counts.argmax()] > MAX_PROPOSALS_PER_PAIR:
         raise IadError(
-            f"{source} has {most[worst]:,} boxes for {pairs.classes[pairs.label[worst]]} in"
+            f"{source} has {counts[worst]:,} boxes for {pairs.classes[pairs.label[worst]]} in"
             f" {pairs.images.names[pairs.image[worst]]}, over the limit of"
             f" {MAX_PROPOSALS_PER_PAIR:,} a pair. Keep the best-scored ones."
         )
-    sizes = pairs.images.sizes[pairs.image]
-    proposals = Proposals.collect(sizes, pair, listing.boxes[rows], listing.scores[rows])
+    sizes, boxes = pairs.images.sizes[pairs.image], listing.boxes[rows]
+    if listing.fractions:
+        boxes = scale_to_pixels(boxes, sizes[pair]).round(4)
+    proposals = Proposals.collect(sizes, pair, boxes, listing.scores[rows])
+
     if empty := len(rows) - len(proposals.scores):
         notes.append(f"Detections with no area inside their image, dropped: {empty:,}.")
-    return Detected(proposals, tuple(notes))
+    stated = (image_of >= 0) & listing.sizes.all(axis=1) & (not listing.fractions)
+    if resized := (listing.sizes != pairs.images.sizes[image_of]).any(axis=1)[stated].sum():
+        notes.append(f"Images with another size in {source.name} than in the dataset: {resized:,}.")
+    looked_at = np.isin(pairs.image, image)
+    if not len(image):
+        notes.append(f"{source.name} holds no detection, so every box is drawn.")
+    elif np.count_nonzero(counts) < FEW_MATCHED * looked_at.sum():
+        notes.append(
+            f"Only {np.count_nonzero(counts):,} of {len(pairs):,} pairs have a proposal. The likely"
+            " cause is a class order or class names other than the dataset's: set detector.names"
+            " to the detector's own list of classes, or map them with detector.classes."
+        )
+    unasked = (image >= 0) & known_class
+    unasked[rows] = False
+    return Detected(proposals, tuple(notes), int(unasked.sum()))
+
+
+def _strangers(
+    what: str, known: Bools, names: list[str], codes: Ints, ours: list[str], source: Path
+) -> list[str]:
+    """Report the detections that are not `known`; refuse a file that has only such."""
+    if known.all():
+        return []
+    strangers = some_of(names[code] for code in np.unique(codes[~known]))
+    if not known.any():
+        raise IadError(
+            f"No detection in {source} is of {what} of the dataset."
+            f" It names {strangers}; the dataset has {some_of(ours)}."
+        )
+    return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
 
 
 def _assign(
-    listing: Listing, image: np.ndarray, matches: list[list[int]], pairs: Pairs
-) -> tuple[np.ndarray, np.ndarray]:
+    listing: Listing, image: Ints, matches: list[list[int]], pairs: Pairs
+) -> tuple[Ints, Ints]:
     """Return the rows that belong to a pair, in file order, and their pairs.
 
     A row comes more than once if its class stands for several of the dataset's.

@@ -4,12 +4,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from iad_cli.core.errors import require, require_choice
+from iad_cli.datasets.formats import DETECTION_FORMATS
+from iad_cli.detectors.class_names import read_class_map
 
 PRECISIONS = ("auto", "bfloat16", "float32")
-FILE_FORMATS = ("voc",)
-
-ClassMap = dict[str, Any]
-"""From a class of the dataset to the detector's name for it, or to a list of such names."""
 
 
 @dataclass
@@ -26,12 +24,16 @@ class DetectorSettings:
 class FileSettings(DetectorSettings):
     path: str | None = None
     format: str | None = None
-    classes: ClassMap = field(default_factory=dict)
+    names: str | None = None
+    """A file that says what the detections' class numbers mean. Unset: as in the dataset."""
+    classes: Any = field(default_factory=dict)
+    """A `ClassMap`, or the YAML file of one."""
 
     def __post_init__(self) -> None:
+        self.classes = read_class_map(self.classes)
         require(self.path, "detector.path", self.path, "the file or folder of detections")
         if self.format is not None:
-            require_choice("detector.format", self.format, FILE_FORMATS)
+            require_choice("detector.format", self.format, DETECTION_FORMATS)
 
 
 @dataclass
@@ -53,10 +55,12 @@ class StrongSettings(ModelSettings):
     model: str = "facebook/detr-resnet-50"
     short_side: int = 480
     """In pixels. Models that take one fixed size ignore it."""
-    classes: ClassMap = field(default_factory=dict)
+    classes: Any = field(default_factory=dict)
+    """A `ClassMap`, or the YAML file of one."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.classes = read_class_map(self.classes)
         side = self.short_side
         require(32 <= side <= 4096, "detector.short_side", side, "from 32 to 4096")
 

@@ -13,6 +13,8 @@ from iad_cli.core.names import match_images
         (["/data/val/a.jpg", "train/a"], ["train/a.jpg", "val/a.jpg"], [1, 0]),
         (["val/a.jpg", "train/a.jpg"], ["train/a.jpg"], [-1, 0]),
         (["a.png"], ["a.jpg", "a.png"], [1]),
+        (["a.png"], ["x/a", "a"], [1]),
+        (["12", "13.jpg"], ["000012.jpg", "000013.jpg"], [0, -1]),
         (["e\u0301.jpg"], ["\u00e9.jpg"], [0]),
     ],
 )

@@ -15,7 +15,9 @@ def test_voc_is_fetched_once_through_torchvision(monkeypatch):
 
     monkeypatch.setattr("torchvision.datasets.voc.download_and_extract_archive", fetch)
     for _ in range(2):
-        with pytest.raises(IadError, match=r"needs the images, .*JPEGImages has none of 000005"):
+        with pytest.raises(
+            IadError, match=r"needs the images 000005, and finds none in .*JPEGImages"
+        ):
             _ = experiment("dataset.download=true").detection
     assert [url.rpartition("/")[2] for url in fetched] == ["VOCtrainval_06-Nov-2007.tar"]
 

@@ -1,0 +1,191 @@
+"""CSV with a row a box: Open Images' columns, or plain ones."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+
+from iad_cli.core.boxes import xyxy_from_xywh
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import write_text
+from iad_cli.core.records import Dataset
+from iad_cli.core.spreadsheet import from_text, to_csv
+from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.datasets.source import numbers, open_text
+
+_NAMES = {
+    "image": ("image", "filename", "imagename", "imagepath", "file", "path", "imageid"),
+    "class": ("class", "classname", "labelname", "label", "categoryname", "category", "name"),
+    "score": ("score", "confidence", "conf"),
+    "difficult": ("difficult",),
+    "crowd": ("crowd", "iscrowd", "isgroupof"),
+}
+"""The headings of each column, in lower case and without signs, the likeliest first."""
+
+_CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
+_CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
+_IMAGE_SIZE = ("imagewidth imageheight", "width height")
+_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    width: int
+    columns: dict[str, int]
+    box: list[int]
+    box_has_size: bool
+    image_size: list[int]
+    is_open_images: bool
+
+
+def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listing:
+    """Read ground truth or `scored` detections. Open Images' headings imply `fractions`."""
+    header = _find_header(path)
+    columns, fractions = header.columns, fractions or header.is_open_images
+    if scored and "score" not in columns:
+        raise IadError(f"{path} has no score or confidence column, which detections need.")
+    numeric = [*header.box, columns["score"]] if scored else header.box
+    flags = [columns.get(flag) for flag in ("difficult", "crowd")]
+
+    builder, parser = ListingBuilder(), _NumberParser()
+    for place, row in _rows(path, header):
+        name, label = (from_text(row[columns[key]].strip()) for key in ("image", "class"))
+        if not name:
+            raise IadError(f"{place} names no image.")
+        size = parser.parse([row[index].strip() or "0" for index in header.image_size], place)
+        image = builder.add_image(name, *size)
+        if not label:
+            if any(row[index].strip() for index in header.box):
+                raise IadError(f"{place} has a box but no class.")
+            continue  # an image without objects
+        values = parser.parse([row[index] for index in numeric], place)
+        if fractions and max(values[:4]) > 2:
+            raise IadError(f"{place}: Open Images' coordinates are fractions of the image's size.")
+        marks = [index is not None and _is_set(row[index], place) for index in flags]
+        builder.add_box(image, builder.add_class(label), values[:4], sum(values[4:]), *marks)
+    parser.refuse_ambiguity()
+
+    listing = builder.build()
+    if not fractions and len(listing.boxes) and listing.boxes.max() <= 1:
+        key = "detector.format" if scored else "dataset.format"
+        raise IadError(f"{path} has no coordinate above 1. For fractions, set {key}=openimages.")
+    boxes = xyxy_from_xywh(listing.boxes) if header.box_has_size else listing.boxes
+    return replace(listing, boxes=boxes, fractions=fractions)
+
+
+def _find_header(path: Path) -> _Header:
+    """Find the heading row below any title rows, and with it the delimiter."""
+    with open_text(path) as stream:
+        lines = [stream.readline(100_000) for _ in range(_TITLE_LINES)]
+    for number, line in enumerate(lines, start=1):
+        for delimiter in ",;\t|":
+            cells = [re.sub(r"[\W_]", "", cell).lower() for cell in line.split(delimiter)]
+            if header := _parse_header(cells, number, delimiter, path):
+                return header
+    raise IadError(
+        f"{path} has no row of headings with an image, a class and a box, such as"
+        " image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax."
+    )
+
+
+def _parse_header(cells: list[str], line: int, delimiter: str, path: Path) -> _Header | None:
+    def first(choices: tuple[str, ...], taken: list[int]) -> list[int]:
+        for names in (choice.split() for choice in choices):
+            if set(names) <= set(cells) - {cells[index] for index in taken}:
+                return [cells.index(name) for name in names]
+        return []
+
+    columns = {key: found[0] for key, names in _NAMES.items() if (found := first(names, []))}
+    corners = first(_CORNERS, [])
+    box = corners or first(_CORNER_AND_SIZE, [])
+    if not (box and "image" in columns and "class" in columns):
+        return None
+    for index in (*columns.values(), *box):
+        if cells.count(cells[index]) > 1:
+            raise IadError(f"{path}, line {line}: two columns are called {cells[index]}.")
+    is_open_images = {"imageid", "labelname", "xmin"} <= set(cells)
+    size = first(_IMAGE_SIZE, taken=box)
+    return _Header(line, delimiter, len(cells), columns, box, not corners, size, is_open_images)
+
+
+def _rows(path: Path, header: _Header) -> Iterator[tuple[str, list[str]]]:
+    """Yield the place and the cells of each row below the header that is not empty."""
+    name = str(path)
+    with open_text(path) as stream:
+        below = islice(stream, header.line, None)
+        reader = csv.reader(below, delimiter=header.delimiter, skipinitialspace=True)
+        try:
+            for row in reader:
+                place = f"{name}, line {header.line + reader.line_num}"
+                if "".join(row[header.width :]).strip():
+                    raise IadError(f"{place} has more cells than headings. Is a comma unquoted?")
+                if "".join(row).strip():
+                    yield place, row + [""] * (header.width - len(row))
+        except csv.Error as error:
+            raise IadError(f"{name}, line {header.line + reader.line_num}: {error}.") from None
+
+
+def _is_set(cell: str, place: str) -> bool:
+    text = cell.strip().lower()
+    if text in ("1", "1.0", "true", "yes"):
+        return True
+    if text in ("", "0", "0.0", "-1", "false", "no"):  # -1 is Open Images' "unknown"
+        return False
+    raise IadError(f"{place}: expected 0 or 1, found '{cell}'.")
+
+
+class _NumberParser:
+    """Reads decimal points or decimal commas, and refuses a file that leaves 1,234 in doubt."""
+
+    def __init__(self) -> None:
+        self.point: str | None = None
+        self.comma: str | None = None
+        self.comma_is_decimal = False
+
+    def parse(self, cells: list[str], place: str) -> list[float]:
+        joined = "".join(cells)
+        if self.point is None and "." in joined:
+            self.point = f"{place} has '{next(cell for cell in cells if '.' in cell)}'"
+        if "," not in joined:
+            return numbers(cells, place)
+        for cell in (cell.strip() for cell in cells if "," in cell):
+            self.comma = self.comma or f"{place} has '{cell}'"
+            self.comma_is_decimal |= not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell)
+        return numbers([cell.replace(",", ".") for cell in cells], place)
+
+    def refuse_ambiguity(self) -> None:
+        if self.comma and (self.point or not self.comma_is_decimal):
+            raise IadError(
+                f"{self.comma}{f' and {self.point}' if self.point else ''}: a mark may be a decimal"
+                " one or may separate thousands. Use one decimal mark, and no separators."
+            )
+
+
+def to_frame(dataset: Dataset) -> pd.DataFrame:
+    """Return a row an object, indexed by its image's number."""
+    objects = dataset.objects
+    columns = {
+        "class": pd.array(dataset.classes, dtype="str")[objects.label],
+        **dict(zip(("x0", "y0", "x1", "y1"), objects.boxes.T, strict=True)),
+        "difficult": objects.difficult,
+        "crowd": objects.crowd,
+    }
+    return _image_frame(dataset).iloc[objects.image].assign(**columns)
+
+
+def write_csv(dataset: Dataset, path: Path) -> None:
+    """Write a row an object, and a row without class or box for an image that has none."""
+    objects = to_frame(dataset).astype({"difficult": "Int8", "crowd": "Int8"})
+    empty = _image_frame(dataset).drop(objects.index).assign(**{"class": ""})
+    write_text(path, to_csv(pd.concat([objects, empty]).sort_index(kind="stable"), decimals=4))
+
+
+def _image_frame(dataset: Dataset) -> pd.DataFrame:
+    width, height = dataset.images.sizes.round().astype(int).T
+    return pd.DataFrame({"image": dataset.images.names, "width": width, "height": height})

@@ -1,0 +1,53 @@
+"""Writing a dataset as a folder: whole or not at all, and never outside that folder."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import atomic
+from iad_cli.core.names import without_suffix
+from iad_cli.core.progress import track
+from iad_cli.core.records import Images
+from iad_cli.datasets.images import locate_images
+
+
+@contextmanager
+def export_folder(
+    images: Images, path: Path, image_folder: str
+) -> Iterator[tuple[list[str], Callable[[str, str], None]]]:
+    """Yield a safe name for each image, and a function that writes a text file into `path`.
+
+    The images that are at hand are copied to `image_folder`, under those names.
+    """
+    names = safe_names(images.names)
+    with atomic(path) as partial:
+
+        def place(name: str) -> Path:
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            return partial / name
+
+        def write(name: str, text: str) -> None:
+            place(name).write_bytes(text.encode())
+
+        yield names, write
+        files = zip(names, locate_images(images.names, images.folder), strict=True)
+        for name, file in track([(name, file) for name, file in files if file], "Copying images"):
+            shutil.copyfile(file, place(f"{image_folder}/{name}{file.suffix}"))
+
+
+def safe_names(names: list[str]) -> list[str]:
+    """Return relative paths without extension that cannot climb, hide or name a drive."""
+    owners: dict[str, str] = {}
+    safe = []
+    for name in names:
+        parts = re.sub(r'[\x00-\x1f:*?"<>|]', "_", without_suffix(name)).split("/")
+        cleaned = (part.lstrip(". ").rstrip() for part in parts)
+        safe.append("/".join(filter(None, cleaned)) or "_")
+        # Some file systems take upper and lower case for the same.
+        if owners.setdefault(safe[-1].casefold(), name) != name:
+            other = owners[safe[-1].casefold()]
+            raise IadError(f"The images {other} and {name} would share a file. Export COCO or CSV.")
+    return safe

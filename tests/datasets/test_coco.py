@@ -1,0 +1,114 @@
+import json
+
+import numpy as np
+import pytest
+from pycocotools import mask
+
+from iad_cli import IadError, load_dataset
+from tests.generated import coco_text, voc_object, voc_xml, write
+
+READ = [["000007.jpg", "cat", 10, 20, 40, 60], ["b.jpg", "dog", 10, 20, 40, 60]]
+
+
+def results(*rows):
+    keys = ("image_id", "category_id", "score")
+    return json.dumps([dict(zip(keys, row, strict=True), bbox=[10, 20, 30, 40]) for row in rows])
+
+
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_info_and_iscrowd_may_be_missing(truth, mark):
+    assert truth("t.json", mark + coco_text()) == READ
+
+
+@pytest.mark.parametrize(
+    ("listed", "used"),
+    [
+        (("x", "y"), "x"),
+        ((10**30, 10**30 + 1), 10**30),
+        ((1, 2), "1"),
+        (("1", "2"), 1),
+        ((1, 2), 1.0),
+    ],
+)
+def test_ids_are_opaque(detect, tmp_path, listed, used):
+    dataset = write(tmp_path / "t.json", coco_text(listed, image_id=used))
+    table = detect("d.json", results((used, "1", 0.5)), dataset=dataset)
+    assert (table.proposals.offsets.tolist(), table.iou.tolist()) == ([0, 1, 1], [1])
+
+
+def test_category_ids_may_start_at_zero_and_have_gaps(detect, tmp_path):
+    dataset = write(tmp_path / "t.json", coco_text(class_ids=(90, 0)))
+    assert detect("d.json", results((1, 90, 1), (2, 0, 1)), dataset=dataset).iou.tolist() == [1, 1]
+    load_dataset(dataset).export(tmp_path / "out.json", "coco")
+    written = json.loads((tmp_path / "out.json").read_text())
+    for part in ("images", "categories", "annotations"):
+        assert [item["id"] for item in written[part]] == [1, 2]
+
+
+def test_a_crowd_is_never_a_box_to_accept_or_draw(detect, tmp_path):
+    content = json.loads(coco_text(iscrowd=1))
+    crowd = {"image_id": 2, "category_id": 2, "bbox": [10, 20, 30, 40], "iscrowd": True}
+    content["annotations"][1:] = [crowd, {**crowd, "bbox": [70, 0, 9, 9], "iscrowd": 0}]
+    dataset = write(tmp_path / "t.json", json.dumps(content))
+    table = detect("d.json", results((1, 1, 0.9), (2, 2, 0.9)), dataset=dataset)
+    assert (len(table.pairs), table.iou.tolist()) == (1, [0])
+
+
+def segmentations():
+    pixels = np.zeros((80, 100), dtype=np.uint8, order="F")
+    pixels[20:60, 10:40] = 1
+    runs = np.diff(np.flatnonzero(np.diff(pixels.ravel("F"), prepend=9, append=9)), prepend=0)[1:]
+    return [
+        [[10, 20, 40, 25, 20, 30], [15, 50, 20, 60, 12, 55]],
+        {"size": [80, 100], "counts": runs.tolist()},
+        {"size": [80, 100], "counts": mask.encode(pixels)["counts"].decode()},
+    ]
+
+
+@pytest.mark.parametrize("segmentation", segmentations())
+@pytest.mark.parametrize("bbox", [[10, 20, 30, 40], [], None])
+def test_every_kind_of_mask_is_read_and_can_give_the_box(truth, segmentation, bbox):
+    assert truth("t.json", coco_text(segmentation=segmentation, bbox=bbox)) == READ
+
+
+def test_a_full_file_of_detections_is_matched_by_names(detect):
+    content = json.loads(
+        coco_text(image_ids=(2, 1), class_ids=(7, 1), score=0.9, bbox=[0, 0, 5, 5])
+    )
+    content["annotations"][1]["score"] = 0.4
+    table = detect("d.json", json.dumps(content))
+    assert (table.proposals.scores.tolist(), table.iou.tolist()) == ([0.9, 0.4], [0, 1])
+
+
+def test_results_need_their_ids_explained_when_the_truth_has_none(detect, tmp_path):
+    dataset = write(tmp_path / "000007.xml", voc_xml(voc_object("cat", [11, 21, 40, 60])))
+    with pytest.raises(IadError, match=r"detector\.names"):
+        detect("d.json", results((7, 1, 0.5)), dataset=dataset)
+    names = write(tmp_path / "names.txt", "dog\ncat\n")
+    for image, explained in ((7, names), (1, tmp_path / "truth.json")):
+        text = results((image, 1, 0.5))
+        assert detect("d.json", text, f"detector.names={explained}", dataset=dataset).iou == [1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (coco_text(bbox=[1, float("nan"), 2, 3]), r"t\.json, line 32: .*NaN"),
+        (coco_text(bbox=[1, "NaN", 2, 3]), "annotation 1: expected a bbox of four finite"),
+        (coco_text(bbox=[1, 2, 3]), "annotation 1: expected a bbox of four"),
+        (coco_text(bbox=None), "annotation 1 has no bbox"),
+        (coco_text(image_id=9), "annotation 1: its image_id 9 is not listed"),
+        (coco_text(image_ids=(1, "1")), "twice"),
+        (coco_text()[:-20], "truncated"),
+        ('{"images": []}', "not a COCO file.*categories"),
+        (results((1, 1, 1)), "not Label Studio's"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_place(truth, text, message):
+    with pytest.raises(IadError, match=message):
+        truth("t.json", text)
+
+
+def test_detections_need_scores(detect):
+    with pytest.raises(IadError, match="annotation 1 has no score"):
+        detect("d.json", coco_text())

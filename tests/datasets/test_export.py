@@ -1,0 +1,112 @@
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocotools.coco import COCO
+
+from iad_cli import IadError, load_dataset
+from tests.generated import coco_text, write, write_image
+
+NAMES = ["<b>x</b>", "=1+1", "'=1", "a_b & 50%", "[red]", "no", "007", 'é, "猫"; x', "NA", "null"]
+FILES = ["a.png", "000012.png", "x/a.png", "=b c.png", "v1.2.png", "é.png"]
+LOST = {"coco": [], "csv": [], "voc": ["crowd"], "yolo": ["crowd", "difficult"]}
+SUFFIX = {"coco": ".json", "csv": ".csv"}
+
+
+@st.composite
+def coco_files(draw):
+    files = draw(st.lists(st.sampled_from(FILES), min_size=1, unique=True))
+    names = draw(st.lists(st.sampled_from(NAMES), min_size=1, unique=True))
+    side, corner = st.integers(30, 300), st.floats(0, 20)
+    annotation = {
+        "image_id": st.sampled_from(files),
+        "category_id": st.sampled_from(names),
+        "bbox": st.tuples(corner, corner, st.floats(2, 400), st.floats(2, 400)),
+        "iscrowd": st.booleans(),
+        "difficult": st.booleans(),
+    }
+    annotations = draw(st.lists(st.fixed_dictionaries(annotation), min_size=1, max_size=8))
+    annotations[0]["iscrowd"] = False
+    return {
+        "images": [
+            {"id": f, "file_name": f, "width": draw(side), "height": draw(side)} for f in files
+        ],
+        "categories": [{"id": name, "name": name} for name in names],
+        "annotations": annotations,
+    }
+
+
+def contents(path):
+    files = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
+    return {file.relative_to(path): file.read_bytes() for file in files}
+
+
+@pytest.mark.parametrize("form", LOST)
+@settings(max_examples=30)
+@given(coco_files())
+def test_write_then_read_is_the_identity_and_a_second_export_is_identical(form, content):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for image in content["images"]:
+            write_image(folder / "images" / image["id"], (image["width"], image["height"]), "1")
+        original = load_dataset(write(folder / "t.json", json.dumps(content)))
+        first, second = (folder / f"{name}{SUFFIX.get(form, '')}" for name in ("first", "second"))
+        original.export(first, form)
+        again = load_dataset(first)
+        again.export(second, form)
+        assert contents(first) == contents(second)
+
+    before, after = original.to_frame(), again.to_frame()
+    if "crowd" in LOST[form]:
+        before = before[~before.crowd].reset_index(drop=True)
+    corners = ["x0", "y0", "x1", "y1"]
+    np.testing.assert_allclose(after[corners], before[corners], rtol=0, atol=0.001)
+    others = before.columns.difference([*corners, *LOST[form]])
+    assert after[others].equals(before[others])
+    assert again.images == original.images
+    if form in ("coco", "yolo"):  # the others list no class without an object
+        assert again.classes == original.classes
+
+
+def test_pycocotools_loads_and_scores_our_coco(iad_ok, tmp_path):
+    iad_ok(
+        "export",
+        f"dataset.path={write(tmp_path / 't.json', coco_text())}",
+        "--format=coco",
+        "--to=o",
+    )
+    coco = COCO("o")
+    (cat,) = coco.loadAnns(coco.getAnnIds(catIds=coco.getCatIds(catNms=["cat"]), iscrowd=False))
+    assert (cat["bbox"], cat["area"]) == ([10, 20, 30, 40], 1200)
+    assert len(coco.loadRes([{**cat, "score": 1}]).anns) == 1
+
+
+def test_a_formula_stays_text_in_csv(tmp_path):
+    dataset = load_dataset(write(tmp_path / "t.json", coco_text().replace('"cat"', '"=1+1"')))
+    dataset.export(tmp_path / "out.csv", "csv")
+    assert ",'=1+1," in (tmp_path / "out.csv").read_text()
+
+
+@pytest.mark.parametrize("form", ["voc", "yolo"])
+@pytest.mark.parametrize(
+    "name", ["../../../x.jpg", "{}/x.jpg", "..\\..\\x.jpg", "C:/x.jpg", "a/../../..", "x\0"]
+)
+def test_no_name_makes_an_export_write_outside_its_folder(tmp_path, form, name):
+    text = coco_text().replace('"b.jpg"', json.dumps(name.format(tmp_path)))
+    source, out = write(tmp_path / "t.json", text), tmp_path / "a/b/c/out"
+    load_dataset(source).export(out, form)
+    files = [file for file in tmp_path.rglob("*") if file.is_file() and file != source]
+    assert [out in file.parents for file in files] == [True] * 3
+
+
+def test_an_export_neither_replaces_files_nor_merges_images(tmp_path):
+    source = write(tmp_path / "t.json", coco_text().replace("b.jpg", "000007.png"))
+    with pytest.raises(IadError, match="replaces nothing"):
+        load_dataset(source).export(source, "coco")
+    with pytest.raises(IadError, match=r"000007\.jpg and 000007\.png would share a file"):
+        load_dataset(source).export(tmp_path / "out", "yolo")
+    assert list(tmp_path.iterdir()) == [source]
