@@ -1,1 +1,18 @@
 """Intelligent Annotation Dialogs. Only the names in `__all__` are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from iad_cli.core.errors import IadError
+
+if TYPE_CHECKING:
+    from iad_cli.api import Agent, Dataset, load_agent, load_dataset, run_experiment
+
+__all__ = ["Agent", "Dataset", "IadError", "load_agent", "load_dataset", "run_experiment"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the interface on first use, so that the command line starts without it."""
+    if name in __all__:
+        return getattr(import_module("iad_cli.api"), name)
+    raise AttributeError(f"module 'iad_cli' has no attribute '{name}'")

@@ -90,7 +90,7 @@ def episode_loop(task: Task, fold: int, classifier: Network, q: Network) -> dict
         RL: lambda *at: bool(ask(q, *at).argmax() == VERIFY),
         BOUND: lambda pair, _: any(answers[pair][: int(1 / costs.threshold)]),
     }
-    scored = np.flatnonzero(task.fold != fold)
+    scored = np.flatnonzero(task.fold != fold).tolist()
     return {name: float(np.mean([play(p, rule) for p in scored])) for name, rule in rules.items()}
 
 

@@ -32,7 +32,7 @@ def main(voc: str) -> None:
             sys.exit(" ".join(table.notes))
         # Rounding down keeps every answer, for any alpha of up to four decimals.
         write_table(replace(table, iou=np.floor(table.iou * 1e4) / 1e4), path, compression_level=19)
-        accepted = " and ".join(f"{table.first_acceptance(a):.1%} at {a}" for a in (0.5, 0.7))
+        accepted = " and ".join(f"{table.first_accepted(a).mean():.1%} at {a}" for a in (0.5, 0.7))
         print(f"{path.name}: {path.stat().st_size:,} bytes; first proposal accepted {accepted}")
 
     run = WeakRun(WeakSettings(), dataset.pairs, cache)

@@ -81,6 +81,39 @@ def report(
     report_on(folders, to or folders[0])
 
 
+@app.command()
+def inspect(overrides: Overrides = None) -> None:
+    """Count images, classes, pairs and proposals, and list what was skipped or unmatched."""
+    from iad_cli.cli import jobs
+
+    jobs.inspect(overrides or [])
+
+
+@app.command()
+def export(
+    form: Annotated[Literal["coco", "voc", "yolo", "csv"], typer.Option("--format")],
+    to: Annotated[Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo).")],
+    overrides: Overrides = None,
+) -> None:
+    """Write the ground truth at dataset.path in another format."""
+    from iad_cli.cli import jobs
+
+    jobs.export(overrides or [], form, to)
+
+
+@app.command()
+def cache(
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[list|clear] [STAGE|KEY]... [cache_dir=DIR]", show_default=False),
+    ] = None,
+) -> None:
+    """List or clear cached stage results: all, or those of some stages or keys."""
+    from iad_cli.cli.cache_commands import run_cache_command
+
+    run_cache_command(arguments or [])
+
+
 def main() -> None:
     try:
         app(prog_name="iad")

@@ -47,7 +47,8 @@ def quote_text(override: str, sweep: bool) -> str:
     """Quote a path or a name, of which Hydra would refuse `a (1)` and make `000012` a number."""
     key, _, value = override.partition("=")
     if key.startswith("detector.classes"):  # its keys are the user's own, so always new to Hydra
-        return f"++{override}"
+        is_text = not value.startswith(("{", "[", "'", '"'))
+        return f"++{key}={quoted(value) if is_text else value}"
     if key.lstrip("+") not in _TEXT_KEYS or value == "null" or value.startswith(("'", '"')):
         return override
     several = sweep and not key.startswith("hydra.") and not Path(value).exists()

@@ -1,11 +1,15 @@
 """What the commands print. Names from users' files are never read as markup."""
 
+from collections.abc import Iterable
+
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
 from iad_cli.core.progress import stderr
+from iad_cli.core.records import Pairs
 from iad_cli.dialogs.plans import BOUND, FIXED
 from iad_cli.reporting.columns import fastest, gap_closed, group_runs
 from iad_cli.reporting.runs import Run
@@ -14,6 +18,7 @@ from iad_cli.stages.detect import Detection
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6
+_MAX_CLASSES = 30
 
 
 def say(text: str) -> None:
@@ -25,10 +30,46 @@ def show_detection(detection: Detection, alpha: float) -> None:
     say(f"Proposals of {detection.detector}: {detection.origin}.")
     say(
         f"{table.dataset}: {len(table.pairs):,} image-class pairs; the first proposal is accepted"
-        f" for {table.first_acceptance(alpha):.1%} at alpha {alpha:g}."
+        f" for {table.first_accepted(alpha).mean():.1%} at alpha {alpha:g}."
     )
-    for note in table.notes:
+    warn(table.notes)
+
+
+def warn(notes: Iterable[str]) -> None:
+    for note in notes:
         stderr.print(f"Warning: {note}", style="yellow")
+
+
+def show_pairs(dataset: str, pairs: Pairs) -> None:
+    images = len(pairs.images.names)
+    say(f"Dataset: {dataset}")
+    say(f"Images: {images:,} ({images - len(np.unique(pairs.image)):,} without an object)")
+    say(f"Classes: {len(pairs.classes):,}")
+    say(f"Pairs: {len(pairs):,}")
+
+
+def show_proposals(detection: Detection, alpha: float) -> None:
+    table = detection.table
+    pairs, lengths = table.pairs, np.diff(table.proposals.offsets)
+    say(f"Detector: {detection.detector}, {detection.origin}")
+    say(f"Proposals: {lengths.sum():,}")
+    say(f"Detections of a class that their image lacks, not asked about: {table.unasked:,}")
+    say(f"Pairs with a proposal: {np.count_nonzero(lengths):,}")
+    alphas = sorted({0.5, 0.7, alpha})
+    accepted = [table.first_accepted(own) for own in alphas]
+    shares = (f"{own.mean():.1%} at {a:g}" for own, a in zip(accepted, alphas, strict=True))
+    say(f"First proposal accepted: {', '.join(shares)}")
+
+    counts = np.bincount(pairs.label)
+    proposed, *hits = (np.bincount(pairs.label, flags) for flags in (lengths > 0, *accepted))
+    shown = _new_table("Class", ["Pairs", "With a proposal", *(f"First at {a:g}" for a in alphas)])
+    commonest = np.argsort(-counts, kind="stable")[: min(_MAX_CLASSES, np.count_nonzero(counts))]
+    for label in commonest:
+        rates = (f"{own[label] / counts[label]:.0%}" for own in hits)
+        shown.add_row(pairs.classes[label], f"{counts[label]:,}", f"{proposed[label]:,.0f}", *rates)
+    if rest := np.count_nonzero(counts) - len(commonest):
+        shown.caption = f"and {rest:,} rarer classes"
+    _stdout.print(shown)
 
 
 def show_run(run: Run) -> None:
@@ -50,7 +91,7 @@ def show_run(run: Run) -> None:
         "Gap closed": {s: f"{share:z.0%}" for s, share in shares.items() if share is not None},
     }
     cells = {heading: values for heading, values in cells.items() if values}
-    shown = _new_table(list(cells), Text(title))
+    shown = _new_table("Strategy", list(cells), title)
     for strategy in column.seconds:
         style = _style(
             strategy in fastest(column.seconds, list(FIXED)), strategy in fastest(column.seconds)
@@ -64,19 +105,18 @@ def show_table(table: Table) -> None:
     heads = ["\n".join(title) for title in titles(table.header)]
     for start in range(0, len(heads), _MAX_COLUMNS):
         part = slice(start, start + _MAX_COLUMNS)
-        shown = _new_table(heads[part], Text("Seconds a box"))
+        shown = _new_table("Strategy", heads[part], "Seconds a box")
         for section in table.sections:
             for label, cells in section.items():
                 texts = (Text(c.text.split()[0], _style(c.best_fixed, c.best)) for c in cells[part])
                 shown.add_row(label, *texts)
             shown.add_section()
         _stdout.print(shown)
-    for job in table.missing:
-        stderr.print(f"Warning: missing, as its job failed or has not ended: {job}", style="yellow")
+    warn(f"Missing, as its job failed or has not ended: {job}" for job in table.missing)
 
 
-def _new_table(headings: list[str], title: Text) -> RichTable:
-    table = RichTable("Strategy", title=title, box=box.HORIZONTALS, padding=(0, 0, 0, 1))
+def _new_table(first: str, headings: list[str], title: str | None = None) -> RichTable:
+    table = RichTable(first, title=title, box=box.HORIZONTALS, padding=(0, 0, 0, 1))
     for heading in headings:
         table.add_column(heading, justify="right", overflow="fold")
     return table

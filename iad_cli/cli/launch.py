@@ -33,6 +33,8 @@ def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None
     if show:
         return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
     planned = {job: asdict(to_settings(config)) for job, config in configs.items()}
+    if command != "detect" and any(settings["shard"] is not None for settings in planned.values()):
+        raise IadError(f"shard is for `iad detect`. Run `iad {command}` without it afterwards.")
     if not sweep:
         return _run_hydra(command, overrides)
 

@@ -62,7 +62,7 @@ class SimulatedAnnotator:
 
     def follow(self, plan: Plan, series: Series) -> Episodes:
         """Play every pair's dialog to its end."""
-        overlap = self.iou[series.rows if plan.order is None else series.rows[plan.order]]
+        overlap = self.iou[plan.rows(series)]
         rejections = leading_false(series.offsets, overlap >= self.alpha)
         drawn = rejections >= plan.verifications
         verifications = np.where(drawn, plan.verifications, rejections + 1)

@@ -42,6 +42,10 @@ class Plan:
     order: Ints | None = None
     """(N,) each pair's entries in the order of asking. Unset: the series' own."""
 
+    def rows(self, series: Series) -> Ints:
+        """Return the series' rows of `Proposals` in the order of asking."""
+        return series.rows if self.order is None else series.rows[self.order]
+
 
 def fixed_plan(series: Series, most: int) -> Plan:
     return Plan(np.minimum(series.lengths, most))

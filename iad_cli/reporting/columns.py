@@ -15,7 +15,7 @@ from iad_cli.reporting.runs import Run
 _STATED = ["dataset", "detector", "verify_seconds", "draw_seconds", "alpha"]
 """The columns of results.csv that place a run."""
 
-_NO_EFFECT = ("cache_dir", "dataset.images", "detect.")
+_NO_EFFECT = ("cache_dir", "dataset.images", "shard")
 _NOT_A_COLUMN = (*_NO_EFFECT, *_STATED[2:], "scenario", "seed", "strategies", "detector.name")
 
 
@@ -96,7 +96,8 @@ def group_runs(runs: Sequence[Run]) -> list[Column]:
         versions = dict.fromkeys(run.inputs for run in group)
         for inputs in versions:
             told = {**dict(settings_items), **({"inputs": inputs[:8]} if len(versions) > 1 else {})}
-            columns.append(Column(*place, told, [run for run in group if run.inputs == inputs]))
+            own = [run for run in group if run.inputs == inputs]
+            columns.append(Column(**dict(zip(_STATED, place, strict=True)), others=told, runs=own))
     return sorted(
         columns,
         key=lambda c: (

@@ -49,10 +49,11 @@ def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -
         axes.bar_label(bars, ["" if np.isnan(t) else f"{t:.2f}" for t in ours], padding=2, size=8)
         if column.paper:
             # The paper's marks sit on the bars' lower edges, clear of the labels.
-            axes.plot(paper, np.arange(len(paper)) + 0.4, "^", color=RED, ms=4, label="the paper")
-            axes.legend(loc="lower right", frameon=False, handletextpad=0)
+            axes.plot(paper, np.arange(len(paper)) + 0.4, "^", color=RED, ms=4)
         axes.set(xlabel="seconds a box", xlim=(0, 1.2 * np.nanmax([*ours, *paper])))
         axes.invert_yaxis()
+    if any(column.paper for column in columns):
+        figure.supxlabel("▲ the paper's figure, with its own detectors", color=RED, size=9)
     _save(figure, path)
 
 

@@ -22,6 +22,10 @@ from iad_cli.core.progress import stderr
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+STAGES = (
+    *("boxes", "features", "weak-detector"),  # the built-in detectors' steps
+    *("detect", "featurize", "train-prob", "train-rl", "simulate-dialogs"),
+)
 
 
 def cache_root(cache_dir: str | None) -> Path:
@@ -38,6 +42,7 @@ class Cache:
 
         `about` tells a person what the entry is.
         """
+        assert stage in STAGES
         entry = self.root / stage / digest(FORMAT_VERSION, stage, inputs)
         try:
             entry.parent.mkdir(parents=True, exist_ok=True)

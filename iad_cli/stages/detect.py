@@ -50,7 +50,7 @@ def detect_shipped(data: DatasetSettings, detector: DetectorSettings) -> Detecti
 def detect(dataset: Dataset, detector: DetectorSettings, cache: Cache) -> Detection:
     run: Callable[[], Detected]
     if isinstance(detector, FileSettings):
-        files = DetectionFiles(detector, dataset.pairs)
+        files = DetectionFiles(detector, dataset.pairs, dataset.numbering)
         key, run, name, origin = files.key, files.detect, files.name, f"read from {files.path}"
     else:
         pixels = pixel_run(detector, dataset.pairs, cache)
@@ -61,7 +61,13 @@ def detect(dataset: Dataset, detector: DetectorSettings, cache: Cache) -> Detect
         found = run()
         overlap = measure_iou(found.proposals, dataset)
         table = ProposalTable(
-            dataset.name, dataset.pairs, found.proposals, overlap, detector.recipe(), found.notes
+            dataset.name,
+            dataset.pairs,
+            found.proposals,
+            overlap,
+            detector.recipe(),
+            found.notes,
+            found.unasked,
         )
         write_table(table, folder / TABLE)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from iad_cli.agents.agent import Agent
+from iad_cli.core.errors import IadError
 from iad_cli.datasets.images import locate_images
 from iad_cli.reporting.runs import Example
 from iad_cli.stages.detect import Detection
@@ -17,11 +18,14 @@ def choose_examples(detection: Detection, task: Task, agent: Agent) -> list[Exam
     if detection.image_folder is None:
         return []
     pairs, series = detection.table.pairs, task.series
-    files = locate_images(pairs.images.names, detection.image_folder.resolve())
+    try:
+        files = locate_images(pairs.images.names, detection.image_folder.resolve())
+    except IadError:  # pictures are not worth losing the results over
+        return []
     eligible = np.array([file is not None for file in files])[pairs.image] & (task.fold != 0)
     plan = agent.plan(series)
     episodes = task.annotator.follow(plan, series)
-    rows = series.rows if plan.order is None else series.rows[plan.order]
+    rows = plan.rows(series)
 
     examples = []
     for verifications, drawn in COURSES:

@@ -7,11 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from iad_cli.agents.agent import write_agent
+from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
+from iad_cli.detectors.settings import FileSettings
 from iad_cli.dialogs.plans import PROB, RL, STRATEGY_SETS
 from iad_cli.reporting.runs import Run, write_run
 from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.detect import Detection, detect, detect_shipped, open_dataset
+from iad_cli.stages.detect import Detection, detect, detect_shipped, open_dataset, pixel_run
 from iad_cli.stages.examples import choose_examples
 from iad_cli.stages.featurize import Featurized, featurize
 from iad_cli.stages.settings import Settings
@@ -21,21 +23,31 @@ from iad_cli.stages.train import Trained, agent_file, train_prob, train_rl
 
 
 class Experiment:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, settings: Settings, dataset: Dataset | None = None) -> None:
+        """A `dataset` that is already loaded stands in for the one that `settings` name."""
+        self.settings, self._given = settings, dataset
         self.cache = Cache(cache_root(settings.cache_dir))
         self.strategies = STRATEGY_SETS[settings.strategies]
 
     @cached_property
     def dataset(self) -> Dataset | None:
         """None stands for VOC 2007 trainval with the shipped proposals."""
-        return open_dataset(self.settings.dataset, self.cache)
+        return self._given or open_dataset(self.settings.dataset, self.cache)
 
     @cached_property
     def detection(self) -> Detection:
         if self.dataset is None:
             return detect_shipped(self.settings.dataset, self.settings.detector)
         return detect(self.dataset, self.settings.detector, self.cache)
+
+    def detect_shard(self, shard: int) -> int:
+        """Put a shard's work on pixels in the cache; return how many chunks it has."""
+        if self.dataset is None or isinstance(self.settings.detector, FileSettings):
+            raise IadError(
+                "shard needs images to look at: dataset.path, and detector=weak or strong."
+            )
+        run = pixel_run(self.settings.detector, self.dataset.pairs, self.cache)
+        return len(run.process_all(shard, self.settings.shards))
 
     @cached_property
     def featurized(self) -> Featurized:

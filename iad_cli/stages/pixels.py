@@ -1,4 +1,4 @@
-"""What the built-in detectors' runs share: shards of images in, proposals in pixels out."""
+"""What the built-in detectors' runs share: chunks of images in, proposals in pixels out."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.boxes import scale_to_pixels
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.files import digest, digest_path
 from iad_cli.core.progress import track
 from iad_cli.core.records import Detected, Pairs, Proposals
 from iad_cli.core.tensors import Tensors, read_header
 from iad_cli.stages.cache import Cache
-from iad_cli.stages.shards import Shard, make_shards
+from iad_cli.stages.chunks import Chunk, make_chunks
 
 ARRAYS = "arrays.safetensors"
 
@@ -25,30 +26,32 @@ class PixelRun(ABC):
 
     def __init__(self, model: str, pairs: Pairs, cache: Cache) -> None:
         self.pairs, self.cache = pairs, cache
-        self.shards = make_shards(pairs.images)
+        self.chunks = make_chunks(pairs.images)
         self.model_key = digest_path(Path(model)) if Path(model).is_dir() else model
-        self.key = digest(self.model_key, [shard.key for shard in self.shards])
+        self.key = digest(self.model_key, [chunk.key for chunk in self.chunks])
 
     @abstractmethod
-    def process(self, shard: Shard) -> Path:
-        """Do the slow work on a shard's pixels, unless it is cached, and return its file.
+    def process(self, chunk: Chunk) -> Path:
+        """Do the slow work on a chunk's pixels, unless it is cached, and return its file.
 
-        The file's header is the shard's faults: see `Shard.read`.
+        The file's header is the chunk's faults: see `Chunk.read`.
         """
 
     @abstractmethod
     def propose(self, files: list[Path]) -> list[Found]:
-        """Turn every shard's file into proposals."""
+        """Turn every chunk's file into proposals."""
 
-    def process_all(self) -> list[Path]:
-        return [self.process(shard) for shard in track(self.shards, "Looking at the images")]
+    def process_all(self, shard: int = 0, shards: int = 1) -> list[Path]:
+        """Process every chunk, or those of one among several shards."""
+        chunks = self.chunks[shard::shards]
+        return [self.process(chunk) for chunk in track(chunks, "Looking at the images")]
 
     def detect(self) -> Detected:
         files = self.process_all()
         names = self.pairs.images.names
         unread = [
-            f"{names[shard.images[int(position)]]} ({reason})"
-            for shard, file in zip(self.shards, files, strict=True)
+            f"{names[chunk.images[int(position)]]} ({reason})"
+            for chunk, file in zip(self.chunks, files, strict=True)
             for position, reason in read_header(file).items()
         ]
         if len(unread) == len(names):
@@ -59,16 +62,16 @@ class PixelRun(ABC):
     def collect(self, found: list[Found]) -> Proposals:
         pair, fractions, scores = flatten(found).values()
         sizes = self.pairs.images.sizes[self.pairs.image]
-        boxes = fractions * np.tile(sizes[pair], 2)
+        boxes = scale_to_pixels(fractions, sizes[pair])
         # The digits that are rounded off are noise, and would treble the tables' size.
         return Proposals.collect(sizes, pair, boxes.round(1), scores.round(5))
 
     def pairs_of(self, first_image: int, last_image: int) -> Ints:
         return np.arange(*np.searchsorted(self.pairs.image, [first_image, last_image + 1]))
 
-    def describe(self, shard: Shard) -> str:
+    def describe(self, chunk: Chunk) -> str:
         names = self.pairs.images.names
-        return f"{names[shard.images[0]]} to {names[shard.images[-1]]}"
+        return f"{names[chunk.images[0]]} to {names[chunk.images[-1]]}"
 
 
 def flatten(found: list[Found]) -> Tensors:

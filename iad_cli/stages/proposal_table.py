@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from iad_cli.core.arrays import Floats
+from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.files import atomic, check_version
 from iad_cli.core.records import Images, Pairs, Proposals
 
@@ -31,12 +31,13 @@ class ProposalTable:
     recipe: dict[str, Any]
     """The detector's settings."""
     notes: tuple[str, ...]
+    unasked: int
+    """See `Detected`."""
 
-    def first_acceptance(self, alpha: float) -> float:
-        """Return the share of all pairs whose first proposal is accepted."""
+    def first_accepted(self, alpha: float) -> Bools:
+        """Tell, for each pair, whether it has a first proposal that is accepted."""
         offsets = self.proposals.offsets
-        first = offsets[:-1][np.diff(offsets) > 0]
-        return float((self.iou[first] >= alpha).sum() / len(self.pairs))
+        return (np.append(self.iou, 0)[offsets[:-1]] >= alpha) & (np.diff(offsets) > 0)
 
 
 def write_table(table: ProposalTable, path: Path, compression_level: int = 1) -> None:
@@ -60,6 +61,7 @@ def write_table(table: ProposalTable, path: Path, compression_level: int = 1) ->
         "classes": pairs.classes,
         "recipe": table.recipe,
         "notes": table.notes,
+        "unasked": table.unasked,
     }
     with atomic(path) as partial:
         stored = pa.table(columns, metadata={"iad": json.dumps(header)})
@@ -88,5 +90,5 @@ def read_table(path: Path) -> ProposalTable:
         boxes[:, index] = column(corner).values
     proposals = Proposals(scores.offsets.to_numpy(), boxes, scores.values.to_numpy())
     overlap = column("iou").values.to_numpy()
-    notes = tuple(header["notes"])
-    return ProposalTable(header["dataset"], pairs, proposals, overlap, header["recipe"], notes)
+    about = header["recipe"], tuple(header["notes"]), header["unasked"]
+    return ProposalTable(header["dataset"], pairs, proposals, overlap, *about)

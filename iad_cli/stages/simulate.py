@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iad_cli.agents.agent import Agent
-from iad_cli.core.arrays import Bools, owners, ranks
+from iad_cli.core.arrays import Bools, Ints, owners, ranks
 from iad_cli.core.progress import track
 from iad_cli.dialogs.annotator import Episodes
 from iad_cli.dialogs.plans import BOUND, FIXED, PROB, fixed_plan
@@ -79,7 +79,7 @@ def calibrate(task: Task, agents: Sequence[Agent]) -> pd.DataFrame:
         plan = agent.plan(series)
         episodes = task.annotator.follow(plan, series)
         decisions = np.where(task.fold != fold, episodes.verifications + episodes.drawn, 0)
-        entries = np.flatnonzero(rank < decisions[pair])
+        entries: Ints = np.flatnonzero(rank < decisions[pair])
         if plan.order is not None:
             entries = plan.order[entries]
         probability = agent.probability(series.features[entries], series.labels[pair[entries]])

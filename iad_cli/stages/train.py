@@ -7,6 +7,7 @@ from pathlib import Path
 from iad_cli.agents.agent import Agent, read_agent, write_agent
 from iad_cli.agents.classifiers import fit_classifiers
 from iad_cli.agents.models import Model
+from iad_cli.agents.q_learning import fit_q_networks
 from iad_cli.agents.settings import ProbSettings, RlSettings
 from iad_cli.dialogs.plans import PROB, RL
 from iad_cli.stages.cache import Cache
@@ -37,8 +38,6 @@ def train_rl(task: Task, settings: RlSettings, cache: Cache) -> Trained:
     costs = task.annotator.costs
 
     def fit() -> Sequence[Model]:
-        from iad_cli.agents.q_learning import fit_q_networks
-
         generators = task.generators(Stream.RL)
         return fit_q_networks(task.training_sets(), generators, len(task.classes), costs, settings)
 

@@ -1,4 +1,4 @@
-"""The weak detector's run over a dataset: features by the shard, then training, then boxes."""
+"""The weak detector's run over a dataset: features by the chunk, then training, then boxes."""
 
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +15,8 @@ from iad_cli.core.tensors import read_tensors, write_tensors
 from iad_cli.core.version import VERSION
 from iad_cli.detectors.settings import WeakSettings
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.chunks import Chunk
 from iad_cli.stages.pixels import ARRAYS, Found, PixelRun
-from iad_cli.stages.shards import Shard
 
 if TYPE_CHECKING:
     from iad_cli.detectors.weak.backbone import Backbone
@@ -40,22 +40,22 @@ class WeakRun(PixelRun):
 
         return Backbone(self.settings.model, self.settings.grid, self.settings.precision)
 
-    def process(self, shard: Shard) -> Path:
+    def process(self, chunk: Chunk) -> Path:
         def build(folder: Path) -> None:
             faults: dict[str, str] = {}
             features = {
-                str(place): self.backbone.embed(image) for place, image in shard.read(faults)
+                str(place): self.backbone.embed(image) for place, image in chunk.read(faults)
             }
             write_tensors(folder / ARRAYS, features, faults)
 
-        inputs = [self.model_key, self.settings.grid, self.settings.precision, shard.key]
-        return self.cache.fetch("features", inputs, self.describe(shard), build) / ARRAYS
+        inputs = [self.model_key, self.settings.grid, self.settings.precision, chunk.key]
+        return self.cache.fetch("features", inputs, self.describe(chunk), build) / ARRAYS
 
     def propose(self, files: list[Path]) -> list[Found]:
         localizer = self.train(files)
         found: list[Found] = []
-        for shard, file in track(list(zip(self.shards, files, strict=True)), "Proposing boxes"):
-            for image, features in read_features(shard, file).items():
+        for chunk, file in track(list(zip(self.chunks, files, strict=True)), "Proposing boxes"):
+            for image, features in read_features(chunk, file).items():
                 if len(own := self.pairs_of(image, image)):
                     labels = self.pairs.label[own]
                     found.append((own, *localizer.propose(features, labels, self.settings)))
@@ -85,8 +85,8 @@ class WeakRun(PixelRun):
         chosen = generator.permutation(count) < self.settings.training_images
         features = {
             image: own
-            for shard, file in zip(self.shards, files, strict=True)
-            for image, own in read_features(shard, file).items()
+            for chunk, file in zip(self.chunks, files, strict=True)
+            for image, own in read_features(chunk, file).items()
             if chosen[image]
         }
         present = np.zeros((len(features), len(self.pairs.classes)), dtype=bool)
@@ -97,7 +97,7 @@ class WeakRun(PixelRun):
         return list(features.values()), present
 
 
-def read_features(shard: Shard, file: Path) -> dict[int, Floats]:
-    """Return the features of a shard's readable images, by their index in the dataset."""
+def read_features(chunk: Chunk, file: Path) -> dict[int, Floats]:
+    """Return the features of a chunk's readable images, by their index in the dataset."""
     stored, _ = read_tensors(file)
-    return {int(shard.images[int(place)]): stored[place] for place in sorted(stored, key=int)}
+    return {int(chunk.images[int(place)]): stored[place] for place in sorted(stored, key=int)}

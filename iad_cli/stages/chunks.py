@@ -1,4 +1,4 @@
-"""The images of a dataset in shards, the unit in which work on pixels is cached and resumed."""
+"""The images of a dataset in chunks, the unit in which work on pixels is cached and resumed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,11 +13,13 @@ from iad_cli.core.files import digest, digest_path
 from iad_cli.core.records import Images
 from iad_cli.datasets.images import locate_images, read_image
 
-IMAGES_PER_SHARD = 50
+MAX_CHUNK_IMAGES = 50
+MIN_CHUNKS = 100
+"""A small dataset gets small chunks, so that it too can be spread over many shards."""
 
 
 @dataclass(frozen=True)
-class Shard:
+class Chunk:
     images: Ints
     """Indices into the dataset's images."""
     files: list[Path | None]
@@ -26,7 +28,7 @@ class Shard:
     """A digest of the files' contents and annotated sizes."""
 
     def read(self, faults: dict[str, str]) -> Iterator[tuple[int, Image.Image]]:
-        """Yield each image with its position in the shard, or note in `faults` why not."""
+        """Yield each image with its position in the chunk, or note in `faults` why not."""
         for position, (file, size) in enumerate(zip(self.files, self.sizes, strict=True)):
             try:
                 if file is None:
@@ -36,19 +38,21 @@ class Shard:
                 faults[str(position)] = str(error).rstrip(".")
 
 
-def make_shards(images: Images) -> list[Shard]:
+def make_chunks(images: Images) -> list[Chunk]:
     files = locate_images(images.names, images.folder)
     if not any(files):
         raise IadError(
-            f"This detector needs the images, and {images.folder} has none of"
-            f" {some_of(images.names, 3)}. Set dataset.images to their folder."
+            f"This detector needs the images {some_of(images.names, 3)}, and finds none"
+            f"{f' in {images.folder}' if images.folder else ''}. Set dataset.images to their"
+            " folder, or bring detections with detector=file detector.path=PATH."
         )
-    shards = []
-    for start in range(0, len(files), IMAGES_PER_SHARD):
-        part = slice(start, start + IMAGES_PER_SHARD)
+    chunks = []
+    length = int(np.clip(len(files) // MIN_CHUNKS, 1, MAX_CHUNK_IMAGES))
+    for start in range(0, len(files), length):
+        part = slice(start, start + length)
         key = digest([_digest_image(file) for file in files[part]], images.sizes[part])
-        shards.append(Shard(np.arange(len(files))[part], files[part], images.sizes[part], key))
-    return shards
+        chunks.append(Chunk(np.arange(len(files))[part], files[part], images.sizes[part], key))
+    return chunks
 
 
 def _digest_image(file: Path | None) -> str | None:
