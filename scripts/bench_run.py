@@ -3,12 +3,14 @@
     .venv/bin/python scripts/bench_run.py
 
 The baseline is a loop over episodes, scikit-learn's grid search over the same networks (on all
-cores, with early stopping), and one Q-network at a time. It is spared start-up, reading,
-building the series and the report, which our time includes.
+cores), and one Q-network at a time. It is spared start-up, reading, building the series and the
+report, which our time includes. The grid search is timed twice: with scikit-learn's default
+training, and with its early stopping, which is much quicker.
 """
 
 import tempfile
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +19,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from measure import machine, time_iad
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neural_network import MLPClassifier
 
@@ -44,11 +47,11 @@ def timed(part: str) -> Iterator[None]:
     spent[part] += time.perf_counter() - start
 
 
-def grid_search(data: TrainingSet, classes: int, settings: ProbSettings) -> Network:
+def grid_search(data: TrainingSet, classes: int, settings: ProbSettings, early: bool) -> Network:
     series, scaler = data.series, Scaler.fit(data.series.features)
     shapes = [(units,) * layers for layers, units in product(settings.layers, settings.units)]
     search = GridSearchCV(
-        MLPClassifier(early_stopping=True, random_state=0),
+        MLPClassifier(early_stopping=early, random_state=0),
         {"hidden_layer_sizes": shapes},
         scoring="neg_log_loss",
         cv=GroupKFold(settings.cv_folds),
@@ -99,7 +102,9 @@ def baseline(experiment: Experiment) -> pd.Series:
     classes, generators = len(task.classes), task.generators(Stream.RL)
     for fold, data in enumerate(task.training_sets()):
         with timed("grid search"):
-            classifier = grid_search(data, classes, settings.prob)
+            classifier = grid_search(data, classes, settings.prob, early=False)
+        with timed("early stopping"):
+            grid_search(data, classes, settings.prob, early=True)
         with timed("Q-networks"):
             (q,) = fit_q_networks([data], [generators[fold]], classes, settings.costs, settings.rl)
         with timed("episode loop"):
@@ -108,6 +113,7 @@ def baseline(experiment: Experiment) -> pd.Series:
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", ConvergenceWarning)
     print(machine())
     print(f"iad --help: {time_iad('--help')[0]:.2f} s")
     with tempfile.TemporaryDirectory() as folder:
@@ -115,9 +121,10 @@ def main() -> None:
         print(f"iad run: {seconds:.1f} s, {memory:.2f} GB", flush=True)
         ours = pd.read_csv(f"{folder}/results.csv").groupby("strategy").seconds_per_box.mean()
         theirs = baseline(Experiment(load_settings([f"cache_dir={folder}/cache"])))
-    total = sum(spent.values())
-    parts = ", ".join(f"{part} {time:.0f} s" for part, time in spent.items())
-    print(f"baseline: {total:.0f} s ({parts}), {total / seconds:.1f} times as long")
+    print(", ".join(f"{part}: {time:.0f} s" for part, time in spent.items()))
+    for search in ("grid search", "early stopping"):
+        total = spent[search] + spent["Q-networks"] + spent["episode loop"]
+        print(f"baseline with {search}: {total:.0f} s, {total / seconds:.1f} times as long")
     print(pd.DataFrame({"seconds a box": ours, "the baseline's": theirs}).round(3))
 
 

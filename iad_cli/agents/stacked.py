@@ -13,6 +13,9 @@ import numpy as np
 from iad_cli.agents.models import Network, Scaler
 from iad_cli.core.arrays import Floats, Ints
 
+MAX_DECAY = 0.05
+"""Any stronger, as on a fold of a dozen images, and a network learns only a constant."""
+
 
 class _Parameters:
     """An array for each weight and bias of M networks, all views of one flat array."""
@@ -45,7 +48,7 @@ class StackedNetworks(_Parameters):
             weight[:] = [own.uniform(-bound, bound, weight.shape[1:]) for own in generators]
         self._decay, self._gradient = (_Parameters(count, sizes, classes) for _ in range(2))
         for strength in (self._decay.class_weights, *self._decay.weights):
-            strength[:] = np.reshape(decay, (count, 1, 1))
+            strength[:] = np.minimum(decay, MAX_DECAY).reshape(count, 1, 1)
         self._first_class = classes * np.arange(count)[:, None]
         self._adam = _Adam(self.flat)
 

@@ -41,6 +41,7 @@ def read_yolo(path: Path, split: str | None, images: Path | None) -> Listing:
             label = labels[index] if layout.names else builder.add_class(str(index))
             builder.add_box(image, label, _centred(values))
     builder.skipped["Label files without an image"] += layout.orphans
+    builder.skipped["Splits whose folder or list is not there"] += layout.absent
     listing = builder.build()
     boxes = xyxy_from_cxcywh(listing.boxes)
     return replace(listing, boxes=boxes, fractions=True, folder=layout.folder, ordered=True)

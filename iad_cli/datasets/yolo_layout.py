@@ -25,6 +25,8 @@ class Layout:
     """Each image's label file, if it has one."""
     orphans: int
     """How many label files have no image."""
+    absent: int = 0
+    """How many of the description's folders or lists are not there."""
     has_keypoints: bool = False
 
 
@@ -50,9 +52,12 @@ def find_layout(path: Path, split: str | None, images: Path | None) -> Layout:
     ]
     if not entries:
         raise IadError(f"{file} names no train, val or test images.")
-    root = str(description.get("path", ""))
-    sources = dict.fromkeys(_resolve(entry, file, root) for entry in entries)
-    return Layout(_names_of(description, file), *_gather(list(sources)), "kpt_shape" in description)
+    found = [_find(entry, file, str(description.get("path", ""))) for entry in entries]
+    if not any(found):
+        raise IadError(f"{file} names {some_of(entries)}, which cannot be found.")
+    gathered = _gather(list(dict.fromkeys(filter(None, found))))
+    names = _names_of(description, file)
+    return Layout(names, *gathered, found.count(None), "kpt_shape" in description)
 
 
 def read_names(file: Path) -> list[str]:
@@ -82,7 +87,7 @@ def _describe(file: Path) -> dict[str, Any]:
 def _names_of(description: dict[str, Any], file: Path) -> list[str]:
     names = description.get("names")
     if isinstance(names, str):
-        return [line for _, line in read_lines(_resolve(names, file, ""))]
+        return [line for _, line in read_lines(_resolve(names, file))]
     if isinstance(names, dict):
         names = [names.get(str(index)) for index in range(len(names))]
     if not names or not all(isinstance(name, str) for name in names):
@@ -100,11 +105,19 @@ def _only(folder: Path, patterns: Sequence[str]) -> Path | None:
     found = sorted(file for pattern in patterns for file in folder.glob(pattern))
     found = [file for file in found if not file.name.startswith(".")]
     if len(found) > 1:
-        raise IadError(f"{folder} holds {some_of(file.name for file in found)}. Which one counts?")
+        raise IadError(
+            f"{folder} holds {some_of(file.name for file in found)}, and only one can count."
+        )
     return found[0] if found else None
 
 
-def _resolve(entry: str, file: Path, root: str) -> Path:
+def _resolve(entry: str, file: Path) -> Path:
+    if (path := _find(entry, file, "")) is None:
+        raise IadError(f"{file} names {entry}, which cannot be found.")
+    return path
+
+
+def _find(entry: str, file: Path, root: str) -> Path | None:
     """Find what `file` names. Exports start their paths from folders that have since moved."""
     base = file.resolve().parent
     parts = PurePosixPath(entry.replace("\\", "/")).parts
@@ -112,7 +125,7 @@ def _resolve(entry: str, file: Path, root: str) -> Path:
     for candidate in (base / root / Path(*parts), *(base / tail for tail in tails)):
         if candidate.exists() or _swap(candidate, "images", "labels").exists():
             return Path(os.path.normpath(candidate))
-    raise IadError(f"{file} names {entry}, which does not exist.")
+    return None
 
 
 def _gather(sources: list[Path]) -> tuple[Path, dict[str, Path | None], int]:
@@ -126,7 +139,7 @@ def _gather(sources: list[Path]) -> tuple[Path, dict[str, Path | None], int]:
             for _, line in read_lines(source):
                 listed = PurePosixPath(line.replace("\\", "/"))
                 if listed.parent not in homes:
-                    homes[listed.parent] = _resolve(f"{listed.parent}", source, "")
+                    homes[listed.parent] = _resolve(str(listed.parent), source)
                 home = homes[listed.parent]
                 name = f"{without_suffix(listed.name)}.txt"
                 places = (_swap(home, "images", "labels") / name, home / name)

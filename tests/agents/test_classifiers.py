@@ -49,6 +49,11 @@ def test_one_kind_of_answer_gives_a_smoothed_rate(classifier, scores, rate):
     assert probabilities(agent, [0.3]) == pytest.approx([rate])
 
 
+def test_a_dozen_pairs_are_enough_to_tell_good_proposals_from_bad():
+    agent = fit_agent([[1, 0, 0, 0, 0]] * 12)
+    assert agent.plan(series_of([[1, 0, 0, 0, 0]])).verifications.tolist() == [1]
+
+
 def test_cross_validation_chooses_the_network_that_can_fit():
     generator = np.random.default_rng(0)
     data = training_set(generator.random((1000, 2)), generator)

@@ -8,7 +8,7 @@ def test_training_follows_torchs_autograd_and_adam():
     generator = np.random.default_rng(0)
     features = generator.normal(size=(2, 16, 5)).astype(np.float32)
     labels, wanted = generator.integers(3, size=(2, 16)), features[..., :2] ** 2
-    decay = [0.1, 0.5]
+    decay = [0.01, 0.05]
     ours = StackedNetworks([5, 8, 6, 2], 3, decay, generator.spawn(2))
 
     arrays = [ours.class_weights, *ours.weights, *ours.biases]

@@ -31,6 +31,14 @@ def test_a_data_yaml_keeps_empty_images_and_reads_polygons(project, truth, descr
     assert len(load_dataset(project).images) == 4
 
 
+def test_a_split_that_is_not_there_is_reported(project):
+    write(project / "data.yaml", "train: images/train\ntest: ../test/photos\nnames: [dog, cat]")
+    (warning,) = load_dataset(project).warnings
+    assert warning == "Splits whose folder or list is not there, skipped: 1."
+    with pytest.raises(IadError, match="test/photos, which cannot be found"):
+        load_dataset(project, split="test")
+
+
 def test_a_split_can_be_chosen(project, truth):
     description = "train: images/train\nval: images/val\nnames: [dog, cat]"
     assert truth("set/data.yaml", description, split="val") == [["a.jpg", "dog", *PIXELS]]

@@ -106,7 +106,7 @@ def test_a_full_disk_leaves_no_half_written_result(iad_ok, case, tmp_path, cache
 
     ended = subprocess.run([*IAD, *arguments], preexec_fn=limit, capture_output=True, text=True)
     assert ended.returncode == 1
-    assert ended.stderr.startswith("Error: Cannot write")
+    assert ended.stderr.splitlines()[-1].startswith("Error: Cannot write")
     assert {f: f.read_bytes() for f in Path("out").glob("*.*") if f.is_file()} == earlier
     assert not list(tmp_path.rglob("*.partial"))
     iad_ok(*arguments)

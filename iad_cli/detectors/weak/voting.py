@@ -49,7 +49,8 @@ def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Float
         total = support.sum(axis=1)
         merged = support @ candidates / total[:, None]
 
-        kept, left = [], np.argsort(-total, kind="stable")
+        kept: list[int] = []
+        left = np.argsort(-total, kind="stable")
         while len(left) and len(kept) < most:
             kept.append(left[0])
             left = left[iou(merged[left], merged[left[0]]) <= DUPLICATE_IOU]
