@@ -1,4 +1,4 @@
-# `iad run --cfg job` prints every key; docs/configuration.md explains them.
+# `iad run --cfg job` prints every key; docs/commands.md explains them.
 defaults:
   - settings_schema
   - _self_ # before the scenario, so that the scenario's values win

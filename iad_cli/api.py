@@ -12,7 +12,7 @@ from iad_cli.agents import agent as agents
 from iad_cli.cli.config import load_settings
 from iad_cli.core import records
 from iad_cli.core.boxes import area, clip
-from iad_cli.core.errors import IadError
+from iad_cli.core.errors import IadError, require
 from iad_cli.core.names import class_key
 from iad_cli.datasets import load
 from iad_cli.datasets.csv_table import to_frame
@@ -56,8 +56,11 @@ class Agent:
         `boxes` are all of a detector's x0, y0, x1, y1 for the class `label`, in an image of this
         width and height. A class that the agent has not met is judged by its boxes alone.
         """
-        corners, values = np.asarray(boxes, dtype=float), np.asarray(scores, dtype=float)
-        sizes = np.array([image_size], dtype=float)
+        require(isinstance(label, str), "label", label, "the name of a class")
+        try:
+            corners, values, sizes = (np.asarray(x, float) for x in (boxes, scores, [image_size]))
+        except ValueError as error:
+            raise IadError(f"Expected (N, 4) boxes and N scores: {error}") from None
         if not corners.size and not values.size:
             return []
         if values.ndim != 1 or corners.shape != (len(values), 4):
@@ -100,6 +103,7 @@ def run_experiment(
     A `dataset` stands in for the dataset.* keys. With `to`, the run and its agents are stored
     in that folder. What was skipped or unmatched comes as warnings.
     """
+    require(isinstance(dataset, Dataset | None), "dataset", dataset, "what load_dataset returns")
     experiment = Experiment(load_settings(overrides), None if dataset is None else dataset._stored)
     for note in experiment.detection.table.notes:
         warnings.warn(note, stacklevel=2)

@@ -51,6 +51,7 @@ def test_a_saved_agent_plans_what_the_simulator_plays(case, tmp_path, strategy, 
 @pytest.mark.parametrize(
     ("boxes", "scores", "size", "message"),
     [
+        ([[1, 2, 3, 4], [1]], [1, 1], (9, 9), r"\(N, 4\) boxes"),
         ([[1, 2, 3]], [1], (9, 9), r"\(N, 4\) boxes"),
         ([[1, 2, 3, 4]], [np.nan], (9, 9), "finite"),
         ([[1, 2, 3, 4]], [1], (0, 9), "image_size"),

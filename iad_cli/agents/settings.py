@@ -27,7 +27,9 @@ class ProbSettings:
         for key in ("layers", "units"):
             sizes = getattr(self, key)
             require(sizes and min(sizes) > 0, f"prob.{key}", sizes, "a list of sizes above 0")
-        for key in ("steps", "batch_size", "learning_rate"):
+        rate = self.learning_rate
+        require(0 < rate <= 1, "prob.learning_rate", rate, "above 0 and at most 1")
+        for key in ("steps", "batch_size"):
             require(getattr(self, key) > 0, f"prob.{key}", getattr(self, key), "above 0")
         require(self.cv_folds >= 2, "prob.cv_folds", self.cv_folds, "2 or more")
         require(self.l2 >= 0, "prob.l2", self.l2, "0 or more")
@@ -60,7 +62,8 @@ class RlSettings:
     def __post_init__(self) -> None:
         for key, value in vars(self).items():
             require(value > 0 or (key, value) == ("l2", 0), f"rl.{key}", value, "above 0")
-        require(self.epsilon <= 1, "rl.epsilon", self.epsilon, "at most 1")
+        for key in ("epsilon", "learning_rate"):
+            require(getattr(self, key) <= 1, f"rl.{key}", getattr(self, key), "at most 1")
         require(self.validation < 1, "rl.validation", self.validation, "below 1")
         require(
             self.max_iterations >= self.min_iterations,

@@ -1,5 +1,6 @@
 """From `key=value` overrides to validated settings, with errors that name the valid choices."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,10 +25,10 @@ GROUPS = ("scenario", "detector")
 _TEXT_KEYS = (
     "cache_dir",
     *(f"dataset.{key}" for key in ("path", "split", "images")),
-    *(f"detector.{key}" for key in ("path", "name", "names", "model")),
+    *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes")),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
-_FREE_KEYS = ("hydra.", "hydra/", "detector.classes.")
+_FREE_KEYS = ("hydra.", "hydra/")
 
 for _name, _schema in {
     "settings": Settings,
@@ -46,10 +47,13 @@ def load_settings(overrides: Sequence[str]) -> Settings:
 def quote_text(override: str, sweep: bool) -> str:
     """Quote a path or a name, of which Hydra would refuse `a (1)` and make `000012` a number."""
     key, _, value = override.partition("=")
-    if key.startswith("detector.classes"):  # its keys are the user's own, so always new to Hydra
-        is_text = not value.startswith(("{", "[", "'", '"'))
-        return f"++{key}={quoted(value) if is_text else value}"
-    if key.lstrip("+") not in _TEXT_KEYS or value == "null" or value.startswith(("'", '"')):
+    if mapped := re.fullmatch(r"\+*detector\.classes\.(.+)", key):
+        # As a dictionary's key, a class may have spaces. It is always new to Hydra.
+        is_text = not value.startswith(("[", "'", '"'))
+        return f"++detector.classes={{{mapped[1]}:{quoted(value) if is_text else value}}}"
+    if key == "detector.classes" and value.startswith("{"):
+        return f"++{override}"
+    if key.lstrip("+") not in _TEXT_KEYS or value == "null" or value.startswith(("'", '"', "{")):
         return override
     several = sweep and not key.startswith("hydra.") and not Path(value).exists()
     return f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
@@ -63,6 +67,8 @@ def parse(overrides: Sequence[str]) -> list[Override]:
     try:
         return OverridesParser.create().parse_overrides(list(overrides))
     except OverrideParseException as error:
+        if "detector.classes" in error.override:
+            raise IadError("Cannot read detector.classes. Give it a YAML file instead.") from None
         raise IadError(
             f"Cannot read '{error.override}'. Write key=value, such as alpha=0.7; a value with"
             " brackets or other signs needs inner quotes: \"key='a (b)'\"."
@@ -74,7 +80,8 @@ def compose_config(overrides: Sequence[str]) -> DictConfig:
     parsed = parse(overrides)
     for override in parsed:
         if override.is_sweep_override():
-            raise IadError(f"{override.input_line} names several values. Add -m to sweep them.")
+            advice = "Add -m to sweep them." if override.is_discrete_sweep() else "Use range()."
+            raise IadError(f"{override.input_line} names several values. {advice}")
     with _own_hydra(), _short_errors():
         chosen = [override for override in parsed if override.key_or_group in GROUPS]
         for choice in chosen:

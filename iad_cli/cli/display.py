@@ -112,7 +112,7 @@ def show_table(table: Table) -> None:
                 shown.add_row(label, *texts)
             shown.add_section()
         _stdout.print(shown)
-    warn(f"Missing, as its job failed or has not ended: {job}" for job in table.missing)
+    warn(table.missing)
 
 
 def _new_table(first: str, headings: list[str], title: str | None = None) -> RichTable:

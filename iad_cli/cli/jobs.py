@@ -62,11 +62,13 @@ def export(overrides: Sequence[str], form: str, to: Path) -> None:
         raise IadError("Set dataset.path to the ground truth to export.")
     display.warn(dataset.notes)
     export_dataset(dataset, form, to)
+    if form == "yolo" and not (to / "images").exists():
+        display.warn([f"No image is at hand to copy. YOLO needs them in {to / 'images'}."])
     display.say(f"Wrote {len(dataset.images.names):,} images' annotations to {to}")
 
 
-def report_on(folders: Sequence[Path], to: Path) -> None:
+def report_on(folders: Sequence[Path], to: Path, planned_only: bool = False) -> None:
     from iad_cli.stages.report import report
 
-    display.show_table(report(folders, to))
+    display.show_table(report(folders, to, planned_only))
     display.say(f"Wrote table1.md, table1.tex, table1.csv and the figures to {to}")

@@ -45,7 +45,7 @@ def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None
         _run_hydra(command, ["--multirun", *overrides, f"hydra.sweep.dir={quoted(str(folder))}"])
     finally:
         if command == "run" and any(folder.rglob(RESULTS)):
-            jobs.report_on([folder], folder)
+            jobs.report_on([folder], folder, planned_only=True)
     return None
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -58,11 +59,24 @@ def digest(*parts: Any) -> str:
     return state.hexdigest()[:32]
 
 
+def list_files(folder: Path) -> list[str]:
+    """List the files at any depth, through links too, but not hidden ones such as macOS's `._x`."""
+    names = []
+    for home, folders, files in os.walk(folder, followlinks=True):
+        here = Path(home)
+        if any(map(here.samefile, here.parents[: len(here.parts) - len(folder.parts)])):
+            folders.clear()  # a link back up
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
+        names += [prefix + name for name in files if not name.startswith(".")]
+    return sorted(names)
+
+
 def digest_path(path: Path) -> str:
     """Digest the contents of a file, or the names and contents of all files under a folder."""
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
-        return digest([(file.relative_to(path).as_posix(), digest_path(file)) for file in files])
+        return digest([(name, digest_path(path / name)) for name in list_files(path)])
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
 

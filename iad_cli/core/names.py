@@ -1,5 +1,6 @@
 """When two spellings name one class, and when two paths name one image."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,7 +11,11 @@ import numpy as np
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 
-IMAGE_SUFFIXES = ("bmp", "gif", "jpeg", "jpg", "png", "tif", "tiff", "webp")
+SPLIT_FOLDER = re.compile(r"(?<![^/\\])(train|val|test)(?:ing|id|idation)?\d*[/\\]", re.IGNORECASE)
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+"""What Label Studio puts before the name of an uploaded file."""
+
+_IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
 
 def tidy(name: str) -> str:
@@ -23,11 +28,14 @@ def class_key(name: str) -> str:
     return tidy(name).casefold()
 
 
+def has_image_suffix(name: str) -> bool:
+    return name.lower().endswith(_IMAGE_SUFFIXES)
+
+
 def without_suffix(name: str) -> str:
     """Return an image's name with forward slashes and without its extension."""
     name = unicodedata.normalize("NFC", name.replace("\\", "/"))
-    body, dot, suffix = name.rpartition(".")
-    return body if dot and suffix.lower() in IMAGE_SUFFIXES else name
+    return name.rpartition(".")[0] if has_image_suffix(name) else name
 
 
 def stem(name: str) -> str:
@@ -41,27 +49,38 @@ def match_images(queries: Sequence[str], names: Sequence[str]) -> Ints:
     Tools write an image's path with any prefix and extension, so stems decide. Among equal
     stems the most folders in common do, and a tie is an error: two images are never merged.
     """
-    by_stem, by_number = defaultdict(list), defaultdict(list)
-    for index, name in enumerate(names):
-        own = stem(name)
+    by_stem, by_core = defaultdict(list), defaultdict(list)
+    for index, own in enumerate(map(stem, names)):
         by_stem[own].append(index)
-        if own.isdigit():
-            by_number[own.lstrip("0")].append(index)
+        by_core[_core(own)].append(index)
     claims = defaultdict(list)
     for number, query in enumerate(queries):
         own = stem(query)
-        # Spreadsheets and COCO's integer ids drop the zeros of 000012, and have no extension.
         candidates = by_stem.get(own) or [
-            index
-            for index in by_number.get(own.lstrip("0"), [])
-            if query.isdigit() or names[index].isdigit()
+            index for index in by_core.get(_core(own), []) if _was_shortened(query, names[index])
         ]
-        if candidates:
+        if candidates := [i for i in candidates if not _in_other_splits(query, names[i])]:
             claims[_closest(query, candidates, names)].append(number)
     found = np.full(len(queries), -1)
     for index, numbers in claims.items():
         found[_closest(names[index], numbers, queries)] = index
     return found
+
+
+def _core(own_stem: str) -> str:
+    return own_stem.lstrip("0") if own_stem.isdigit() else UPLOAD_PREFIX.sub("", own_stem)
+
+
+def _was_shortened(a: str, b: str) -> bool:
+    """Spreadsheets and COCO's ids make 12 of 000012.jpg; exports may drop an upload's prefix."""
+    prefixed = [bool(UPLOAD_PREFIX.match(stem(name))) for name in (a, b)]
+    return a.isdigit() or b.isdigit() or sum(prefixed) == 1
+
+
+def _in_other_splits(a: str, b: str) -> bool:
+    """Tell train/1.jpg from val/1.jpg, even when only one of them is there."""
+    ours, theirs = SPLIT_FOLDER.findall(a), SPLIT_FOLDER.findall(b)
+    return bool(ours and theirs) and ours[-1].lower() != theirs[-1].lower()
 
 
 def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:

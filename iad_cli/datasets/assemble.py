@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.boxes import area, clip, scale_to_pixels
 from iad_cli.core.errors import IadError, some_of
-from iad_cli.core.names import IMAGE_SUFFIXES, class_key, stem, tidy
+from iad_cli.core.names import class_key, has_image_suffix, stem, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Objects
 from iad_cli.datasets.images import locate_images, read_size
@@ -16,6 +16,7 @@ from iad_cli.datasets.listing import Listing
 
 def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> Dataset:
     """Sort images and classes by name, so that every form of a dataset gives the same folds."""
+    listing.check_units(source)
     names, sizes, faults = _complete_images(listing, source, folder)
     usable = sizes.min(axis=1) > 0
     order = sorted(np.flatnonzero(usable), key=lambda i: (stem(names[i]), names[i]))
@@ -80,7 +81,7 @@ def _complete_images(
             if (file := files[index]) is None:
                 raise IadError(f"{names[index]} has no box and no file")
             sizes[index] = read_size(file)
-            if not names[index].lower().endswith(IMAGE_SUFFIXES):
+            if not has_image_suffix(names[index]):
                 names[index] += file.suffix
         except IadError as error:
             faults.append(str(error).rstrip("."))

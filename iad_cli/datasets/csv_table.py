@@ -53,13 +53,14 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     numeric = [*header.box, columns["score"]] if scored else header.box
     flags = [columns.get(flag) for flag in ("difficult", "crowd")]
 
-    builder, parser = ListingBuilder(), _NumberParser()
+    builder, parser, sizes = ListingBuilder(), _NumberParser(), _Sizes()
     for place, row in _rows(path, header):
         name, label = (from_text(row[columns[key]].strip()) for key in ("image", "class"))
         if not name:
             raise IadError(f"{place} names no image.")
         size = parser.parse([row[index].strip() or "0" for index in header.image_size], place)
         image = builder.add_image(name, *size)
+        sizes.add(image, size, place)
         if not label:
             if any(row[index].strip() for index in header.box):
                 raise IadError(f"{place} has a box but no class.")
@@ -67,14 +68,16 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         values = parser.parse([row[index] for index in numeric], place)
         if fractions and max(values[:4]) > 2:
             raise IadError(f"{place}: Open Images' coordinates are fractions of the image's size.")
+        sizes.compare(size, values)
         marks = [index is not None and _is_set(row[index], place) for index in flags]
         builder.add_box(image, builder.add_class(label), values[:4], sum(values[4:]), *marks)
     parser.refuse_ambiguity()
 
     listing = builder.build()
-    if not fractions and len(listing.boxes) and listing.boxes.max() <= 1:
-        key = "detector.format" if scored else "dataset.format"
-        raise IadError(f"{path} has no coordinate above 1. For fractions, set {key}=openimages.")
+    if sizes.are_of_boxes:
+        listing.sizes[:] = 0
+    elif sizes.conflict:
+        raise IadError(f"{sizes.conflict} gives its image another size than an earlier row does.")
     boxes = xyxy_from_xywh(listing.boxes) if header.box_has_size else listing.boxes
     return replace(listing, boxes=boxes, fractions=fractions)
 
@@ -138,6 +141,30 @@ def _is_set(cell: str, place: str) -> bool:
     if text in ("", "0", "0.0", "-1", "false", "no"):  # -1 is Open Images' "unknown"
         return False
     raise IadError(f"{place}: expected 0 or 1, found '{cell}'.")
+
+
+class _Sizes:
+    """Finds out whether the columns width and height are the image's, as usual, or the box's."""
+
+    def __init__(self) -> None:
+        self.conflict: str | None = None
+        self._first: dict[int, list[float]] = {}
+        self._all_equal_box, self._some_offset = True, False
+
+    def add(self, image: int, size: list[float], place: str) -> None:
+        if any(size) and self._first.setdefault(image, size) != size:
+            self.conflict = self.conflict or place
+
+    def compare(self, size: list[float], box: list[float]) -> None:
+        if size and self._all_equal_box:
+            self._all_equal_box = (
+                max(abs(box[2] - box[0] - size[0]), abs(box[3] - box[1] - size[1])) <= 1
+            )
+            self._some_offset |= max(box[:2]) > 1
+
+    @property
+    def are_of_boxes(self) -> bool:
+        return self._all_equal_box and self._some_offset
 
 
 class _NumberParser:

@@ -10,21 +10,15 @@ from PIL import ExifTags, Image, ImageOps
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
+from iad_cli.core.files import list_files
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
-from iad_cli.core.names import IMAGE_SUFFIXES, match_images
+from iad_cli.core.names import has_image_suffix, match_images
 
 _USUAL_FOLDERS = ("images", "JPEGImages")
 
 
 def list_images(folder: Path) -> list[str]:
-    """List the image files at any depth, relative to `folder`, leaving out hidden ones."""
-    names = (file.relative_to(folder) for file in folder.rglob("*"))
-    return sorted(
-        name.as_posix()
-        for name in names
-        if name.suffix[1:].lower() in IMAGE_SUFFIXES
-        and not any(part.startswith(".") for part in name.parts)
-    )
+    return [name for name in list_files(folder) if has_image_suffix(name)]
 
 
 def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:

@@ -1,6 +1,7 @@
 """Label Studio's JSON export."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -9,7 +10,7 @@ from msgspec import Struct, field
 
 from iad_cli.core.boxes import enclose, enclose_rotated
 from iad_cli.core.errors import IadError
-from iad_cli.core.names import without_suffix
+from iad_cli.core.names import UPLOAD_PREFIX, has_image_suffix
 from iad_cli.datasets.json_source import read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
 
@@ -50,7 +51,10 @@ class _Task(Struct):
 def read_label_studio(path: Path) -> Listing:
     builder = ListingBuilder()
     what = "Label Studio's full JSON export, the only ground truth that is a JSON list"
-    for number, task in enumerate(read_json(path, list[_Task], what), start=1):
+    tasks = read_json(path, list[_Task], what)
+    stored = [_image_name(task, f"{path}, task {n}") for n, task in enumerate(tasks, start=1)]
+    uploads = Counter(UPLOAD_PREFIX.sub("", name) for name in stored)
+    for number, (task, name) in enumerate(zip(tasks, stored, strict=True), start=1):
         place = f"{path}, task {number}"
         done = [annotation for annotation in task.annotations if not annotation.was_cancelled]
         if not done:
@@ -59,7 +63,8 @@ def read_label_studio(path: Path) -> Listing:
         builder.skipped["Annotations of a task other than its ground truth or latest"] += (
             len(done) - 1
         )
-        name = _image_name(task, place)
+        if uploads[original := UPLOAD_PREFIX.sub("", name)] == 1:
+            name = original
         if builder.has_image(name):
             raise IadError(f"{place} is a second task for the image {name}.")
         builder.add_image(name)
@@ -72,8 +77,8 @@ def _image_name(task: _Task, place: str) -> str:
     links = [task.data["image"]] if "image" in task.data else task.data.values()
     for link in (urlsplit(link) for link in links if isinstance(link, str)):
         name = parse_qs(link.query).get("d", [unquote(link.path)])[0]  # d: local storage
-        if "image" in task.data or name != without_suffix(name):
-            return re.sub(r"^/data/upload/\d+/[0-9a-f]{8}-", "", name).lstrip("/")
+        if "image" in task.data or has_image_suffix(name):
+            return re.sub(r"^/data/upload/\d+/", "", name).lstrip("/")
     raise IadError(f"{place} names no image in its data.")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.errors import IadError
 from iad_cli.core.records import Numbering
 
 
@@ -35,6 +36,14 @@ class Listing:
     """From the file's own ids to indices."""
     folder: Path | None = None
     """Where the format keeps its images."""
+
+    def check_units(self, source: Path) -> None:
+        """Refuse fractions where pixels are due: they would pass as specks in the corner."""
+        if not self.fractions and len(self.boxes) and self.boxes.max() <= 1.5:
+            advice = " For fractions, set the format to openimages." * (source.suffix == ".csv")
+            raise IadError(
+                f"{source} should give pixels, but its boxes look like fractions.{advice}"
+            )
 
     def numbering(self, unless_ordered: list[str]) -> Numbering:
         return Numbering(

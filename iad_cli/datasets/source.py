@@ -13,6 +13,7 @@ from defusedxml.ElementTree import iterparse
 from rich.filesize import decimal
 
 from iad_cli.core.errors import IadError
+from iad_cli.core.files import list_files
 from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
 
 
@@ -25,14 +26,7 @@ def existing(key: str, value: str, valid: str) -> Path:
 
 
 def files_under(folder: Path, suffix: str) -> list[Path]:
-    """List the files of one kind at any depth, leaving out hidden ones such as macOS's `._x`."""
-    depth = len(folder.parts)
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() == suffix
-        and not any(part.startswith(".") for part in file.parts[depth:])
-    )
+    return [folder / name for name in list_files(folder) if name.lower().endswith(suffix)]
 
 
 def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:

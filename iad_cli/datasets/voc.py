@@ -22,16 +22,14 @@ RESULT_PREFIX = re.compile(r"^(comp\d+_([0-9a-f-]{36}_)?)?det_[^_]+_")
 def find_devkit(path: Path) -> Path | None:
     """Return the folder such as VOC2007 that `path` is or holds, if any."""
     for pattern in ("Annotations", "VOC*/Annotations", "VOCdevkit/VOC*/Annotations"):
-        found = [folder.parent for folder in sorted(path.glob(pattern)) if _has_xml(folder)]
+        found = [
+            folder.parent for folder in sorted(path.glob(pattern)) if files_under(folder, ".xml")
+        ]
         if len(found) > 1:
             raise IadError(f"{path} holds {some_of(found)}. Set dataset.path to one of them.")
         if found:
             return found[0]
     return None
-
-
-def _has_xml(folder: Path) -> bool:
-    return any(file.suffix.lower() == ".xml" for file in folder.rglob("*"))
 
 
 def list_splits(devkit: Path) -> dict[str, Path]:

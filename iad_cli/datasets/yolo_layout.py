@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from iad_cli.core.errors import IadError, require, require_choice, some_of
-from iad_cli.core.names import match_images, without_suffix
+from iad_cli.core.names import SPLIT_FOLDER, match_images, without_suffix
 from iad_cli.datasets.images import list_images
 from iad_cli.datasets.source import files_under, read_lines, read_yaml
 
@@ -121,7 +121,11 @@ def _find(entry: str, file: Path, root: str) -> Path | None:
     """Find what `file` names. Exports start their paths from folders that have since moved."""
     base = file.resolve().parent
     parts = PurePosixPath(entry.replace("\\", "/")).parts
-    tails = [Path(*parts[start:]) for start in range(len(parts))]
+    # Without its split's folder, test/images would become all the images.
+    last = max(
+        (n for n, part in enumerate(parts) if SPLIT_FOLDER.match(f"{part}/")), default=len(parts)
+    )
+    tails = [Path(*parts[start:]) for start in range(len(parts)) if start <= last]
     for candidate in (base / root / Path(*parts), *(base / tail for tail in tails)):
         if candidate.exists() or _swap(candidate, "images", "labels").exists():
             return Path(os.path.normpath(candidate))

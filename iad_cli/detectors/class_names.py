@@ -31,10 +31,13 @@ def read_class_map(given: object) -> ClassMap:
     return {str(name): value for name, value in mapping.items()}
 
 
-def match_classes(classes: Sequence[str], known: Sequence[str], given: ClassMap) -> list[list[int]]:
+def match_classes(
+    classes: Sequence[str], known: Sequence[str], given: ClassMap, complete: bool = True
+) -> list[list[int]]:
     """Return, for each of the dataset's `classes`, the indices of the detector's that mean it.
 
     The user's mapping comes first, then equal names, then VOC's and COCO's spellings of a name.
+    A file's `known` classes are not `complete`: they are only those that it happened to find.
     """
     exact, loose = defaultdict(list), defaultdict(list)
     for index, name in enumerate(known):
@@ -52,7 +55,7 @@ def match_classes(classes: Sequence[str], known: Sequence[str], given: ClassMap)
         if class_key(name) not in position:
             raise _unknown(name, "dataset", classes)
         for target in targets:
-            if not exact[class_key(target)]:
+            if complete and not exact[class_key(target)]:
                 raise _unknown(target, "detector", known)
         matches[position[class_key(name)]] = [i for t in targets for i in exact[class_key(t)]]
     return matches

@@ -13,12 +13,17 @@ from iad_cli.core.names import match_images
 from iad_cli.core.records import Detected, Numbering, Pairs, Proposals
 from iad_cli.datasets.detections import read_detections, read_numbering
 from iad_cli.datasets.listing import Listing
-from iad_cli.datasets.source import check_size, existing
+from iad_cli.datasets.source import check_size, existing, files_under
 from iad_cli.detectors.class_names import ClassMap, match_classes
 from iad_cli.detectors.settings import FileSettings
 
-FEW_MATCHED = 0.4
-"""Warn when, in the images that have detections, a smaller share of the pairs has a proposal."""
+FEW_MATCHED = 0.5
+"""Warn when fewer pairs are in images with detections, or fewer of those have a proposal."""
+
+_ADVICE = {
+    "an image": "Are dataset.split and detector.format right?",
+    "a class": "detector.names can name class numbers, and detector.classes can map names.",
+}
 
 
 class DetectionFiles:
@@ -30,7 +35,7 @@ class DetectionFiles:
         if settings.names is not None:
             names = existing("detector.names", settings.names, "a file of class names")
             self.numbering = read_numbering(names, numbering)
-        for file in (self.path, *self.path.rglob("*")):
+        for file in (self.path, *files_under(self.path, "")):
             check_size(file)
         self.name = settings.name or self.path.resolve().name
         self.key = digest(self.path.name, digest_path(self.path), vars(self.numbering))
@@ -42,9 +47,10 @@ class DetectionFiles:
 
 def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: Path) -> Detected:
     """Keep the detections of each pair's image and class, and count all the others."""
+    listing.check_units(source)
     image_of = match_images(listing.images, pairs.images.names)
     image = image_of[listing.image]
-    matches = match_classes(pairs.classes, listing.classes, classes)
+    matches = match_classes(pairs.classes, listing.classes, classes, complete=False)
     known_class = np.isin(listing.label, [index for match in matches for index in match])
     notes = [
         *_strangers(
@@ -74,7 +80,10 @@ def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: 
     looked_at = np.isin(pairs.image, image)
     if not len(image):
         notes.append(f"{source.name} holds no detection, so every box is drawn.")
-    elif np.count_nonzero(counts) < FEW_MATCHED * looked_at.sum():
+    elif looked_at.mean() < FEW_MATCHED:
+        unseen = len(np.unique(pairs.image[~looked_at]))
+        notes.append(f"Annotated images with no detection: {unseen:,}. Is dataset.split right?")
+    if np.count_nonzero(counts) < FEW_MATCHED * looked_at.sum():
         notes.append(
             f"Only {np.count_nonzero(counts):,} of {len(pairs):,} pairs have a proposal. The likely"
             " cause is a class order or class names other than the dataset's: set detector.names"
@@ -95,7 +104,7 @@ def _strangers(
     if not known.any():
         raise IadError(
             f"No detection in {source} is of {what} of the dataset."
-            f" It names {strangers}; the dataset has {some_of(ours)}."
+            f" It names {strangers}; the dataset has {some_of(ours)}. {_ADVICE[what]}"
         )
     return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
 

@@ -1,5 +1,6 @@
 """Loading Hugging Face models."""
 
+from pathlib import Path
 from typing import Any
 
 import transformers
@@ -16,4 +17,6 @@ def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
         return model.eval(), transformers.AutoImageProcessor.from_pretrained(name)
     except (OSError, ValueError, ImportError) as error:
         reason = str(error).strip().splitlines()[0]
+        if name.startswith((".", "/")) and not Path(name).is_dir():
+            reason = "there is no such folder."
         raise IadError(f"detector.model={name} cannot be loaded: {reason}") from error

@@ -8,6 +8,7 @@ from iad_cli.datasets.formats import DETECTION_FORMATS
 from iad_cli.detectors.class_names import read_class_map
 
 PRECISIONS = ("auto", "bfloat16", "float32")
+_LABELS_AND_PATHS = ("name", "path", "names")
 
 
 @dataclass
@@ -16,8 +17,8 @@ class DetectorSettings:
     """Labels the results."""
 
     def recipe(self) -> dict[str, Any]:
-        """Return the settings that decide the proposals."""
-        return {key: value for key, value in asdict(self).items() if key != "name"}
+        """Return the settings that, with the contents of the files, decide the proposals."""
+        return {key: value for key, value in asdict(self).items() if key not in _LABELS_AND_PATHS}
 
 
 @dataclass

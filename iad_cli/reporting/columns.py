@@ -1,7 +1,7 @@
 """Grouping runs into the columns of Table 1: equal settings share one, and seeds are pooled."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +17,7 @@ _STATED = ["dataset", "detector", "verify_seconds", "draw_seconds", "alpha"]
 
 _NO_EFFECT = ("cache_dir", "dataset.images", "shard")
 _NOT_A_COLUMN = (*_NO_EFFECT, *_STATED[2:], "scenario", "seed", "strategies", "detector.name")
+_PATHS = {"dataset.path", "detector.path", "detector.names"}
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,13 @@ class Column:
         having = [run for run in self.runs if run.calibration is not None]
         return list({run.results.seed.iloc[0]: run.calibration for run in having}.values())
 
+    @property
+    def missing_seeds(self) -> dict[str, list[int]]:
+        """Return, for each strategy that lacks some of the column's seeds, those seeds."""
+        seeds = self.results.groupby("strategy", sort=False).seed.agg(set)
+        lacking = {name: set(self.results.seed) - own for name, own in seeds.items()}
+        return {name: sorted(own) for name, own in lacking.items() if own}
+
     def mean(self, measure: str) -> dict[str, float]:
         """Return each strategy's mean over the folds."""
         return self.results.groupby("strategy", sort=False)[measure].mean().to_dict()
@@ -85,7 +93,13 @@ def gap_closed(seconds: dict[str, float], agent: str) -> float | None:
 def group_runs(runs: Sequence[Run]) -> list[Column]:
     """Return the columns in the paper's order: slow drawing, weak detector and high alpha first."""
     stated = [tuple(run.results.iloc[0][_STATED]) for run in runs]
-    others = _varying([flatten(run.settings, _NOT_A_COLUMN) for run in runs], stated)
+    flat = [flatten(run.settings, _NOT_A_COLUMN) for run in runs]
+    spelling: dict[tuple[str, str], str] = {}
+    for run, own in zip(runs, flat, strict=True):  # the same files, by whatever path
+        own |= {
+            key: spelling.setdefault((run.inputs, key), own[key]) for key in own.keys() & _PATHS
+        }
+    others = _varying(flat, stated)
     groups = defaultdict(list)
     for run, place, settings in zip(runs, stated, others, strict=True):
         groups[place, tuple(settings.items())].append(run)
@@ -96,8 +110,8 @@ def group_runs(runs: Sequence[Run]) -> list[Column]:
         versions = dict.fromkeys(run.inputs for run in group)
         for inputs in versions:
             told = {**dict(settings_items), **({"inputs": inputs[:8]} if len(versions) > 1 else {})}
-            own = [run for run in group if run.inputs == inputs]
-            columns.append(Column(**dict(zip(_STATED, place, strict=True)), others=told, runs=own))
+            same = [run for run in group if run.inputs == inputs]
+            columns.append(Column(**dict(zip(_STATED, place, strict=True)), others=told, runs=same))
     return sorted(
         columns,
         key=lambda c: (
@@ -140,10 +154,6 @@ def strategies_of(columns: Sequence[Column]) -> list[str]:
     return known + [strategy for strategy in present if strategy not in known]
 
 
-def missing_jobs(runs: Sequence[Run], planned: list[tuple[str, dict[str, Any]]]) -> Iterator[str]:
-    """Yield the overrides of each planned job that no run answers, wherever it was run."""
-    done = [flatten(run.settings, _NO_EFFECT) for run in runs]
-    for overrides, settings in planned:
-        wanted = flatten(settings, _NO_EFFECT).items()
-        if not any(wanted <= finished.items() for finished in done):
-            yield overrides
+def outline(settings: dict[str, Any]) -> dict[str, str]:
+    """Return the settings by which a run answers a planned job, wherever it was run."""
+    return flatten(settings, _NO_EFFECT)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from iad_cli.core.errors import some_of
 from iad_cli.dialogs.plans import BOUND, FIXED
 from iad_cli.reporting.columns import Column, fastest, gap_closed, strategies_of
 
@@ -41,8 +42,8 @@ class Table:
     sections: list[dict[str, list[Cell]]]
     """Groups of labelled rows."""
     notes: list[str]
-    missing: Sequence[str]
-    """The overrides of each job of a sweep that left no result."""
+    missing: list[str]
+    """The notes that say which results are lacking."""
 
 
 def headings(columns: Sequence[Column]) -> dict[str, list[str]]:
@@ -74,7 +75,7 @@ def titles(header: dict[str, list[str]]) -> list[list[str]]:
     ]
 
 
-def build_table(columns: Sequence[Column], missing: Sequence[str]) -> Table:
+def build_table(columns: Sequence[Column], failed_jobs: Sequence[str]) -> Table:
     strategies = strategies_of(columns)
     agents = [strategy for strategy in strategies if strategy not in (*FIXED, BOUND)]
     sections = [
@@ -90,8 +91,13 @@ def build_table(columns: Sequence[Column], missing: Sequence[str]) -> Table:
             for c in columns
         ]
     header = headings(columns)
+    missing = [f"Missing, as its job failed or has not ended: {job}" for job in failed_jobs] + [
+        f"Missing from {', '.join(title)}: {strategy} at seed {some_of(seeds)}."
+        for column, title in zip(columns, titles(header), strict=True)
+        for strategy, seeds in column.missing_seeds.items()
+    ]
     return Table(
-        header, [s for s in [*sections, shares] if s], _notes(columns, agents, missing), missing
+        header, [s for s in [*sections, shares] if s], _notes(columns, agents) + missing, missing
     )
 
 
@@ -105,7 +111,7 @@ def _seconds(column: Column, strategy: str) -> Cell:
     )
 
 
-def _notes(columns: Sequence[Column], agents: Sequence[str], missing: Sequence[str]) -> list[str]:
+def _notes(columns: Sequence[Column], agents: Sequence[str]) -> list[str]:
     datasets = ", ".join(dict.fromkeys(column.dataset for column in columns))
     seeds = [", ".join(map(str, sorted(set(column.results.seed)))) for column in columns]
     told = seeds[0] if len(set(seeds)) == 1 else "by column, " + "; ".join(seeds)
@@ -123,4 +129,4 @@ def _notes(columns: Sequence[Column], agents: Sequence[str], missing: Sequence[s
         )
     origins = {(c.detector, run.proposals): None for c in columns for run in c.runs}
     notes += [f"Proposals of {detector}: {origin}." for detector, origin in origins if origin]
-    return notes + [f"Missing, as its job failed or has not ended: {job}" for job in missing]
+    return notes

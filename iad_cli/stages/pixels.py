@@ -26,6 +26,7 @@ class PixelRun(ABC):
 
     def __init__(self, model: str, pairs: Pairs, cache: Cache) -> None:
         self.pairs, self.cache = pairs, cache
+        self.notes: list[str] = []
         self.chunks = make_chunks(pairs.images)
         self.model_key = digest_path(Path(model)) if Path(model).is_dir() else model
         self.key = digest(self.model_key, [chunk.key for chunk in self.chunks])
@@ -56,8 +57,10 @@ class PixelRun(ABC):
         ]
         if len(unread) == len(names):
             raise IadError(f"No image can be read: {some_of(unread, 2)}.")
-        note = f"Unreadable images, whose boxes are drawn: {len(unread):,}. {some_of(unread)}."
-        return Detected(self.collect(self.propose(files)), (note,) if unread else ())
+        if unread:
+            count = f"Unreadable images, whose boxes are drawn: {len(unread):,}."
+            self.notes.append(f"{count} {some_of(unread)}.")
+        return Detected(self.collect(self.propose(files)), tuple(self.notes))
 
     def collect(self, found: list[Found]) -> Proposals:
         pair, fractions, scores = flatten(found).values()

@@ -2,18 +2,26 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 from iad_cli.core.files import write_text
 from iad_cli.reporting import figures, markup
-from iad_cli.reporting.columns import group_runs, missing_jobs
+from iad_cli.reporting.columns import group_runs, outline
 from iad_cli.reporting.runs import Run, find_planned, find_runs
 from iad_cli.reporting.table1 import Table, build_table, titles
 
 
-def report(folders: Sequence[Path], to: Path) -> Table:
-    runs = find_runs(folders)
-    return write_report(runs, list(dict.fromkeys(missing_jobs(runs, find_planned(folders)))), to)
+def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> Table:
+    """With `planned_only`, leave out runs that no sweep under `folders` has planned."""
+    runs, planned = find_runs(folders), find_planned(folders)
+    wanted = [outline(settings).items() for _, settings in planned]
+    made = [outline(run.settings).items() for run in runs]
+    lacking = [not any(job <= run for run in made) for job in wanted]
+    missing = dict.fromkeys(job for job, _ in compress(planned, lacking))
+    if planned_only:
+        runs = list(compress(runs, [any(job <= run for job in wanted) for run in made])) or runs
+    return write_report(runs, list(missing), to)
 
 
 def write_report(runs: Sequence[Run], missing: Sequence[str], to: Path) -> Table:

@@ -28,11 +28,15 @@ class WeakRun(PixelRun):
         super().__init__(settings.model, pairs, cache)
         self.settings = settings
         everywhere = np.flatnonzero(np.bincount(pairs.label) == len(pairs.images.names))
+        fault = (
+            "The weak detector learns a class from the images that lack it, but every image has"
+            f" {some_of(pairs.classes[label] for label in everywhere)}."
+            " Add some without, or use detector=strong."
+        )
         if len(everywhere) == len(np.unique(pairs.label)):
-            raise IadError(
-                "The weak detector learns a class from the images that lack it, but every image"
-                f" has {pairs.classes[everywhere[0]]}. Add some without, or use detector=strong."
-            )
+            raise IadError(fault)
+        if len(everywhere):
+            self.notes.append(fault)
 
     @cached_property
     def backbone(self) -> "Backbone":

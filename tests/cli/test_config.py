@@ -42,5 +42,10 @@ def test_classes_can_be_mapped(overrides):
     assert settings.detector.classes == {"no": "cat", "auto": ["car", "bus"]}
 
 
+def test_a_mapped_class_may_have_spaces():
+    settings = experiment("detector=strong", "detector.classes.stop light=traffic light").settings
+    assert settings.detector.classes == {"stop light": "traffic light"}
+
+
 def test_the_config_can_be_shown(iad_ok):
     assert "draw_seconds: 25.5" in iad_ok("run", "--cfg", "job", "scenario=weak_slow")

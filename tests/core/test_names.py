@@ -14,6 +14,8 @@ from iad_cli.core.names import match_images
         (["val/a.jpg", "train/a.jpg"], ["train/a.jpg"], [-1, 0]),
         (["a.png"], ["a.jpg", "a.png"], [1]),
         (["a.png"], ["x/a", "a"], [1]),
+        (["train/a.jpg", "valid/b.jpg"], ["val/a.jpg", "test/val2017/b.jpg"], [-1, 1]),
+        (["a.jpg", "0a1b2c3d-b.jpg"], ["0a1b2c3d-a.jpg", "ffffffff-b.jpg"], [0, -1]),
         (["12", "13.jpg"], ["000012.jpg", "000013.jpg"], [0, -1]),
         (["e\u0301.jpg"], ["\u00e9.jpg"], [0]),
     ],

@@ -72,6 +72,12 @@ def test_label_studios_links_give_file_names(truth, link, name):
     assert truth("t.json", label_studio(annotation(), image=link))[0][0] == name
 
 
+def test_two_uploads_of_one_name_keep_their_prefixes(truth):
+    names = ["aaaaaaaa-x.jpg", "bbbbbbbb-x.jpg"]
+    tasks = [json.loads(label_studio(annotation(), image=f"/data/upload/1/{n}"))[0] for n in names]
+    assert [row[0] for row in truth("t.json", json.dumps(tasks))] == names
+
+
 @pytest.mark.parametrize(
     ("first", "second", "kept"),
     [({}, {}, "dog"), ({"ground_truth": True}, {}, "cat"), ({}, {"was_cancelled": True}, "cat")],

@@ -112,3 +112,8 @@ def test_a_bad_file_is_named_with_the_place(truth, text, message):
 def test_detections_need_scores(detect):
     with pytest.raises(IadError, match="annotation 1 has no score"):
         detect("d.json", coco_text())
+
+
+def test_fractions_do_not_pass_as_pixels(detect):
+    with pytest.raises(IadError, match=r"d\.json should give pixels"):
+        detect("d.json", results((1, 1, 1)).replace("10, 20, 30, 40", "0.1, 0.2, 0.3, 0.4"))

@@ -19,6 +19,7 @@ READ = [["a.jpg", "cat", 10.5, 20, 40, 60]]
             "Cat", "cat"
         ),
         'filename, class, x, y, width, height\n"a.jpg", "cat", 10.5, 20, 29.5, 40',
+        "image,class,x1,y1,x2,y2,width,height\na.jpg,cat,10.5,20,40,60,29.5,40",
         "image,label,x1,y1,x2,y2\na,cat,10.5,20,40,60",
         'ImageID,LabelName,Confidence,XMin,XMax,YMin,YMax\na,cat,,"0,105","0,4","0,25","0,75"',
     ],
@@ -37,7 +38,8 @@ def test_a_table_as_people_save_it_equals_the_clean_one(truth, tmp_path, text):
         ("a,100,80,,10,20,40,60", "line 3 has a box but no class"),
         ('a,2000,80,cat,10,20,"1,234",60', "line 3 has '1,234': a mark may be a decimal one"),
         ('a,2000,80,cat,"10,5",20,1.234,60', "line 3 has '10,5' and .* has '1.234'"),
-        ("a,100,80,cat,0.1,0.2,0.4,0.6", r"dataset\.format=openimages"),
+        ("a,100,80,cat,0.1,0.2,0.4,0.6", "set the format to openimages"),
+        ("a,100,80,cat,1,2,9,9\na,90,80,cat,1,2,9,9", "line 4 gives its image another size"),
     ],
 )
 def test_a_bad_or_ambiguous_row_is_named(truth, rows, message):

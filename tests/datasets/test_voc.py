@@ -91,3 +91,10 @@ def test_result_files_are_one_based(detect, name):
 def test_nan_in_a_result_file_names_the_line(detect):
     with pytest.raises(IadError, match=r"cat\.txt, line 3: .*nan"):
         detect("cat.txt", "b 0.5 11 21 40 60\n\nb nan 11 21 40 60")
+
+
+def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
+    write(tmp_path / "set/a.xml", voc_xml(CAT))
+    (tmp_path / "set/more").symlink_to(write(tmp_path / "elsewhere/b.xml", voc_xml(CAT)).parent)
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "set")
+    assert load_dataset(tmp_path / "set").images == ["a", "more/b"]

@@ -32,10 +32,10 @@ def test_a_data_yaml_keeps_empty_images_and_reads_polygons(project, truth, descr
 
 
 def test_a_split_that_is_not_there_is_reported(project):
-    write(project / "data.yaml", "train: images/train\ntest: ../test/photos\nnames: [dog, cat]")
+    write(project / "data.yaml", "train: images/train\ntest: ../test/images\nnames: [dog, cat]")
     (warning,) = load_dataset(project).warnings
     assert warning == "Splits whose folder or list is not there, skipped: 1."
-    with pytest.raises(IadError, match="test/photos, which cannot be found"):
+    with pytest.raises(IadError, match="test/images, which cannot be found"):
         load_dataset(project, split="test")
 
 

@@ -31,7 +31,14 @@ def test_a_file_that_matches_nothing_is_refused(detect, row, message):
 
 
 def test_classes_can_be_mapped_in_a_file(detect, tmp_path):
-    mapping = write(tmp_path / "map (1).yaml", "cat: [félin, no]\ndog: no")
+    mapping = write(tmp_path / "map (1).yaml", "cat: [félin, no, never found]\ndog: no")
     rows = "7,félin,0.1,1,1,9,9\n7,no,0.2,1,1,9,9\nb,no,0.3,1,1,9,9"
     table = detect("d.csv", HEAD + rows, f"detector.classes={mapping}")
     assert table.proposals.scores.tolist() == [0.2, 0.1, 0.3]
+
+
+def test_detections_of_few_images_draw_a_warning(detect, case, tmp_path):
+    table = detect(
+        "d.csv", f"{HEAD}000003,cat,1,1,1,9,9\n000003,dog,1,1,1,9,9", dataset=tmp_path / "truth"
+    )
+    assert table.notes == ("Annotated images with no detection: 59. Is dataset.split right?",)

@@ -10,7 +10,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.detectors.settings import WeakSettings
 from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.detectors.weak.voting import vote_boxes
-from tests.generated import copy_sample, experiment
+from tests.generated import copy_sample, experiment, voc_object
 
 
 def test_image_level_labels_are_enough_to_find_planted_squares():
@@ -52,3 +52,14 @@ def test_a_class_that_every_image_has_cannot_be_learnt(voc2007, tmp_path):
     sample = copy_sample(voc2007, tmp_path / "sample", 1)
     with pytest.raises(IadError, match="every image has aeroplane"):
         _ = experiment(f"dataset.path={sample}").detection
+
+
+def test_one_class_that_every_image_has_draws_a_warning(voc2007, dinov2, tmp_path):
+    sample = copy_sample(voc2007, tmp_path / "sample", 3)
+    for file in sample.glob("*.xml"):
+        sky = voc_object("sky", [1, 1, 50, 50])
+        file.write_text(file.read_text().replace("</annotation>", f"{sky}</annotation>"))
+    table = experiment(
+        f"dataset.path={sample}", "detector.grid=8", "detector.steps=5"
+    ).detection.table
+    assert "every image has sky." in table.notes[0]

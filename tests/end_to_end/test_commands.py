@@ -77,6 +77,20 @@ def test_a_sweep_goes_on_past_a_failed_job_and_names_it(iad, case):
     assert Path("out/1/results.csv").exists()
 
 
+def test_a_sweeps_report_leaves_out_an_earlier_sweep_in_its_folder(iad_ok, case):
+    for alphas in ("0.5,0.6,0.9", "0.7,0.8"):
+        iad_ok("run", "-m", *case, "strategies=fixed", f"alpha={alphas}", "hydra.sweep.dir=out")
+    assert [name[-3:] for name in pd.read_csv("out/table1.csv").columns[1::3]] == ["0.8", "0.7"]
+
+
+def test_seeds_are_pooled_however_the_path_is_spelt(iad_ok, case):
+    iad_ok("simulate-dialogs", *case, "strategies=fixed")
+    paths = "dataset.path=./truth", "detector.path=found"
+    iad_ok("simulate-dialogs", *case, *paths, "strategies=fixed", "seed=1")
+    iad_ok("report", "outputs")
+    assert "all seeds (0, 1)" in Path("outputs/table1.md").read_text()
+
+
 def test_a_second_run_in_one_folder_leaves_nothing_of_the_first(iad_ok, case):
     iad_ok("run", *case, "hydra.run.dir=out")
     iad_ok("run", *case, "strategies=fixed", "hydra.run.dir=out")

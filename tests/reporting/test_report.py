@@ -61,6 +61,11 @@ def test_seeds_are_pooled_and_a_repeated_run_counts_once():
     assert column.seconds["V1D"] == 6.5
 
 
+def test_a_strategy_that_lacks_a_seed_is_named():
+    table = table_of(made_up_run(), made_up_run(seconds={"D": [7], "V1D": [8]}, seed=1))
+    assert table.missing[0] == "Missing from fast draw, weak, alpha 0.7: IAD-Prob at seed 1."
+
+
 def test_any_other_key_that_varies_gets_columns_of_its_own():
     runs = [
         made_up_run(settings={"prob": {"classifier": name, "sort": False}, "cache_dir": name})
