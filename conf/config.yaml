@@ -1,6 +1,7 @@
 # `iad run --cfg job` prints every key; docs/commands.md explains them.
 defaults:
-  - settings_schema
+  - config_schema
+  - shared
   - _self_ # before the scenario, so that the scenario's values win
   - detector: weak
   - scenario: weak_fast
@@ -8,16 +9,6 @@ defaults:
   - override hydra/hydra_logging: none
 
 alpha: 0.7
-seed: 0
 folds: 10
 verify_seconds: 1.8
 strategies: paper
-
-hydra:
-  job:
-    name: iad
-  # Microseconds keep apart runs that start in one second.
-  run:
-    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}
-  sweep:
-    dir: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S-%f}

@@ -6,9 +6,7 @@ The detector learns from the image-level labels of trainval and of the slice, th
 images of VOC 2007 test. Only the slice's boxes are looked at. Each line changes one default.
 """
 
-import shutil
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +19,9 @@ from iad_cli.detectors.settings import WeakSettings
 from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.dialogs.annotator import measure_iou
 from iad_cli.stages.cache import Cache, cache_root
+from iad_cli.stages.held_out import DEVELOPMENT_IMAGES
 from iad_cli.stages.weak_run import WeakRun
 
-SLICE = 500
 CHANGES: list[dict[str, Any]] = [
     {},
     {"threshold": 0.5},
@@ -38,11 +36,9 @@ CHANGES: list[dict[str, Any]] = [
 
 
 def load_slice(voc: Path) -> Dataset:
-    names = (voc / "ImageSets/Main/test.txt").read_text().split()[:SLICE]
-    with tempfile.TemporaryDirectory() as folder:
-        for name in names:
-            shutil.copy(voc / "Annotations" / f"{name}.xml", folder)
-        return load_dataset(DatasetSettings(folder, images=str(voc / "JPEGImages")))
+    return load_dataset(DatasetSettings(str(voc), "test")).take_images(
+        np.arange(DEVELOPMENT_IMAGES)
+    )
 
 
 def main(voc: Path) -> None:
@@ -58,7 +54,7 @@ def main(voc: Path) -> None:
         settings = replace(defaults, **change)
         localizer = train_localizer(features, present, settings, np.random.default_rng(0))
         found = []
-        for image in range(SLICE):
+        for image in range(DEVELOPMENT_IMAGES):
             own = runs[0].pairs_of(image, image)
             labels = development.pairs.label[own]
             found.append((own, *localizer.propose(features[image], labels, settings)))

@@ -63,6 +63,11 @@ def dinov2():
     return _model("facebook/dinov2-small")
 
 
+@pytest.fixture(scope="session")
+def resnet18():
+    return _model("timm/resnet18.a1_in1k")
+
+
 @pytest.fixture
 def case(tmp_path):
     """Overrides for a quick experiment on a small generated dataset with a detection file."""

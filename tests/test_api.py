@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import iad_cli
+from iad_cli.cli.config import load_settings
 from iad_cli.dialogs.plans import PROB, RL
-from iad_cli.reporting.columns import flatten
+from iad_cli.reporting.groups import flatten
 from iad_cli.stages.proposal_table import read_table
 from tests.generated import experiment
 
@@ -89,4 +90,6 @@ def test_the_docs_name_every_key_and_public_name():
     keys = set(iad_cli.__all__)
     for detector in (["detector=weak"], ["detector=strong"], ["detector=file", "detector.path=x"]):
         keys |= flatten(asdict(experiment(*detector).settings), without=()).keys()
+    for detector in ("light", "fasterrcnn"):
+        keys |= flatten(asdict(load_settings([f"detector={detector}"], "retrain")), ()).keys()
     assert [key for key in keys if not re.search(rf"`{re.escape(key)}[`=(.]", docs)] == []

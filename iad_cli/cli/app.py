@@ -35,6 +35,8 @@ CONFIGURED_COMMANDS = {
     "train-prob": "Train an IAD-Prob agent on each fold.",
     "train-rl": "Train an IAD-RL agent on each fold.",
     "simulate-dialogs": "Score every strategy, and write results.csv.",
+    "retrain": "Annotate a dataset while the detector is retrained: the paper's Figure 3.",
+    "train-detector": "Train a detector on a dataset's true boxes, and write its checkpoint.",
 }
 
 
@@ -75,7 +77,7 @@ def report(
     folders: Annotated[list[Path], typer.Argument(help="Folders with runs in or under them.")],
     to: Annotated[Path | None, typer.Option(help="Where to write. Default: the first.")] = None,
 ) -> None:
-    """Make Table 1 and its figures from every results.csv under some folders."""
+    """Make the tables and figures from every results.csv under some folders."""
     from iad_cli.cli.jobs import report_on
 
     report_on(folders, to or folders[0])

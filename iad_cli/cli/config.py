@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from hydra import compose, initialize_config_module
 from hydra.core.config_store import ConfigStore
@@ -16,32 +16,42 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from iad_cli.core.errors import IadError, did_you_mean, require_choice
-from iad_cli.detectors.settings import FileSettings, StrongSettings, WeakSettings
-from iad_cli.stages.settings import Settings
+from iad_cli.detectors.settings import (
+    FasterRcnnSettings,
+    FileSettings,
+    LightSettings,
+    StrongSettings,
+    WeakSettings,
+)
+from iad_cli.stages.settings import RetrainSettings, Settings
 
 CONFIG_MODULE = "iad_cli.conf"
 GROUPS = ("scenario", "detector")
+CONFIGS: dict[str, type] = {"config": Settings, "retrain": RetrainSettings}
+"""The files in conf/ that a command can start from, and their schemas."""
 
 _TEXT_KEYS = (
     "cache_dir",
-    *(f"dataset.{key}" for key in ("path", "split", "images")),
-    *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes")),
+    *(f"{data}.{key}" for data in ("dataset", "test") for key in ("path", "split", "images")),
+    *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes", "checkpoint")),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
 _FREE_KEYS = ("hydra.", "hydra/")
 
 for _name, _schema in {
-    "settings": Settings,
+    **CONFIGS,
     "weak": WeakSettings,
     "strong": StrongSettings,
     "file": FileSettings,
+    "light": LightSettings,
+    "fasterrcnn": FasterRcnnSettings,
 }.items():
     ConfigStore.instance().store(f"{_name}_schema", _schema)
 
 
-def load_settings(overrides: Sequence[str]) -> Settings:
+def load_settings(overrides: Sequence[str], name: str = "config") -> Any:
     """Return the settings of a single run."""
-    return to_settings(compose_config([quote_text(override, False) for override in overrides]))
+    return to_settings(compose_config([quote_text(own, False) for own in overrides], name), name)
 
 
 def quote_text(override: str, sweep: bool) -> str:
@@ -75,7 +85,7 @@ def parse(overrides: Sequence[str]) -> list[Override]:
         ) from None
 
 
-def compose_config(overrides: Sequence[str]) -> DictConfig:
+def compose_config(overrides: Sequence[str], name: str) -> DictConfig:
     """Compose one job's config, with Hydra's own part."""
     parsed = parse(overrides)
     for override in parsed:
@@ -87,16 +97,16 @@ def compose_config(overrides: Sequence[str]) -> DictConfig:
         for choice in chosen:
             options = GlobalHydra.instance().config_loader().get_group_options(choice.key_or_group)
             require_choice(choice.key_or_group, choice.value(), options)
-        defaults = compose("config", [str(choice.input_line) for choice in chosen])
+        defaults = compose(name, [str(choice.input_line) for choice in chosen])
         for override in parsed:
             _check_key(override.key_or_group, defaults)
-        return compose("config", list(overrides), return_hydra_config=True)
+        return compose(name, list(overrides), return_hydra_config=True)
 
 
-def to_settings(config: DictConfig) -> Settings:
+def to_settings(config: DictConfig, name: str) -> Any:
     with _short_errors():
         own = {key: config[key] for key in config if key != "hydra"}
-        return cast(Settings, OmegaConf.to_object(OmegaConf.merge(Settings, own)))
+        return OmegaConf.to_object(OmegaConf.merge(CONFIGS[name], own))
 
 
 def _check_key(key: str, defaults: DictConfig) -> None:

@@ -13,6 +13,7 @@ from iad_cli.core.records import Pairs
 from iad_cli.dialogs.plans import BOUND, FIXED
 from iad_cli.reporting.columns import fastest, gap_closed, group_runs
 from iad_cli.reporting.runs import Run
+from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.table1 import Table, titles
 from iad_cli.stages.detect import Detection
 
@@ -113,6 +114,15 @@ def show_table(table: Table) -> None:
             shown.add_section()
         _stdout.print(shown)
     warn(table.missing)
+
+
+def show_sheet(sheet: Sheet) -> None:
+    shown = _new_table(sheet.headings[0], sheet.headings[1:])
+    for row in sheet.rows:
+        shown.add_row(*row)
+    _stdout.print(shown)
+    for note in sheet.notes:
+        say(note)
 
 
 def _new_table(first: str, headings: list[str], title: str | None = None) -> RichTable:

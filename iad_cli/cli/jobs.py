@@ -1,20 +1,28 @@
 """What each command does, given its settings and its folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from iad_cli.cli import display
 from iad_cli.cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.core.files import write_bytes
 from iad_cli.datasets.export import export_dataset
+from iad_cli.detectors.evaluation import mean_average_precision
+from iad_cli.detectors.file import DetectionFiles
+from iad_cli.detectors.settings import FileSettings
 from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.reporting.sheet import Sheet
+from iad_cli.reporting.store import DIALOGS, RETRAINING
 from iad_cli.stages.detect import TABLE
 from iad_cli.stages.experiment import Experiment, save_agents
-from iad_cli.stages.settings import Settings
+from iad_cli.stages.settings import RetrainSettings, Settings
 
 
-def run_job(command: str, settings: Settings, folder: Path) -> None:
+def run_stage(command: str, settings: Settings, folder: Path) -> None:
     experiment = Experiment(settings)
     if settings.shard is not None:
         chunks = experiment.detect_shard(settings.shard)
@@ -42,6 +50,57 @@ def run_job(command: str, settings: Settings, folder: Path) -> None:
             display.say(f"Wrote {folder}")
 
 
+def retrain(settings: RetrainSettings, folder: Path) -> None:
+    from iad_cli.stages.report import write_retrain_report
+    from iad_cli.stages.retrain import Retraining
+
+    retraining = Retraining(settings)
+    display.warn(retraining.dataset.notes)
+    if retraining.test is None and settings.retrain.map:
+        display.warn(["There will be no mAP, as no test set is at hand. test.path names one."])
+    run = retraining.run(folder, display.say)
+    display.warn(retraining.learner.weak.notes)
+    display.show_sheet(write_retrain_report([run], [], folder))
+    display.say(f"Wrote {folder}")
+
+
+def train_detector(settings: RetrainSettings, folder: Path) -> None:
+    from iad_cli.stages.retrain import Retraining
+
+    retraining = Retraining(settings)
+    dataset, test, learner = retraining.dataset, retraining.test, retraining.learner
+    display.warn(dataset.notes)
+    checkpoint = learner.train(dataset.truth)
+    write_bytes(folder / checkpoint.name, checkpoint.read_bytes())
+    display.say(f"Wrote {folder / checkpoint.name}, trained on {len(dataset.truth.pair):,} boxes")
+    if test:
+        score = learner.score(dataset.truth, test)
+        display.say(f"mAP on {len(test.images.names):,} images of {test.name}: {score:.3f}")
+
+
+@dataclass(frozen=True)
+class Command:
+    """One that takes overrides, and can be swept."""
+
+    run: Callable[[Any, Path], None]
+    config: str = "config"
+    kind: str | None = None
+    """Of its run, if it writes a results.csv."""
+    reports: bool = False
+
+
+COMMANDS = {
+    **{
+        stage: Command(partial(run_stage, stage))
+        for stage in ("detect", "featurize", "train-prob", "train-rl")
+    },
+    "simulate-dialogs": Command(partial(run_stage, "simulate-dialogs"), kind=DIALOGS),
+    "run": Command(partial(run_stage, "run"), kind=DIALOGS, reports=True),
+    "retrain": Command(retrain, "retrain", RETRAINING, reports=True),
+    "train-detector": Command(train_detector, "retrain"),
+}
+
+
 def inspect(overrides: Sequence[str]) -> None:
     """Describe the dataset first: that much is of use even if detection then fails."""
     experiment = Experiment(load_settings(overrides))
@@ -53,6 +112,9 @@ def inspect(overrides: Sequence[str]) -> None:
         display.say(f"Objects: {len(dataset.objects.boxes):,}")
         display.warn(dataset.notes)
     display.show_proposals(experiment.detection, experiment.settings.alpha)
+    if dataset and isinstance(detector := experiment.settings.detector, FileSettings):
+        found = DetectionFiles(detector, dataset.pairs, dataset.numbering).everything()
+        display.say(f"mAP, as VOC 2007 defines it: {mean_average_precision(found, dataset):.4f}")
     display.warn(experiment.detection.table.notes[len(dataset.notes) if dataset else 0 :])
 
 
@@ -70,5 +132,9 @@ def export(overrides: Sequence[str], form: str, to: Path) -> None:
 def report_on(folders: Sequence[Path], to: Path, planned_only: bool = False) -> None:
     from iad_cli.stages.report import report
 
-    display.show_table(report(folders, to, planned_only))
-    display.say(f"Wrote table1.md, table1.tex, table1.csv and the figures to {to}")
+    for table in report(folders, to, planned_only):
+        if isinstance(table, Sheet):
+            display.show_sheet(table)
+        else:
+            display.show_table(table)
+    display.say(f"Wrote the tables and figures to {to}")

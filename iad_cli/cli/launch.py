@@ -23,28 +23,29 @@ from iad_cli.cli.config import (
 )
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import stderr
-from iad_cli.reporting.runs import RESULTS, write_sweep
+from iad_cli.reporting.store import RESULTS, write_sweep
 
 
 def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None) -> None:
     """Check every job's settings, so that a slip costs no waiting, and then hand over to Hydra."""
     overrides = [quote_text(argument, sweep) for argument in arguments]
-    configs = {" ".join(job): compose_config(job) for job in _expand(overrides, sweep)}
+    own = jobs.COMMANDS[command]
+    configs = {" ".join(job): compose_config(job, own.config) for job in _expand(overrides, sweep)}
     if show:
         return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
-    planned = {job: asdict(to_settings(config)) for job, config in configs.items()}
-    if command != "detect" and any(settings["shard"] is not None for settings in planned.values()):
+    planned = {job: asdict(to_settings(config, own.config)) for job, config in configs.items()}
+    if command != "detect" and any(job.get("shard") is not None for job in planned.values()):
         raise IadError(f"shard is for `iad detect`. Run `iad {command}` without it afterwards.")
     if not sweep:
         return _run_hydra(command, overrides)
 
     folder = Path(next(iter(configs.values())).hydra.sweep.dir)
-    if command in ("run", "simulate-dialogs"):
-        write_sweep(folder, planned)
+    if own.kind:
+        write_sweep(folder, own.kind, planned)
     try:
         _run_hydra(command, ["--multirun", *overrides, f"hydra.sweep.dir={quoted(str(folder))}"])
     finally:
-        if command == "run" and any(folder.rglob(RESULTS)):
+        if own.reports and any(folder.rglob(RESULTS)):
             jobs.report_on([folder], folder, planned_only=True)
     return None
 
@@ -67,7 +68,9 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors reach us, instead of being printed with a trace
     own_arguments, sys.argv = sys.argv, ["iad", *arguments]
     try:
-        hydra.main(f"pkg://{CONFIG_MODULE}", "config", version_base="1.3")(job)()
+        hydra.main(f"pkg://{CONFIG_MODULE}", jobs.COMMANDS[command].config, version_base="1.3")(
+            job
+        )()
     finally:
         sys.argv = own_arguments
 
@@ -78,7 +81,8 @@ def _run_job(command: str, config: DictConfig) -> None:
     if in_sweep:
         stderr.print(f"\nJob {context.job.num}: {' '.join(context.overrides.task)}", style="bold")
     try:
-        jobs.run_job(command, to_settings(config), Path(context.runtime.output_dir))
+        own = jobs.COMMANDS[command]
+        own.run(to_settings(config, own.config), Path(context.runtime.output_dir))
     except IadError as error:
         if not in_sweep:
             raise SystemExit(f"Error: {error}") from None  # past Hydra, which would add to it

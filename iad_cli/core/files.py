@@ -30,6 +30,15 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def replace_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic`, for a folder of our own that an earlier run may have left."""
+    with atomic(path) as partial:
+        partial.mkdir()
+        yield partial
+        shutil.rmtree(path, ignore_errors=True)
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content)

@@ -1,13 +1,13 @@
 """The columnar records that the stages hand on. Only `Dataset` holds true boxes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners
+from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, owners, take_groups
 from iad_cli.core.boxes import area, clip
 
 
@@ -34,6 +34,11 @@ class Pairs:
 
     def __len__(self) -> int:
         return len(self.image)
+
+    @property
+    def sizes(self) -> Floats:
+        """(P, 2) width and height of each pair's image."""
+        return self.images.sizes[self.image]
 
     def find(self, image: Ints, label: Ints) -> Ints:
         """Return the pair of each image and class index, or -1 where there is none."""
@@ -90,6 +95,22 @@ class Dataset:
         image, label = np.divmod(np.unique(keys[~self.objects.crowd]), len(self.classes))
         return Pairs(self.images, self.classes, image, label)
 
+    def take_images(self, chosen: Ints) -> "Dataset":
+        """Return the dataset of the `chosen` images alone, given in rising order."""
+        names = [self.images.names[index] for index in chosen]
+        images = Images(names, self.images.sizes[chosen], self.images.folder)
+        kept = np.isin(self.objects.image, chosen)
+        objects = Objects(*(column[kept] for column in vars(self.objects).values()))
+        objects = replace(objects, image=np.searchsorted(chosen, objects.image))
+        return replace(self, images=images, objects=objects)
+
+    @cached_property
+    def truth(self) -> "Collected":
+        """Every object's box, crowds apart, with its pair."""
+        objects = self.objects
+        pair = self.pairs.find(objects.image, objects.label)
+        return Collected(pair[~objects.crowd], objects.boxes[~objects.crowd], complete=True)
+
 
 @dataclass(frozen=True)
 class Proposals:
@@ -112,6 +133,35 @@ class Proposals:
         kept = np.flatnonzero(area(boxes) > 0)
         kept = kept[np.lexsort((-scores[kept], pair[kept]))]
         return cls(offsets_from_owners(pair[kept], len(sizes)), boxes[kept], scores[kept])
+
+    def take(self, pairs: Ints) -> "Proposals":
+        """Return the proposals of `pairs` alone."""
+        offsets, rows = take_groups(self.offsets, pairs)
+        return Proposals(offsets, self.boxes[rows], self.scores[rows])
+
+    def detections(self, pairs: Pairs) -> "Detections":
+        pair = owners(self.offsets)
+        return Detections(pairs.image[pair], pairs.label[pair], self.boxes, self.scores)
+
+
+@dataclass(frozen=True)
+class Detections:
+    """A detector's boxes of any class in any image, a row a box."""
+
+    image: Ints
+    label: Ints
+    boxes: Floats
+    scores: Floats
+
+
+@dataclass(frozen=True)
+class Collected:
+    """Boxes that a detector may learn from, a row a box."""
+
+    pair: Ints
+    boxes: Floats
+    complete: bool = False
+    """Whether every object of these pairs is boxed. Dialogs yield only one."""
 
 
 @dataclass(frozen=True)

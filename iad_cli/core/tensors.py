@@ -24,6 +24,16 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
     return load_file(path), header
 
 
+def with_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}.{name}": array for name, array in tensors.items()}
+
+
+def without_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    """Return the part that `with_prefix` added."""
+    start = f"{prefix}."
+    return {k.removeprefix(start): array for k, array in tensors.items() if k.startswith(start)}
+
+
 def read_header(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, framework="numpy") as file:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.core.records import Dataset
@@ -20,6 +21,8 @@ from iad_cli.datasets.yolo import read_yolo
 
 @dataclass
 class DatasetSettings:
+    KEY: ClassVar[str] = "dataset"
+
     path: str | None = None
     """Unset: VOC 2007 trainval, with the shipped proposals."""
     split: str | None = None
@@ -31,23 +34,32 @@ class DatasetSettings:
 
     def __post_init__(self) -> None:
         if self.format is not None:
-            require_choice("dataset.format", self.format, TRUTH_FORMATS)
-        require(not (self.download and self.path), "dataset.download", True, "false with a path")
+            require_choice(f"{self.KEY}.format", self.format, TRUTH_FORMATS)
+        require(
+            not (self.download and self.path), f"{self.KEY}.download", True, "false with a path"
+        )
 
     def image_folder(self) -> Path | None:
         if self.images is None:
             return None
-        return existing("dataset.images", self.images, "the folder of images")
+        return existing(f"{self.KEY}.images", self.images, "the folder of images")
+
+
+@dataclass
+class HeldOutSettings(DatasetSettings):
+    """A test set."""
+
+    KEY: ClassVar[str] = "test"
 
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
     valid = "a VOC2007 folder, or any file or folder of annotations"
-    given = existing("dataset.path", str(settings.path), valid)
+    given = existing(f"{settings.KEY}.path", str(settings.path), valid)
     form, path = tell_truth_format(given, settings.format)
     split, images = settings.split, settings.image_folder()
     devkit = voc.find_devkit(path) if form == "voc" else None
     if devkit is None and form != "yolo":
-        require(split is None, "dataset.split", split, f"unset, as {path} has no splits")
+        require(split is None, f"{settings.KEY}.split", split, f"unset, as {path} has no splits")
     if devkit and split is None and "trainval" in voc.list_splits(devkit):
         split = "trainval"
 

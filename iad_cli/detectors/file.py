@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Ints, offsets_from_lengths, owners, take_groups
+from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_lengths, owners, take_groups
 from iad_cli.core.boxes import scale_to_pixels
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.files import digest, digest_path
 from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
-from iad_cli.core.records import Detected, Numbering, Pairs, Proposals
+from iad_cli.core.records import Detected, Detections, Numbering, Pairs, Proposals
 from iad_cli.datasets.detections import read_detections, read_numbering
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
@@ -44,13 +44,24 @@ class DetectionFiles:
         listing = read_detections(self.path, self.settings.format, self.numbering)
         return match_detections(listing, self.pairs, self.settings.classes, self.path)
 
+    def everything(self) -> Detections:
+        """Return the boxes as the file gives them, unclipped, whether or not a pair asks."""
+        listing = read_detections(self.path, self.settings.format, self.numbering)
+        images = self.pairs.images
+        rows, label = _by_class(listing, _match_classes(listing, self.pairs, self.settings.classes))
+        image = match_images(listing.images, images.names)[listing.image[rows]]
+        rows, image, label = rows[image >= 0], image[image >= 0], label[image >= 0]
+        return Detections(
+            image, label, _pixels(listing, rows, images.sizes[image]), listing.scores[rows]
+        )
+
 
 def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: Path) -> Detected:
     """Keep the detections of each pair's image and class, and count all the others."""
     listing.check_units(source)
     image_of = match_images(listing.images, pairs.images.names)
     image = image_of[listing.image]
-    matches = match_classes(pairs.classes, listing.classes, classes, complete=False)
+    matches = _match_classes(listing, pairs, classes)
     known_class = np.isin(listing.label, [index for match in matches for index in match])
     notes = [
         *_strangers(
@@ -59,7 +70,9 @@ def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: 
         *_strangers("a class", known_class, listing.classes, listing.label, pairs.classes, source),
     ]
 
-    rows, pair = _assign(listing, image, matches, pairs)
+    rows, label = _by_class(listing, matches)
+    pair = pairs.find(image[rows], label)
+    rows, pair = rows[pair >= 0], pair[pair >= 0]
     counts = np.bincount(pair, minlength=len(pairs))
     if counts[worst := counts.argmax()] > MAX_PROPOSALS_PER_PAIR:
         raise IadError(
@@ -67,10 +80,8 @@ def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: 
             f" {pairs.images.names[pairs.image[worst]]}, over the limit of"
             f" {MAX_PROPOSALS_PER_PAIR:,} a pair. Keep the best-scored ones."
         )
-    sizes, boxes = pairs.images.sizes[pairs.image], listing.boxes[rows]
-    if listing.fractions:
-        boxes = scale_to_pixels(boxes, sizes[pair]).round(4)
-    proposals = Proposals.collect(sizes, pair, boxes, listing.scores[rows])
+    boxes = _pixels(listing, rows, pairs.sizes[pair])
+    proposals = Proposals.collect(pairs.sizes, pair, boxes, listing.scores[rows])
 
     if empty := len(rows) - len(proposals.scores):
         notes.append(f"Detections with no area inside their image, dropped: {empty:,}.")
@@ -109,10 +120,17 @@ def _strangers(
     return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
 
 
-def _assign(
-    listing: Listing, image: Ints, matches: list[list[int]], pairs: Pairs
-) -> tuple[Ints, Ints]:
-    """Return the rows that belong to a pair, in file order, and their pairs.
+def _match_classes(listing: Listing, pairs: Pairs, classes: ClassMap) -> list[list[int]]:
+    return match_classes(pairs.classes, listing.classes, classes, complete=False)
+
+
+def _pixels(listing: Listing, rows: Ints, sizes: Floats) -> Floats:
+    boxes = listing.boxes[rows]
+    return scale_to_pixels(boxes, sizes).round(4) if listing.fractions else boxes
+
+
+def _by_class(listing: Listing, matches: list[list[int]]) -> tuple[Ints, Ints]:
+    """Return the rows that are of a class of the dataset, in file order, and that class.
 
     A row comes more than once if its class stands for several of the dataset's.
     """
@@ -122,7 +140,5 @@ def _assign(
             served[index].append(label)
     offsets = offsets_from_lengths(np.array([len(labels) for labels in served], dtype=int))
     taken, entries = take_groups(offsets, listing.label)
-    rows = owners(taken)
     labels = np.array([label for labels in served for label in labels], dtype=int)
-    pair = pairs.find(image[rows], labels[entries])
-    return rows[pair >= 0], pair[pair >= 0]
+    return owners(taken), labels[entries]

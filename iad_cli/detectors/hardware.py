@@ -1,5 +1,9 @@
-"""Where the pretrained models run, and in which precision."""
+"""Where torch's models run, in which precision, and with which random numbers."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
 import torch
 
 
@@ -23,3 +27,12 @@ def pick_dtype(device: torch.device, precision: str) -> torch.dtype:
     """Return the type to compute in, for a `precision` of auto, bfloat16 or float32."""
     half = has_fast_bfloat16(device) if precision == "auto" else precision == "bfloat16"
     return torch.bfloat16 if half else torch.float32
+
+
+@contextmanager
+def seeded(generator: np.random.Generator) -> Iterator[None]:
+    """Seed the generators that torch's layers and samplers draw on, and put them back after."""
+    device = pick_device()
+    with torch.random.fork_rng([] if device.type == "cpu" else None):
+        torch.manual_seed(generator.integers(2**63))
+        yield

@@ -1,14 +1,15 @@
 """The detectors' settings, apart from the detectors so that reading them loads no torch."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields
+from math import inf
+from typing import Any, ClassVar
 
 from iad_cli.core.errors import require, require_choice
 from iad_cli.datasets.formats import DETECTION_FORMATS
 from iad_cli.detectors.class_names import read_class_map
 
 PRECISIONS = ("auto", "bfloat16", "float32")
-_LABELS_AND_PATHS = ("name", "path", "names")
+_LABELS_AND_PATHS = ("name", "path", "names", "checkpoint")
 
 
 @dataclass
@@ -62,8 +63,7 @@ class StrongSettings(ModelSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.classes = read_class_map(self.classes)
-        side = self.short_side
-        require(32 <= side <= 4096, "detector.short_side", side, "from 32 to 4096")
+        _require_short_side(self.short_side)
 
 
 @dataclass
@@ -91,3 +91,82 @@ class WeakSettings(ModelSettings):
         for key in ("pooled_share", "threshold"):
             share = getattr(self, key)
             require(0 < share < 1, f"detector.{key}", share, "between 0 and 1")
+
+    @property
+    def pooled_patches(self) -> int:
+        return max(1, round(self.pooled_share * self.grid**2))
+
+
+@dataclass
+class TrainableSettings(ModelSettings):
+    KIND: ClassVar[str]
+    """The value of the key `detector`."""
+    FIXED_BY_TRAINING: ClassVar[tuple[str, ...]]
+    """The settings that a checkpoint brings with it."""
+
+    checkpoint: str | None = None
+    """A trained detector's file, which `iad run` needs."""
+    classes: Any = field(default_factory=dict)
+    """A `ClassMap` to the checkpoint's classes, or the YAML file of one."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.classes = read_class_map(self.classes)
+
+    def require_positive(self, *keys: str) -> None:
+        for key in keys:
+            require(0 < getattr(self, key) < inf, f"detector.{key}", getattr(self, key), "above 0")
+
+
+@dataclass
+class LightSettings(TrainableSettings, WeakSettings):
+    KIND: ClassVar = "light"
+    FIXED_BY_TRAINING: ClassVar = (
+        "model",
+        "grid",
+        "pooled_share",
+        "temperature",
+        "threshold",
+        "width",
+    )
+
+    model: str = WeakSettings.model
+    width: int = 32
+    """The refiner's channels."""
+    epochs: float = 40
+    refiner_steps: int = 1200
+    """Training takes `epochs` passes over the boxes, but at most this many steps."""
+    starts: int = 8
+    """How many boxes a pair are refined."""
+    passes: int = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require_positive("width", "epochs", "refiner_steps", "passes")
+        require(self.starts >= 3, "detector.starts", self.starts, "3 or more")
+
+    def weak(self) -> WeakSettings:
+        """Return the settings of the weak detector that it starts from."""
+        return WeakSettings(**{key.name: getattr(self, key.name) for key in fields(WeakSettings)})
+
+
+@dataclass
+class FasterRcnnSettings(TrainableSettings):
+    KIND: ClassVar = "fasterrcnn"
+    FIXED_BY_TRAINING: ClassVar = ("model", "short_side")
+
+    model: str = "timm/resnet50.a1_in1k"
+    short_side: int = 600
+    epochs: float = 12
+    min_steps: int = 500
+    batch_size: int = 4
+    learning_rate: float = 0.0002
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_short_side(self.short_side)
+        self.require_positive("epochs", "min_steps", "batch_size", "learning_rate")
+
+
+def _require_short_side(pixels: int) -> None:
+    require(32 <= pixels <= 4096, "detector.short_side", pixels, "from 32 to 4096")

@@ -4,17 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.core.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    leading_false,
-    offsets_from_owners,
-    owners,
-    split_groups,
-    take_groups,
-)
-from iad_cli.core.boxes import iou
+from iad_cli.core.arrays import Bools, Floats, Ints, leading_false, owners
+from iad_cli.core.matching import Matcher
 from iad_cli.core.records import Dataset, Proposals
 from iad_cli.dialogs.plans import Costs, Plan
 from iad_cli.dialogs.series import Series
@@ -22,18 +13,8 @@ from iad_cli.dialogs.series import Series
 
 def measure_iou(proposals: Proposals, dataset: Dataset) -> Floats:
     """Return each proposal's best IoU with an object of its pair."""
-    objects = dataset.objects
-    object_pair = dataset.pairs.find(objects.image, objects.label)[~objects.crowd]
-    truth = objects.boxes[~objects.crowd][np.argsort(object_pair, kind="stable")]
-    truth_offsets = offsets_from_owners(object_pair, len(dataset.pairs))
-
-    pair = owners(proposals.offsets)
-    best = np.zeros(len(pair))
-    for rows in split_groups(np.diff(truth_offsets)[pair], rows=100_000):
-        offsets, truth_rows = take_groups(truth_offsets, pair[rows])
-        overlap = iou(proposals.boxes[rows][owners(offsets)], truth[truth_rows])
-        best[rows] = np.maximum.reduceat(overlap, offsets[:-1])
-    return best
+    match = Matcher(dataset.truth.boxes, dataset.truth.pair, len(dataset.pairs))
+    return match(proposals.boxes, owners(proposals.offsets))[0]
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,20 @@
-"""Grouping runs into the columns of Table 1: equal settings share one, and seeds are pooled."""
+"""The columns of Table 1: runs with equal settings share one, and their seeds are pooled."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
 from iad_cli.dialogs.plans import BOUND, FIXED, STRATEGY_SETS
+from iad_cli.reporting.groups import group
 from iad_cli.reporting.paper import paper_seconds
 from iad_cli.reporting.runs import Run
 
 _STATED = ["dataset", "detector", "verify_seconds", "draw_seconds", "alpha"]
 """The columns of results.csv that place a run."""
 
-_NO_EFFECT = ("cache_dir", "dataset.images", "shard")
-_NOT_A_COLUMN = (*_NO_EFFECT, *_STATED[2:], "scenario", "seed", "strategies", "detector.name")
-_PATHS = {"dataset.path", "detector.path", "detector.names"}
+_NOT_A_COLUMN = (*_STATED[2:], "scenario", "strategies", "detector.name")
 
 
 @dataclass(frozen=True)
@@ -92,26 +89,11 @@ def gap_closed(seconds: dict[str, float], agent: str) -> float | None:
 
 def group_runs(runs: Sequence[Run]) -> list[Column]:
     """Return the columns in the paper's order: slow drawing, weak detector and high alpha first."""
-    stated = [tuple(run.results.iloc[0][_STATED]) for run in runs]
-    flat = [flatten(run.settings, _NOT_A_COLUMN) for run in runs]
-    spelling: dict[tuple[str, str], str] = {}
-    for run, own in zip(runs, flat, strict=True):  # the same files, by whatever path
-        own |= {
-            key: spelling.setdefault((run.inputs, key), own[key]) for key in own.keys() & _PATHS
-        }
-    others = _varying(flat, stated)
-    groups = defaultdict(list)
-    for run, place, settings in zip(runs, stated, others, strict=True):
-        groups[place, tuple(settings.items())].append(run)
-
-    columns = []
-    for (place, settings_items), group in groups.items():
-        # Equal settings on files that changed in between are different experiments.
-        versions = dict.fromkeys(run.inputs for run in group)
-        for inputs in versions:
-            told = {**dict(settings_items), **({"inputs": inputs[:8]} if len(versions) > 1 else {})}
-            same = [run for run in group if run.inputs == inputs]
-            columns.append(Column(**dict(zip(_STATED, place, strict=True)), others=told, runs=same))
+    places = [tuple(run.results.iloc[0][_STATED]) for run in runs]
+    columns = [
+        Column(**dict(zip(_STATED, own.place, strict=True)), others=own.others, runs=own.runs)
+        for own in group(runs, places, _NOT_A_COLUMN)
+    ]
     return sorted(
         columns,
         key=lambda c: (
@@ -121,39 +103,8 @@ def group_runs(runs: Sequence[Run]) -> list[Column]:
     )
 
 
-def _varying(settings: list[dict[str, str]], stated: list[tuple[Any, ...]]) -> list[dict[str, str]]:
-    """Keep the keys that vary: a dataset's among its own runs, and a detector's among its own."""
-
-    def scope(key: str, place: tuple[Any, ...]) -> tuple[Any, ...]:
-        return key, place[: {"dataset": 1, "detector": 2}.get(key.partition(".")[0], 0)]
-
-    values = defaultdict(set)
-    for own, place in zip(settings, stated, strict=True):
-        for key, value in own.items():
-            values[scope(key, place)].add(value)
-    return [
-        {key: own[key] for key in sorted(own) if len(values[scope(key, place)]) > 1}
-        for own, place in zip(settings, stated, strict=True)
-    ]
-
-
-def flatten(settings: dict[str, Any], without: tuple[str, ...]) -> dict[str, str]:
-    """Return dotted keys and their values as text, less the keys that start as in `without`."""
-    flat = {}
-    for key, value in settings.items():
-        inner = value if isinstance(value, dict) else {"": value}
-        for name, leaf in inner.items():
-            flat[f"{key}.{name}".rstrip(".")] = "unset" if leaf is None else str(leaf)
-    return {key: value for key, value in flat.items() if not key.startswith(without)}
-
-
 def strategies_of(columns: Sequence[Column]) -> list[str]:
     """Return the table's rows, in the paper's order."""
     present = dict.fromkeys(strategy for column in columns for strategy in column.seconds)
     known = [strategy for strategy in STRATEGY_SETS["all"] if strategy in present]
     return known + [strategy for strategy in present if strategy not in known]
-
-
-def outline(settings: dict[str, Any]) -> dict[str, str]:
-    """Return the settings by which a run answers a planned job, wherever it was run."""
-    return flatten(settings, _NO_EFFECT)

@@ -1,6 +1,5 @@
-"""The report's figures."""
+"""The figures that go with Table 1."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from math import ceil
@@ -8,33 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import atomic
 from iad_cli.datasets.images import read_image
 from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.reporting.canvas import BLUE, GREEN, GREY, RED, save, style
 from iad_cli.reporting.columns import Column, strategies_of
 from iad_cli.reporting.runs import Example
 
-GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
-
-_style = rc_context(
-    {
-        "font.size": 9,
-        "axes.titlesize": 9,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "text.parse_math": False,  # a $ in a name stays a $
-    }
-)
 MAX_PANELS = 24
 
 
-@_style
+@style
 def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
     """Plot seconds a box for each strategy, a panel a column, with the paper's as marks."""
     strategies = strategies_of(columns)
@@ -54,10 +41,10 @@ def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -
         axes.invert_yaxis()
     if any(column.paper for column in columns):
         figure.supxlabel("▲ the paper's figure, with its own detectors", color=RED, size=9)
-    _save(figure, path)
+    save(figure, path)
 
 
-@_style
+@style
 def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
     """Plot how often proposals were accepted against IAD-Prob's probability for them."""
     figure, panels = _panels(titles, height=3.3)
@@ -71,12 +58,12 @@ def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Pat
         axes.plot(*points, color=BLUE, lw=1)
         axes.scatter(*points, s=8 + 300 * count / count.sum(), color=BLUE, clip_on=False)
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="predicted probability", ylabel="share accepted")
-        axes.legend(loc="lower right", frameon=False)
+        axes.legend(loc="lower right")
     figure.supxlabel("IAD-Prob's decisions on its scoring folds; area shows their number", size=8)
-    _save(figure, path)
+    save(figure, path)
 
 
-@_style
+@style
 def picture_dialogs(examples: Sequence[Example], title: str, path: Path) -> bool:
     """Show each dialog's verified proposals on its image. Return whether any image was there."""
     shown = []
@@ -100,7 +87,7 @@ def picture_dialogs(examples: Sequence[Example], title: str, path: Path) -> bool
             box = {"facecolor": colour, "linewidth": 0, "pad": 2}
             axes.text(x, y, str(step), color="white", weight="bold", ha=ha, va=va, bbox=box)
     figure.suptitle(title, size=10)
-    _save(figure, path)
+    save(figure, path)
     return True
 
 
@@ -118,9 +105,3 @@ def _panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(max(3.6 * across, 5), height * down), layout="constrained")
     places = enumerate(titles, start=1)
     return figure, [figure.add_subplot(down, across, n, title=title) for n, title in places]
-
-
-def _save(figure: Figure, path: Path) -> None:
-    with atomic(path) as partial, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure.savefig(partial, format=path.suffix[1:], dpi=110)

@@ -1,11 +1,11 @@
 """Table 1 as Markdown, LaTeX and CSV. Names from users' files stay text in each."""
 
-import re
 from itertools import groupby
 
 import pandas as pd
 
 from iad_cli.core.spreadsheet import to_csv
+from iad_cli.reporting.sheet import escape_markdown
 from iad_cli.reporting.table1 import Cell, Table, titles
 
 _LATEX = {
@@ -23,18 +23,16 @@ _LATEX = {
 
 
 def markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(text.split()))
-
     def show(cell: Cell) -> str:
         text = f"**{cell.text}**" if cell.best_fixed else cell.text
         return (f"<mark>{text}</mark> ★" if cell.best else text) + cell.paper_text
 
-    heads = ["<br>".join(map(escape, title)) for title in titles(table.header)]
+    heads = ["<br>".join(map(escape_markdown, title)) for title in titles(table.header)]
     rows = [["Strategy", *heads], [":--", *["--:"] * len(heads)]]
     for section in table.sections:
-        rows += [[escape(label), *map(show, cells)] for label, cells in section.items()]
-    notes = [*map(escape, table.notes), "**Bold**: the best fixed strategy. ★: the best of all."]
+        rows += [[escape_markdown(k), *map(show, cells)] for k, cells in section.items()]
+    key = "**Bold**: the best fixed strategy. ★: the best of all."
+    notes = [*map(escape_markdown, table.notes), key]
     lines = [f"| {' | '.join(row)} |" for row in rows] + [""] + [f"- {note}" for note in notes]
     return "\n".join(lines) + "\n"
 

@@ -1,5 +1,6 @@
-"""Table 1 of "Learning Intelligent Dialogs for Bounding Box Annotation", as it is printed."""
+"""The figures of the paper on dialogs, as they are printed."""
 
+TITLE = "Learning Intelligent Dialogs for Bounding Box Annotation"
 DATASET = "VOC2007-trainval"
 VERIFY_SECONDS = 1.8
 
@@ -23,6 +24,10 @@ SECONDS = {
     "IAD-RL": (23.62, 16.30, 6.83, 5.89, 3.60, 2.66),
     "lower bound": (18.55, 10.23, 5.99, 4.66, 2.80, 2.19),
 }
+
+RETRAINING_SETTING = DATASET, 0.7, VERIFY_SECONDS, 7.0
+RETRAINING = {"drawn_fraction": 0.44, "verified_iou": 0.83, "map_over_one_true": 0.98}
+"""Section 5.3. It does not say whether its true boxes are one a pair or all."""
 
 
 def paper_seconds(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from iad_cli.core.errors import some_of
 from iad_cli.dialogs.plans import BOUND, FIXED
 from iad_cli.reporting.columns import Column, fastest, gap_closed, strategies_of
+from iad_cli.reporting.paper import TITLE
 
 _DRAWING = {25.5: "slow", 7.0: "fast"}
 
@@ -75,7 +76,7 @@ def titles(header: dict[str, list[str]]) -> list[list[str]]:
     ]
 
 
-def build_table(columns: Sequence[Column], failed_jobs: Sequence[str]) -> Table:
+def build_table(columns: Sequence[Column], absent_jobs: Sequence[str]) -> Table:
     strategies = strategies_of(columns)
     agents = [strategy for strategy in strategies if strategy not in (*FIXED, BOUND)]
     sections = [
@@ -91,7 +92,7 @@ def build_table(columns: Sequence[Column], failed_jobs: Sequence[str]) -> Table:
             for c in columns
         ]
     header = headings(columns)
-    missing = [f"Missing, as its job failed or has not ended: {job}" for job in failed_jobs] + [
+    missing = list(absent_jobs) + [
         f"Missing from {', '.join(title)}: {strategy} at seed {some_of(seeds)}."
         for column, title in zip(columns, titles(header), strict=True)
         for strategy, seeds in column.missing_seeds.items()
@@ -123,7 +124,7 @@ def _notes(columns: Sequence[Column], agents: Sequence[str]) -> list[str]:
         notes.append("The gap is the way from the best fixed strategy to the lower bound.")
     if any(column.paper for column in columns):
         notes.append(
-            "In brackets: Table 1 of “Learning Intelligent Dialogs for Bounding Box Annotation”."
+            f"In brackets: Table 1 of “{TITLE}”."
             " Most of the lead over it comes from newer detectors, as their first proposals show;"
             " the agents' own merit is the share of the gap that they close."
         )

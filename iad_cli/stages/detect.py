@@ -10,7 +10,14 @@ from iad_cli.core.version import VERSION
 from iad_cli.datasets.download import download_voc2007
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.file import DetectionFiles
-from iad_cli.detectors.settings import DetectorSettings, FileSettings, StrongSettings, WeakSettings
+from iad_cli.detectors.settings import (
+    DetectorSettings,
+    FasterRcnnSettings,
+    FileSettings,
+    LightSettings,
+    StrongSettings,
+    WeakSettings,
+)
 from iad_cli.dialogs.annotator import measure_iou
 from iad_cli.stages.cache import Cache
 from iad_cli.stages.pixels import PixelRun
@@ -55,7 +62,8 @@ def detect(dataset: Dataset, detector: DetectorSettings, cache: Cache) -> Detect
     else:
         pixels = pixel_run(detector, dataset.pairs, cache)
         key, run, name = pixels.key, pixels.detect, str(detector.name)
-        origin = f"made from the images with {detector.recipe()['model']}"
+        model = getattr(detector, "checkpoint", None) or detector.recipe()["model"]
+        origin = f"made from the images with {model}"
 
     def build(folder: Path) -> None:
         found = run()
@@ -71,7 +79,7 @@ def detect(dataset: Dataset, detector: DetectorSettings, cache: Cache) -> Detect
         )
         write_table(table, folder / TABLE)
 
-    inputs = [VERSION, _digest_dataset(dataset), detector.recipe(), key]
+    inputs = [VERSION, digest_dataset(dataset), detector.recipe(), key]
     entry = cache.fetch("detect", inputs, f"{name} on {dataset.name}", build)
     table = read_table(entry / TABLE)
     table = replace(table, pairs=dataset.pairs, notes=dataset.notes + table.notes)
@@ -87,13 +95,24 @@ def open_dataset(settings: DatasetSettings, cache: Cache) -> Dataset | None:
     return None if settings.path is None else load_dataset(settings)
 
 
-def pixel_run(detector: DetectorSettings, pairs: Pairs, cache: Cache) -> PixelRun:
+def pixel_run(
+    detector: DetectorSettings, pairs: Pairs, cache: Cache, labelled: bool = True
+) -> PixelRun:
+    """Only a trained detector can take `pairs` that are not `labelled`, and may be absent."""
+    if isinstance(detector, LightSettings):
+        from iad_cli.stages.light_run import LightRun
+
+        return LightRun(detector, pairs, cache, labelled)
+    if isinstance(detector, FasterRcnnSettings):
+        from iad_cli.stages.faster_rcnn_run import FasterRcnnRun
+
+        return FasterRcnnRun(detector, pairs, cache, labelled)
     if isinstance(detector, WeakSettings):
         return WeakRun(detector, pairs, cache)
     assert isinstance(detector, StrongSettings)
     return StrongRun(detector, pairs, cache)
 
 
-def _digest_dataset(dataset: Dataset) -> str:
+def digest_dataset(dataset: Dataset) -> str:
     images, objects = dataset.images, vars(dataset.objects).values()
     return digest(dataset.name, images.names, images.sizes, dataset.classes, *objects)

@@ -21,7 +21,7 @@ class Featurized:
 def featurize(detection: Detection, nms: float, cache: Cache) -> Featurized:
     def build(folder: Path) -> None:
         pairs, proposals = detection.table.pairs, detection.table.proposals
-        series = build_series(proposals, pairs.images.sizes[pairs.image], pairs.label, nms)
+        series = build_series(proposals, pairs.sizes, pairs.label, nms)
         write_tensors(folder / SERIES, vars(series))
 
     entry = cache.fetch("featurize", [detection.key, nms], f"{detection.about}, nms {nms}", build)

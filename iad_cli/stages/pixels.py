@@ -1,6 +1,7 @@
 """What the built-in detectors' runs share: chunks of images in, proposals in pixels out."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +48,19 @@ class PixelRun(ABC):
         chunks = self.chunks[shard::shards]
         return [self.process(chunk) for chunk in track(chunks, "Looking at the images")]
 
+    @cached_property
+    def files(self) -> list[Path]:
+        return self.process_all()
+
     def detect(self) -> Detected:
-        files = self.process_all()
+        self.report_unread()
+        return Detected(self.collect(self.propose(self.files)), tuple(self.notes))
+
+    def report_unread(self) -> None:
         names = self.pairs.images.names
         unread = [
             f"{names[chunk.images[int(position)]]} ({reason})"
-            for chunk, file in zip(self.chunks, files, strict=True)
+            for chunk, file in zip(self.chunks, self.files, strict=True)
             for position, reason in read_header(file).items()
         ]
         if len(unread) == len(names):
@@ -60,11 +68,10 @@ class PixelRun(ABC):
         if unread:
             count = f"Unreadable images, whose boxes are drawn: {len(unread):,}."
             self.notes.append(f"{count} {some_of(unread)}.")
-        return Detected(self.collect(self.propose(files)), tuple(self.notes))
 
     def collect(self, found: list[Found]) -> Proposals:
         pair, fractions, scores = flatten(found).values()
-        sizes = self.pairs.images.sizes[self.pairs.image]
+        sizes = self.pairs.sizes
         boxes = scale_to_pixels(fractions, sizes[pair])
         # The digits that are rounded off are noise, and would treble the tables' size.
         return Proposals.collect(sizes, pair, boxes.round(1), scores.round(5))

@@ -42,7 +42,7 @@ class ProposalTable:
 
 def write_table(table: ProposalTable, path: Path, compression_level: int = 1) -> None:
     pairs, proposals = table.pairs, table.proposals
-    width, height = pairs.images.sizes[pairs.image].T
+    width, height = pairs.sizes.T
     values = {
         **dict(zip(CORNERS, proposals.boxes.T, strict=True)),
         "score": proposals.scores,

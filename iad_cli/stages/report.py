@@ -1,27 +1,45 @@
-"""The report stage: Table 1 and its figures, from every run under some folders."""
+"""The report stage: tables and figures of each kind of run under some folders."""
 
 import textwrap
 from collections.abc import Sequence
-from itertools import compress
 from pathlib import Path
 
 from iad_cli.core.files import write_text
 from iad_cli.reporting import figures, markup
-from iad_cli.reporting.columns import group_runs, outline
-from iad_cli.reporting.runs import Run, find_planned, find_runs
+from iad_cli.reporting.columns import group_runs
+from iad_cli.reporting.figure3 import plot_figure3
+from iad_cli.reporting.groups import flatten
+from iad_cli.reporting.retraining import RetrainRun, pool_runs, read_retrain_run, summarise
+from iad_cli.reporting.runs import Run, read_run
+from iad_cli.reporting.sheet import Sheet
+from iad_cli.reporting.store import DIALOGS, KINDS, Job, Stored, find_planned, find_stored
 from iad_cli.reporting.table1 import Table, build_table, titles
 
 
-def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> Table:
+def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> list[Table | Sheet]:
     """With `planned_only`, leave out runs that no sweep under `folders` has planned."""
-    runs, planned = find_runs(folders), find_planned(folders)
-    wanted = [outline(settings).items() for _, settings in planned]
-    made = [outline(run.settings).items() for run in runs]
-    lacking = [not any(job <= run for run in made) for job in wanted]
-    missing = dict.fromkeys(job for job, _ in compress(planned, lacking))
+    runs, jobs = find_stored(folders), find_planned(folders)
     if planned_only:
-        runs = list(compress(runs, [any(job <= run for job in wanted) for run in made])) or runs
-    return write_report(runs, list(missing), to)
+        runs = [run for run in runs if any(_answers(run, job) for job in jobs)] or runs
+    lacking = [job for job in jobs if not any(_answers(run, job) for run in runs)]
+
+    tables: list[Table | Sheet] = []
+    for kind in KINDS:
+        failed = dict.fromkeys(job.overrides for job in lacking if job.kind == kind)
+        missing = [f"Missing, as its job failed or has not ended: {job}" for job in failed]
+        if not (own := [run for run in runs if run.record["kind"] == kind]):
+            continue
+        if kind == DIALOGS:
+            tables.append(write_report([read_run(run) for run in own], missing, to))
+        else:
+            tables.append(write_retrain_report([read_retrain_run(run) for run in own], missing, to))
+    return tables
+
+
+def _answers(run: Stored, job: Job) -> bool:
+    """Tell whether a run is the planned job, wherever it was run."""
+    kind, settings = run.get("kind", "settings")
+    return kind == job.kind and flatten(job.settings).items() <= flatten(settings).items()
 
 
 def write_report(runs: Sequence[Run], missing: Sequence[str], to: Path) -> Table:
@@ -45,3 +63,11 @@ def write_report(runs: Sequence[Run], missing: Sequence[str], to: Path) -> Table
         if figures.picture_dialogs(column.runs[-1].examples, title, to / "dialogs.jpg"):
             break
     return table
+
+
+def write_retrain_report(runs: Sequence[RetrainRun], missing: Sequence[str], to: Path) -> Sheet:
+    groups = pool_runs(runs)
+    sheet = summarise(groups, missing)
+    sheet.write(to / "retraining")
+    plot_figure3(groups, to / "figure3.png")
+    return sheet

@@ -16,7 +16,8 @@ TABLES: dict[type[DetectorSettings], Path] = {
 def find_shipped(dataset: DatasetSettings, detector: DetectorSettings) -> Path:
     """Return the table for these settings, or say which of them it cannot honour."""
     if type(detector) not in TABLES:
-        raise IadError("detector=file needs dataset.path: the ground truth to judge its boxes by.")
+        kind = getattr(detector, "KIND", "file")
+        raise IadError(f"detector={kind} needs dataset.path: the ground truth to judge it by.")
     default = type(detector)().recipe()
     changed = [f"detector.{k}" for k, value in detector.recipe().items() if value != default[k]]
     if dataset.split not in (None, "trainval"):

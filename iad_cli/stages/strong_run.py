@@ -1,12 +1,16 @@
 """The strong detector's run over a dataset: each chunk's proposals are a cache entry."""
 
+from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PIL import Image
+
+from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.records import Pairs
 from iad_cli.core.tensors import read_tensors, write_tensors
-from iad_cli.detectors.settings import StrongSettings
+from iad_cli.detectors.settings import ModelSettings, StrongSettings
 from iad_cli.stages.cache import Cache
 from iad_cli.stages.chunks import Chunk
 from iad_cli.stages.pixels import ARRAYS, Found, PixelRun, flatten
@@ -15,16 +19,16 @@ if TYPE_CHECKING:
     from iad_cli.detectors.strong import StrongDetector
 
 
-class StrongRun(PixelRun):
-    def __init__(self, settings: StrongSettings, pairs: Pairs, cache: Cache) -> None:
+class BoxRun(PixelRun):
+    """Of a detector that goes from an image to boxes in one step."""
+
+    def __init__(self, settings: ModelSettings, pairs: Pairs, cache: Cache) -> None:
         super().__init__(settings.model, pairs, cache)
         self.settings = settings
 
-    @cached_property
-    def detector(self) -> "StrongDetector":
-        from iad_cli.detectors.strong import StrongDetector
-
-        return StrongDetector(self.settings, self.pairs.classes, self.pairs.label)
+    @abstractmethod
+    def look(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
+        """Return (L, K, 4) boxes in fractions and (L, K) scores for L of the dataset's classes."""
 
     def process(self, chunk: Chunk) -> Path:
         own = self.pairs_of(chunk.images[0], chunk.images[-1])
@@ -36,7 +40,7 @@ class StrongRun(PixelRun):
             for index, image in chunk.read(faults):
                 (asked,) = (position == index).nonzero()
                 if len(asked):
-                    found.append((asked, *self.detector.propose(image, label[asked])))
+                    found.append((asked, *self.look(image, label[asked])))
             write_tensors(folder / ARRAYS, flatten(found), faults)
 
         asking = [position.tolist(), label.tolist(), self.pairs.classes]
@@ -50,3 +54,16 @@ class StrongRun(PixelRun):
             own = self.pairs_of(chunk.images[0], chunk.images[-1])
             found.append((own[rows["pair"]], rows["boxes"][:, None], rows["scores"][:, None]))
         return found
+
+
+class StrongRun(BoxRun):
+    settings: StrongSettings
+
+    @cached_property
+    def detector(self) -> "StrongDetector":
+        from iad_cli.detectors.strong import StrongDetector
+
+        return StrongDetector(self.settings, self.pairs.classes, self.pairs.label)
+
+    def look(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
+        return self.detector.propose(image, labels)

@@ -23,6 +23,8 @@ class Stream(IntEnum):
     FOLDS = 0
     PROB = 1
     RL = 2
+    DRAW = 3
+    BATCHES = 4
 
 
 @dataclass(frozen=True)

@@ -24,9 +24,15 @@ if TYPE_CHECKING:
 
 
 class WeakRun(PixelRun):
-    def __init__(self, settings: WeakSettings, pairs: Pairs, cache: Cache) -> None:
+    def __init__(
+        self, settings: WeakSettings, pairs: Pairs, cache: Cache, learns: bool = True
+    ) -> None:
         super().__init__(settings.model, pairs, cache)
         self.settings = settings
+        if learns:
+            self._check_labels(pairs)
+
+    def _check_labels(self, pairs: Pairs) -> None:
         everywhere = np.flatnonzero(np.bincount(pairs.label) == len(pairs.images.names))
         fault = (
             "The weak detector learns a class from the images that lack it, but every image has"

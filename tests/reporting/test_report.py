@@ -7,7 +7,8 @@ import pytest
 from iad_cli.core.errors import IadError
 from iad_cli.reporting import markup
 from iad_cli.reporting.columns import group_runs
-from iad_cli.reporting.runs import RESULT_COLUMNS, Run, find_runs, write_run
+from iad_cli.reporting.runs import RESULT_COLUMNS, Run, read_run, write_run
+from iad_cli.reporting.store import find_stored
 from iad_cli.reporting.table1 import build_table
 from iad_cli.stages.report import write_report
 
@@ -25,6 +26,10 @@ def made_up_run(folder="", seconds=SECONDS, settings=None, inputs="same", **stat
     return Run(
         Path(folder), settings or {}, inputs, "", pd.DataFrame(rows, columns=[*RESULT_COLUMNS])
     )
+
+
+def find_runs(folders):
+    return [read_run(stored) for stored in find_stored(folders)]
 
 
 def table_of(*runs):

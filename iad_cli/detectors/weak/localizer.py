@@ -33,16 +33,20 @@ class Localizer:
         affinity = (directions @ directions.T / temperature).softmax(dim=1)
         return _stretch((affinity @ logits(patches, self.classes[labels])).T)
 
+    def maps(self, patches: Tensor, labels: Ints, temperature: float) -> Tensor:
+        """Return (L, 2, G * G): each class's activation, and the same on the foreground alone."""
+        plain = self.activation(patches, labels, temperature)
+        # Sky and rails are evidence of aeroplanes and trains, but background in other images.
+        objects = _stretch(plain * logits(patches, self.foreground).T.sigmoid().sqrt())
+        return torch.stack([plain, objects], dim=1)
+
     @torch.inference_mode()
     def propose(
         self, features: Floats, labels: Ints, settings: WeakSettings
     ) -> tuple[Floats, Floats]:
         """Return (L, K, 4) boxes in fractions of the image, and (L, K) scores, for L classes."""
         patches = self.standardise(torch.from_numpy(features))
-        plain = self.activation(patches, labels, settings.temperature)
-        # Sky and rails are evidence of aeroplanes and trains, but background in other images.
-        objects = _stretch(plain * logits(patches, self.foreground).T.sigmoid().sqrt())
-        maps = torch.stack([plain, objects], dim=1).unflatten(2, features.shape[:2])
+        maps = self.maps(patches, labels, settings.temperature).unflatten(2, features.shape[:2])
         return vote_boxes(maps.cpu(), settings.threshold, settings.proposals)
 
     def to_tensors(self) -> Tensors:

@@ -42,13 +42,11 @@ def train_localizer(
         mean, scale.clamp(min=1e-6), classes, torch.zeros(1, width, device=device)
     )
 
-    pooled = max(1, round(settings.pooled_share * settings.grid**2))
-
     def bag_loss(weights: Tensor) -> Tensor:
         """A bag's logit for a class is the mean of its highest patches'."""
         bags = generator.integers(len(features), size=BAGS_PER_STEP)
         patches = localizer.standardise(torch.from_numpy(np.stack([features[i] for i in bags])))
-        highest = logits(patches, weights).mT.topk(pooled, dim=2, sorted=False).values
+        highest = logits(patches, weights).mT.topk(settings.pooled_patches, sorted=False).values
         labels = torch.from_numpy(present[bags]).to(highest)
         return binary_cross_entropy_with_logits(highest.mean(dim=2), labels)
 

@@ -1,0 +1,123 @@
+"""What the refiner sees of an image: a few maps, and the weak detector's boxes to start from.
+
+None of it depends on a box that was collected, so it is computed once for all retrainings.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.tensors import Tensors
+from iad_cli.detectors.settings import WeakSettings
+from iad_cli.detectors.weak.localizer import Localizer, logits
+from iad_cli.detectors.weak.voting import vote_boxes
+
+COMPONENTS = 48
+LOGIT_SCALE = 5.0
+
+
+@dataclass(frozen=True)
+class Views:
+    """Of I images, and of P pairs in them."""
+
+    shared: Floats
+    """(I, COMPONENTS + 3, G, G) the features' principal components, then the foreground, and each
+    patch's likeness to its neighbours across and down."""
+    image: Ints
+    """(P,) index into `shared`."""
+    pair: Ints
+    """(P,) index into the dataset's pairs."""
+    maps: Floats
+    """(P, 3, G, G) the weak detector's two maps of the class, and its logits."""
+    boxes: Floats
+    """(P, K, 4) its proposals, in fractions. Places left over have no area."""
+    scores: Floats
+    """(P, K)"""
+    presence: Floats
+    """(P,) its probability that the image has the class."""
+
+    @classmethod
+    def join(cls, parts: Sequence["Views"]) -> "Views":
+        columns = {
+            name: np.concatenate([vars(part)[name] for part in parts]) for name in vars(parts[0])
+        }
+        first_images = np.cumsum([0, *(len(part.shared) for part in parts[:-1])])
+        columns["image"] += first_images.repeat([len(part.image) for part in parts])
+        return cls(**columns)
+
+    def channels(self, rows: Ints) -> Tensor:
+        """Return (N, COMPONENTS + 6, G, G) for N pairs."""
+        own = torch.from_numpy(self.shared[self.image[rows]]), torch.from_numpy(self.maps[rows])
+        return torch.cat(own, dim=1).float()
+
+
+@dataclass(frozen=True)
+class Lens:
+    """All that turns patch features into views."""
+
+    localizer: Localizer
+    components: Tensor
+    """(D, COMPONENTS)"""
+
+    @classmethod
+    def fit(cls, localizer: Localizer, features: Sequence[Floats]) -> "Lens":
+        patches = torch.cat([localizer.standardise(torch.from_numpy(own)) for own in features])
+        variance, directions = torch.linalg.eigh(torch.cov(patches.T).cpu())
+        variance, directions = variance[-COMPONENTS:], directions[:, -COMPONENTS:]
+        return cls(localizer, (directions / variance.mean().sqrt()).to(patches.device))
+
+    @torch.inference_mode()
+    def view(
+        self,
+        features: Floats,
+        pairs: Ints,
+        labels: Ints,
+        settings: WeakSettings,
+        min_presence: float = 0,
+    ) -> Views:
+        """Look at one image's `pairs`, less those whose class is less likely than is asked."""
+        localizer, grid = self.localizer, features.shape[:2]
+        patches = localizer.standardise(torch.from_numpy(features))
+        evidence = logits(patches, localizer.classes[labels]).T
+        presence = evidence.topk(settings.pooled_patches, dim=1).values.mean(dim=1).sigmoid()
+        kept = (presence >= min_presence).cpu().numpy()
+        maps = localizer.maps(patches, labels[kept], settings.temperature).unflatten(2, grid)
+        boxes, scores = vote_boxes(maps.cpu(), settings.threshold, settings.proposals)
+
+        flat = [patches @ self.components, logits(patches, localizer.foreground) / LOGIT_SCALE]
+        shared = [
+            torch.cat(flat, dim=1).T.unflatten(1, grid),
+            _likeness(patches.unflatten(0, grid)),
+        ]
+        own = [maps, evidence[kept].unflatten(1, grid)[:, None] / LOGIT_SCALE]
+        return Views(
+            torch.cat(shared)[None].half().cpu().numpy(),
+            np.zeros(kept.sum(), dtype=int),
+            pairs[kept],
+            torch.cat(own, dim=1).half().cpu().numpy(),
+            boxes.astype(np.float32),
+            scores.astype(np.float32),
+            presence[kept].cpu().numpy(),
+        )
+
+    def to_tensors(self) -> Tensors:
+        return {**self.localizer.to_tensors(), "components": self.components.cpu().numpy()}
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors, device: torch.device) -> "Lens":
+        rest = {name: array for name, array in tensors.items() if name != "components"}
+        components = torch.from_numpy(tensors["components"]).to(device)
+        return cls(Localizer.from_tensors(rest, device), components)
+
+
+def _likeness(patches: Tensor) -> Tensor:
+    """(G, G, D) -> (2, G, G), from 0 inside an object to about 2 at its edge."""
+    unit = normalize(patches, dim=2)
+    across = pad(1 - (unit[:, 1:] * unit[:, :-1]).sum(dim=2), (1, 1))
+    down = pad(1 - (unit[1:] * unit[:-1]).sum(dim=2), (0, 0, 1, 1))
+    return 2 * torch.stack([across[:, 1:] + across[:, :-1], down[1:] + down[:-1]])

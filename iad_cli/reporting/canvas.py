@@ -1,0 +1,30 @@
+"""What all figures share: colours, style and saving."""
+
+import warnings
+from pathlib import Path
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from iad_cli.core.files import atomic
+
+GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
+PALETTE = (BLUE, RED, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)
+"""Told apart by colour-blind readers too."""
+
+style = rc_context(
+    {
+        "font.size": 9,
+        "axes.titlesize": 9,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "legend.frameon": False,
+        "text.parse_math": False,  # a $ in a name stays a $
+    }
+)
+
+
+def save(figure: Figure, path: Path) -> None:
+    with atomic(path) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure.savefig(partial, format=path.suffix[1:], dpi=110)

@@ -1,0 +1,81 @@
+"""Grouping runs of one kind: equal settings go together, whatever their seeds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
+
+NO_EFFECT = ("cache_dir", "dataset.images", "test.images", "shard")
+_PATHS = ("path", "names", "checkpoint")
+
+
+class Grouped(Protocol):
+    @property
+    def settings(self) -> dict[str, Any]: ...
+
+    @property
+    def inputs(self) -> str: ...
+
+
+R = TypeVar("R", bound=Grouped)
+Place = tuple[Any, ...]
+"""A run's dataset and detector, and then whatever else is always stated about it."""
+
+
+@dataclass(frozen=True)
+class Group(Generic[R]):
+    place: Place
+    others: dict[str, str]
+    """The other settings that vary between the report's runs."""
+    runs: list[R]
+
+    @property
+    def phrases(self) -> list[str]:
+        return [f"{key}={value}" for key, value in self.others.items()]
+
+
+def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) -> list[Group[R]]:
+    """Group by place, and by the settings but those whose keys start as in `ignored`."""
+    flat = [flatten(run.settings, (*NO_EFFECT, "seed", *ignored)) for run in runs]
+    spelling: dict[tuple[str, str], str] = {}
+    for run, own in zip(runs, flat, strict=True):  # the same files, by whatever path
+        paths = [key for key in own if key.endswith(_PATHS)]
+        own |= {key: spelling.setdefault((run.inputs, key), own[key]) for key in paths}
+    alike = defaultdict(list)
+    for run, place, settings in zip(runs, places, _varying(flat, places), strict=True):
+        alike[place, tuple(settings.items())].append(run)
+
+    groups = []
+    for (place, items), members in alike.items():
+        # Equal settings on files that changed in between are different experiments.
+        versions = dict.fromkeys(run.inputs for run in members)
+        for inputs in versions:
+            told = {**dict(items), **({"inputs": inputs[:8]} if len(versions) > 1 else {})}
+            groups.append(Group(place, told, [run for run in members if run.inputs == inputs]))
+    return groups
+
+
+def _varying(settings: list[dict[str, str]], places: Sequence[Place]) -> list[dict[str, str]]:
+    """Keep the keys that vary: a dataset's among its own runs, and a detector's among its own."""
+
+    def scope(key: str, place: Place) -> tuple[str, Place]:
+        return key, place[: {"dataset": 1, "detector": 2}.get(key.partition(".")[0], 0)]
+
+    values = defaultdict(set)
+    for own, place in zip(settings, places, strict=True):
+        for key, value in own.items():
+            values[scope(key, place)].add(value)
+    return [
+        {key: own[key] for key in sorted(own) if len(values[scope(key, place)]) > 1}
+        for own, place in zip(settings, places, strict=True)
+    ]
+
+
+def flatten(settings: dict[str, Any], without: tuple[str, ...] = NO_EFFECT) -> dict[str, str]:
+    """Return dotted keys and their values as text, less the keys that start as in `without`."""
+    flat = {}
+    for key, value in settings.items():
+        inner = value if isinstance(value, dict) else {"": value}
+        for name, leaf in inner.items():
+            flat[f"{key}.{name}".rstrip(".")] = "unset" if leaf is None else str(leaf)
+    return {key: value for key, value in flat.items() if not key.startswith(without)}

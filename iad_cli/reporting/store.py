@@ -1,0 +1,134 @@
+"""What the folders of all kinds of run share: run.json, sweep.json and tables in CSV."""
+
+import json
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import atomic, check_version, json_text, write_json
+from iad_cli.core.spreadsheet import from_text
+from iad_cli.core.version import VERSION
+from iad_cli.datasets.source import read_text
+
+FORMAT_VERSION = 1
+DIALOGS, RETRAINING = KINDS = "dialogs", "retraining"
+RESULTS, RECORD, SWEEP = "results.csv", "run.json", "sweep.json"
+
+_LIBRARIES = ("numpy", "scikit-learn", "torch", "torchvision", "transformers", "hydra-core")
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A run's folder, and its run.json."""
+
+    folder: Path
+    record: dict[str, Any]
+
+    def get(self, *keys: str) -> list[Any]:
+        return _values(self.folder / RECORD, self.record, keys)
+
+
+@dataclass(frozen=True)
+class Job:
+    """One of a sweep's."""
+
+    kind: str
+    overrides: str
+    settings: dict[str, Any]
+
+
+def write_files(
+    folder: Path, kind: str, record: dict[str, Any], texts: Mapping[str, str | None]
+) -> None:
+    """Write every file before any replaces an earlier run's, so that a fault mixes no runs.
+
+    A file whose text is None is one that this run does not have.
+    """
+    libraries = {library: version(library) for library in _LIBRARIES}
+    versions = {"iad": VERSION, "python": platform.python_version(), **libraries}
+    whole = {"kind": kind, "format_version": FORMAT_VERSION, **record, "versions": versions}
+    with ExitStack() as stack:
+        for name, text in {**texts, RECORD: json_text(whole)}.items():
+            if text is not None:
+                stack.enter_context(atomic(folder / name)).write_bytes(text.encode())
+    for name in (name for name, text in texts.items() if text is None):
+        (folder / name).unlink(missing_ok=True)
+
+
+def write_sweep(folder: Path, kind: str, jobs: dict[str, dict[str, Any]]) -> None:
+    """Record each job's overrides and settings beforehand, so that a report can miss them."""
+    listed = [{"overrides": overrides, "settings": value} for overrides, value in jobs.items()]
+    write_json(folder / SWEEP, {"kind": kind, "format_version": FORMAT_VERSION, "jobs": listed})
+
+
+def find_stored(folders: Sequence[Path]) -> list[Stored]:
+    """Find every run under `folders`, oldest first. A lone results.csv is taken for dialogs'."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise IadError(f"{folder} is not a folder. Name one that `iad run` has written to.")
+    lone = {"kind": DIALOGS, "settings": {}, "inputs": "", "proposals": ""}
+    found = []
+    for file in sorted(_find(folders, RESULTS), key=lambda file: file.stat().st_mtime_ns):
+        beside = file.with_name(RECORD)
+        if record := _read_record(beside) if beside.exists() else lone:
+            found.append(Stored(file.parent, record))
+    if not found:
+        raise IadError(f"There is no {RESULTS} under {', '.join(map(str, folders))}.")
+    return found
+
+
+def find_planned(folders: Sequence[Path]) -> list[Job]:
+    """Return every job of every sweep under `folders`."""
+    return [
+        Job(sweep["kind"], job["overrides"], job["settings"])
+        for file in _find(folders, SWEEP)
+        if (sweep := _read_record(file))
+        for job in _values(file, sweep, ["jobs"])[0]
+    ]
+
+
+def read_json(file: Path) -> Any:
+    try:
+        return json.loads(read_text(file))
+    except ValueError as error:
+        raise IadError(f"{file} is damaged: {error}.") from None
+
+
+def read_table(file: Path, columns: Mapping[str, type]) -> pd.DataFrame:
+    blank = {name: [""] for name, kind in columns.items() if kind is float}
+    try:
+        table = pd.read_csv(
+            file, usecols=list(columns), dtype=columns, keep_default_na=False, na_values=blank
+        )
+    except ValueError as error:
+        raise IadError(f"{file} is not as iad wrote it: {str(error).strip()}.") from None
+    if table.empty and file.name == RESULTS:
+        raise IadError(f"{file} has no rows.")
+    texts = [name for name, kind in columns.items() if kind is str]
+    return table.assign(**{name: table[name].map(from_text) for name in texts})
+
+
+def _find(folders: Iterable[Path], name: str) -> list[Path]:
+    return sorted({file.resolve() for folder in folders for file in folder.rglob(name)})
+
+
+def _read_record(file: Path) -> dict[str, Any] | None:
+    """Return a run's or a sweep's record, or None if it is not one of ours."""
+    record = read_json(file)
+    if not isinstance(record, dict) or record.get("kind") not in KINDS:
+        return None
+    check_version(file, record.get("format_version"), FORMAT_VERSION)
+    return record
+
+
+def _values(file: Path, record: dict[str, Any], keys: Sequence[str]) -> list[Any]:
+    if lacking := [key for key in keys if key not in record]:
+        raise IadError(f"{file} is damaged: it lacks {', '.join(lacking)}.")
+    return [record[key] for key in keys]

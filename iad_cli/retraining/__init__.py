@@ -1,0 +1,1 @@
+"""Annotating a dataset while the detector learns from the boxes that come in."""

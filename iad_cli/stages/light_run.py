@@ -1,0 +1,120 @@
+"""The light detector's run over a dataset: the weak detector's features, then views, then boxes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import digest
+from iad_cli.core.progress import track
+from iad_cli.core.records import Collected, Pairs, Proposals
+from iad_cli.core.tensors import Tensors, read_tensors, with_prefix, without_prefix, write_tensors
+from iad_cli.core.version import VERSION
+from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.detectors.hardware import pick_device
+from iad_cli.detectors.light.detector import LightDetector
+from iad_cli.detectors.light.views import Lens, Views
+from iad_cli.detectors.settings import LightSettings
+from iad_cli.stages.cache import Cache
+from iad_cli.stages.chunks import Chunk
+from iad_cli.stages.pixels import ARRAYS, Found
+from iad_cli.stages.trained import open_trained
+from iad_cli.stages.weak_run import WeakRun, read_features
+
+LENS_IMAGES = 100
+MIN_PRESENCE = 0.02
+"""Where the classes are not known, one that is less likely than this is not looked for."""
+BLOCK = 32
+
+
+class LightRun(WeakRun):
+    def __init__(
+        self, settings: LightSettings, pairs: Pairs, cache: Cache, labelled: bool = True
+    ) -> None:
+        """Unless the `pairs` are `labelled`, scores include the chance that the class is there."""
+        self.trained = open_trained(settings, pairs, labelled) if settings.checkpoint else None
+        self.light, self.labelled = self.trained.settings if self.trained else settings, labelled
+        super().__init__(self.light.weak(), pairs, cache, learns=self.trained is None)
+        self.key = digest(self.key, self.trained.key) if self.trained else self.key
+
+    def propose(self, files: list[Path]) -> list[Found]:
+        assert self.trained
+        return self._refine(self.trained.checkpoint.tensors, np.arange(len(self.pairs)))
+
+    def weak_proposals(self, asked: Ints) -> Proposals:
+        views = self.views
+        return self.collect([(views.pair, views.boxes, views.scores)]).take(asked)
+
+    def fit(self, collected: Collected, generator: np.random.Generator) -> Tensors:
+        readable = np.isin(collected.pair, self.views.pair)
+        if not readable.any():
+            raise IadError("None of the images that have a box so far can be read.")
+        pair = collected.pair[readable]
+        fractions = collected.boxes[readable] / np.tile(self.pairs.sizes[pair], 2)
+        detector, row = LightDetector(self.light), np.searchsorted(self.views.pair, pair)
+        detector.fit(self.views, row, fractions, collected.complete, generator)
+        lens = with_prefix("lens", self.lens.to_tensors())
+        return lens | with_prefix("refiner", detector.to_tensors())
+
+    def find(self, checkpoint: Path, asked: Ints) -> Proposals:
+        """Propose with a `checkpoint` that this run has fitted, and whose lens is its own."""
+        tensors = read_checkpoint(checkpoint, self.light.KIND).tensors
+        return self.collect(self._refine(tensors, asked)).take(asked)
+
+    @cached_property
+    def lens(self) -> Lens:
+        if self.trained:
+            tensors = without_prefix("lens", self.trained.checkpoint.tensors)
+            return Lens.from_tensors(tensors, pick_device())
+        sample: list[np.ndarray] = []
+        for index in np.random.default_rng(self.settings.seed).permutation(len(self.chunks)):
+            if len(sample) < LENS_IMAGES:
+                sample += list(read_features(self.chunks[index], self.files[index]).values())[:5]
+        return Lens.fit(self.train(self.files), sample)
+
+    @cached_property
+    def views(self) -> Views:
+        about = [VERSION, digest(*self.lens.to_tensors().values()), self.settings.recipe()]
+        chunks = track(list(zip(self.chunks, self.files, strict=True)), "Proposing boxes")
+        parts = [self._views(chunk, file, about) for chunk, file in chunks]
+        if not any(parts):
+            raise IadError("No image can be read.")
+        return Views.join([part for part in parts if part])
+
+    def _views(self, chunk: Chunk, file: Path, about: Sequence[object]) -> Views | None:
+        own = self.pairs_of(chunk.images[0], chunk.images[-1])
+        label = (
+            self.trained.labels[self.pairs.label[own]] if self.trained else self.pairs.label[own]
+        )
+        least = 0 if self.labelled else MIN_PRESENCE
+
+        def build(folder: Path) -> None:
+            parts = []
+            for image, features in read_features(chunk, file).items():
+                (asked,) = ((self.pairs.image[own] == image) & (label >= 0)).nonzero()
+                if len(asked):
+                    parts.append(
+                        self.lens.view(features, asked, label[asked], self.settings, least)
+                    )
+            write_tensors(folder / ARRAYS, vars(Views.join(parts)) if parts else {})
+
+        asking = digest(self.pairs.image[own] - chunk.images[0], label, least)
+        inputs = [*about, file.parent.name, asking]
+        entry = self.cache.fetch("views", inputs, self.describe(chunk), build)
+        stored, _ = read_tensors(entry / ARRAYS)
+        return replace(Views(**stored), pair=own[stored["pair"]]) if stored else None
+
+    def _refine(self, tensors: Tensors, asked: Ints) -> list[Found]:
+        detector, views = LightDetector(self.light, without_prefix("refiner", tensors)), self.views
+        rows = np.flatnonzero(np.isin(views.pair, asked))
+        found = []
+        for start in track(range(0, len(rows), BLOCK), "Refining boxes"):
+            own = rows[start : start + BLOCK]
+            boxes, scores = detector.propose(views, own)
+            presence = 1 if self.labelled else views.presence[own, None]
+            found.append((views.pair[own], boxes, scores * presence))
+        return found
