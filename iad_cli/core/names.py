@@ -24,8 +24,8 @@ def tidy(name: str) -> str:
 
 
 def class_key(name: str) -> str:
-    """Class names that differ only in case or padding share a key."""
-    return tidy(name).casefold()
+    """Class names that differ only in case, padding or the width of letters share a key."""
+    return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def has_image_suffix(name: str) -> bool:

@@ -23,6 +23,8 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     new_image = np.zeros(len(names), dtype=int)
     new_image[order] = np.arange(len(order))
     classes, new_label = _merge_classes(listing)
+    if classes[:1] == [""] and len(unnamed := listing.image[new_label[listing.label] == 0]):
+        raise IadError(f"{source}: a box in {names[unnamed[0]]} has a class with no name.")
 
     own_size = sizes[listing.image]
     boxes = (

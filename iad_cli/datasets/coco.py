@@ -45,8 +45,8 @@ class _Annotation(Struct, gc=False):
     bbox: list[float] | None = None
     segmentation: Raw = Raw(b"null")
     score: float | None = None
-    iscrowd: bool | None = None
-    difficult: bool | None = None
+    iscrowd: bool | float | None = None
+    difficult: bool | float | None = None
 
 
 class _Rle(Struct):

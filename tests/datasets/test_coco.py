@@ -117,3 +117,21 @@ def test_detections_need_scores(detect):
 def test_fractions_do_not_pass_as_pixels(detect):
     with pytest.raises(IadError, match=r"d\.json should give pixels"):
         detect("d.json", results((1, 1, 1)).replace("10, 20, 30, 40", "0.1, 0.2, 0.3, 0.4"))
+
+
+@pytest.mark.parametrize("flag", [1, 1.0, True, "1"])
+def test_a_crowd_is_flagged_however_a_table_library_wrote_the_flag(tmp_path, flag):
+    file = write(tmp_path / "t.json", coco_text(iscrowd=flag))
+    assert load_dataset(file).to_frame().crowd.tolist() == [True, False]
+
+
+def test_a_class_in_full_width_letters_is_the_same_class(tmp_path):
+    wide = "".join(chr(ord(letter) + 0xFEE0) for letter in "cat")
+    assert (
+        len(load_dataset(write(tmp_path / "t.json", coco_text().replace("dog", wide))).classes) == 1
+    )
+
+
+def test_a_box_of_a_nameless_class_is_refused(truth):
+    with pytest.raises(IadError, match=r"a box in b\.jpg has a class with no name"):
+        truth("t.json", coco_text().replace("dog", " "))
