@@ -1,6 +1,7 @@
 """COCO: annotation files, which may carry scores, and lists of results."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from math import isfinite
 from pathlib import Path
@@ -13,7 +14,7 @@ from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
 from iad_cli.core.files import write_text
 from iad_cli.core.progress import track
-from iad_cli.core.records import Dataset
+from iad_cli.core.records import Dataset, Images
 from iad_cli.datasets.json_source import decode_items, read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
 
@@ -49,7 +50,7 @@ class _Annotation(Struct, gc=False):
     difficult: bool | float | None = None
 
 
-class _Rle(Struct):
+class Rle(Struct):
     size: tuple[int, int]
     counts: str | list[int]
 
@@ -124,10 +125,10 @@ def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
     """Return x, y, width and height round polygons or a run-length encoded mask."""
     from pycocotools import mask as rle
 
-    kind: Any = list[list[float]] | _Rle | None
+    kind: Any = list[list[float]] | Rle | None
     _, mask = next(decode_items([segmentation], kind, f"{place}, segmentation"))
     try:
-        if isinstance(mask, _Rle):
+        if isinstance(mask, Rle):
             stated = {"size": list(mask.size), "counts": mask.counts}
             packed = stated if isinstance(mask.counts, str) else rle.frPyObjects(stated, *mask.size)
             return list(rle.toBbox(packed))
@@ -139,7 +140,6 @@ def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
 
 def write_coco(dataset: Dataset, path: Path) -> None:
     """Write ids that start at 1, and VOC's `difficult` as an extra field."""
-    images = zip(dataset.images.names, dataset.images.sizes.round().tolist(), strict=True)
     annotations = []
     for number, (image, label, box, difficult, crowd) in enumerate(dataset.objects.rows(), start=1):
         x, y, width, height = box[0], box[1], round(box[2] - box[0], 4), round(box[3] - box[1], 4)
@@ -154,14 +154,18 @@ def write_coco(dataset: Dataset, path: Path) -> None:
                 "difficult": int(difficult),
             }
         )
-    content = {
+    # Escaped to ASCII, as pycocotools opens files in the platform's own encoding.
+    write_text(path, json.dumps(coco_content(dataset.images, dataset.classes, annotations)))
+
+
+def coco_content(images: Images, classes: Sequence[str], annotations: list[Any]) -> dict[str, Any]:
+    sized = zip(images.names, images.sizes.round().tolist(), strict=True)
+    return {
         "info": {},
         "images": [
             {"id": number, "file_name": name, "width": int(width), "height": int(height)}
-            for number, (name, (width, height)) in enumerate(images, start=1)
+            for number, (name, (width, height)) in enumerate(sized, start=1)
         ],
-        "categories": [{"id": n, "name": name} for n, name in enumerate(dataset.classes, start=1)],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(classes, start=1)],
         "annotations": annotations,
     }
-    # Escaped to ASCII, as pycocotools opens files in the platform's own encoding.
-    write_text(path, json.dumps(content))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from iad_cli.core.arrays import Floats
+from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.files import list_files
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
@@ -67,6 +67,14 @@ def read_image(path: Path, size: Floats) -> Image.Image:
         if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
         return image.convert("RGB")
+
+
+def read_indices(path: Path, size: Floats) -> Ints:
+    """Return the (height, width) pixels of a label image that must have this `size`."""
+    with _opened(path) as image:
+        if image.mode not in ("P", "L") or image.size != tuple(size):
+            raise IadError(f"{path} is not a palette or grey image of {size[0]:g} x {size[1]:g}.")
+        return np.asarray(image)
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:

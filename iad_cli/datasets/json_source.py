@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -34,12 +35,17 @@ def read_json(path: Path, schema: type[T], what: str) -> T:
         raise IadError(f"{path}, line {line}: {error}, near '{near}'.") from None
 
 
+@cache
+def _decoder(schema: Any) -> msgspec.json.Decoder:
+    return msgspec.json.Decoder(schema, strict=False)
+
+
 def decode_items(
-    items: Iterable[msgspec.Raw], schema: type[T], what: str
+    items: Iterable[msgspec.Raw], schema: type[T], what: str, start: int = 1
 ) -> Iterator[tuple[str, T]]:
     """Yield the place and the value of each item."""
-    decode = msgspec.json.Decoder(schema, strict=False).decode
-    for number, item in enumerate(items, start=1):
+    decode = _decoder(schema).decode
+    for number, item in enumerate(items, start=start):
         try:
             yield f"{what} {number}", decode(item)
         except msgspec.DecodeError as error:

@@ -8,7 +8,7 @@ import transformers
 from iad_cli.core.errors import IadError
 
 
-def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
+def load_pretrained(auto_class: Any, name: str, key: str = "detector.model") -> tuple[Any, Any]:
     """Return the model of this `name`, in evaluation mode, and its image processor."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -19,4 +19,4 @@ def load_pretrained(auto_class: Any, name: str) -> tuple[Any, Any]:
         reason = str(error).strip().splitlines()[0]
         if name.startswith((".", "/")) and not Path(name).is_dir():
             reason = "there is no such folder."
-        raise IadError(f"detector.model={name} cannot be loaded: {reason}") from error
+        raise IadError(f"{key}={name} cannot be loaded: {reason}") from error

@@ -168,5 +168,44 @@ class FasterRcnnSettings(TrainableSettings):
         self.require_positive("epochs", "min_steps", "batch_size", "learning_rate")
 
 
+@dataclass
+class SegmenterSettings:
+    model: str = "facebook/sam-vit-base"
+    size: int = 448
+    """An image's longer side is scaled to this. SAM was trained at 1024."""
+    precision: str = "auto"
+    confidence: float = 0.2
+    """The detector's boxes that are surer of their class than this become masks."""
+    nms: float = 0.5
+    """A mask is dropped if its IoU with a better one of its class is above this."""
+    dimensions: int = 256
+    """The features are projected at random to so many."""
+
+    def __post_init__(self) -> None:
+        fits = 64 <= self.size <= 1024 and self.size % 16 == 0
+        require(fits, "segmenter.size", self.size, "a multiple of 16, from 64 to 1024")
+        require_choice("segmenter.precision", self.precision, PRECISIONS)
+        for key in ("confidence", "nms"):
+            value = getattr(self, key)
+            require(0 <= value <= 1, f"segmenter.{key}", value, "from 0 to 1")
+        count = self.dimensions
+        require(1 <= count <= 4096, "segmenter.dimensions", count, "from 1 to 4096")
+
+
+@dataclass
+class MaskFileSettings:
+    path: str | None = None
+    """COCO results with masks, in place of the segmenter's."""
+    features: str | None = None
+    """A .npy file with a row for each of them. Unset: the masks' shapes serve."""
+    names: str | None = None
+    """A file that says what their ids mean. Unset: as in the dataset."""
+
+    def __post_init__(self) -> None:
+        for key in ("features", "names"):
+            value = getattr(self, key)
+            require(self.path or not value, f"masks.{key}", value, "unset without masks.path")
+
+
 def _require_short_side(pixels: int) -> None:
     require(32 <= pixels <= 4096, "detector.short_side", pixels, "from 32 to 4096")

@@ -23,9 +23,9 @@ from iad_cli.core.progress import stderr
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 STAGES = (
-    *("boxes", "features", "weak-detector", "views"),  # the built-in detectors' steps
+    *("boxes", "features", "weak-detector", "views", "masks"),  # the built-in detectors' steps
     *("train-detector", "map"),
-    *("detect", "featurize", "train-prob", "train-rl", "simulate-dialogs"),
+    *("detect", "featurize", "train-prob", "train-rl", "simulate-dialogs", "segment"),
 )
 
 

@@ -22,10 +22,10 @@ from iad_cli.detectors.evaluation import every_pair, mean_average_precision
 from iad_cli.detectors.hardware import seeded
 from iad_cli.detectors.settings import FasterRcnnSettings, LightSettings, TrainableSettings
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.chunk_run import ARRAYS
 from iad_cli.stages.detect import digest_dataset, pixel_run
 from iad_cli.stages.faster_rcnn_run import FasterRcnnRun
 from iad_cli.stages.light_run import LightRun
-from iad_cli.stages.pixels import ARRAYS
 
 DETECTOR = "detector.safetensors"
 

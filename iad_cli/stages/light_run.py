@@ -20,8 +20,9 @@ from iad_cli.detectors.light.detector import LightDetector
 from iad_cli.detectors.light.views import Lens, Views
 from iad_cli.detectors.settings import LightSettings
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.chunk_run import ARRAYS
 from iad_cli.stages.chunks import Chunk
-from iad_cli.stages.pixels import ARRAYS, Found
+from iad_cli.stages.pixels import Found
 from iad_cli.stages.trained import open_trained
 from iad_cli.stages.weak_run import WeakRun, read_features
 

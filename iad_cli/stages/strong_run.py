@@ -12,8 +12,9 @@ from iad_cli.core.records import Pairs
 from iad_cli.core.tensors import read_tensors, write_tensors
 from iad_cli.detectors.settings import ModelSettings, StrongSettings
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.chunk_run import ARRAYS
 from iad_cli.stages.chunks import Chunk
-from iad_cli.stages.pixels import ARRAYS, Found, PixelRun, flatten
+from iad_cli.stages.pixels import Found, PixelRun, flatten
 
 if TYPE_CHECKING:
     from iad_cli.detectors.strong import StrongDetector

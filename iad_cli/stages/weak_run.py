@@ -15,8 +15,9 @@ from iad_cli.core.tensors import read_tensors, write_tensors
 from iad_cli.core.version import VERSION
 from iad_cli.detectors.settings import WeakSettings
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.chunk_run import ARRAYS
 from iad_cli.stages.chunks import Chunk
-from iad_cli.stages.pixels import ARRAYS, Found, PixelRun
+from iad_cli.stages.pixels import Found, PixelRun
 
 if TYPE_CHECKING:
     from iad_cli.detectors.weak.backbone import Backbone

@@ -1,0 +1,107 @@
+"""COCO's masks: polygons and both kinds of run-length encoding, in ground truth and results."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from msgspec import Raw, Struct
+from pycocotools import mask as rle
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import write_text
+from iad_cli.core.limits import MAX_IMAGE_PIXELS
+from iad_cli.core.masks import Masks, as_coco, mask_area, mask_box
+from iad_cli.core.progress import track
+from iad_cli.core.records import Images
+from iad_cli.datasets.coco import Rle, coco_content
+from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
+
+
+class _File(Struct):
+    annotations: list[Raw] = []
+
+
+class _Annotation(Struct, gc=False):
+    segmentation: list[list[float]] | Rle | None = None
+
+
+def read_segmentations(path: Path, rows: Ints, sizes: Floats) -> list[str | None]:
+    """Return the masks of some `rows` of a file's annotations or results, in images of `sizes`."""
+    is_list = is_json_list(path)
+    items = read_json(path, list[Raw], "a list") if is_list else _annotations(path)
+    masks = []
+    for row, size in zip(track(rows.tolist(), "Reading masks"), sizes, strict=True):
+        what = f"{path}, {'result' if is_list else 'annotation'}"
+        place, item = next(decode_items([items[row]], _Annotation, what, start=row + 1))
+        masks.append(_to_counts(item.segmentation, size, place))
+    return masks
+
+
+def _annotations(path: Path) -> list[Raw]:
+    return read_json(path, _File, "a COCO file").annotations
+
+
+def _to_counts(mask: list[list[float]] | Rle | None, size: Floats, place: str) -> str | None:
+    """pycocotools trusts its input, and hangs or crashes on what is refused here."""
+    width, height = map(round, size)
+    if width * height > MAX_IMAGE_PIXELS:
+        raise IadError(f"{place}: its image has over the limit of {MAX_IMAGE_PIXELS:,} pixels.")
+    if not isinstance(mask, Rle):
+        polygons = list(_polygons(mask or [], max(width, height), place))
+        merged = polygons and rle.merge(rle.frPyObjects(polygons, height, width))
+        return merged["counts"].decode() if merged else None
+    if mask.size != (height, width):
+        raise IadError(
+            f"{place}: its mask's size is {list(mask.size)}, but its image's height and width are"
+            f" {[height, width]}."
+        )
+    runs = _runs(mask.counts) if isinstance(mask.counts, str) else mask.counts
+    if sum(runs) != width * height or min(runs) < 0:
+        raise IadError(f"{place}: its mask's counts do not add up to its image's pixels.")
+    packed = rle.frPyObjects({"size": [height, width], "counts": runs}, height, width)
+    return str(packed["counts"].decode())
+
+
+def _polygons(given: list[list[float]], side: int, place: str) -> Iterator[list[float]]:
+    for points in given:
+        if len(points) % 2 or not all(-side <= value <= 2 * side for value in points):
+            raise IadError(f"{place}: a polygon is not a list of x, y in or near its image.")
+        if len(points) >= 6:
+            yield points
+
+
+def _runs(counts: str) -> list[int]:
+    """Unpack counts: each is signed groups of 5 bits, and from the fourth on a difference."""
+    runs: list[int] = []
+    for digits in re.findall("[P-o]{0,6}[0-O]", counts):
+        value = sum((ord(digit) - 48 & 31) << 5 * place for place, digit in enumerate(digits))
+        value -= (ord(digits[-1]) - 48 & 16) << 5 * len(digits) - 4
+        runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+    return runs
+
+
+def write_coco_masks(
+    images: Images, classes: Sequence[str], masks: Masks, extra: dict[str, Sequence[Any]], to: Path
+) -> None:
+    """Write the masks, each with its value of every `extra` field."""
+    annotations = []
+    for row, (image, label) in enumerate(np.stack([masks.image, masks.label], axis=1).tolist()):
+        mask = masks.counts[row], images.sizes[image]
+        x0, y0, x1, y1 = mask_box(*mask).tolist()
+        annotations.append(
+            {
+                "id": row + 1,
+                "image_id": image + 1,
+                "category_id": label + 1,
+                "segmentation": as_coco(*mask),
+                "bbox": [x0, y0, x1 - x0, y1 - y0],
+                "area": mask_area(*mask),
+                "iscrowd": 0,
+                **{name: values[row] for name, values in extra.items()},
+            }
+        )
+    write_text(to, json.dumps(coco_content(images, classes, annotations)))

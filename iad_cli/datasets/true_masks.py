@@ -1,0 +1,108 @@
+"""Ground truth with masks: a COCO file, or a VOC devkit's instance PNGs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints, offsets_from_owners
+from iad_cli.core.errors import IadError, require
+from iad_cli.core.masks import Masks, encode, mask_area, mask_iou
+from iad_cli.core.names import class_key, match_images, stem
+from iad_cli.core.progress import track
+from iad_cli.core.records import Dataset
+from iad_cli.datasets import voc
+from iad_cli.datasets.assemble import assemble
+from iad_cli.datasets.coco import read_coco
+from iad_cli.datasets.coco_masks import read_segmentations
+from iad_cli.datasets.formats import tell_truth_format
+from iad_cli.datasets.images import guess_image_folder, read_indices
+from iad_cli.datasets.listing import Listing
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.datasets.source import existing, files_under
+
+VOID = 255
+
+
+@dataclass(frozen=True)
+class TrueMasks:
+    dataset: Dataset
+    masks: Masks
+    """Of the objects; crowds are left out."""
+    valid: dict[int, str]
+    """For the images that have void pixels, all the others."""
+
+    def measure(self, found: Masks) -> tuple[Floats, Ints]:
+        """Return each mask's best IoU with an object of its class, and that object's row or -1."""
+        best, index = np.zeros(len(found.image)), np.full(len(found.image), -1)
+        sizes = self.dataset.images.sizes
+        by_image = (_rows_by_image(own.image, len(sizes)) for own in (found, self.masks))
+        for image, (ours, theirs) in enumerate(zip(*by_image, strict=True)):
+            if len(ours) and len(theirs):
+                a, b = [found.counts[i] for i in ours], [self.masks.counts[i] for i in theirs]
+                overlap = mask_iou(a, b, sizes[image], self.valid.get(image))
+                overlap *= found.label[ours, None] == self.masks.label[theirs]
+                best[ours], index[ours] = overlap.max(axis=1), theirs[overlap.argmax(axis=1)]
+        return best, np.where(best > 0, index, -1)
+
+
+def _rows_by_image(image: Ints, count: int) -> list[Ints]:
+    return np.split(np.argsort(image, kind="stable"), offsets_from_owners(image, count)[1:-1])
+
+
+def load_true_masks(settings: DatasetSettings) -> TrueMasks:
+    valid = "a COCO file with masks, or a VOC2007 folder"
+    given = existing("dataset.path", str(settings.path), valid)
+    form, path = tell_truth_format(given, settings.format)
+    devkit = voc.find_devkit(path) if form == "voc" else None
+    require(devkit or form == "coco", "dataset.path", given, valid)
+    truth = _read_voc(devkit, settings) if devkit else _read_coco(path, settings)
+    if not len(truth.masks.image):
+        raise IadError(f"{given} holds no object with a mask. It must be {valid}.")
+    return truth
+
+
+def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
+    require(not settings.split, "dataset.split", settings.split, f"unset, as {path} has no splits")
+    listing = read_coco(path)
+    folder = settings.image_folder() or guess_image_folder(path, listing.images)
+    dataset = assemble(listing, path.name, path, folder)
+    image, label = _place(listing, dataset)
+    rows = np.flatnonzero((image >= 0) & ~listing.crowd)
+    sizes = dataset.images.sizes[image[rows]]
+    counts = read_segmentations(path, rows, sizes)
+    has_mask = [bool(c and mask_area(c, size)) for c, size in zip(counts, sizes, strict=True)]
+    if lacking := has_mask.count(False):
+        note = f"Objects without a mask, which no mask can match: {lacking:,}."
+        dataset = replace(dataset, notes=(*dataset.notes, note))
+    kept = [str(own) for own, has in zip(counts, has_mask, strict=True) if has]
+    return TrueMasks(dataset, Masks(image[rows[has_mask]], label[rows[has_mask]], kept), {})
+
+
+def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
+    """Take the images that have a PNG. Its index k is the k-th object of the XML."""
+    files = {file.stem: file for file in files_under(devkit / "SegmentationObject", ".png")}
+    listing = voc.read_voc(devkit, settings.split)
+    name = "-".join(filter(None, [devkit.resolve().name, settings.split]))
+    dataset = assemble(listing, name, devkit, settings.image_folder() or listing.folder)
+    dataset = dataset.take_images(np.flatnonzero([stem(n) in files for n in dataset.images.names]))
+    image, label = _place(listing, dataset)
+
+    rows, counts, valid = [], [], {}
+    for index in track(range(len(dataset.images.names)), "Reading masks"):
+        file = files[stem(dataset.images.names[index])]
+        pixels, objects = read_indices(file, dataset.images.sizes[index]), (image == index)
+        valid[index] = encode(pixels != VOID)
+        for number in np.setdiff1d(np.flatnonzero(np.bincount(pixels.ravel())), [0, VOID]):
+            if number > objects.sum():
+                raise IadError(f"{file} has an object {number}, which its XML file lacks.")
+            rows.append(np.flatnonzero(objects)[number - 1])
+            counts.append(encode(pixels == number))
+    return TrueMasks(dataset, Masks(image[rows], label[rows], counts), valid)
+
+
+def _place(listing: Listing, dataset: Dataset) -> tuple[Ints, Ints]:
+    """Return the dataset's image, or -1, and its class, for each row of the file it came from."""
+    position = {class_key(name): index for index, name in enumerate(dataset.classes)}
+    labels = np.array([position[class_key(name)] for name in listing.classes], dtype=int)
+    return match_images(listing.images, dataset.images.names)[listing.image], labels[listing.label]
