@@ -37,6 +37,8 @@ CONFIGURED_COMMANDS = {
     "simulate-dialogs": "Score every strategy, and write results.csv.",
     "retrain": "Annotate a dataset while the detector is retrained: the paper's Figure 3.",
     "train-detector": "Train a detector on a dataset's true boxes, and write its checkpoint.",
+    "propagate": "Get masks by verifying a few of each cluster, and compare with the baselines.",
+    "segment": "Predict a pool of masks for `propagate`, and measure them.",
 }
 
 
@@ -52,7 +54,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Intelligent Annotation Dialogs: find the cheapest way to get boxes annotated.
+    """Intelligent Annotation Dialogs: find the cheapest way to get boxes and masks annotated.
 
     Start with: iad run scenario=weak_fast alpha=0.7
     """

@@ -23,15 +23,20 @@ from iad_cli.detectors.settings import (
     StrongSettings,
     WeakSettings,
 )
+from iad_cli.stages.mask_settings import MaskSettings
 from iad_cli.stages.settings import RetrainSettings, Settings
 
 CONFIG_MODULE = "iad_cli.conf"
 GROUPS = ("scenario", "detector")
-CONFIGS: dict[str, type] = {"config": Settings, "retrain": RetrainSettings}
+CONFIGS: dict[str, Any] = {
+    "config": Settings,
+    "retrain": RetrainSettings,
+    "propagate": MaskSettings,
+}
 """The files in conf/ that a command can start from, and their schemas."""
 
 _TEXT_KEYS = (
-    "cache_dir",
+    *("cache_dir", "pool", "masks.path", "masks.features", "masks.names", "segmenter.model"),
     *(f"{data}.{key}" for data in ("dataset", "test") for key in ("path", "split", "images")),
     *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes", "checkpoint")),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
@@ -93,7 +98,8 @@ def compose_config(overrides: Sequence[str], name: str) -> DictConfig:
             advice = "Add -m to sweep them." if override.is_discrete_sweep() else "Use range()."
             raise IadError(f"{override.input_line} names several values. {advice}")
     with _own_hydra(), _short_errors():
-        chosen = [override for override in parsed if override.key_or_group in GROUPS]
+        groups = [group for group in GROUPS if group in CONFIGS[name].__dataclass_fields__]
+        chosen = [override for override in parsed if override.key_or_group in groups]
         for choice in chosen:
             options = GlobalHydra.instance().config_loader().get_group_options(choice.key_or_group)
             require_choice(choice.key_or_group, choice.value(), options)

@@ -11,11 +11,13 @@ from rich.text import Text
 from iad_cli.core.progress import stderr
 from iad_cli.core.records import Pairs
 from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.propagation.pool import Pool
 from iad_cli.reporting.columns import fastest, gap_closed, group_runs
 from iad_cli.reporting.runs import Run
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.table1 import Table, titles
 from iad_cli.stages.detect import Detection
+from iad_cli.stages.settings import ShardSettings
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6
@@ -34,6 +36,20 @@ def show_detection(detection: Detection, alpha: float) -> None:
         f" for {table.first_accepted(alpha).mean():.1%} at alpha {alpha:g}."
     )
     warn(table.notes)
+
+
+def show_pool(pool: Pool, origin: str, k_iou: float) -> None:
+    count, correct = len(pool.iou), np.count_nonzero(pool.iou >= k_iou)
+    say(f"Masks of {pool.name}: {origin}.")
+    say(
+        f"{count:,} masks of {len(pool.commonest_first()):,} classes; {correct:,} are correct at"
+        f" k_iou {k_iou:g}."
+    )
+    warn(pool.notes)
+
+
+def show_shard(settings: ShardSettings, chunks: int) -> None:
+    say(f"Shard {settings.shard} of {settings.shards} is cached: {chunks} chunks.")
 
 
 def warn(notes: Iterable[str]) -> None:

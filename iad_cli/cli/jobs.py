@@ -16,17 +16,17 @@ from iad_cli.detectors.file import DetectionFiles
 from iad_cli.detectors.settings import FileSettings
 from iad_cli.dialogs.plans import PROB, RL
 from iad_cli.reporting.sheet import Sheet
-from iad_cli.reporting.store import DIALOGS, RETRAINING
+from iad_cli.reporting.store import DIALOGS, MASKS, RETRAINING
 from iad_cli.stages.detect import TABLE
 from iad_cli.stages.experiment import Experiment, save_agents
+from iad_cli.stages.mask_settings import MaskSettings
 from iad_cli.stages.settings import RetrainSettings, Settings
 
 
 def run_stage(command: str, settings: Settings, folder: Path) -> None:
     experiment = Experiment(settings)
     if settings.shard is not None:
-        chunks = experiment.detect_shard(settings.shard)
-        display.say(f"Shard {settings.shard} of {settings.shards} is cached: {chunks} chunks.")
+        display.show_shard(settings, experiment.detect_shard(settings.shard))
         return
     display.show_detection(experiment.detection, settings.alpha)
     match command:
@@ -78,6 +78,32 @@ def train_detector(settings: RetrainSettings, folder: Path) -> None:
         display.say(f"mAP on {len(test.images.names):,} images of {test.name}: {score:.3f}")
 
 
+def segment(settings: MaskSettings, folder: Path) -> None:
+    from iad_cli.stages import segment as stage
+
+    if settings.shard is not None:
+        display.show_shard(settings, stage.segment_shard(settings, settings.shard))
+        return
+    found = stage.segment(settings)
+    display.show_pool(found.pool, found.origin, settings.k_iou)
+    write_bytes(folder / stage.TABLE, found.file.read_bytes())
+    display.say(f"Wrote {folder / stage.TABLE}")
+
+
+def propagate(settings: MaskSettings, folder: Path) -> None:
+    from iad_cli.stages import segment as stage
+    from iad_cli.stages.propagate import Propagation
+    from iad_cli.stages.report import write_mask_report
+
+    found = stage.segment(settings)
+    display.show_pool(found.pool, found.origin, settings.k_iou)
+    run = Propagation(settings, found).run(folder)
+    display.show_sheet(write_mask_report([run], [], folder))
+    if not found.pool.has_pixels:
+        display.say("This pool holds no pixels. For the masks and their gallery, set dataset.path.")
+    display.say(f"Wrote {folder}")
+
+
 @dataclass(frozen=True)
 class Command:
     """One that takes overrides, and can be swept."""
@@ -98,6 +124,8 @@ COMMANDS = {
     "run": Command(partial(run_stage, "run"), kind=DIALOGS, reports=True),
     "retrain": Command(retrain, "retrain", RETRAINING, reports=True),
     "train-detector": Command(train_detector, "retrain"),
+    "segment": Command(segment, "propagate"),
+    "propagate": Command(propagate, "propagate", MASKS, reports=True),
 }
 
 

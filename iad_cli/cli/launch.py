@@ -34,8 +34,9 @@ def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None
     if show:
         return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
     planned = {job: asdict(to_settings(config, own.config)) for job, config in configs.items()}
-    if command != "detect" and any(job.get("shard") is not None for job in planned.values()):
-        raise IadError(f"shard is for `iad detect`. Run `iad {command}` without it afterwards.")
+    sharded = "segment" if own.config == "propagate" else "detect"
+    if command != sharded and any(job.get("shard") is not None for job in planned.values()):
+        raise IadError(f"shard is for `iad {sharded}`. Run `iad {command}` without it afterwards.")
     if not sweep:
         return _run_hydra(command, overrides)
 

@@ -18,6 +18,11 @@ def offsets_from_owners(owners: Ints, groups: int) -> Ints:
     return offsets_from_lengths(np.bincount(owners, minlength=groups))
 
 
+def rows_by_group(owners: Ints, groups: int) -> list[Ints]:
+    """(N,) group of each row -> each group's row numbers."""
+    return np.split(np.argsort(owners, kind="stable"), offsets_from_owners(owners, groups))[1:-1]
+
+
 def owners(offsets: Ints) -> Ints:
     """(G + 1,) offsets -> (N,) group of each row."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints, offsets_from_owners
+from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.masks import Masks, encode, mask_area, mask_iou
 from iad_cli.core.names import class_key, match_images, stem
@@ -36,7 +36,7 @@ class TrueMasks:
         """Return each mask's best IoU with an object of its class, and that object's row or -1."""
         best, index = np.zeros(len(found.image)), np.full(len(found.image), -1)
         sizes = self.dataset.images.sizes
-        by_image = (_rows_by_image(own.image, len(sizes)) for own in (found, self.masks))
+        by_image = (rows_by_group(own.image, len(sizes)) for own in (found, self.masks))
         for image, (ours, theirs) in enumerate(zip(*by_image, strict=True)):
             if len(ours) and len(theirs):
                 a, b = [found.counts[i] for i in ours], [self.masks.counts[i] for i in theirs]
@@ -44,10 +44,6 @@ class TrueMasks:
                 overlap *= found.label[ours, None] == self.masks.label[theirs]
                 best[ours], index[ours] = overlap.max(axis=1), theirs[overlap.argmax(axis=1)]
         return best, np.where(best > 0, index, -1)
-
-
-def _rows_by_image(image: Ints, count: int) -> list[Ints]:
-    return np.split(np.argsort(image, kind="stable"), offsets_from_owners(image, count)[1:-1])
 
 
 def load_true_masks(settings: DatasetSettings) -> TrueMasks:

@@ -10,7 +10,7 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.files import digest, digest_path
 from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
-from iad_cli.core.records import Detected, Detections, Numbering, Pairs, Proposals
+from iad_cli.core.records import Detected, Detections, Images, Numbering, Pairs, Proposals
 from iad_cli.datasets.detections import read_detections, read_numbering
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
@@ -47,13 +47,11 @@ class DetectionFiles:
     def everything(self) -> Detections:
         """Return the boxes as the file gives them, unclipped, whether or not a pair asks."""
         listing = read_detections(self.path, self.settings.format, self.numbering)
-        images = self.pairs.images
-        rows, label = _by_class(listing, _match_classes(listing, self.pairs, self.settings.classes))
-        image = match_images(listing.images, images.names)[listing.image[rows]]
-        rows, image, label = rows[image >= 0], image[image >= 0], label[image >= 0]
-        return Detections(
-            image, label, _pixels(listing, rows, images.sizes[image]), listing.scores[rows]
-        )
+        images, classes, mapping = self.pairs.images, self.pairs.classes, self.settings.classes
+        image = match_images(listing.images, images.names)[listing.image]
+        rows, label, _ = match_rows(listing, image, images, classes, mapping, self.path)
+        boxes = _pixels(listing, rows, images.sizes[image[rows]])
+        return Detections(image[rows], label, boxes, listing.scores[rows])
 
 
 def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: Path) -> Detected:
@@ -61,17 +59,8 @@ def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: 
     listing.check_units(source)
     image_of = match_images(listing.images, pairs.images.names)
     image = image_of[listing.image]
-    matches = _match_classes(listing, pairs, classes)
-    known_class = np.isin(listing.label, [index for match in matches for index in match])
-    notes = [
-        *_strangers(
-            "an image", image >= 0, listing.images, listing.image, pairs.images.names, source
-        ),
-        *_strangers("a class", known_class, listing.classes, listing.label, pairs.classes, source),
-    ]
-
-    rows, label = _by_class(listing, matches)
-    pair = pairs.find(image[rows], label)
+    known, label, notes = match_rows(listing, image, pairs.images, pairs.classes, classes, source)
+    rows, pair = known, pairs.find(image[known], label)
     rows, pair = rows[pair >= 0], pair[pair >= 0]
     counts = np.bincount(pair, minlength=len(pairs))
     if counts[worst := counts.argmax()] > MAX_PROPOSALS_PER_PAIR:
@@ -100,9 +89,28 @@ def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: 
             " cause is a class order or class names other than the dataset's: set detector.names"
             " to the detector's own list of classes, or map them with detector.classes."
         )
-    unasked = (image >= 0) & known_class
-    unasked[rows] = False
+    unasked = np.zeros(len(image), dtype=bool)
+    unasked[known], unasked[rows] = True, False
     return Detected(proposals, tuple(notes), int(unasked.sum()))
+
+
+def match_rows(
+    listing: Listing,
+    image: Ints,
+    images: Images,
+    classes: list[str],
+    mapping: ClassMap,
+    source: Path,
+) -> tuple[Ints, Ints, list[str]]:
+    """Return the rows of a known `image` and class, their classes, and notes on the others."""
+    matches = match_classes(classes, listing.classes, mapping, complete=False)
+    known_class = np.isin(listing.label, [index for match in matches for index in match])
+    notes = [
+        *_strangers("an image", image >= 0, listing.images, listing.image, images.names, source),
+        *_strangers("a class", known_class, listing.classes, listing.label, classes, source),
+    ]
+    rows, label = _by_class(listing, matches)
+    return rows[image[rows] >= 0], label[image[rows] >= 0], notes
 
 
 def _strangers(
@@ -118,10 +126,6 @@ def _strangers(
             f" It names {strangers}; the dataset has {some_of(ours)}. {_ADVICE[what]}"
         )
     return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
-
-
-def _match_classes(listing: Listing, pairs: Pairs, classes: ClassMap) -> list[list[int]]:
-    return match_classes(pairs.classes, listing.classes, classes, complete=False)
 
 
 def _pixels(listing: Listing, rows: Ints, sizes: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 NO_EFFECT = ("cache_dir", "dataset.images", "test.images", "shard")
-_PATHS = ("path", "names", "checkpoint")
+_PATHS = ("path", "names", "checkpoint", "masks.features")
 
 
 class Grouped(Protocol):

@@ -18,7 +18,7 @@ from iad_cli.core.version import VERSION
 from iad_cli.datasets.source import read_text
 
 FORMAT_VERSION = 1
-DIALOGS, RETRAINING = KINDS = "dialogs", "retraining"
+DIALOGS, RETRAINING, MASKS = KINDS = "dialogs", "retraining", "propagation"
 RESULTS, RECORD, SWEEP = "results.csv", "run.json", "sweep.json"
 
 _LIBRARIES = ("numpy", "scikit-learn", "torch", "torchvision", "transformers", "hydra-core")

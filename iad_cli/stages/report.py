@@ -5,14 +5,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from iad_cli.core.files import write_text
-from iad_cli.reporting import figures, markup
+from iad_cli.reporting import figures, markup, propagation
 from iad_cli.reporting.columns import group_runs
 from iad_cli.reporting.figure3 import plot_figure3
 from iad_cli.reporting.groups import flatten
+from iad_cli.reporting.propagation_figures import plot_curves, plot_grid
+from iad_cli.reporting.propagation_runs import PropagationRun, pool_seeds, read_propagation_run
 from iad_cli.reporting.retraining import RetrainRun, pool_runs, read_retrain_run, summarise
 from iad_cli.reporting.runs import Run, read_run
 from iad_cli.reporting.sheet import Sheet
-from iad_cli.reporting.store import DIALOGS, KINDS, Job, Stored, find_planned, find_stored
+from iad_cli.reporting.store import (
+    DIALOGS,
+    KINDS,
+    RETRAINING,
+    Job,
+    Stored,
+    find_planned,
+    find_stored,
+)
 from iad_cli.reporting.table1 import Table, build_table, titles
 
 
@@ -31,8 +41,10 @@ def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> lis
             continue
         if kind == DIALOGS:
             tables.append(write_report([read_run(run) for run in own], missing, to))
-        else:
+        elif kind == RETRAINING:
             tables.append(write_retrain_report([read_retrain_run(run) for run in own], missing, to))
+        else:
+            tables.append(write_mask_report([read_propagation_run(r) for r in own], missing, to))
     return tables
 
 
@@ -70,4 +82,16 @@ def write_retrain_report(runs: Sequence[RetrainRun], missing: Sequence[str], to:
     sheet = summarise(groups, missing)
     sheet.write(to / "retraining")
     plot_figure3(groups, to / "figure3.png")
+    return sheet
+
+
+def write_mask_report(runs: Sequence[PropagationRun], missing: Sequence[str], to: Path) -> Sheet:
+    groups = pool_seeds(runs)
+    sheet = propagation.summarise(groups, missing)
+    sheet.write(to / "propagation")
+    plot_curves(groups, to / "curves.png")
+    if gridded := [own for own in groups if len(own.tables["grid"])]:
+        plot_grid(gridded[0].title, gridded[0].tables["grid"], to / "figure1.png")
+    else:
+        (to / "figure1.png").unlink(missing_ok=True)  # an earlier report's
     return sheet

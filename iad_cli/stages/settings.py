@@ -44,22 +44,29 @@ class BoxSettings:
 
 
 @dataclass(kw_only=True)
-class Settings(BoxSettings):
+class ShardSettings:
+    shards: int = 1
+    shard: int | None = None
+    """Look only at this one of `shards` parts of the images, from 0."""
+
+    def check_shard(self) -> None:
+        require(self.shards >= 1, "shards", self.shards, "1 or more")
+        in_range = self.shard is None or 0 <= self.shard < self.shards
+        require(in_range, "shard", self.shard, f"from 0 and below shards, which is {self.shards}")
+
+
+@dataclass(kw_only=True)
+class Settings(ShardSettings, BoxSettings):
     """Of dialogs with a fixed detector."""
 
     folds: int
     strategies: str
     rl: RlSettings = field(default_factory=RlSettings)
-    shards: int = 1
-    shard: int | None = None
-    """With `iad detect`: look only at this one of `shards` parts of the images, from 0."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.folds >= 2, "folds", self.folds, "2 or more")
-        require(self.shards >= 1, "shards", self.shards, "1 or more")
-        in_range = self.shard is None or 0 <= self.shard < self.shards
-        require(in_range, "shard", self.shard, f"from 0 and below shards, which is {self.shards}")
+        self.check_shard()
         require_choice("strategies", self.strategies, STRATEGY_SETS)
         if isinstance(self.detector, TrainableSettings):
             file, valid = self.detector.checkpoint, "a file from `iad train-detector`"

@@ -1,4 +1,4 @@
-"""The built-in detectors' proposals on VOC 2007 trainval, which come with the package."""
+"""What comes with the package: two detectors' proposals on VOC 2007, and a pool of masks."""
 
 from pathlib import Path
 
@@ -7,6 +7,7 @@ from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.settings import DetectorSettings, StrongSettings, WeakSettings
 
 FOLDER = Path(__file__).parents[1] / "shipped"
+POOL = FOLDER / "pool.parquet"
 TABLES: dict[type[DetectorSettings], Path] = {
     WeakSettings: FOLDER / "voc2007-weak.parquet",
     StrongSettings: FOLDER / "voc2007-strong.parquet",

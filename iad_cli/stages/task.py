@@ -25,6 +25,9 @@ class Stream(IntEnum):
     RL = 2
     DRAW = 3
     BATCHES = 4
+    TREE = 5
+    SEARCH = 6
+    AUDIT = 7
 
 
 @dataclass(frozen=True)

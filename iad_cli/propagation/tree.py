@@ -1,0 +1,122 @@
+"""A complete-linkage tree for each class, over the masks' features and scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import pdist
+
+from iad_cli.core.arrays import Floats, Ints, rows_by_group
+from iad_cli.core.progress import track
+
+SPREAD_SAMPLE = 1000
+"""In a large class, the spread of distances is that among so many masks."""
+PART_SIZE = 20
+"""A large class is first cut into parts of about this size, while there are few enough."""
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Nodes below N are the masks themselves; every other has two children with lower numbers."""
+
+    roots: dict[int, int]
+    """By class."""
+    children: Ints
+    """(M, 2); -1 for a mask."""
+    order: Ints
+    """(N,) the masks, such that every node's are next to each other."""
+    start: Ints
+    size: Ints
+    score: Floats
+    """(M,) the mean of its masks' scores: the paper's S."""
+
+    def members(self, node: int) -> Ints:
+        return self.order[self.start[node] : self.start[node] + self.size[node]]
+
+    @classmethod
+    def from_merges(
+        cls, merges: list[tuple[int, int]], roots: dict[int, int], scores: Floats
+    ) -> "Forest":
+        """Merge i joins two nodes into node N + i."""
+        count = len(scores)
+        size, total = [1] * count, scores.tolist()
+        for left, right in merges:
+            size.append(size[left] + size[right])
+            total.append(total[left] + total[right])
+        start, filled = [0] * len(size), 0
+        for root in roots.values():
+            start[root], filled = filled, filled + size[root]
+        for node, (left, right) in reversed(list(enumerate(merges, start=count))):
+            start[left], start[right] = start[node], start[node] + size[left]
+        children = np.array([(-1, -1)] * count + merges, dtype=int).reshape(-1, 2)
+        places, sizes = np.array(start, dtype=int), np.array(size, dtype=int)
+        return cls(roots, children, np.argsort(places[:count]), places, sizes, total / sizes)
+
+
+def grow_forest(
+    label: Ints,
+    features: Floats,
+    scores: Floats,
+    by_score: bool,
+    exact_limit: int,
+    generator: np.random.Generator,
+) -> Forest:
+    """Cluster each class's masks. Unless `by_score`, the scores play no part in the distance."""
+    grower, roots = _Grower(len(label), exact_limit, generator), {}
+    for rows in track(rows_by_group(label, label.max(initial=-1) + 1), "Clustering"):
+        if len(rows):
+            points = np.column_stack([features[rows], scores[rows] * by_score]).astype(float)
+            some = points if len(rows) <= exact_limit else _sample(points, generator)
+            distances = _distances(some)
+            spread = [own.std() if len(own) and own.std() > 1e-12 else 1 for own in distances]
+            points[:, :-1] /= spread[0]
+            points[:, -1] /= spread[1]
+            roots[int(label[rows[0]])] = grower.grow(rows, points)
+    return Forest.from_merges(grower.merges, roots, scores)
+
+
+class _Grower:
+    """A point is a mask's scaled features, and last its scaled score."""
+
+    def __init__(self, masks: int, exact_limit: int, generator: np.random.Generator) -> None:
+        self.masks, self.exact_limit, self.generator = masks, exact_limit, generator
+        self.merges: list[tuple[int, int]] = []
+
+    def grow(self, nodes: Ints, points: Floats) -> int:
+        """Return the root of a tree over the nodes.
+
+        Too many for one matrix of distances are cut into parts. Each part gets a tree of its own,
+        and the parts are then joined by their centres.
+        """
+        if len(nodes) > self.exact_limit:
+            parts = self._cut(points)
+            roots = [self.grow(nodes[part], points[part]) for part in parts]
+            return self.grow(np.array(roots), np.stack([points[p].mean(axis=0) for p in parts]))
+        ids = nodes.tolist()
+        if len(ids) > 1:
+            for left, right in linkage(sum(_distances(points)), "complete")[:, :2].astype(int):
+                self.merges.append((ids[left], ids[right]))
+                ids.append(self.masks + len(self.merges) - 1)
+        return int(ids[-1])
+
+    def _cut(self, points: Floats) -> list[Ints]:
+        from sklearn.cluster import MiniBatchKMeans
+
+        # k-means adds squares where we add distances. With this weight, a typical difference
+        # in score adds as much to a typical distance in either way.
+        apart, gap = (own.mean() for own in _distances(_sample(points, self.generator)))
+        weighted = points.astype(np.float32)
+        weighted[:, -1] *= np.sqrt(1 + 2 * apart / gap) if gap else 0
+        count = int(np.clip(len(points) // PART_SIZE, 2, self.exact_limit))
+        seed = self.generator.integers(2**31)
+        means = MiniBatchKMeans(count, init="random", n_init=1, max_iter=5, random_state=seed)
+        parts = [own for own in rows_by_group(means.fit_predict(weighted), count) if len(own)]
+        return parts if len(parts) > 1 else np.array_split(np.arange(len(points)), count)
+
+
+def _distances(points: Floats) -> tuple[Floats, Floats]:
+    return pdist(points[:, :-1]), pdist(points[:, -1:])
+
+
+def _sample(points: Floats, generator: np.random.Generator) -> Floats:
+    return points[generator.permutation(len(points))[:SPREAD_SAMPLE]]

@@ -1,0 +1,101 @@
+"""The gallery of accepted masks and the tree viewer: HTML files that hold all they need."""
+
+import heapq
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader
+
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import write_text
+from iad_cli.core.progress import track
+from iad_cli.datasets.images import locate_images, read_image
+from iad_cli.propagation.pool import Pool
+from iad_cli.propagation.search import Fate, Search
+from iad_cli.reporting.crops import outline
+
+SIDE = 112
+ANSWERS = {1: ("yes", "#00e676"), 0: ("no", "#ff3d00"), -1: ("not asked", "#ffea00")}
+GALLERY_MASKS, GALLERY_PER_CLASS = 2000, 36
+VIEWER_SPLITS, VIEWER_SAMPLES = 400, 8
+
+
+class MaskPages:
+    def __init__(self, pool: Pool, answers: Ints) -> None:
+        """Each mask's answer is 1, 0, or -1 if it was not asked."""
+        self.pool, self.answers = pool, answers
+        self.files = locate_images(pool.images.names, pool.images.folder)
+
+    def write_gallery(self, accepted: Ints, path: Path) -> None:
+        """Show each class's masks from its highest score to its lowest, evenly spaced."""
+        masks, sections = self.pool.masks, []
+        accepted = accepted[np.argsort(-masks.scores[accepted], kind="stable")]
+        labels = np.unique(masks.label[accepted])
+        most = int(np.clip(GALLERY_MASKS // max(len(labels), 1), 1, GALLERY_PER_CLASS))
+        for label in labels:
+            own = accepted[masks.label[accepted] == label]
+            shown = own[np.linspace(0, len(own) - 1, min(most, len(own))).round().astype(int)]
+            verified = np.count_nonzero(self.answers[own] == 1)
+            sections.append((self.pool.classes[label], len(own), verified, shown.tolist()))
+        cards = self._cards(mask for *_, shown in sections for mask in shown)
+        self._write("gallery.html", path, sections=sections, cards=cards)
+
+    def write_viewer(self, search: Search, path: Path) -> None:
+        """Open the largest clusters that were split, up to a limit on the page's size."""
+        forest, nodes = search.forest, {}
+        queue = sorted((-forest.size[root], root) for root in forest.roots.values())
+        splits = 0
+        while queue:
+            _, node = heapq.heappop(queue)
+            nodes[node] = _describe(search, node)
+            if nodes[node]["fate"] == Fate.SPLIT and splits < VIEWER_SPLITS:
+                splits += 1
+                nodes[node]["children"] = forest.children[node].tolist()
+                for child in nodes[node]["children"]:
+                    heapq.heappush(queue, (-forest.size[child], child))
+        roots = [[self.pool.classes[c], forest.roots[c]] for c in self.pool.commonest_first()]
+        cards = self._cards(mask for node in nodes.values() for mask in node["sample"])
+        data = {"roots": roots, "nodes": nodes, "cards": cards}
+        self._write("tree.html", path, data=data)
+
+    def _cards(self, wanted: Iterable[int]) -> dict[int, dict[str, Any]]:
+        pool, masks, cards = self.pool, self.pool.masks, {}
+        in_order = sorted(set(wanted), key=masks.image.__getitem__)
+        by_image = [(i, list(own)) for i, own in groupby(in_order, masks.image.__getitem__)]
+        for index, rows in track(by_image, "Drawing masks"):
+            image, size = None, pool.images.sizes[index]
+            if pool.has_pixels and (file := self.files[index]):
+                with suppress(IadError):
+                    image = read_image(file, size)
+            for row in rows:
+                answer, colour = ANSWERS[self.answers[row]]
+                counts = masks.counts[row] if pool.has_pixels else None
+                cards[row] = {
+                    "image": pool.images.names[index],
+                    "score": f"{masks.scores[row]:.2f}",
+                    "answer": answer,
+                    "picture": counts and outline(image, counts, size, colour, SIDE),
+                }
+        return cards
+
+    def _write(self, template: str, path: Path, **values: object) -> None:
+        loader = PackageLoader("iad_cli.reporting", "pages")
+        page = Environment(loader=loader, autoescape=True).get_template(template)
+        write_text(path, page.render(pool=self.pool, **values))
+
+
+def _describe(search: Search, node: int) -> dict[str, Any]:
+    decision = search.decisions.get(node)
+    return {
+        "size": int(search.forest.size[node]),
+        "score": round(float(search.forest.score[node]), 3),
+        "fate": decision.fate if decision else "not reached",
+        "yes": decision.yes if decision else 0,
+        "sampled": decision.sampled if decision else 0,
+        "sample": search.sample(node, VIEWER_SAMPLES).tolist(),
+    }

@@ -1,0 +1,99 @@
+"""The table that sums up propagation runs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from iad_cli.core.errors import some_of
+from iad_cli.propagation.metrics import total
+from iad_cli.reporting.propagation_runs import PROPAGATION, TOP_SCORE, VERIFY_EACH, Seeds
+from iad_cli.reporting.sheet import Sheet
+
+_SHOWN = {
+    "settings": ("Settings", ""),
+    "method": ("Method", ""),
+    "classes": ("Classes", ""),
+    "questions": ("Asked", ",.0f"),
+    "hours": ("Hours", ".2f"),
+    "accepted": ("Masks", ",.0f"),
+    "per_question": ("A question", ".2f"),
+    "quality": ("Quality", ".3f"),
+    "sq": ("SQ", ".3f"),
+    "precision": ("Precision", ".3f"),
+    "worst_per_question": ("Worst seed: a question", ".2f"),
+    "worst_sq": ("Worst SQ", ".3f"),
+    "worst_precision": ("Worst precision", ".3f"),
+}
+_COMPARED = {"accepted": "masks", "quality": "quality", "sq": "SQ", "precision": "precision"}
+
+
+def summarise(groups: Sequence[Seeds], missing: Sequence[str]) -> Sheet:
+    rows, notes = [], []
+    for own in groups:
+        results = own.tables["results"]
+        parts = [("", results), *_parts(own.tables["classes"])]
+        rows += [
+            {"settings": own.title * (len(groups) > 1), "method": method, "classes": part}
+            | _over_seeds(seeds)
+            for part, table in parts
+            for method, seeds in table.groupby("method", sort=False)
+        ]
+        notes.append(
+            f"{own.title}: {results.pool.max():,} masks, simulated annotator, mean over the seeds"
+            f" {some_of(sorted(set(results.seed)), 10)}.{_losses(results)}{_audit(own)}"
+        )
+    notes.append(
+        f"{VERIFY_EACH} gets as many questions as {PROPAGATION} asked, draw-each as many hours,"
+        f" and {TOP_SCORE} as many masks as it accepted."
+    )
+    return Sheet(pd.DataFrame(rows, columns=list(_SHOWN)), _SHOWN, [*notes, *missing])
+
+
+def _parts(classes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Set the commonest class apart from the others, as it can outweigh them all."""
+    if classes["class"].nunique() < 2:
+        return []
+    commonest = classes["class"].iloc[classes.pool.argmax()]
+    main = classes[classes.method.isin([PROPAGATION, VERIFY_EACH, TOP_SCORE])]
+    parts = []
+    for is_other, part in main.groupby(main["class"] != commonest):
+        runs = part.groupby(["method", "seed"], sort=False)
+        rows = [{"method": method, **total(own)} for (method, _), own in runs]
+        parts.append(("the others" if is_other else commonest, pd.DataFrame(rows)))
+    return parts
+
+
+def _over_seeds(seeds: pd.DataFrame) -> dict[str, Any]:
+    seeds = seeds.assign(per_question=seeds.accepted / seeds.questions.where(seeds.questions > 0))
+    worst = seeds[["per_question", "sq", "precision"]].min().add_prefix("worst_")
+    return {**seeds.mean(numeric_only=True), **(worst if len(seeds) > 1 else {})}
+
+
+def _losses(results: pd.DataFrame) -> str:
+    means = results.groupby("method")[list(_COMPARED)].mean()
+    losses = [
+        f" Propagation loses to {method} in {', '.join(better)}."
+        for method in (VERIFY_EACH, TOP_SCORE)
+        if (
+            better := [
+                word
+                for name, word in _COMPARED.items()
+                if means[name][method] > means[name][PROPAGATION]
+                and (method, name) != (TOP_SCORE, "accepted")
+            ]
+        )
+    ]
+    return "".join(losses)
+
+
+def _audit(own: Seeds) -> str:
+    audits = own.tables["audit"].dropna()
+    if audits.empty:
+        return ""
+    bounds = audits.lower_bound
+    spread = f" ({bounds.min():.3f} to {bounds.max():.3f} by seed)" * (len(bounds) > 1)
+    return (
+        f" The audit puts precision at {bounds.mean():.3f} or more{spread},"
+        f" with {audits.confidence.iloc[0] * 100:g}% confidence."
+    )

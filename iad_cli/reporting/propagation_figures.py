@@ -1,0 +1,82 @@
+"""The curves of propagation and its baselines, and the supplement's Figure 1."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from iad_cli.reporting.canvas import PALETTE, RED, save, style
+from iad_cli.reporting.propagation_runs import TOP_SCORE, Seeds
+
+MAX_ROWS = 8
+TARGET_SQ = 0.85
+
+
+@style
+def plot_curves(groups: Sequence[Seeds], path: Path) -> None:
+    """Give each group a row. Lines are means over the seeds, and bands span them."""
+    groups = groups[:MAX_ROWS]
+    figure = Figure(figsize=(13, 3.5 * len(groups)), layout="constrained")
+    panels = [("questions", "accepted"), ("questions", "quality")]
+    panels += [("accepted", "sq"), ("accepted", "precision")]
+    words = {"accepted": "masks accepted", "sq": "SQ"}
+    for part, own in zip(figure.subfigures(len(groups), squeeze=False)[:, 0], groups, strict=True):
+        part.suptitle(f"{own.title} (simulated annotator)", size=10)
+        curves = own.tables["curves"]
+        for axes, (x, y) in zip(part.subplots(1, 4), panels, strict=True):
+            methods = curves.groupby("method", sort=False)
+            for (method, rows), colour in zip(methods, PALETTE, strict=False):
+                if (method, x) != (TOP_SCORE, "questions"):
+                    steps = rows.groupby("step")
+                    along, values = steps[x].mean(), steps[y]
+                    axes.plot(along, values.mean(), color=colour, label=method)
+                    axes.fill_between(along, values.min(), values.max(), fc=colour, alpha=0.2)
+            axes.set(xlabel=words.get(x, x), ylabel=words.get(y, y), xlim=(0, None))
+            if x == "questions" and curves.questions.any():
+                _add_hours(axes, curves)
+        if len(curves):
+            axes.legend(loc="lower left")
+    save(figure, path)
+
+
+def _add_hours(axes: Axes, curves: pd.DataFrame) -> None:
+    each, start = np.polyfit(curves.questions, curves.hours, 1)
+    scales = (lambda questions: start + questions * each), (lambda hours: (hours - start) / each)
+    axes.secondary_xaxis("top", functions=scales).set_xlabel("hours")
+
+
+@style
+def plot_grid(title: str, grid: pd.DataFrame, path: Path) -> None:
+    """Give each sample size a column, with SQ above and the number of masks below."""
+    means = grid.groupby(["n_s", "k_a", "k_iou"]).mean()
+    sizes = means.index.unique("n_s")
+    figure = Figure(figsize=(3.4 * len(sizes), 6.2), layout="constrained")
+    figure.suptitle(
+        f"{title} (simulated annotator). Grey: SQ below {TARGET_SQ}."
+        " Ringed: the most masks at that SQ or more.",
+        size=10,
+    )
+    for column, n_s in zip(figure.subplots(2, len(sizes), squeeze=False).T, sizes, strict=True):
+        own = means.loc[n_s]
+        good = own[own.sq >= TARGET_SQ]
+        for axes, name, spec in zip(column, ("sq", "accepted"), (".3f", ".0f"), strict=True):
+            cells = own[name].unstack()
+            shown = cells.where(own.sq.unstack() >= TARGET_SQ)
+            low, high = TARGET_SQ if name == "sq" else 0, means[name].max()
+            axes.set_facecolor("#e4e4e4")
+            axes.imshow(shown, "Blues", vmin=low, vmax=low + 1.8 * abs(high - low), aspect="auto")
+            for (row, place), value in np.ndenumerate(cells):
+                text = "" if np.isnan(value) else format(value, spec)
+                axes.text(place, row, text, ha="center", va="center", size=7.5)
+            if len(good):
+                k_a, k_iou = good.accepted.idxmax()
+                at = cells.columns.get_loc(k_iou), cells.index.get_loc(k_a)
+                axes.plot(*at, "o", ms=29, mfc="none", mec=RED, mew=1.5)
+            axes.set_xticks(range(cells.shape[1]), cells.columns)
+            axes.set_yticks(range(len(cells)), cells.index)
+            what, size = "SQ" if name == "sq" else "Masks", f"{n_s:g}".replace("inf", "∞")
+            axes.set(xlabel="K_iou", ylabel="K_a", title=f"{what}, N_s = {size}")
+    save(figure, path)

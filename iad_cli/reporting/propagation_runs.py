@@ -1,0 +1,83 @@
+"""A propagation run's tables, and the pooling of runs that differ only in their seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from iad_cli.core.spreadsheet import to_csv
+from iad_cli.reporting.groups import Group, group
+from iad_cli.reporting.store import MASKS, Stored, read_table, write_files
+
+PROPAGATION, AUDITED = "propagation", "propagation+audit"
+VERIFY_EACH, TOP_SCORE, DRAW_EACH = "verify-each", "top-score", "draw-each"
+
+_WHO = {"method": str, "seed": int}
+_YIELD = {"accepted": int, "quality": float, "sq": float, "precision": float}
+TABLES: dict[str, dict[str, type]] = {
+    "results": {**_WHO, "pool": int, "questions": int, "hours": float, **_YIELD},
+    "classes": {
+        **_WHO,
+        **{"class": str, "pool": int, "questions": int},
+        **_YIELD,
+        **{"masks": int, "matched": int},
+    },
+    "curves": {**_WHO, "step": int, "questions": int, "hours": float, **_YIELD},
+    "audit": {"seed": int, "questions": int, "yes": int, "confidence": float, "lower_bound": float},
+    "grid": {"seed": int, "n_s": float, "k_a": float, "k_iou": float, "questions": int, **_YIELD},
+}
+"""Each is a CSV file of that name, with these columns."""
+
+
+@dataclass(frozen=True)
+class PropagationRun:
+    settings: dict[str, Any]
+    inputs: str
+    pool: str
+    tables: dict[str, pd.DataFrame]
+
+
+def write_propagation_run(run: PropagationRun, folder: Path) -> None:
+    texts = {
+        f"{name}.csv": to_csv(run.tables[name][list(columns)]) if name in run.tables else None
+        for name, columns in TABLES.items()
+    }
+    record = {"settings": run.settings, "inputs": run.inputs, "pool": run.pool}
+    write_files(folder, MASKS, record, texts)
+
+
+def read_propagation_run(stored: Stored) -> PropagationRun:
+    files = {name: stored.folder / f"{name}.csv" for name in TABLES}
+    tables = {name: read_table(file, TABLES[name]) for name, file in files.items() if file.exists()}
+    settings, inputs, pool = stored.get("settings", "inputs", "pool")
+    return PropagationRun(settings, inputs, pool, tables)
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """Runs with equal settings. Of a table that was repeated at a seed, the latest counts."""
+
+    title: str
+    tables: dict[str, pd.DataFrame]
+    """Empty where no run has one."""
+
+
+def pool_seeds(runs: Sequence[PropagationRun]) -> list[Seeds]:
+    groups = group(runs, [(run.pool,) for run in runs], ("ablations", "grid", "pool"))
+    return [Seeds(", ".join([*own.place, *own.phrases]), _join(own)) for own in groups]
+
+
+def _join(own: Group[PropagationRun]) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for name, columns in TABLES.items():
+        keys = [key for key in _WHO if key in columns]
+        latest = {
+            key: rows
+            for run in own.runs
+            if name in run.tables
+            for key, rows in run.tables[name].groupby(keys, sort=False)
+        }
+        tables[name] = pd.concat(latest.values()) if latest else pd.DataFrame(columns=[*columns])
+    return tables
