@@ -1,6 +1,7 @@
 """Fixtures for all tests. Real data comes from ../shared, and the models from their hub."""
 
 import os
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -66,6 +67,24 @@ def dinov2():
 @pytest.fixture(scope="session")
 def resnet18():
     return _model("timm/resnet18.a1_in1k")
+
+
+@pytest.fixture(scope="session")
+def sam():
+    return _model("facebook/sam-vit-base")
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import Error, sync_playwright
+
+    with sync_playwright() as playwright:
+        try:
+            chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        except Error as error:
+            unavailable(f"Chromium does not start: {error}")
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture

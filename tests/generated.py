@@ -10,6 +10,7 @@ from PIL import Image
 from iad_cli.agents.training_set import TrainingSet
 from iad_cli.cli.config import load_settings
 from iad_cli.core.arrays import offsets_from_lengths
+from iad_cli.core.masks import encode
 from iad_cli.dialogs.series import Series
 from iad_cli.stages.experiment import Experiment
 
@@ -69,6 +70,38 @@ def write_voc_case(folder, images=60, classes=("cat", "dog")):
     for name, own in lines.items():
         write(folder / "found" / f"comp4_det_test_{name}.txt", "\n".join(own))
     return folder / "truth", folder / "found"
+
+
+def rectangle(x0, y0, x1, y1):
+    """Return the counts of a rectangular mask in an image of 100 x 80."""
+    pixels = np.zeros((80, 100), dtype=bool)
+    pixels[y0:y1, x0:x1] = True
+    return encode(pixels)
+
+
+def write_mask_case(folder, images=80, classes=("cat", "dog")):
+    """Write images, COCO truth, results whose higher scores go with tighter masks, and features."""
+    generator, size = np.random.default_rng(0), [80, 100]
+    listed, truth, results = [], [], []
+    for image in range(images):
+        write_image(folder / "images" / f"{image}.png", colour=(image, 90, 160))
+        listed.append({"id": image, "file_name": f"{image}.png", "width": 100, "height": 80})
+        for label in range(len(classes)):
+            box, score = (
+                generator.integers(0, 15, 4) + np.array([10, 10, 60, 50]),
+                generator.random(),
+            )
+            guess = (box + generator.normal(0, 12 * (1 - score), 4)).clip(0).astype(int)
+            ids = {"image_id": image, "category_id": label}
+            truth.append({**ids, "segmentation": {"size": size, "counts": rectangle(*box)}})
+            mask = {"size": size, "counts": rectangle(*guess)}
+            results.append({**ids, "segmentation": mask, "score": score**0.5})
+    categories = [{"id": label, "name": name} for label, name in enumerate(classes)]
+    content = {"images": listed, "categories": categories, "annotations": truth}
+    write(folder / "truth.json", json.dumps(content))
+    write(folder / "masks.json", json.dumps(results))
+    np.save(folder / "features.npy", generator.normal(size=(len(results), 4)))
+    return [f"dataset.path={folder / 'truth.json'}", f"masks.path={folder / 'masks.json'}"]
 
 
 def copy_sample(voc2007, folder, count):

@@ -92,4 +92,5 @@ def test_the_docs_name_every_key_and_public_name():
         keys |= flatten(asdict(experiment(*detector).settings), without=()).keys()
     for detector in ("light", "fasterrcnn"):
         keys |= flatten(asdict(load_settings([f"detector={detector}"], "retrain")), ()).keys()
+    keys |= flatten(asdict(load_settings([], "propagate")), ()).keys()
     assert [key for key in keys if not re.search(rf"`{re.escape(key)}[`=(.]", docs)] == []

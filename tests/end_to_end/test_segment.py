@@ -1,0 +1,43 @@
+"""The real segmenter on real sample images."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from iad_cli.stages.pool_table import read_pool
+from iad_cli.stages.shipped import POOL
+from tests.end_to_end.test_scale_out import entries
+
+
+@pytest.fixture
+def three(voc2007, detr, sam, tmp_path):
+    """A devkit of three images."""
+    for name in (voc2007 / "ImageSets/Main/sample.txt").read_text().split()[:3]:
+        for file in voc2007.glob(f"*/{name}.*"):
+            (tmp_path / "voc" / file.parent.name).mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, tmp_path / "voc" / file.parent.name)
+    return "dataset.path=voc"
+
+
+def test_shards_make_the_pool_and_it_is_the_shipped_one(iad_ok, three):
+    iad_ok("segment", "-m", three, "shards=2", "shard=0,1")
+    before = entries("cache", "masks")
+    iad_ok("segment", three, "hydra.run.dir=run")
+    assert len(before) == 3
+    assert entries("cache", "masks") == before
+
+    fresh, shipped = read_pool("run/pool.parquet"), read_pool(POOL)
+    assert fresh.recipe == shipped.recipe
+    names = np.array(shipped.images.names)[shipped.masks.image]
+    sure = np.flatnonzero(fresh.masks.scores > 0.9)
+    assert len(sure) >= 3
+    for row in sure:
+        (own,) = np.nonzero(names == fresh.images.names[fresh.masks.image[row]])
+        features = fresh.masks.features[row].astype(float)
+        apart = np.linalg.norm(shipped.masks.features[own] - features, axis=1)
+        twin = own[apart.argmin()]
+        assert apart.min() < 0.25 * np.linalg.norm(features)
+        assert shipped.iou[twin] == pytest.approx(fresh.iou[row], abs=0.05)
+        assert shipped.masks.scores[twin] == pytest.approx(fresh.masks.scores[row], abs=0.05)
+    assert POOL.stat().st_size < 5e6
