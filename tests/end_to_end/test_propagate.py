@@ -39,7 +39,8 @@ def test_the_default_needs_nothing_and_repeats_byte_for_byte(iad_ok):
 
 
 def test_the_accepted_masks_are_the_users_own_and_marked(iad_ok, masks):
-    iad_ok("propagate", *masks, "masks.features=features.npy", "audit.size=5", "hydra.run.dir=run")
+    small = ["search.n_s=4", "audit.size=5"]
+    iad_ok("propagate", *masks, "masks.features=features.npy", *small, "hydra.run.dir=run")
     given = {
         (f"{own['image_id']}.png", own["category_id"] + 1): own["segmentation"]
         for own in json.loads(Path("masks.json").read_text())
