@@ -20,7 +20,8 @@ def offsets_from_owners(owners: Ints, groups: int) -> Ints:
 
 def rows_by_group(owners: Ints, groups: int) -> list[Ints]:
     """(N,) group of each row -> each group's row numbers."""
-    return np.split(np.argsort(owners, kind="stable"), offsets_from_owners(owners, groups))[1:-1]
+    rows: Ints = np.argsort(owners, kind="stable")
+    return np.split(rows, offsets_from_owners(owners, groups))[1:-1]
 
 
 def owners(offsets: Ints) -> Ints:

@@ -1,10 +1,10 @@
 """Decoding users' JSON against a schema, with errors that name the place."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -44,7 +44,7 @@ def decode_items(
     items: Iterable[msgspec.Raw], schema: type[T], what: str, start: int = 1
 ) -> Iterator[tuple[str, T]]:
     """Yield the place and the value of each item."""
-    decode = _decoder(schema).decode
+    decode = _decoder(cast(Hashable, schema)).decode
     for number, item in enumerate(items, start=start):
         try:
             yield f"{what} {number}", decode(item)

@@ -106,5 +106,5 @@ def _shapes(counts: list[str], sizes: Floats) -> Floats:
         x0, y0, x1, y1 = mask_box(counts[row], sizes[row]).astype(int)
         inside = Image.fromarray(decode(counts[row], sizes[row])[y0:y1, x0:x1].astype(np.float32))
         coarse = inside.resize((SHAPE_CELLS, SHAPE_CELLS), Image.Resampling.BOX)
-        shapes[row] = np.append(coarse, np.log(inside.size))
+        shapes[row] = np.append(np.asarray(coarse), np.log(inside.size))
     return shapes

@@ -108,7 +108,8 @@ class Search:
         settings, self._round = self.settings, []
         left = 0 if self._rounds == settings.rounds else self.budget - len(self._asked)
         taken: Counter[int] = Counter()
-        waiting, wanted = [], []
+        waiting: list[_Entry] = []
+        wanted: list[int] = []
         while self._queue and (settings.round_clusters or not self._round):
             entry = heapq.heappop(self._queue)
             if taken[entry.label] == settings.round_clusters:

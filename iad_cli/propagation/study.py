@@ -19,11 +19,9 @@ from iad_cli.propagation.tree import Forest, grow_forest
 
 RANDOM_DIMENSIONS = 16
 ABLATIONS = {"order": ORDERS, "k_pa": (0, 0.5, 0.7, 0.9), "keep_no": (False, True)}
-GRID = {
-    "n_s": (5, 15, 30, None),
-    "k_a": (0.6, 0.7, 0.8, 0.85, 0.9, 0.95),
-    "k_iou": (0.5, 0.6, 0.7, 0.75, 0.8, 0.9),
-}
+GRID_N_S = 5, 15, 30, None
+GRID_K_A = 0.6, 0.7, 0.8, 0.85, 0.9, 0.95
+GRID_K_IOU = 0.5, 0.6, 0.7, 0.75, 0.8, 0.9
 
 
 @dataclass
@@ -52,8 +50,8 @@ class Study:
 
     def grid(self, judge: Judge) -> pd.DataFrame:
         """As in the supplement, there is no budget, and an accepted cluster is taken whole."""
-        rows = []
-        for n_s, k_a, k_iou in track(list(product(*GRID.values())), "Trying the grid"):
+        rows, cells = [], list(product(GRID_N_S, GRID_K_A, GRID_K_IOU))
+        for n_s, k_a, k_iou in track(cells, "Trying the grid"):
             own = replace(judge, k_iou=k_iou)
             outcome = self.search(inf, n_s=n_s, k_a=k_a, keep_no=True).run(own.ask)
             rows.append(

@@ -62,7 +62,7 @@ class MaskSettings(ShardSettings):
         return (questions * self.question_seconds + self.drawn_masks * self.draw_seconds) / 3600
 
     def _changed_for_pixels(self) -> list[str]:
-        sections = {
+        sections: dict[str, Any] = {
             "detector": StrongSettings(name=self.detector.name),
             "segmenter": SegmenterSettings(),
             "masks": MaskFileSettings(),

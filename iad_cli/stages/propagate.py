@@ -38,7 +38,7 @@ class Propagation:
     def __init__(self, settings: MaskSettings, segmentation: Segmentation) -> None:
         self.settings, self.key, self.pool = settings, segmentation.key, segmentation.pool
         self.judge = self.pool.judge(settings.k_iou)
-        seeds = ([settings.seed, stream] for stream in (Stream.TREE, Stream.SEARCH))
+        seeds = [settings.seed, Stream.TREE], [settings.seed, Stream.SEARCH]
         self.study = Study(self.pool.masks, settings.tree, settings.search, *seeds)
         self.audit_size = floor(min(settings.audit.size, settings.questions * AUDIT_SHARE))
         self.search = self.study.search(settings.questions - self.audit_size)
