@@ -1,0 +1,34 @@
+"""Count how often the audit's bound holds, over seeded searches of the shipped pool.
+
+.venv/bin/python scripts/try_audit.py
+"""
+
+import numpy as np
+
+from iad_cli.cli.config import load_settings
+from iad_cli.propagation.audit import audit
+from iad_cli.propagation.search import Search
+from iad_cli.stages.propagate import Propagation
+from iad_cli.stages.segment import segment
+
+TRIALS = 1000
+
+
+def main() -> None:
+    settings = load_settings([], "propagate")
+    setup = Propagation(settings, segment(settings))
+    ask, size, confidence = setup.judge.ask, settings.audit.size, settings.audit.confidence
+    rows = []
+    for seed in range(TRIALS):
+        generator = np.random.default_rng(seed)
+        search = Search(setup.search.forest, settings.search, generator)
+        search.run(ask)
+        audited = audit(search, ask, size, confidence, generator)
+        rows.append((ask(audited.outcome.accepted).mean(), audited.bound))
+    precision, bound = np.array(rows).T
+    print(f"The bound held in {np.sum(bound <= precision)} of {TRIALS} trials.")
+    print(f"Mean precision {precision.mean():.3f}, mean bound {bound.mean():.3f}.")
+
+
+if __name__ == "__main__":
+    main()
