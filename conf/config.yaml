@@ -4,6 +4,7 @@ defaults:
   - shared
   - _self_ # before the scenario, so that the scenario's values win
   - detector: weak
+  - annotator: exact
   - scenario: weak_fast
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

@@ -106,7 +106,9 @@ def baseline(experiment: Experiment) -> pd.Series:
         with timed("early stopping"):
             grid_search(data, classes, settings.prob, early=True)
         with timed("Q-networks"):
-            (q,) = fit_q_networks([data], [generators[fold]], classes, settings.costs, settings.rl)
+            (q,) = fit_q_networks(
+                [data], [generators[fold]], classes, [settings.costs], settings.rl
+            )
         with timed("episode loop"):
             rows.append(episode_loop(task, fold, classifier, q))
     return pd.DataFrame(rows).mean()
@@ -119,6 +121,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         seconds, memory = time_iad("run", f"cache_dir={folder}/cache", f"hydra.run.dir={folder}")
         print(f"iad run: {seconds:.1f} s, {memory:.2f} GB", flush=True)
+        every = "strategies=all", f"cache_dir={folder}/all/cache", f"hydra.run.dir={folder}/all"
+        longer, _ = time_iad("run", *every)
+        print(f"strategies=all: {longer:.1f} s, {longer / seconds:.2f} times as long", flush=True)
         ours = pd.read_csv(f"{folder}/results.csv").groupby("strategy").seconds_per_box.mean()
         theirs = baseline(Experiment(load_settings([f"cache_dir={folder}/cache"])))
     print(", ".join(f"{part}: {time:.0f} s" for part, time in spent.items()))

@@ -120,7 +120,8 @@ def series_of(scores, labels=None):
     features[:, 0] = flat
     offsets = offsets_from_lengths(np.array([len(own) for own in scores], dtype=int))
     labels = np.zeros(len(scores), dtype=int) if labels is None else np.array(labels)
-    return Series(offsets, labels, np.arange(len(flat)), features)
+    boxes, sizes = np.tile([0.0, 0, 1, 1], (len(flat), 1)), np.ones((len(scores), 2))
+    return Series(offsets, labels, np.arange(len(flat)), features, boxes, sizes)
 
 
 def training_set(scores, generator, labels=None):

@@ -10,8 +10,9 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.files import check_version
 from iad_cli.core.tensors import read_tensors, write_tensors
-from iad_cli.dialogs.plans import RL, Costs, Plan, plan_by_probability, plan_while
+from iad_cli.dialogs.plans import PLUS, RL, Costs, Plan, plan_by_probability, plan_while
 from iad_cli.dialogs.series import Series
+from iad_cli.dialogs.shortlist import plan_afresh
 
 FORMAT_VERSION = 1
 
@@ -25,7 +26,7 @@ _BLOCK = 50_000
 @dataclass(frozen=True)
 class Agent:
     strategy: str
-    """IAD-Prob or IAD-RL."""
+    """One of `AGENTS`."""
     model: Model
     classes: list[str]
     alpha: float
@@ -37,13 +38,15 @@ class Agent:
     def plan(self, series: Series) -> Plan:
         if self.strategy == RL:
             return plan_by_value(self.model, series)
+        if self.strategy == PLUS:
+            return plan_afresh(series, self.probability, self.costs)
         if self.sort:
             probability = self.probability(series.features, series.entry_labels)
             return plan_by_probability(series.offsets, probability, self.costs)
         return plan_while(series, lambda *entry: self.probability(*entry) > self.costs.threshold)
 
     def probability(self, features: Floats, labels: Ints) -> Floats:
-        """Return IAD-Prob's probability that each entry is accepted."""
+        """Return the probability that each entry is accepted. IAD-RL has none."""
         log_odds = np.empty(len(labels))
         for start in range(0, len(labels), _BLOCK):
             block = slice(start, start + _BLOCK)

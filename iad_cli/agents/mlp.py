@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
-from math import cos, pi
 
 import numpy as np
 
+from iad_cli.agents.descent import Examples, fit_networks
 from iad_cli.agents.models import Network, Scaler
 from iad_cli.agents.settings import ProbSettings
-from iad_cli.agents.stacked import StackedNetworks
 from iad_cli.agents.training_set import TrainingSet
-from iad_cli.core.arrays import Floats
 from iad_cli.core.progress import track
 from iad_cli.dialogs.folds import assign_folds
 
@@ -71,28 +68,10 @@ def _log_loss(network: Network, data: TrainingSet) -> float:
 
 
 def _fit(jobs: list[_Job], shape: list[int], classes: int, settings: ProbSettings) -> list[Network]:
-    """Train a network of one shape for each job, all at once."""
-    if not jobs:
-        return []
-    scalers = [Scaler.fit(job.data.series.features) for job in jobs]
-    columns: tuple[list[np.ndarray], ...] = [], [], []
-    for job, scaler in zip(jobs, scalers, strict=True):
-        series = job.data.series
-        rows = job.generator.integers(len(series.rows), size=(settings.steps, settings.batch_size))
-        columns[0].append(scaler(series.features).astype(np.float32)[rows])
-        columns[1].append(series.entry_labels[rows])
-        columns[2].append(job.data.accepted[rows].astype(np.float32))
-    features, labels, accepted = (np.stack(column, axis=1) for column in columns)
-
-    sizes = [features.shape[-1], *shape, 1]
-    decay = [settings.l2 / len(job.data.accepted) for job in jobs]
-    networks = StackedNetworks(sizes, classes, decay, [job.generator for job in jobs])
-    for step in range(settings.steps):
-        rate = settings.learning_rate * (1 + cos(pi * step / settings.steps)) / 2
-        networks.descend(features[step], labels[step], partial(_slope, accepted[step]), rate)
-    return [networks.export(index, scaler) for index, scaler in enumerate(scalers)]
-
-
-def _slope(accepted: Floats, log_odds: Floats) -> Floats:
-    """Of the log loss: the predicted probability less the answer."""
-    return (1 + np.tanh(log_odds / 2)) / 2 - accepted[..., None]
+    sets = []
+    for job in jobs:
+        series, count = job.data.series, len(job.data.accepted)
+        batches = job.generator.integers(count, size=(settings.steps, settings.batch_size))
+        columns = series.features, series.entry_labels, job.data.accepted
+        sets.append(Examples(*columns, Scaler.fit(series.features), batches, count, job.generator))
+    return fit_networks(sets, shape, classes, settings)

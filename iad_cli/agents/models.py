@@ -1,6 +1,6 @@
 """Trained models as plain arrays, so that storing them needs no pickle.
 
-A model maps (N, 5) features and (N,) class labels to outputs. The label -1 is a class that
+A model maps (N, F) features and (N,) class labels to outputs. The label -1 is a class that
 it has never heard of.
 """
 
@@ -25,7 +25,7 @@ class Scaler:
 
     knots: Floats
     values: Floats
-    """Both (5, K)."""
+    """Both (F, K)."""
 
     @classmethod
     def fit(cls, features: Floats) -> "Scaler":

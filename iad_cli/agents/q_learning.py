@@ -5,7 +5,7 @@ are minus the seconds spent, in units of the drawing time, and are not discounte
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,7 +18,6 @@ from iad_cli.agents.stacked import StackedNetworks
 from iad_cli.agents.training_set import TrainingSet
 from iad_cli.core.arrays import Floats, Ints, offsets_from_lengths, ranks
 from iad_cli.core.progress import track
-from iad_cli.dialogs.annotator import SimulatedAnnotator
 from iad_cli.dialogs.plans import Costs
 from iad_cli.dialogs.series import FEATURES
 
@@ -32,15 +31,15 @@ def fit_q_networks(
     sets: Sequence[TrainingSet],
     generators: Sequence[np.random.Generator],
     classes: int,
-    costs: Costs,
+    costs: Sequence[Costs],
     settings: RlSettings,
 ) -> list[Network]:
-    """Fit a Q-network to each set, with that set's generator. An empty set's always draws."""
+    """Fit a Q-network to each set, with its generator and costs. An empty set's always draws."""
     usable = [index for index, data in enumerate(sets) if len(data.accepted)]
     chosen = [sets[i] for i in usable], [generators[i] for i in usable]
-    networks = _learn(*chosen, classes, costs, settings) if usable else []
+    networks = _learn(*chosen, classes, [costs[i] for i in usable], settings) if usable else []
     fitted = dict(zip(usable, networks, strict=True))
-    always_draw = constant_network([-1 - costs.threshold, -1], len(FEATURES), classes)
+    always_draw = constant_network([-2, -1], len(FEATURES), classes)
     return [fitted.get(index, always_draw) for index in range(len(sets))]
 
 
@@ -48,12 +47,16 @@ def _learn(
     sets: Sequence[TrainingSet],
     generators: Sequence[np.random.Generator],
     classes: int,
-    costs: Costs,
+    costs: Sequence[Costs],
     settings: RlSettings,
 ) -> list[Network]:
     parts = [_hold_out(d, settings.validation, g) for d, g in zip(sets, generators, strict=True)]
     world = _Environment([train for train, _ in parts], settings.start_depth)
-    stoppers = [_EarlyStopping(held_out, costs, settings) for _, held_out in parts]
+    stoppers = [
+        _EarlyStopping(held_out, own, settings)
+        for (_, held_out), own in zip(parts, costs, strict=True)
+    ]
+    verifying = np.array([[own.threshold] for own in costs])
     replay = Replay(len(sets), settings.replay_size)
     sizes = [len(FEATURES), *[settings.units] * settings.layers, 2]
     decay = [settings.l2 / len(train.image) for train, _ in parts]
@@ -66,7 +69,7 @@ def _learn(
         batches = [batch.transpose(2, 0, 1) for batch in np.split(sample, settings.updates, axis=1)]
 
         # The target network is q as it stands before this iteration's updates.
-        targets = [_target(q, world, action, after, costs) for _, action, after in batches]
+        targets = [_target(q, world, action, after, verifying) for _, action, after in batches]
         for (state, action, _), target in zip(batches, targets, strict=True):
             q.descend(
                 *world.observe(state), partial(_slope, action, target), settings.learning_rate
@@ -81,13 +84,13 @@ def _learn(
 
 
 def _target(
-    q: StackedNetworks, world: "_Environment", action: Ints, following: Ints, costs: Costs
+    q: StackedNetworks, world: "_Environment", action: Ints, following: Ints, verifying: Floats
 ) -> Floats:
     """Return the reward of each action, plus the value of the best one after it."""
     values = q(*world.observe(following))
     best = np.maximum(values[..., VERIFY], values[..., DRAW])
     future = np.where(following == END, 0, np.where(following == EXHAUSTED, -1, best))
-    return (np.where(action == VERIFY, -costs.threshold, -1) + future).astype(np.float32)
+    return (np.where(action == VERIFY, -verifying, -1) + future).astype(np.float32)
 
 
 def _slope(action: Ints, target: Floats, values: Floats) -> Floats:
@@ -167,8 +170,7 @@ class _EarlyStopping:
     def offer(self, network: Network, iteration: int) -> None:
         if self.stopped:
             return
-        series = replace(self.data.series, rows=np.arange(len(self.data.accepted)))
-        annotator = SimulatedAnnotator(self.data.accepted.astype(float), 1, self.costs)
+        annotator, series = self.data.replay(self.costs)
         seconds = annotator.follow(plan_by_value(network, series), series).seconds.sum()
         if seconds < self.best_seconds:
             self.best_seconds, self.best_iteration = seconds, iteration

@@ -8,7 +8,23 @@ CLASSIFIERS = ("mlp", "logistic", "forest")
 
 
 @dataclass
-class ProbSettings:
+class DescentSettings:
+    steps: int = 300
+    batch_size: int = 128
+    learning_rate: float = 0.02
+    l2: float = 20.0
+    """The penalty on the weights, against the loss summed over the training proposals."""
+
+    def check(self, section: str) -> None:
+        rate = self.learning_rate
+        require(0 < rate <= 1, f"{section}.learning_rate", rate, "above 0 and at most 1")
+        for key in ("steps", "batch_size"):
+            require(getattr(self, key) > 0, f"{section}.{key}", getattr(self, key), "above 0")
+        require(self.l2 >= 0, f"{section}.l2", self.l2, "0 or more")
+
+
+@dataclass
+class ProbSettings(DescentSettings):
     classifier: str = "mlp"
     sort: bool = False
     """Verify by falling probability, as in Algorithm 1, instead of by falling score."""
@@ -16,23 +32,38 @@ class ProbSettings:
     units: list[int] = field(default_factory=lambda: [5, 20, 50])
     """Cross-validation chooses among every `layers` by `units`."""
     cv_folds: int = 3
-    steps: int = 300
-    batch_size: int = 128
-    learning_rate: float = 0.02
-    l2: float = 20.0
-    """The penalty on the weights, against the loss summed over the training proposals."""
 
     def __post_init__(self) -> None:
         require_choice("prob.classifier", self.classifier, CLASSIFIERS)
         for key in ("layers", "units"):
             sizes = getattr(self, key)
             require(sizes and min(sizes) > 0, f"prob.{key}", sizes, "a list of sizes above 0")
-        rate = self.learning_rate
-        require(0 < rate <= 1, "prob.learning_rate", rate, "above 0 and at most 1")
-        for key in ("steps", "batch_size"):
-            require(getattr(self, key) > 0, f"prob.{key}", getattr(self, key), "above 0")
+        self.check("prob")
         require(self.cv_folds >= 2, "prob.cv_folds", self.cv_folds, "2 or more")
-        require(self.l2 >= 0, "prob.l2", self.l2, "0 or more")
+
+
+@dataclass
+class PlusSettings(DescentSettings):
+    steps: int = 1000
+    l2: float = 10.0
+    units: int = 32
+    softness: float = 0.06
+    """A training target is sigmoid((IoU - alpha) / softness)."""
+
+    def __post_init__(self) -> None:
+        self.check("plus")
+        for key in ("units", "softness"):
+            require(getattr(self, key) > 0, f"plus.{key}", getattr(self, key), "above 0")
+
+
+@dataclass
+class AutoSettings:
+    precision: float | None = None
+    """The share of correct boxes to certify among those accepted unasked. Unset: no IAD-Auto."""
+
+    def __post_init__(self) -> None:
+        valid = self.precision is None or 0 < self.precision < 1
+        require(valid, "auto_accept.precision", self.precision, "above 0 and below 1, such as 0.95")
 
 
 @dataclass

@@ -35,6 +35,7 @@ CONFIGURED_COMMANDS = {
     "train-prob": "Train an IAD-Prob agent on each fold.",
     "train-rl": "Train an IAD-RL agent on each fold.",
     "simulate-dialogs": "Score every strategy, and write results.csv.",
+    "plan": "Estimate a job's hours and cost from an annotated pilot, and recommend a strategy.",
     "retrain": "Annotate a dataset while the detector is retrained: the paper's Figure 3.",
     "train-detector": "Train a detector on a dataset's true boxes, and write its checkpoint.",
     "propagate": "Get masks by verifying a few of each cluster, and compare with the baselines.",

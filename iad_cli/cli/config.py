@@ -23,13 +23,15 @@ from iad_cli.detectors.settings import (
     StrongSettings,
     WeakSettings,
 )
+from iad_cli.dialogs.imperfect import AnnotatorSettings
 from iad_cli.stages.mask_settings import MaskSettings
-from iad_cli.stages.settings import RetrainSettings, Settings
+from iad_cli.stages.settings import PlanSettings, RetrainSettings, Settings
 
 CONFIG_MODULE = "iad_cli.conf"
-GROUPS = ("scenario", "detector")
+GROUPS = ("scenario", "detector", "annotator")
 CONFIGS: dict[str, Any] = {
     "config": Settings,
+    "plan": PlanSettings,
     "retrain": RetrainSettings,
     "propagate": MaskSettings,
 }
@@ -45,6 +47,7 @@ _FREE_KEYS = ("hydra.", "hydra/")
 
 for _name, _schema in {
     **CONFIGS,
+    "annotator": AnnotatorSettings,
     "weak": WeakSettings,
     "strong": StrongSettings,
     "file": FileSettings,

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from iad_cli.core.progress import stderr
 from iad_cli.core.records import Pairs
-from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.dialogs.plans import AGENTS, FIXED
 from iad_cli.propagation.pool import Pool
 from iad_cli.reporting.columns import fastest, gap_closed, group_runs
 from iad_cli.reporting.runs import Run
@@ -95,17 +95,18 @@ def show_run(run: Run) -> None:
         f"{column.detector}, alpha {column.alpha:g},"
         f" verify {column.verify_seconds:g} s, draw {column.draw_seconds:g} s"
     )
-    means = {name: column.mean(name) for name in run.results.columns[-3:]}
-    shares = {s: gap_closed(column.seconds, s) for s in column.seconds if s not in (*FIXED, BOUND)}
+    means = {name: column.mean(name) for name in run.results.columns[-4:]}
+    shares = {s: gap_closed(column.seconds, s) for s in column.seconds if s in AGENTS}
     cells = {
-        "Seconds a box": {
+        "Seconds\na box": {
             s: f"{t:.2f} ± {column.deviation[s]:.2f}" for s, t in column.seconds.items()
         },
         "Paper": {s: f"{t:.2f}" for s, t in column.paper.items()},
         "Checks": {s: f"{n:.2f}" for s, n in means["verifications_per_box"].items()},
         "Drawn": {s: f"{share:.1%}" for s, share in means["drawn_fraction"].items()},
-        "Mean IoU": {s: f"{overlap:.3f}" for s, overlap in means["mean_iou"].items()},
-        "Gap closed": {s: f"{share:z.0%}" for s, share in shares.items() if share is not None},
+        "IoU": {s: f"{overlap:.3f}" for s, overlap in means["mean_iou"].items()},
+        "Precision": {s: f"{share:.1%}" for s, share in means["precision"].items() if share < 1},
+        "Gap\nclosed": {s: f"{share:z.0%}" for s, share in shares.items() if share is not None},
     }
     cells = {heading: values for heading, values in cells.items() if values}
     shown = _new_table("Strategy", list(cells), title)
@@ -142,7 +143,7 @@ def show_sheet(sheet: Sheet) -> None:
 
 
 def _new_table(first: str, headings: list[str], title: str | None = None) -> RichTable:
-    table = RichTable(first, title=title, box=box.HORIZONTALS, padding=(0, 0, 0, 1))
+    table = RichTable(first, title=title, box=box.HORIZONTALS, padding=(0, 0, 0, 1), pad_edge=False)
     for heading in headings:
         table.add_column(heading, justify="right", overflow="fold")
     return table

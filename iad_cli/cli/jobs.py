@@ -20,7 +20,7 @@ from iad_cli.reporting.store import DIALOGS, MASKS, RETRAINING
 from iad_cli.stages.detect import TABLE
 from iad_cli.stages.experiment import Experiment, save_agents
 from iad_cli.stages.mask_settings import MaskSettings
-from iad_cli.stages.settings import RetrainSettings, Settings
+from iad_cli.stages.settings import PlanSettings, RetrainSettings, Settings
 
 
 def run_stage(command: str, settings: Settings, folder: Path) -> None:
@@ -48,6 +48,17 @@ def run_stage(command: str, settings: Settings, folder: Path) -> None:
                 write_report([run], [], folder)
             display.show_run(run)
             display.say(f"Wrote {folder}")
+
+
+def plan(settings: PlanSettings, folder: Path) -> None:
+    from iad_cli.reporting.plan import write_plan
+    from iad_cli.stages.plan import make_plan
+
+    experiment = Experiment(settings)
+    display.show_detection(experiment.detection, settings.alpha)
+    made = make_plan(experiment.detection, settings, experiment.cache, folder)
+    display.show_sheet(write_plan(made, folder))
+    display.say(f"Wrote {folder}")
 
 
 def retrain(settings: RetrainSettings, folder: Path) -> None:
@@ -122,6 +133,7 @@ COMMANDS = {
     },
     "simulate-dialogs": Command(partial(run_stage, "simulate-dialogs"), kind=DIALOGS),
     "run": Command(partial(run_stage, "run"), kind=DIALOGS, reports=True),
+    "plan": Command(plan, "plan"),
     "retrain": Command(retrain, "retrain", RETRAINING, reports=True),
     "train-detector": Command(train_detector, "retrain"),
     "segment": Command(segment, "propagate"),

@@ -25,7 +25,7 @@ class Episodes:
     drawn: Bools
     seconds: Floats
     iou: Floats
-    """Of the delivered box. A drawn box is a true one, so has 1."""
+    """Of the delivered box."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +47,11 @@ class SimulatedAnnotator:
         rejections = leading_false(series.offsets, overlap >= self.alpha)
         drawn = rejections >= plan.verifications
         verifications = np.where(drawn, plan.verifications, rejections + 1)
+        if plan.unasked is not None:
+            drawn, verifications = drawn & ~plan.unasked, verifications * ~plan.unasked
 
-        delivered = np.ones(len(drawn))
-        delivered[~drawn] = overlap[(series.offsets[:-1] + rejections)[~drawn]]
+        last = series.offsets[:-1] + np.maximum(verifications - 1, 0)
+        delivered = np.where(drawn, 1, pick(overlap, last))
         seconds = verifications * self.costs.verify_seconds + drawn * self.costs.draw_seconds
         return Episodes(verifications, drawn, seconds, delivered)
 
@@ -58,3 +60,15 @@ class SimulatedAnnotator:
         needed = leading_false(series.offsets, self.accepts(series)) + 1
         cheaper = needed * self.costs.verify_seconds < self.costs.draw_seconds
         return Plan(np.where((needed <= series.lengths) & cheaper, needed, 0))
+
+    def best_plan_in_any_order(self, series: Series) -> Plan:
+        """Return the oracle's plan: ask about an acceptable entry at once, if there is one."""
+        accepted = self.accepts(series)
+        has_one = leading_false(series.offsets, accepted) < series.lengths
+        order = np.lexsort((~accepted, owners(series.offsets)))
+        return Plan((has_one & (self.costs.threshold < 1)).astype(int), order)
+
+
+def pick(values: Floats, entries: Ints) -> Floats:
+    """Index like `values[entries]`, but let a last pair without entries point past the end."""
+    return np.append(values, 0)[entries]

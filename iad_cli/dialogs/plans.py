@@ -12,10 +12,17 @@ from iad_cli.dialogs.series import Series
 FIXED = {"D": 0, "V1D": 1, "V2D": 2, "V3D": 3, "V*D": np.iinfo(np.int64).max}
 """The fixed strategies, and how many proposals each verifies at most."""
 
-PROB, RL, BOUND = "IAD-Prob", "IAD-RL", "lower bound"
+ADJUST, AUTO = "Adjust", "IAD-Auto"
+PROB, RL, PLUS = AGENTS = "IAD-Prob", "IAD-RL", "IAD-Plus"
+BOUND, ORACLE = BOUNDS = "lower bound", "any-order oracle"
 
-_PAPER = (*FIXED, PROB, RL, BOUND)
-STRATEGY_SETS = {"paper": _PAPER, "fixed": (*FIXED, BOUND), "all": _PAPER}
+STRATEGIES = (*FIXED, ADJUST, *AGENTS, AUTO, *BOUNDS)
+"""In the order of a table's rows."""
+STRATEGY_SETS = {
+    "paper": (*FIXED, PROB, RL, BOUND),
+    "fixed": (*FIXED, BOUND),
+    "all": tuple(strategy for strategy in STRATEGIES if strategy != AUTO),
+}
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,10 @@ class Plan:
     """(P,) how many proposals to verify, at most, before drawing."""
     order: Ints | None = None
     """(N,) each pair's entries in the order of asking. Unset: the series' own."""
+    first_chance: Floats | None = None
+    """(P,) the probability that the first in that order is accepted, where it is known."""
+    unasked: Bools | None = None
+    """(P,) the pairs whose first entry is accepted with no dialog."""
 
     def rows(self, series: Series) -> Ints:
         """Return the series' rows of `Proposals` in the order of asking."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iad_cli.core.arrays import (
+    Bools,
     Floats,
     Ints,
     offsets_from_owners,
@@ -41,6 +42,10 @@ class Series:
     """(N,) the row of `Proposals` that each entry is."""
     features: Floats
     """(N, 5), see `FEATURES`."""
+    boxes: Floats
+    """(N, 4)"""
+    sizes: Floats
+    """(P, 2) of each pair's image."""
 
     @property
     def lengths(self) -> Ints:
@@ -54,7 +59,14 @@ class Series:
     def take(self, pairs: Ints) -> "Series":
         """Return the series of `pairs` alone."""
         offsets, entries = take_groups(self.offsets, pairs)
-        return Series(offsets, self.labels[pairs], self.rows[entries], self.features[entries])
+        own = self.rows[entries], self.features[entries], self.boxes[entries]
+        return Series(offsets, self.labels[pairs], *own, self.sizes[pairs])
+
+    def keep(self, kept: Bools) -> "Series":
+        """Return the series of all pairs, with only the (N,) `kept` entries."""
+        offsets = offsets_from_owners(owners(self.offsets)[kept], len(self.labels))
+        own = self.rows[kept], self.features[kept], self.boxes[kept]
+        return Series(offsets, self.labels, *own, self.sizes)
 
 
 def build_series(proposals: Proposals, sizes: Floats, labels: Ints, nms: float) -> Series:
@@ -68,7 +80,8 @@ def build_series(proposals: Proposals, sizes: Floats, labels: Ints, nms: float) 
     top = score[offsets[pair]]
     relative_area = area(proposals.boxes)[rows] / sizes.prod(axis=1)[pair]
     columns = [score, relative_area, mean, mean - score, top - score]
-    return Series(offsets, labels, rows, np.stack(columns, axis=1, dtype=np.float32))
+    features, boxes = np.stack(columns, axis=1, dtype=np.float32), proposals.boxes.astype("float32")
+    return Series(offsets, labels, rows, features, boxes[rows], sizes.astype("float32"))
 
 
 def reduce_search_space(proposals: Proposals, threshold: float) -> Ints:

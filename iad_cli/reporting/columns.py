@@ -6,7 +6,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from iad_cli.dialogs.plans import BOUND, FIXED, STRATEGY_SETS
+from iad_cli.dialogs.plans import AUTO, BOUND, BOUNDS, FIXED, STRATEGIES
 from iad_cli.reporting.groups import group
 from iad_cli.reporting.paper import paper_seconds
 from iad_cli.reporting.runs import Run
@@ -74,8 +74,12 @@ class Column:
 
 
 def fastest(seconds: dict[str, float], among: Sequence[str] | None = None) -> list[str]:
-    """Return the fastest strategies, equal to the two decimals shown. The bound is none."""
-    shown = {s: round(t, 2) for s, t in seconds.items() if s != BOUND and s in (among or seconds)}
+    """Return the fastest strategies, equal to the two decimals shown.
+
+    The bounds do not compete, nor does IAD-Auto, which does not check every box.
+    """
+    rivals = set(among or seconds) - {*BOUNDS, AUTO}
+    shown = {s: round(t, 2) for s, t in seconds.items() if s in rivals}
     return [strategy for strategy, time in shown.items() if time == min(shown.values())]
 
 
@@ -106,5 +110,5 @@ def group_runs(runs: Sequence[Run]) -> list[Column]:
 def strategies_of(columns: Sequence[Column]) -> list[str]:
     """Return the table's rows, in the paper's order."""
     present = dict.fromkeys(strategy for column in columns for strategy in column.seconds)
-    known = [strategy for strategy in STRATEGY_SETS["all"] if strategy in present]
+    known = [strategy for strategy in STRATEGIES if strategy in present]
     return known + [strategy for strategy in present if strategy not in known]

@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.images import read_image
-from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.dialogs.plans import ADJUST, BOUNDS, FIXED
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, RED, save, style
 from iad_cli.reporting.columns import Column, strategies_of
 from iad_cli.reporting.runs import Example
@@ -25,7 +25,9 @@ MAX_PANELS = 24
 def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
     """Plot seconds a box for each strategy, a panel a column, with the paper's as marks."""
     strategies = strategies_of(columns)
-    colours = [GREY if s in FIXED else GREEN if s == BOUND else BLUE for s in strategies]
+    colours = [
+        GREY if s in (*FIXED, ADJUST) else GREEN if s in BOUNDS else BLUE for s in strategies
+    ]
     figure, panels = _panels(titles, height=3)
     for axes, column in zip(panels, columns, strict=False):
         ours, deviation, paper = (

@@ -10,7 +10,7 @@ from iad_cli.core.files import json_text
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting.store import DIALOGS, RESULTS, Stored, read_json, read_table, write_files
 
-CALIBRATION, EXAMPLES = "calibration.csv", "examples.json"
+CALIBRATION, EXAMPLES, AUDITS = "calibration.csv", "examples.json", "auto_accept.csv"
 
 RESULT_COLUMNS = {
     "dataset": str,
@@ -27,6 +27,7 @@ RESULT_COLUMNS = {
     "verifications_per_box": float,
     "drawn_fraction": float,
     "mean_iou": float,
+    "precision": float,
 }
 _CALIBRATION_COLUMNS = {"bin": int, "proposals": int, "predicted": float, "accepted": float}
 
@@ -56,6 +57,8 @@ class Run:
     results: pd.DataFrame
     calibration: pd.DataFrame | None = None
     examples: list[Example] = field(default_factory=list)
+    audits: pd.DataFrame | None = None
+    """IAD-Auto's. The report does not read them back."""
 
 
 def write_run(run: Run) -> None:
@@ -63,6 +66,7 @@ def write_run(run: Run) -> None:
     texts = {
         RESULTS: to_csv(run.results),
         CALIBRATION: None if run.calibration is None else to_csv(run.calibration),
+        AUDITS: None if run.audits is None else to_csv(run.audits),
         EXAMPLES: json_text(list(map(asdict, run.examples))) if run.examples else None,
     }
     write_files(run.folder, DIALOGS, record, texts)
@@ -75,5 +79,5 @@ def read_run(stored: Stored) -> Run:
         calibration = read_table(folder / CALIBRATION, _CALIBRATION_COLUMNS)
     if (folder / EXAMPLES).exists():
         examples = [Example(**fields) for fields in read_json(folder / EXAMPLES)]
-    results = read_table(folder / RESULTS, RESULT_COLUMNS)
+    results = read_table(folder / RESULTS, RESULT_COLUMNS, defaults={"precision": 1.0})
     return Run(folder, settings, inputs, proposals, results, calibration, examples)

@@ -101,14 +101,24 @@ def read_json(file: Path) -> Any:
         raise IadError(f"{file} is damaged: {error}.") from None
 
 
-def read_table(file: Path, columns: Mapping[str, type]) -> pd.DataFrame:
+def read_table(
+    file: Path, columns: Mapping[str, type], defaults: Mapping[str, float] | None = None
+) -> pd.DataFrame:
+    """Read these columns. One that has a default may be absent."""
     blank = {name: [""] for name, kind in columns.items() if kind is float}
     try:
         table = pd.read_csv(
-            file, usecols=list(columns), dtype=columns, keep_default_na=False, na_values=blank
+            file,
+            usecols=columns.__contains__,
+            dtype=columns,
+            keep_default_na=False,
+            na_values=blank,
         )
     except ValueError as error:
         raise IadError(f"{file} is not as iad wrote it: {str(error).strip()}.") from None
+    table = table.assign(**{k: value for k, value in (defaults or {}).items() if k not in table})
+    if lacking := [name for name in columns if name not in table]:
+        raise IadError(f"{file} is not as iad wrote it: it lacks {', '.join(lacking)}.")
     if table.empty and file.name == RESULTS:
         raise IadError(f"{file} has no rows.")
     texts = [name for name, kind in columns.items() if kind is str]

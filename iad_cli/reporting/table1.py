@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iad_cli.core.errors import some_of
-from iad_cli.dialogs.plans import BOUND, FIXED
+from iad_cli.dialogs.plans import ADJUST, AGENTS, AUTO, BOUNDS, FIXED, ORACLE
 from iad_cli.reporting.columns import Column, fastest, gap_closed, strategies_of
 from iad_cli.reporting.paper import TITLE
 
 _DRAWING = {25.5: "slow", 7.0: "fast"}
+_EXPLAINED = {
+    ADJUST: "Adjust looks at the top box and accepts or mends it. Mending takes as long as drawing,"
+    " unless annotator.adjust_seconds is set.",
+    AUTO: "IAD-Auto accepts boxes unasked, and certifies only their share of correct ones.",
+    ORACLE: "The lower bound holds in score order only, and the any-order oracle in every order.",
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,7 @@ class Cell:
     paper: float | None
     deviation: float | None = None
     is_share: bool = False
+    decimals: int = 0
     best_fixed: bool = False
     best: bool = False
 
@@ -25,7 +32,7 @@ class Cell:
         if self.value is None:
             return "n/a"
         if self.is_share:
-            return f"{self.value:z.0%}"
+            return f"{self.value:z.{self.decimals}%}"
         return f"{self.value:.2f} ± {self.deviation:.2f}"
 
     @property
@@ -78,10 +85,11 @@ def titles(header: dict[str, list[str]]) -> list[list[str]]:
 
 def build_table(columns: Sequence[Column], absent_jobs: Sequence[str]) -> Table:
     strategies = strategies_of(columns)
-    agents = [strategy for strategy in strategies if strategy not in (*FIXED, BOUND)]
+    agents = [strategy for strategy in strategies if strategy in AGENTS]
+    part_of = dict.fromkeys([*FIXED, ADJUST], 0) | dict.fromkeys(BOUNDS, 2)
     sections = [
-        {strategy: [_seconds(column, strategy) for column in columns] for strategy in part}
-        for part in ([s for s in FIXED if s in strategies], agents, {BOUND} & set(strategies))
+        {s: [_seconds(c, s) for c in columns] for s in strategies if part_of.get(s, 1) == part}
+        for part in range(3)
     ]
     shares = {
         "first proposal accepted": [Cell(*c.first_acceptance, is_share=True) for c in columns]
@@ -91,6 +99,11 @@ def build_table(columns: Sequence[Column], absent_jobs: Sequence[str]) -> Table:
             Cell(gap_closed(c.seconds, agent), gap_closed(c.paper, agent), is_share=True)
             for c in columns
         ]
+    precisions = [column.mean("precision") for column in columns]
+    for strategy in strategies:
+        if strategy not in BOUNDS and any(own.get(strategy, 1) < 1 for own in precisions):
+            cells = [Cell(own.get(strategy), None, is_share=True, decimals=1) for own in precisions]
+            shares[f"precision of {strategy}"] = cells
     header = headings(columns)
     missing = list(absent_jobs) + [
         f"Missing from {', '.join(title)}: {strategy} at seed {some_of(seeds)}."
@@ -122,6 +135,7 @@ def _notes(columns: Sequence[Column], agents: Sequence[str]) -> list[str]:
     ]
     if agents:
         notes.append("The gap is the way from the best fixed strategy to the lower bound.")
+    notes += [_EXPLAINED[strategy] for strategy in strategies_of(columns) if strategy in _EXPLAINED]
     if any(column.paper for column in columns):
         notes.append(
             f"In brackets: Table 1 of “{TITLE}”."

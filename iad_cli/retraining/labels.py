@@ -3,15 +3,7 @@
 import numpy as np
 
 from iad_cli.agents.training_set import TrainingSet
-from iad_cli.core.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    leading_false,
-    offsets_from_owners,
-    owners,
-    ranks,
-)
+from iad_cli.core.arrays import Bools, Floats, Ints, leading_false, owners, ranks
 from iad_cli.core.boxes import iou
 from iad_cli.dialogs.series import Series
 
@@ -40,6 +32,5 @@ def label_series(
     reached = ranks(series.offsets) <= leading_false(series.offsets, accepted)[pair]
     known = asked | (reached & (overlap >= min(NEAR_IOU, alpha)))
 
-    offsets = offsets_from_owners(pair[known], len(image))
-    kept = Series(offsets, series.labels, series.rows[known], series.features[known])
+    kept = series.keep(known)
     return TrainingSet(kept, accepted[known], image).take(np.flatnonzero(kept.lengths))

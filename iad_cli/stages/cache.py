@@ -25,7 +25,7 @@ MANIFEST = "manifest.json"
 STAGES = (
     *("boxes", "features", "weak-detector", "views", "masks"),  # the built-in detectors' steps
     *("train-detector", "map"),
-    *("detect", "featurize", "train-prob", "train-rl", "simulate-dialogs", "segment"),
+    *("detect", "featurize", "train-prob", "train-rl", "train-plus", "simulate-dialogs", "segment"),
 )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from iad_cli.core.arrays import Ints, take_groups
 from iad_cli.core.files import digest, digest_path
 from iad_cli.core.records import Dataset, Detected, Pairs
 from iad_cli.core.version import VERSION
@@ -44,6 +45,17 @@ class Detection:
     @property
     def about(self) -> str:
         return f"{self.detector} on {self.table.dataset}"
+
+    def take(self, chosen: Ints) -> "Detection":
+        """Return the detection of the `chosen` pairs alone, given in rising order."""
+        table, pairs = self.table, self.table.pairs
+        part = replace(
+            table,
+            pairs=replace(pairs, image=pairs.image[chosen], label=pairs.label[chosen]),
+            proposals=table.proposals.take(chosen),
+            iou=table.iou[take_groups(table.proposals.offsets, chosen)[1]],
+        )
+        return replace(self, key=digest(self.key, chosen), table=part)
 
 
 def detect_shipped(data: DatasetSettings, detector: DetectorSettings) -> Detection:

@@ -10,7 +10,7 @@ from iad_cli.agents.agent import write_agent
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.detectors.settings import FileSettings
-from iad_cli.dialogs.plans import PROB, RL, STRATEGY_SETS
+from iad_cli.dialogs.plans import AGENTS, AUTO, PLUS, PROB
 from iad_cli.reporting.runs import Run, write_run
 from iad_cli.stages.cache import Cache, cache_root
 from iad_cli.stages.detect import Detection, detect, detect_shipped, open_dataset, pixel_run
@@ -19,7 +19,7 @@ from iad_cli.stages.featurize import Featurized, featurize
 from iad_cli.stages.settings import Settings
 from iad_cli.stages.simulate import Simulated, simulate_dialogs
 from iad_cli.stages.task import Task, make_task
-from iad_cli.stages.train import Trained, agent_file, train_prob, train_rl
+from iad_cli.stages.train import Trained, agent_file, train
 
 
 class Experiment:
@@ -27,7 +27,6 @@ class Experiment:
         """A `dataset` that is already loaded stands in for the one that `settings` name."""
         self.settings, self._given = settings, dataset
         self.cache = Cache(cache_root(settings.cache_dir))
-        self.strategies = STRATEGY_SETS[settings.strategies]
 
     @cached_property
     def dataset(self) -> Dataset | None:
@@ -55,21 +54,19 @@ class Experiment:
 
     @cached_property
     def task(self) -> Task:
-        s = self.settings
-        return make_task(self.detection, self.featurized, s.alpha, s.costs, s.folds, s.seed)
+        return make_task(self.detection, self.featurized, self.settings)
 
     def train(self, strategy: str) -> Trained:
-        if strategy == PROB:
-            return train_prob(self.task, self.settings.prob, self.cache)
-        return train_rl(self.task, self.settings.rl, self.cache)
+        return train(strategy, self.task, self.settings, self.cache)
 
     @cached_property
     def trained(self) -> dict[str, Trained]:
-        return {name: self.train(name) for name in self.strategies if name in (PROB, RL)}
+        needed = [PLUS if name == AUTO else name for name in self.settings.scored]
+        return {name: self.train(name) for name in AGENTS if name in needed}
 
     @cached_property
     def simulated(self) -> Simulated:
-        return simulate_dialogs(self.task, self.strategies, self.trained, self.cache)
+        return simulate_dialogs(self.task, self.settings, self.trained, self.cache)
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -96,9 +93,10 @@ class Experiment:
             results=self.results,
             calibration=self.simulated.calibration,
             examples=examples,
+            audits=self.simulated.audits,
         )
         write_run(run)
-        for strategy in (PROB, RL):
+        for strategy in AGENTS:
             save_agents(strategy, self.trained.get(strategy), folder)
         return run
 

@@ -1,13 +1,15 @@
 """All of an experiment's settings. The stages hand each algorithm only its own."""
 
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
-from iad_cli.agents.settings import ProbSettings, RlSettings
-from iad_cli.core.errors import require, require_choice
+from iad_cli.agents.settings import AutoSettings, PlusSettings, ProbSettings, RlSettings
+from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.datasets.load import DatasetSettings, HeldOutSettings
 from iad_cli.detectors.settings import TrainableSettings
-from iad_cli.dialogs.plans import STRATEGY_SETS, Costs
+from iad_cli.dialogs.imperfect import AnnotatorSettings
+from iad_cli.dialogs.plans import AUTO, STRATEGIES, STRATEGY_SETS, Costs
 from iad_cli.dialogs.series import SeriesSettings
 from iad_cli.retraining.settings import ScheduleSettings
 
@@ -62,6 +64,9 @@ class Settings(ShardSettings, BoxSettings):
     folds: int
     strategies: str
     rl: RlSettings = field(default_factory=RlSettings)
+    plus: PlusSettings = field(default_factory=PlusSettings)
+    auto_accept: AutoSettings = field(default_factory=AutoSettings)
+    annotator: AnnotatorSettings = field(default_factory=AnnotatorSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +76,42 @@ class Settings(ShardSettings, BoxSettings):
         if isinstance(self.detector, TrainableSettings):
             file, valid = self.detector.checkpoint, "a file from `iad train-detector`"
             require(file, "detector.checkpoint", file, valid)
+
+    @property
+    def scored(self) -> list[str]:
+        """Return the strategies of a run, in their order."""
+        chosen = {*STRATEGY_SETS[self.strategies], *([AUTO] if self.auto_accept.precision else [])}
+        return [strategy for strategy in STRATEGIES if strategy in chosen]
+
+
+@dataclass
+class JobSettings:
+    pairs: int | None = None
+    """How many boxes are wanted: the job's image-class pairs, without the pilot's."""
+    hourly_rate: float | None = None
+    alphas: list[float] = field(default_factory=lambda: [0.5, 0.7, 0.8])
+    pilot_images: int | None = None
+    """Take only so many random images of the dataset as the pilot."""
+
+    def __post_init__(self) -> None:
+        if self.pairs is None:
+            raise IadError("Give the job's number of image-class pairs, as in plan.pairs=100000.")
+        require(0 < self.pairs <= 10**12, "plan.pairs", self.pairs, "from 1 to 10^12")
+        for key in ("hourly_rate", "pilot_images"):
+            value = getattr(self, key)
+            require(value is None or 0 < value < inf, f"plan.{key}", value, "above 0")
+        valid = all(0 < alpha <= 1 for alpha in self.alphas)
+        require(valid, "plan.alphas", self.alphas, "IoUs above 0 and at most 1")
+
+
+@dataclass(kw_only=True)
+class PlanSettings(Settings):
+    plan: JobSettings
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        precision, valid = self.auto_accept.precision, "unset, as a plan cannot foresee an audit"
+        require(precision is None, "auto_accept.precision", precision, valid)
 
 
 @dataclass(kw_only=True)

@@ -1,6 +1,6 @@
 """The simulate-dialogs stage: every strategy, scored on the folds that its agent never saw."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from iad_cli.agents.agent import Agent
-from iad_cli.core.arrays import Bools, Ints, owners, ranks
+from iad_cli.core.arrays import Ints, owners, ranks
 from iad_cli.core.progress import track
 from iad_cli.dialogs.annotator import Episodes
-from iad_cli.dialogs.plans import BOUND, FIXED, PROB, fixed_plan
+from iad_cli.dialogs.plans import ADJUST, AGENTS, AUTO, BOUND, BOUNDS, FIXED, PLUS, PROB, fixed_plan
+from iad_cli.stages.auto_accept import accept_unasked
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.settings import Settings
 from iad_cli.stages.task import Task
 from iad_cli.stages.train import Trained
 
@@ -23,46 +25,61 @@ CALIBRATION_BINS = 10
 class Simulated:
     scores: pd.DataFrame
     """A row for each fold and strategy."""
-    calibration: pd.DataFrame | None
+    calibration: pd.DataFrame | None = None
+    audits: pd.DataFrame | None = None
 
 
 def simulate_dialogs(
-    task: Task, strategies: Sequence[str], trained: Mapping[str, Trained], cache: Cache
+    task: Task, settings: Settings, trained: Mapping[str, Trained], cache: Cache
 ) -> Simulated:
     def build(folder: Path) -> None:
-        rows = [
-            {"fold": fold, "strategy": strategy, **_score(episodes, task.fold != fold)}
-            for strategy in track(strategies, "Simulating dialogs")
-            for fold, episodes in enumerate(_play(task, strategy, trained))
-        ]
+        rows = []
+        played: Iterable[Episodes]
+        for strategy in track(settings.scored, "Simulating dialogs"):
+            if strategy == AUTO and (precision := settings.auto_accept.precision):
+                played, audits = accept_unasked(task, trained[PLUS].agents, precision)
+                audits.to_parquet(folder / "audits.parquet")
+            else:
+                played = play(task, strategy, trained)
+            for fold, episodes in enumerate(played):
+                rows.append({"fold": fold, "strategy": strategy, **_score(task, fold, episodes)})
         scores = pd.DataFrame(rows).sort_values("fold", kind="stable", ignore_index=True)
         scores.to_parquet(folder / "scores.parquet")
         if PROB in trained:
             calibrate(task, trained[PROB].agents).to_parquet(folder / "calibration.parquet")
 
     keys = {strategy: agents.key for strategy, agents in trained.items()}
-    inputs = [task.key, asdict(task.annotator.costs), strategies, keys]
+    used = settings.costs, settings.annotator, settings.auto_accept
+    inputs = [task.key, *map(asdict, used), settings.scored, keys]
     entry = cache.fetch("simulate-dialogs", inputs, task.about, build)
-    calibration = pd.read_parquet(entry / "calibration.parquet") if PROB in trained else None
-    return Simulated(pd.read_parquet(entry / "scores.parquet"), calibration)
+    tables = {file.stem: pd.read_parquet(file) for file in entry.glob("*.parquet")}
+    return Simulated(**tables)
 
 
-def _play(task: Task, strategy: str, trained: Mapping[str, Trained]) -> Iterator[Episodes]:
+def play(task: Task, strategy: str, trained: Mapping[str, Trained]) -> Iterator[Episodes]:
     """Yield, for each fold, the dialogs of all pairs. Only an agent's differ between folds."""
     series, annotator = task.series, task.annotator
-    if strategy in trained:
+    if strategy in AGENTS:
         return (annotator.follow(agent.plan(series), series) for agent in trained[strategy].agents)
-    plan = annotator.best_plan(series) if strategy == BOUND else fixed_plan(series, FIXED[strategy])
-    return iter([annotator.follow(plan, series)] * task.folds)
+    if strategy in BOUNDS:  # with no cost of switching, they remain bounds
+        best = annotator.best_plan if strategy == BOUND else annotator.best_plan_in_any_order
+        episodes = annotator.without_action_switching().follow(best(series), series)
+    elif strategy == ADJUST:
+        episodes = annotator.adjust(series)
+    else:
+        episodes = annotator.follow(fixed_plan(series, FIXED[strategy]), series)
+    return iter([episodes] * task.folds)
 
 
-def _score(episodes: Episodes, scored: Bools) -> dict[str, float]:
+def _score(task: Task, fold: int, episodes: Episodes) -> dict[str, float]:
+    scored = ~task.learns_from(fold)
     return {
         "episodes": scored.sum(),
         "seconds_per_box": episodes.seconds[scored].mean(),
         "verifications_per_box": episodes.verifications[scored].mean(),
         "drawn_fraction": episodes.drawn[scored].mean(),
         "mean_iou": episodes.iou[scored].mean(),
+        "precision": np.mean(episodes.iou[scored] >= task.annotator.alpha),
     }
 
 

@@ -6,15 +6,17 @@ from enum import IntEnum
 import numpy as np
 
 from iad_cli.agents.training_set import TrainingSet
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.errors import require
 from iad_cli.core.files import digest
 from iad_cli.dialogs.annotator import SimulatedAnnotator
 from iad_cli.dialogs.folds import assign_folds
+from iad_cli.dialogs.imperfect import ImperfectAnnotator, costs_with_switching
 from iad_cli.dialogs.plans import Costs
 from iad_cli.dialogs.series import Series
 from iad_cli.stages.detect import Detection
 from iad_cli.stages.featurize import Featurized
+from iad_cli.stages.settings import Settings
 
 
 class Stream(IntEnum):
@@ -28,47 +30,61 @@ class Stream(IntEnum):
     TREE = 5
     SEARCH = 6
     AUDIT = 7
+    PLUS = 8
+    ANNOTATOR = 9
+    PILOT = 10
+    INTERVALS = 11
 
 
 @dataclass(frozen=True)
 class Task:
     key: str
-    """Covers everything here but the annotator's times."""
+    """Covers everything here but the annotator's times and drawing."""
     about: str
     classes: list[str]
     series: Series
     nms: float
-    annotator: SimulatedAnnotator
+    annotator: ImperfectAnnotator
     image: Ints
     fold: Ints
     """(P,) the image and the fold of each pair."""
     folds: int
     seed: int
 
+    def learns_from(self, fold: int) -> Bools:
+        """Tell which pairs a fold's agents train on. They are scored on the others."""
+        return self.fold == fold
+
     def training_sets(self) -> list[TrainingSet]:
         """Return each fold's own pairs and answers: the only truth that its agents receive."""
-        whole = TrainingSet(self.series, self.annotator.accepts(self.series), self.image)
-        usable = np.where(self.series.lengths > 0, self.fold, -1)
-        return [whole.take(np.flatnonzero(usable == fold)) for fold in range(self.folds)]
+        margin = self.annotator.iou[self.series.rows] - self.annotator.alpha
+        whole = TrainingSet(self.series, self.annotator.accepts(self.series), self.image, margin)
+        usable = self.series.lengths > 0
+        return [whole.take(np.flatnonzero(usable & self.learns_from(f))) for f in range(self.folds)]
+
+    def planning_costs(self) -> list[Costs]:
+        """Return the times that each fold's agents plan by."""
+        costs, switch = self.annotator.costs, self.annotator.settings.action_switch_seconds
+        return [costs_with_switching(*data.replay(costs), switch) for data in self.training_sets()]
 
     def generators(self, stream: Stream) -> list[np.random.Generator]:
         return [np.random.default_rng([self.seed, stream, fold]) for fold in range(self.folds)]
 
 
-def make_task(
-    detection: Detection, featurized: Featurized, alpha: float, costs: Costs, folds: int, seed: int
-) -> Task:
-    table = detection.table
+def make_task(detection: Detection, featurized: Featurized, settings: Settings) -> Task:
+    table, alpha, folds, seed = detection.table, settings.alpha, settings.folds, settings.seed
     image = table.pairs.image
     count = len(np.unique(image))
     require(folds <= count, "folds", folds, f"at most the number of annotated images, {count}")
+    exact = SimulatedAnnotator(table.iou, alpha, settings.costs)
+    luck = np.random.default_rng([seed, Stream.ANNOTATOR])
     return Task(
-        key=digest(featurized.key, alpha, folds, seed),
+        key=digest(featurized.key, alpha, folds, seed, settings.annotator.uncertainty),
         about=f"{detection.about}, alpha {alpha}, seed {seed}",
         classes=table.pairs.classes,
         series=featurized.series,
         nms=featurized.nms,
-        annotator=SimulatedAnnotator(table.iou, alpha, costs),
+        annotator=ImperfectAnnotator.sample(exact, len(image), settings.annotator, luck),
         image=image,
         fold=assign_folds(image, folds, np.random.default_rng([seed, Stream.FOLDS])),
         folds=folds,

@@ -1,16 +1,17 @@
-"""The train-prob and train-rl stages: an agent for each fold, trained on that fold alone."""
+"""The training stages: an agent for each fold, trained on that fold alone."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from iad_cli.agents.agent import Agent, read_agent, write_agent
 from iad_cli.agents.classifiers import fit_classifiers
 from iad_cli.agents.models import Model
+from iad_cli.agents.plus import fit_plus
 from iad_cli.agents.q_learning import fit_q_networks
-from iad_cli.agents.settings import ProbSettings, RlSettings
-from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.dialogs.plans import PLUS, PROB, RL
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.settings import Settings
 from iad_cli.stages.task import Stream, Task
 
 
@@ -21,47 +22,32 @@ class Trained:
     """One for each fold."""
 
 
-def train_prob(task: Task, settings: ProbSettings, cache: Cache) -> Trained:
-    def fit() -> Sequence[Model]:
-        generators = task.generators(Stream.PROB)
-        return fit_classifiers(task.training_sets(), generators, len(task.classes), settings)
+def train(strategy: str, task: Task, settings: Settings, cache: Cache) -> Trained:
+    classes, costs = len(task.classes), task.planning_costs()
 
-    # The classifier does not depend on the times, so scenarios that differ in them share it.
-    trained = _train("train-prob", PROB, [asdict(settings)], fit, task, cache)
-    costs = task.annotator.costs
+    def fit() -> Sequence[Model]:
+        sets = task.training_sets()
+        if strategy == RL:
+            return fit_q_networks(sets, task.generators(Stream.RL), classes, costs, settings.rl)
+        if strategy == PLUS:
+            return fit_plus(sets, task.generators(Stream.PLUS), classes, settings.plus)
+        return fit_classifiers(sets, task.generators(Stream.PROB), classes, settings.prob)
+
+    def build(folder: Path) -> None:
+        for fold, model in enumerate(fit()):
+            agent = Agent(strategy, model, task.classes, settings.alpha, task.nms, costs[fold])
+            write_agent(agent, folder / agent_file(strategy, fold))
+
+    # Only a Q-network depends on the times, so scenarios that differ in them share the others.
+    used = {PROB: [settings.prob], PLUS: [settings.plus], RL: [settings.rl, *costs]}[strategy]
+    stage = strategy.lower().replace("iad", "train")
+    entry = cache.fetch(stage, [task.key, *map(asdict, used)], task.about, build)
+    agents = [read_agent(entry / agent_file(strategy, fold)) for fold in range(task.folds)]
+    sort = strategy == PROB and settings.prob.sort
     return Trained(
-        trained.key, [replace(a, costs=costs, sort=settings.sort) for a in trained.agents]
+        entry.name, [replace(a, costs=own, sort=sort) for a, own in zip(agents, costs, strict=True)]
     )
-
-
-def train_rl(task: Task, settings: RlSettings, cache: Cache) -> Trained:
-    costs = task.annotator.costs
-
-    def fit() -> Sequence[Model]:
-        generators = task.generators(Stream.RL)
-        return fit_q_networks(task.training_sets(), generators, len(task.classes), costs, settings)
-
-    return _train("train-rl", RL, [asdict(settings), asdict(costs)], fit, task, cache)
 
 
 def agent_file(strategy: str, fold: int | str) -> str:
     return f"{strategy.lower()}-fold{fold}.safetensors"
-
-
-def _train(
-    stage: str,
-    strategy: str,
-    inputs: list[object],
-    fit: Callable[[], Sequence[Model]],
-    task: Task,
-    cache: Cache,
-) -> Trained:
-    def build(folder: Path) -> None:
-        alpha, costs = task.annotator.alpha, task.annotator.costs
-        for fold, model in enumerate(fit()):
-            agent = Agent(strategy, model, task.classes, alpha, task.nms, costs)
-            write_agent(agent, folder / agent_file(strategy, fold))
-
-    entry = cache.fetch(stage, [task.key, *inputs], task.about, build)
-    files = [entry / agent_file(strategy, fold) for fold in range(task.folds)]
-    return Trained(entry.name, [read_agent(file) for file in files])

@@ -18,7 +18,7 @@ def test_it_reaches_the_known_best_policy():
     labels = range(len(KINDS))
     sets = [training_set(KINDS * 400, generator, [*labels] * 400) for generator in generators]
     settings = RlSettings(min_iterations=150, max_iterations=150)
-    for q in fit_q_networks(sets, generators, len(KINDS), Costs(1.8, 7), settings):
+    for q in fit_q_networks(sets, generators, len(KINDS), [Costs(1.8, 7)] * len(sets), settings):
         assert plan_by_value(q, series_of(KINDS, labels)).verifications.tolist() == BEST
 
 
@@ -27,12 +27,14 @@ def test_a_network_learns_the_same_alone_as_in_a_batch():
         generators = [np.random.default_rng(seed) for seed in seeds]
         sets = [training_set(KINDS * 10, generator) for generator in generators]
         settings = RlSettings(min_iterations=10, max_iterations=10, updates=3)
-        return fit_q_networks(sets, generators, 1, Costs(1.8, 7), settings)
+        return fit_q_networks(sets, generators, 1, [Costs(1.8, 7)] * len(sets), settings)
 
     assert fit([7])[0].weights[0] == pytest.approx(fit([5, 6, 7])[2].weights[0], abs=1e-5)
 
 
 def test_with_nothing_to_learn_from_it_draws():
     generator = np.random.default_rng(0)
-    (q,) = fit_q_networks([training_set([], generator)], [generator], 1, Costs(2, 7), RlSettings())
+    (q,) = fit_q_networks(
+        [training_set([], generator)], [generator], 1, [Costs(2, 7)], RlSettings()
+    )
     assert plan_by_value(q, series_of([[0.9]])).verifications.tolist() == [0]

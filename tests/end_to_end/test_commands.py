@@ -11,7 +11,7 @@ from iad_cli.agents.agent import read_agent
 
 HEADER = (
     "dataset,detector,scenario,alpha,verify_seconds,draw_seconds,seed,fold,strategy,"
-    "episodes,seconds_per_box,verifications_per_box,drawn_fraction,mean_iou"
+    "episodes,seconds_per_box,verifications_per_box,drawn_fraction,mean_iou,precision"
 )
 ROWS = ["D", "V1D", "V2D", "V3D", "V*D", "IAD-Prob", "IAD-RL", "lower bound"]
 

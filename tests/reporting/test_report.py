@@ -19,7 +19,7 @@ def made_up_run(folder="", seconds=SECONDS, settings=None, inputs="same", **stat
     labels = {"dataset": "VOC2007-trainval", "detector": "weak", "scenario": "weak_fast"}
     labels |= {"alpha": 0.7, "verify_seconds": 1.8, "draw_seconds": 7.0, "seed": 0, **stated}
     rows = [
-        [*labels.values(), fold, strategy, 90, float(time), 1.0, 0.4, 0.9]
+        [*labels.values(), fold, strategy, 90, float(time), 1.0, 0.4, 0.9, 1.0]
         for strategy, times in seconds.items()
         for fold, time in enumerate(times)
     ]

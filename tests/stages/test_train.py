@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from iad_cli.core.arrays import owners
-from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.dialogs.plans import PLUS, PROB, RL
 from tests.generated import experiment
 
 
@@ -14,6 +14,7 @@ from tests.generated import experiment
         (PROB, ["prob.units=[4,8]"]),
         (PROB, ["prob.classifier=logistic"]),
         (PROB, ["prob.classifier=forest"]),
+        (PLUS, ["plus.steps=30"]),
         (RL, ["rl.max_iterations=60", "rl.patience=10", "rl.updates=5"]),
     ],
 )
