@@ -52,7 +52,7 @@ class Spy:
 
     def train(self, lessons):
         self.lessons.append(lessons)
-        settings = ProbSettings("logistic")
+        settings = ProbSettings(classifier="logistic")
         (model,) = fit_classifiers([lessons], [np.random.default_rng(0)], 1, settings)
         return Agent(PROB, model, ["cat"], 0.7, 0.7, COSTS)
 
