@@ -1,6 +1,7 @@
 """The agents' settings."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from iad_cli.core.errors import require, require_choice
 
@@ -49,11 +50,15 @@ class PlusSettings(DescentSettings):
     units: int = 32
     softness: float = 0.06
     """A training target is sigmoid((IoU - alpha) / softness)."""
+    refit_at: list[float] = field(default_factory=lambda: [0.1, 0.25, 0.5])
+    """When these shares of a job are done, train again with the answers so far."""
 
     def __post_init__(self) -> None:
         self.check("plus")
         for key in ("units", "softness"):
             require(getattr(self, key) > 0, f"plus.{key}", getattr(self, key), "above 0")
+        rising = all(a < b for a, b in pairwise([0, *self.refit_at, 1]))
+        require(rising, "plus.refit_at", self.refit_at, "rising shares above 0 and below 1")
 
 
 @dataclass

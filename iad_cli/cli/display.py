@@ -134,10 +134,26 @@ def show_table(table: Table) -> None:
 
 
 def show_sheet(sheet: Sheet) -> None:
-    shown = _new_table(sheet.headings[0], sheet.headings[1:])
-    for row in sheet.rows:
-        shown.add_row(*row)
-    _stdout.print(shown)
+    """Print it in as many parts as it takes to fit a terminal, each with the columns of text."""
+    headings, rows, labels = sheet.headings, sheet.rows, max(sum(sheet.is_text), 1)
+    widths = [
+        2 + max(map(len, [*heading.split(), *(row[column] for row in rows)]))
+        for column, heading in enumerate(headings)
+    ]
+    room = max(_stdout.width - sum(widths[:labels]), _stdout.width // 2)
+    parts: list[list[int]] = [[]]
+    for column in range(labels, len(headings)):
+        if parts[-1] and sum(widths[own] for own in [*parts[-1], column]) > room:
+            parts.append([])
+        parts[-1].append(column)
+    for part in parts:
+        columns = [*range(labels), *part]
+        shown = _new_table(headings[0], [headings[column] for column in columns[1:]])
+        for column in columns[labels:]:
+            shown.columns[columns.index(column)].width = widths[column] - 2
+        for row in rows:
+            shown.add_row(*(row[column] for column in columns))
+        _stdout.print(shown)
     for note in sheet.notes:
         say(note)
 

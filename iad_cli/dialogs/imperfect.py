@@ -61,11 +61,11 @@ class ImperfectAnnotator(SimulatedAnnotator):
     ) -> "ImperfectAnnotator":
         rows, spread = len(exact.iou), settings.time_spread
         perceived = exact.iou + generator.logistic(0, settings.uncertainty, rows)
-        paces = (generator.lognormal(-(spread**2) / 2, spread, count) for count in (rows, pairs))
+        verify, draw = (generator.lognormal(-(spread**2) / 2, spread, n) for n in (rows, pairs))
         # The errors scale with the box, so the IoU is that of a unit square's.
         square = np.array([0.0, 0, 1, 1])
         drawn = iou(square + generator.normal(0, settings.draw_error, (pairs, 4)), square)
-        return cls(perceived, exact.alpha, exact.costs, settings, exact.iou, *paces, drawn)
+        return cls(perceived, exact.alpha, exact.costs, settings, exact.iou, verify, draw, drawn)
 
     def follow(self, plan: Plan, series: Series) -> Episodes:
         played, rows = super().follow(plan, series), plan.rows(series)

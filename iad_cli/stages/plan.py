@@ -43,8 +43,8 @@ class Pilot:
                 " and a few hundred to be of much use."
             )
         task = make_task(detection, featurize(detection, settings.nms, cache), settings)
-        changed = {"key": f"pilot-{task.key}", "folds": task.folds + 1}
-        self.settings, self.task = settings, PilotTask(**vars(task) | changed)
+        task = replace(task, key=f"pilot-{task.key}", folds=task.folds + 1)
+        self.settings, self.task = settings, PilotTask(**vars(task))
         strategies = [strategy for strategy in settings.scored if strategy not in BOUNDS]
         self.trained: dict[str, Trained] = {
             name: train(name, self.task, settings, cache) for name in strategies if name in AGENTS

@@ -14,6 +14,7 @@ from iad_cli.dialogs.annotator import Episodes
 from iad_cli.dialogs.plans import ADJUST, AGENTS, AUTO, BOUND, BOUNDS, FIXED, PLUS, PROB, fixed_plan
 from iad_cli.stages.auto_accept import accept_unasked
 from iad_cli.stages.cache import Cache
+from iad_cli.stages.learning import plan_while_learning
 from iad_cli.stages.settings import Settings
 from iad_cli.stages.task import Task
 from iad_cli.stages.train import Trained
@@ -39,6 +40,9 @@ def simulate_dialogs(
             if strategy == AUTO and (precision := settings.auto_accept.precision):
                 played, audits = accept_unasked(task, trained[PLUS].agents, precision)
                 audits.to_parquet(folder / "audits.parquet")
+            elif strategy == PLUS:
+                plans = plan_while_learning(task, trained[PLUS].agents, settings.plus)
+                played = (task.annotator.follow(plan, task.series) for plan in plans)
             else:
                 played = play(task, strategy, trained)
             for fold, episodes in enumerate(played):
@@ -49,8 +53,8 @@ def simulate_dialogs(
             calibrate(task, trained[PROB].agents).to_parquet(folder / "calibration.parquet")
 
     keys = {strategy: agents.key for strategy, agents in trained.items()}
-    used = settings.costs, settings.annotator, settings.auto_accept
-    inputs = [task.key, *map(asdict, used), settings.scored, keys]
+    used = asdict(settings.costs), asdict(settings.annotator), asdict(settings.auto_accept)
+    inputs = [task.key, *used, settings.scored, keys]
     entry = cache.fetch("simulate-dialogs", inputs, task.about, build)
     tables = {file.stem: pd.read_parquet(file) for file in entry.glob("*.parquet")}
     return Simulated(**tables)

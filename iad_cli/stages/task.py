@@ -34,6 +34,7 @@ class Stream(IntEnum):
     ANNOTATOR = 9
     PILOT = 10
     INTERVALS = 11
+    LEARNING = 12
 
 
 @dataclass(frozen=True)

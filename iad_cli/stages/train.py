@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from iad_cli.agents.agent import Agent, read_agent, write_agent
 from iad_cli.agents.classifiers import fit_classifiers
 from iad_cli.agents.models import Model
-from iad_cli.agents.plus import fit_plus
+from iad_cli.agents.plus import fit_plus, rehearse
 from iad_cli.agents.q_learning import fit_q_networks
 from iad_cli.dialogs.plans import PLUS, PROB, RL
 from iad_cli.stages.cache import Cache
@@ -30,7 +31,9 @@ def train(strategy: str, task: Task, settings: Settings, cache: Cache) -> Traine
         if strategy == RL:
             return fit_q_networks(sets, task.generators(Stream.RL), classes, costs, settings.rl)
         if strategy == PLUS:
-            return fit_plus(sets, task.generators(Stream.PLUS), classes, settings.plus)
+            generators = task.generators(Stream.PLUS)
+            lessons = list(map(partial(rehearse, softness=settings.plus.softness), sets, generators))
+            return fit_plus(lessons, generators, classes, settings.plus)
         return fit_classifiers(sets, task.generators(Stream.PROB), classes, settings.prob)
 
     def build(folder: Path) -> None:
@@ -39,9 +42,10 @@ def train(strategy: str, task: Task, settings: Settings, cache: Cache) -> Traine
             write_agent(agent, folder / agent_file(strategy, fold))
 
     # Only a Q-network depends on the times, so scenarios that differ in them share the others.
-    used = {PROB: [settings.prob], PLUS: [settings.plus], RL: [settings.rl, *costs]}[strategy]
+    used = {PROB: asdict(settings.prob), PLUS: asdict(settings.plus), RL: asdict(settings.rl)}
+    times = [asdict(own) for own in costs if strategy == RL]
     stage = strategy.lower().replace("iad", "train")
-    entry = cache.fetch(stage, [task.key, *map(asdict, used)], task.about, build)
+    entry = cache.fetch(stage, [task.key, used[strategy], *times], task.about, build)
     agents = [read_agent(entry / agent_file(strategy, fold)) for fold in range(task.folds)]
     sort = strategy == PROB and settings.prob.sort
     return Trained(
