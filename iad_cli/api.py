@@ -42,7 +42,7 @@ class Dataset:
 
 
 class Agent:
-    """A trained IAD-Prob or IAD-RL. Get one from `load_agent`."""
+    """A trained IAD-Prob, IAD-RL or IAD-Plus. Get one from `load_agent`."""
 
     def __init__(self, stored: agents.Agent) -> None:
         self._stored = stored

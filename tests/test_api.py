@@ -4,11 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import iad_cli
 from iad_cli.cli.config import load_settings
-from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.dialogs.plans import PLUS, PROB, RL
 from iad_cli.reporting.groups import flatten
 from iad_cli.stages.proposal_table import read_table
 from tests.generated import experiment
@@ -30,9 +31,11 @@ def test_the_documented_example_runs(real_data, tmp_path, monkeypatch, capsys):
     assert "IAD-Prob" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("strategy", "sort"), [(PROB, False), (PROB, True), (RL, False)])
+@pytest.mark.parametrize(
+    ("strategy", "sort"), [(PROB, False), (PROB, True), (RL, False), (PLUS, False)]
+)
 def test_a_saved_agent_plans_what_the_simulator_plays(case, tmp_path, strategy, sort):
-    overrides = [*case, f"prob.sort={sort}"]
+    overrides = [*case, f"prob.sort={sort}", "strategies=all", "plus.steps=50"]
     with pytest.warns(UserWarning, match="no area"):
         iad_cli.run_experiment(*overrides, to=tmp_path / "run")
     agent = iad_cli.load_agent(tmp_path / f"run/agents/{strategy.lower()}-fold1.safetensors")
@@ -85,6 +88,16 @@ def test_a_run_and_a_table_of_format_1_still_open(iad_ok):
     assert len(read_table(FORMAT_1 / "proposals.parquet").pairs.images.names) == 60
 
 
+def test_a_propagation_and_a_pool_of_format_1_still_open(iad_ok):
+    stored = FORMAT_1.with_name("format-1-masks")
+    iad_ok("report", stored, "--to", "out")
+    assert Path("out/propagation.csv").read_text() == (stored / "propagation.csv").read_text()
+    iad_ok("propagate", f"pool={stored / 'pool.parquet'}", "hydra.run.dir=again")
+    assert set(pd.read_csv("again/results.csv").pool) == set(
+        pd.read_csv(stored / "results.csv").pool
+    )
+
+
 def test_the_docs_name_every_key_and_public_name():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     keys = set(iad_cli.__all__)
@@ -93,4 +106,5 @@ def test_the_docs_name_every_key_and_public_name():
     for detector in ("light", "fasterrcnn"):
         keys |= flatten(asdict(load_settings([f"detector={detector}"], "retrain")), ()).keys()
     keys |= flatten(asdict(load_settings([], "propagate")), ()).keys()
+    keys |= flatten(asdict(load_settings(["plan.pairs=1"], "plan")), ()).keys()
     assert [key for key in keys if not re.search(rf"`{re.escape(key)}[`=(.]", docs)] == []

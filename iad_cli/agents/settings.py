@@ -46,6 +46,7 @@ class ProbSettings(DescentSettings):
 @dataclass
 class PlusSettings(DescentSettings):
     steps: int = 1000
+    batch_size: int = 256
     l2: float = 10.0
     units: int = 32
     softness: float = 0.06

@@ -28,7 +28,8 @@ def plan_while_learning(task: Task, agents: Sequence[Agent], settings: PlusSetti
         for data, generator in zip(task.training_sets(), generators, strict=True)
     ]
     jobs = [
-        _parts(task, fold, settings.refit_at, generator) for fold, generator in enumerate(generators)
+        _parts(task, fold, settings.refit_at, generator)
+        for fold, generator in enumerate(generators)
     ]
     verifications = np.zeros((task.folds, len(series.labels)), int)
     orders = np.tile(np.arange(len(series.rows)), (task.folds, 1))

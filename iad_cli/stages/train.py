@@ -32,7 +32,9 @@ def train(strategy: str, task: Task, settings: Settings, cache: Cache) -> Traine
             return fit_q_networks(sets, task.generators(Stream.RL), classes, costs, settings.rl)
         if strategy == PLUS:
             generators = task.generators(Stream.PLUS)
-            lessons = list(map(partial(rehearse, softness=settings.plus.softness), sets, generators))
+            lessons = list(
+                map(partial(rehearse, softness=settings.plus.softness), sets, generators)
+            )
             return fit_plus(lessons, generators, classes, settings.plus)
         return fit_classifiers(sets, task.generators(Stream.PROB), classes, settings.prob)
 

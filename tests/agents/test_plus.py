@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from iad_cli.agents.agent import Agent
-from iad_cli.agents.plus import fit_plus
+from iad_cli.agents.plus import fit_plus, recall, rehearse
 from iad_cli.agents.settings import PlusSettings
 from iad_cli.agents.training_set import TrainingSet
-from iad_cli.dialogs.plans import PLUS, Costs
+from iad_cli.dialogs.plans import PLUS, Costs, Plan
 from iad_cli.dialogs.shortlist import LENGTH, plan_afresh
 from tests.generated import series_of
 
@@ -21,7 +21,8 @@ def series(boxes, count, shift=0):
 
 
 def asked(data, boxes, shift=0):
-    (model,) = fit_plus([data], [np.random.default_rng(0)], 1, PlusSettings(steps=300))
+    generator, settings = np.random.default_rng(0), PlusSettings(steps=300)
+    (model,) = fit_plus([rehearse(data, generator, settings.softness)], [generator], 1, settings)
     one = series(boxes, 1, shift)
     plan = Agent(PLUS, model, ["cat"], 0.7, 1, COSTS).plan(one)
     return plan.rows(one)[: plan.verifications[0]].tolist()
@@ -48,6 +49,15 @@ def test_only_the_shortlist_is_asked_and_every_entry_keeps_a_place():
     plan = plan_afresh(long, lambda clues, _: np.ones(len(clues)), COSTS)
     assert plan.verifications.tolist() == [0, LENGTH, 1, 0]
     assert plan.order.tolist() == list(range(16))
+
+
+def test_it_recalls_each_question_with_its_answer_and_the_rejections_before_it():
+    three = series([LEFT, RIGHT], 3)
+    plan = Plan(np.array([2, 2, 0]), np.array([1, 0, 2, 3, 4, 5]))
+    lessons = recall(three, plan, np.array([2, 1, 0]), np.array([True, False, False]))
+    assert lessons.clues[:, 0] == pytest.approx([0.8, 0.9, 0.9])
+    assert lessons.clues[:, -1].tolist() == [0, 0, 1]
+    assert lessons.targets.tolist() == [False, False, True]
 
 
 def test_with_nothing_to_learn_from_it_gives_even_odds():
