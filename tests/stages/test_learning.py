@@ -1,7 +1,5 @@
 from dataclasses import replace
 
-import numpy as np
-
 from iad_cli.core.arrays import owners, ranks
 from iad_cli.dialogs.plans import PLUS
 from iad_cli.stages.learning import plan_while_learning
