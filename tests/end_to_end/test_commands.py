@@ -123,7 +123,7 @@ def test_dialogs_are_pictured_where_images_are_at_hand(iad_ok, voc2007):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        (["run", "alpah=0.7"], ["'alpah'", "Did you mean alpha?", "seed, folds"]),
+        (["run", "alpah=0.7"], ["'alpah'", "Did you mean alpha?", "alpha, seed"]),
         (["run", "+alpah=0.7"], ["'alpah'"]),
         (["run", "prob.clasifier=mlp"], ["Did you mean prob.classifier?", "prob.sort"]),
         (["run", "alpha=7"], ["alpha=7", "above 0 and at most 1"]),
@@ -133,7 +133,7 @@ def test_dialogs_are_pictured_where_images_are_at_hand(iad_ok, voc2007):
         (["run", "alpha=0.5,0.7"], ["Add -m"]),
         (["run", "-m", "alpha=0.5,7"], ["alpha=7"]),
         (["run", "scenario=fast"], ["scenario=fast", "strong_fast, strong_slow, weak_fast"]),
-        (["run", "detector=yolo"], ["file, strong, weak"]),
+        (["run", "detector=yolo"], ["file, light, strong, weak"]),
         (["run", "strategies=best"], ["paper, fixed, all"]),
         (["run", "prob.classifier=svm"], ["mlp, logistic, forest"]),
         (["run", "draw_seconds=0"], ["draw_seconds=0", "above 0"]),
