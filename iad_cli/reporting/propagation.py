@@ -65,9 +65,14 @@ def _parts(classes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
 
 
 def _over_seeds(seeds: pd.DataFrame) -> dict[str, Any]:
-    seeds = seeds.assign(per_question=seeds.accepted / seeds.questions.where(seeds.questions > 0))
-    worst = seeds[["per_question", "sq", "precision"]].min().add_prefix("worst_")
-    return {**seeds.mean(numeric_only=True), **(worst if len(seeds) > 1 else {})}
+    """Masks a question is a ratio of means: a mean of ratios would flatter the lucky seeds."""
+    asked = seeds.questions.where(seeds.questions > 0)
+    worst = seeds.assign(per_question=seeds.accepted / asked)[["per_question", "sq", "precision"]]
+    return {
+        **seeds.mean(numeric_only=True),
+        "per_question": seeds.accepted.mean() / asked.mean(),
+        **(worst.min().add_prefix("worst_") if len(seeds) > 1 else {}),
+    }
 
 
 def _losses(results: pd.DataFrame) -> str:
