@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from iad_cli.cli import campaign
 from iad_cli.core.errors import IadError
 from iad_cli.core.version import VERSION
 
@@ -117,6 +118,9 @@ def cache(
     from iad_cli.cli.cache_commands import run_cache_command
 
     run_cache_command(arguments or [])
+
+
+app.add_typer(campaign.app, name="campaign")
 
 
 def main() -> None:

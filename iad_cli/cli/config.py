@@ -15,14 +15,9 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from iad_cli.campaign.settings import BoxCampaignSettings, MaskCampaignSettings
 from iad_cli.core.errors import IadError, did_you_mean, require_choice
-from iad_cli.detectors.settings import (
-    FasterRcnnSettings,
-    FileSettings,
-    LightSettings,
-    StrongSettings,
-    WeakSettings,
-)
+from iad_cli.detectors.settings import DETECTORS
 from iad_cli.dialogs.imperfect import AnnotatorSettings
 from iad_cli.stages.mask_settings import MaskSettings
 from iad_cli.stages.settings import PlanSettings, RetrainSettings, Settings
@@ -34,26 +29,24 @@ CONFIGS: dict[str, Any] = {
     "plan": PlanSettings,
     "retrain": RetrainSettings,
     "propagate": MaskSettings,
+    "campaign": BoxCampaignSettings,
+    "mask_campaign": MaskCampaignSettings,
 }
 """The files in conf/ that a command can start from, and their schemas."""
 
 _TEXT_KEYS = (
     *("cache_dir", "pool", "masks.path", "masks.features", "masks.names", "segmenter.model"),
-    *(f"{data}.{key}" for data in ("dataset", "test") for key in ("path", "split", "images")),
+    *(
+        f"{data}.{key}"
+        for data in ("dataset", "test", "controls")
+        for key in ("path", "split", "images")
+    ),
     *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes", "checkpoint")),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
 _FREE_KEYS = ("hydra.", "hydra/")
 
-for _name, _schema in {
-    **CONFIGS,
-    "annotator": AnnotatorSettings,
-    "weak": WeakSettings,
-    "strong": StrongSettings,
-    "file": FileSettings,
-    "light": LightSettings,
-    "fasterrcnn": FasterRcnnSettings,
-}.items():
+for _name, _schema in {**CONFIGS, **DETECTORS, "annotator": AnnotatorSettings}.items():
     ConfigStore.instance().store(f"{_name}_schema", _schema)
 
 

@@ -146,7 +146,7 @@ def show_sheet(sheet: Sheet) -> None:
         if parts[-1] and sum(widths[own] for own in [*parts[-1], column]) > room:
             parts.append([])
         parts[-1].append(column)
-    for part in parts:
+    for part in parts if rows else []:
         columns = [*range(labels), *part]
         shown = _new_table(headings[0], [headings[column] for column in columns[1:]])
         for column in columns[labels:]:

@@ -1,14 +1,18 @@
 """The columnar records that the stages hand on. Only `Dataset` holds true boxes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, owners, take_groups
 from iad_cli.core.boxes import area, clip
+
+Extra = Mapping[str, Sequence[Any]]
+"""More fields for a writer, each with a value for every object."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     order = sorted(np.flatnonzero(usable), key=lambda i: (stem(names[i]), names[i]))
     new_image = np.zeros(len(names), dtype=int)
     new_image[order] = np.arange(len(order))
-    classes, new_label = _merge_classes(listing)
+    classes, new_label = merge_classes(listing)
     if classes[:1] == [""] and len(unnamed := listing.image[new_label[listing.label] == 0]):
         raise IadError(f"{source}: a box in {names[unnamed[0]]} has a class with no name.")
 
@@ -54,7 +54,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     return Dataset(name, images, classes, objects, tuple(notes), listing.numbering(classes))
 
 
-def _merge_classes(listing: Listing) -> tuple[list[str], Ints]:
+def merge_classes(listing: Listing) -> tuple[list[str], Ints]:
     """Return the classes, each in its commonest spelling, and the new index of each listed one."""
     uses = np.bincount(listing.label, minlength=len(listing.classes))
     keys = [class_key(name) for name in listing.classes]

@@ -14,7 +14,7 @@ from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
 from iad_cli.core.files import write_text
 from iad_cli.core.progress import track
-from iad_cli.core.records import Dataset, Images
+from iad_cli.core.records import Dataset, Extra, Images
 from iad_cli.datasets.json_source import decode_items, read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
 
@@ -138,7 +138,7 @@ def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
         raise IadError(f"{place} has no bbox, and no segmentation that gives one.") from None
 
 
-def write_coco(dataset: Dataset, path: Path) -> None:
+def write_coco(dataset: Dataset, path: Path, extra: Extra | None = None, **info: object) -> None:
     """Write ids that start at 1, and VOC's `difficult` as an extra field."""
     annotations = []
     for number, (image, label, box, difficult, crowd) in enumerate(dataset.objects.rows(), start=1):
@@ -152,16 +152,19 @@ def write_coco(dataset: Dataset, path: Path) -> None:
                 "area": round(width * height, 4),
                 "iscrowd": int(crowd),
                 "difficult": int(difficult),
+                **{name: values[number - 1] for name, values in (extra or {}).items()},
             }
         )
     # Escaped to ASCII, as pycocotools opens files in the platform's own encoding.
-    write_text(path, json.dumps(coco_content(dataset.images, dataset.classes, annotations)))
+    write_text(path, json.dumps(coco_content(dataset.images, dataset.classes, annotations, info)))
 
 
-def coco_content(images: Images, classes: Sequence[str], annotations: list[Any]) -> dict[str, Any]:
+def coco_content(
+    images: Images, classes: Sequence[str], annotations: list[Any], info: dict[str, object]
+) -> dict[str, Any]:
     sized = zip(images.names, images.sizes.round().tolist(), strict=True)
     return {
-        "info": {},
+        "info": info,
         "images": [
             {"id": number, "file_name": name, "width": int(width), "height": int(height)}
             for number, (name, (width, height)) in enumerate(sized, start=1)

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from msgspec import Raw, Struct
@@ -16,7 +15,7 @@ from iad_cli.core.files import write_text
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
 from iad_cli.core.masks import Masks, as_coco, mask_area, mask_box
 from iad_cli.core.progress import track
-from iad_cli.core.records import Images
+from iad_cli.core.records import Extra, Images
 from iad_cli.datasets.coco import Rle, coco_content
 from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
 
@@ -85,7 +84,7 @@ def _runs(counts: str) -> list[int]:
 
 
 def write_coco_masks(
-    images: Images, classes: Sequence[str], masks: Masks, extra: dict[str, Sequence[Any]], to: Path
+    images: Images, classes: Sequence[str], masks: Masks, extra: Extra, to: Path, **info: object
 ) -> None:
     """Write the masks, each with its value of every `extra` field."""
     annotations = []
@@ -104,4 +103,4 @@ def write_coco_masks(
                 **{name: values[row] for name, values in extra.items()},
             }
         )
-    write_text(to, json.dumps(coco_content(images, classes, annotations)))
+    write_text(to, json.dumps(coco_content(images, classes, annotations, info)))

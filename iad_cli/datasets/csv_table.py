@@ -12,7 +12,7 @@ import pandas as pd
 from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
 from iad_cli.core.files import write_text
-from iad_cli.core.records import Dataset
+from iad_cli.core.records import Dataset, Extra
 from iad_cli.core.spreadsheet import from_text, to_csv
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import numbers, open_text
@@ -55,9 +55,7 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
 
     builder, parser, sizes = ListingBuilder(), _NumberParser(), _Sizes()
     for place, row in _rows(path, header):
-        name, label = (from_text(row[columns[key]].strip()) for key in ("image", "class"))
-        if not name:
-            raise IadError(f"{place} names no image.")
+        name, label = _image_and_class(row, header, place)
         size = parser.parse([row[index].strip() or "0" for index in header.image_size], place)
         image = builder.add_image(name, *size)
         sizes.add(image, size, place)
@@ -82,15 +80,37 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     return replace(listing, boxes=boxes, fractions=fractions)
 
 
-def _find_header(path: Path) -> _Header:
+def read_labels(path: Path) -> Listing:
+    """Read image-level labels, as boxes of no size. A confidence of 0 is Open Images' "absent"."""
+    header, builder = _find_header(path, needs_box=False), ListingBuilder()
+    for place, row in _rows(path, header):
+        name, label = _image_and_class(row, header, place)
+        image = builder.add_image(name)
+        confidence = row[header.columns["score"]] if "score" in header.columns else ""
+        if label and not re.fullmatch(r"0([.,]0*)?", confidence.strip()):
+            builder.add_box(image, builder.add_class(label), [0] * 4)
+    return builder.build()
+
+
+def _image_and_class(row: list[str], header: _Header, place: str) -> tuple[str, str]:
+    name, label = (from_text(row[header.columns[key]].strip()) for key in ("image", "class"))
+    if not name:
+        raise IadError(f"{place} names no image.")
+    return name, label
+
+
+def _find_header(path: Path, needs_box: bool = True) -> _Header:
     """Find the heading row below any title rows, and with it the delimiter."""
     with open_text(path) as stream:
         lines = [stream.readline(100_000) for _ in range(_TITLE_LINES)]
     for number, line in enumerate(lines, start=1):
         for delimiter in ",;\t|":
             cells = [re.sub(r"[\W_]", "", cell).lower() for cell in line.split(delimiter)]
-            if header := _parse_header(cells, number, delimiter, path):
+            header = _parse_header(cells, number, delimiter, path)
+            if header and (header.box or not needs_box):
                 return header
+    if not needs_box:
+        raise IadError(f"{path} has no row of headings. Put image,class on its first line.")
     raise IadError(
         f"{path} has no row of headings with an image, a class and a box, such as"
         " image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax."
@@ -107,7 +127,7 @@ def _parse_header(cells: list[str], line: int, delimiter: str, path: Path) -> _H
     columns = {key: found[0] for key, names in _NAMES.items() if (found := first(names, []))}
     corners = first(_CORNERS, [])
     box = corners or first(_CORNER_AND_SIZE, [])
-    if not (box and "image" in columns and "class" in columns):
+    if not ("image" in columns and "class" in columns):
         return None
     for index in (*columns.values(), *box):
         if cells.count(cells[index]) > 1:
@@ -206,9 +226,9 @@ def to_frame(dataset: Dataset) -> pd.DataFrame:
     return _image_frame(dataset).iloc[objects.image].assign(**columns)
 
 
-def write_csv(dataset: Dataset, path: Path) -> None:
+def write_csv(dataset: Dataset, path: Path, extra: Extra | None = None) -> None:
     """Write a row an object, and a row without class or box for an image that has none."""
-    objects = to_frame(dataset).astype({"difficult": "Int8", "crowd": "Int8"})
+    objects = to_frame(dataset).astype({"difficult": "Int8", "crowd": "Int8"}).assign(**extra or {})
     empty = _image_frame(dataset).drop(objects.index).assign(**{"class": ""})
     write_text(path, to_csv(pd.concat([objects, empty]).sort_index(kind="stable"), decimals=4))
 

@@ -29,7 +29,11 @@ _ADVICE = {
 class DetectionFiles:
     """The file detector. Of the dataset it receives the pairs and the ids, and no box."""
 
-    def __init__(self, settings: FileSettings, pairs: Pairs, numbering: Numbering) -> None:
+    def __init__(
+        self, settings: FileSettings, pairs: Pairs, numbering: Numbering, labelled: bool = True
+    ) -> None:
+        """Unless the `pairs` are `labelled`, most may be absent, and rightly have no proposal."""
+        self.labelled = labelled
         self.settings, self.pairs, self.numbering = settings, pairs, numbering
         self.path = existing("detector.path", str(settings.path), "a file or folder of detections")
         if settings.names is not None:
@@ -42,7 +46,9 @@ class DetectionFiles:
 
     def detect(self) -> Detected:
         listing = read_detections(self.path, self.settings.format, self.numbering)
-        return match_detections(listing, self.pairs, self.settings.classes, self.path)
+        return match_detections(
+            listing, self.pairs, self.settings.classes, self.path, self.labelled
+        )
 
     def everything(self) -> Detections:
         """Return the boxes as the file gives them, unclipped, whether or not a pair asks."""
@@ -54,7 +60,9 @@ class DetectionFiles:
         return Detections(image[rows], label, boxes, listing.scores[rows])
 
 
-def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: Path) -> Detected:
+def match_detections(
+    listing: Listing, pairs: Pairs, classes: ClassMap, source: Path, labelled: bool
+) -> Detected:
     """Keep the detections of each pair's image and class, and count all the others."""
     listing.check_units(source)
     image_of = match_images(listing.images, pairs.images.names)
@@ -83,7 +91,7 @@ def match_detections(listing: Listing, pairs: Pairs, classes: ClassMap, source: 
     elif looked_at.mean() < FEW_MATCHED:
         unseen = len(np.unique(pairs.image[~looked_at]))
         notes.append(f"Annotated images with no detection: {unseen:,}. Is dataset.split right?")
-    if np.count_nonzero(counts) < FEW_MATCHED * looked_at.sum():
+    if labelled and np.count_nonzero(counts) < FEW_MATCHED * looked_at.sum():
         notes.append(
             f"Only {np.count_nonzero(counts):,} of {len(pairs):,} pairs have a proposal. The likely"
             " cause is a class order or class names other than the dataset's: set detector.names"

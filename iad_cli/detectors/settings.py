@@ -168,6 +168,16 @@ class FasterRcnnSettings(TrainableSettings):
         self.require_positive("epochs", "min_steps", "batch_size", "learning_rate")
 
 
+DETECTORS: dict[str, type[DetectorSettings]] = {
+    "weak": WeakSettings,
+    "strong": StrongSettings,
+    "file": FileSettings,
+    "light": LightSettings,
+    "fasterrcnn": FasterRcnnSettings,
+}
+"""By the value of the key `detector`."""
+
+
 @dataclass
 class SegmenterSettings:
     model: str = "facebook/sam-vit-base"

@@ -9,13 +9,18 @@ from PIL import Image, ImageFilter
 from iad_cli.core.arrays import Floats
 from iad_cli.core.masks import decode, mask_box
 
-MARGIN = 0.15
 
-
-def outline(image: Image.Image | None, counts: str, size: Floats, colour: str, side: int) -> str:
-    """Return a square round the mask as a data URL. Without an image, it is a silhouette."""
+def outline(
+    image: Image.Image | None,
+    counts: str,
+    size: Floats,
+    colour: str,
+    side: int,
+    margin: float = 0.15,
+) -> Image.Image:
+    """Return a square round the mask. Without an image, it is a silhouette."""
     box = mask_box(counts, size)
-    centre, reach = (box[:2] + box[2:]) / 2, max(box[2:] - box[:2]) * (0.5 + MARGIN)
+    centre, reach = (box[:2] + box[2:]) / 2, max(box[2:] - box[:2]) * (0.5 + margin)
     window = np.concatenate([centre - reach, centre + reach])
 
     def cut(source: Image.Image) -> Image.Image:
@@ -27,6 +32,14 @@ def outline(image: Image.Image | None, counts: str, size: Floats, colour: str, s
     picture = cut(image) if image else inside.point(lambda v: 40 + v // 2).convert("RGB")
     grown = inside.filter(ImageFilter.MaxFilter(5))
     picture.paste(colour, mask=Image.fromarray(np.asarray(grown) > np.asarray(inside)))
+    return picture
+
+
+def to_jpeg(picture: Image.Image, quality: int) -> bytes:
     stream = BytesIO()
-    picture.save(stream, "JPEG", quality=80, subsampling=0)
-    return f"data:image/jpeg;base64,{base64.b64encode(stream.getvalue()).decode()}"
+    picture.save(stream, "JPEG", quality=quality, subsampling=0)
+    return stream.getvalue()
+
+
+def to_data_url(picture: Image.Image) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(to_jpeg(picture, 80)).decode()}"

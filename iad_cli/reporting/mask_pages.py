@@ -17,7 +17,7 @@ from iad_cli.core.progress import track
 from iad_cli.datasets.images import locate_images, read_image
 from iad_cli.propagation.pool import Pool
 from iad_cli.propagation.search import Fate, Search
-from iad_cli.reporting.crops import outline
+from iad_cli.reporting.crops import outline, to_data_url
 
 SIDE = 112
 ANSWERS = {1: ("yes", "#00e676"), 0: ("no", "#ff3d00"), -1: ("not asked", "#ffea00")}
@@ -79,7 +79,7 @@ class MaskPages:
                     "image": pool.images.names[index],
                     "score": f"{masks.scores[row]:.2f}",
                     "answer": answer,
-                    "picture": counts and outline(image, counts, size, colour, SIDE),
+                    "picture": counts and to_data_url(outline(image, counts, size, colour, SIDE)),
                 }
         return cards
 

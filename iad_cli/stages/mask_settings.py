@@ -12,7 +12,9 @@ from iad_cli.stages.settings import ShardSettings
 
 
 @dataclass(kw_only=True)
-class MaskSettings(ShardSettings):
+class SearchedMaskSettings:
+    """What an experiment shares with a campaign."""
+
     seed: int
     k_iou: float
     """The IoU at which a mask is correct."""
@@ -22,20 +24,15 @@ class MaskSettings(ShardSettings):
     """The seed set: how many were drawn to train the segmenter."""
     detector: Any
     """The `StrongSettings` of the boxes that prompt the segmenter."""
-    pool: str | None = None
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
     segmenter: SegmenterSettings = field(default_factory=SegmenterSettings)
     masks: MaskFileSettings = field(default_factory=MaskFileSettings)
     tree: TreeSettings = field(default_factory=TreeSettings)
     search: SearchSettings = field(default_factory=SearchSettings)
     budget: BudgetSettings = field(default_factory=BudgetSettings)
-    audit: AuditSettings = field(default_factory=AuditSettings)
-    ablations: bool = False
-    grid: bool = False
     cache_dir: str | None = None
 
     def __post_init__(self) -> None:
-        self.check_shard()
         require(0 < self.k_iou <= 1, "k_iou", self.k_iou, "an IoU above 0 and at most 1")
         for key in ("seed", "drawn_masks"):
             require(getattr(self, key) >= 0, key, getattr(self, key), "0 or more")
@@ -45,11 +42,6 @@ class MaskSettings(ShardSettings):
         require(self.questions >= 0, "budget.hours", self.budget.hours, valid)
         detector, valid = self.detector, "strong, to prompt the segmenter"
         require(isinstance(detector, StrongSettings), "detector", detector.name, valid)
-        valid = "false: set dataset.path to a VOC2007 folder"
-        require(not self.dataset.download, "dataset.download", True, valid)
-        require(not (self.pool and self.dataset.path), "pool", self.pool, "unset with dataset.path")
-        if not self.dataset.path and (changed := self._changed_for_pixels()):
-            raise IadError(f"A stored pool is as it was made. {changed[0]} needs dataset.path.")
 
     @property
     def questions(self) -> float:
@@ -60,6 +52,23 @@ class MaskSettings(ShardSettings):
 
     def hours(self, questions: float) -> float:
         return (questions * self.question_seconds + self.drawn_masks * self.draw_seconds) / 3600
+
+
+@dataclass(kw_only=True)
+class MaskSettings(ShardSettings, SearchedMaskSettings):
+    pool: str | None = None
+    audit: AuditSettings = field(default_factory=AuditSettings)
+    ablations: bool = False
+    grid: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_shard()
+        valid = "false: set dataset.path to a VOC2007 folder"
+        require(not self.dataset.download, "dataset.download", True, valid)
+        require(not (self.pool and self.dataset.path), "pool", self.pool, "unset with dataset.path")
+        if not self.dataset.path and (changed := self._changed_for_pixels()):
+            raise IadError(f"A stored pool is as it was made. {changed[0]} needs dataset.path.")
 
     def _changed_for_pixels(self) -> list[str]:
         sections: dict[str, Any] = {

@@ -35,6 +35,7 @@ class Stream(IntEnum):
     PILOT = 10
     INTERVALS = 11
     LEARNING = 12
+    CONTROLS = 13
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,115 @@
+"""Making controls: of each true object, one copy that is clearly right and one clearly wrong."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iad_cli.campaign.job import Controls
+from iad_cli.campaign.labels import ImageFolder
+from iad_cli.campaign.settings import CampaignSettings, MaskCampaignSettings
+from iad_cli.core.arrays import Floats, Ints, rows_by_group
+from iad_cli.core.boxes import area, clip, iou
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.masks import decode, encode, mask_box, mask_iou
+from iad_cli.core.names import class_key
+from iad_cli.core.records import Images
+from iad_cli.datasets.load import load_dataset
+from iad_cli.datasets.source import existing
+from iad_cli.datasets.true_masks import load_true_masks
+from iad_cli.stages.task import Stream
+
+PER_CLASS = 100
+MIN_AREA = 0.01
+"""Of its image. A smaller object is too hard to judge."""
+WRONG = 0.3, 0.65
+"""A wrong control's IoU lies between these multiples of the threshold."""
+TRIES = 30
+
+
+def make_controls(settings: CampaignSettings, folder: ImageFolder, classes: list[str]) -> Controls:
+    if settings.controls.path is None:
+        none = np.zeros(0, int)
+        return Controls(Images([], np.zeros((0, 2))), none, none, [], np.zeros((0, 4)), none > 0)
+    source = replace(settings.controls, images=str(folder.folder))
+    path, counts = existing("controls.path", settings.controls.path, "ground truth"), []
+    if isinstance(settings, MaskCampaignSettings):
+        truth = load_true_masks(source)
+        dataset, image, label = truth.dataset, truth.masks.image, truth.masks.label
+        counts, sizes = list(truth.masks.counts), dataset.images.sizes[image]
+        boxes = np.array([mask_box(*mask) for mask in zip(counts, sizes, strict=True)])
+        clear = np.ones(len(image), dtype=bool)
+    else:
+        dataset = load_dataset(source)
+        image, label, boxes, difficult, crowd = vars(dataset.objects).values()
+        sizes, clear = dataset.images.sizes[image], ~difficult & ~crowd
+
+    images, place = folder.find(dataset.images, path)
+    ours = {class_key(name): index for index, name in enumerate(classes)}
+    label = np.array([ours.get(class_key(name), -1) for name in dataset.classes])[label]
+    usable = clear & (label >= 0) & (place[image] >= 0) & (area(boxes) >= MIN_AREA * sizes.prod(1))
+    generator = np.random.default_rng([settings.seed, Stream.CONTROLS])
+    maker = _Maker(settings.threshold, generator)
+    rows: list[int] = []
+    made: list[Any] = []
+    for own in rows_by_group(label[usable], len(classes)):
+        for row in generator.permutation(np.flatnonzero(usable)[own])[:PER_CLASS]:
+            rivals = np.flatnonzero((image == image[row]) & (label == label[row]))
+            both = (
+                maker.masks(counts[row], [counts[i] for i in rivals], sizes[row])
+                if counts
+                else maker.boxes(boxes[row], boxes[rivals], sizes[row])
+            )
+            rows, made = rows + [row] * len(both), made + both
+    _check_classes(label[rows], classes, path, folder)
+    counts, boxes = (made, np.zeros((0, 4))) if counts else ([], np.array(made))
+    correct = np.arange(len(rows)) % 2 == 0
+    return Controls(images, place[image[rows]], label[rows], counts, boxes, correct)
+
+
+def _check_classes(label: Ints, classes: list[str], path: Path, folder: ImageFolder) -> None:
+    if not len(label):
+        raise IadError(
+            f"{path} gives no control. It needs objects of {some_of(classes)} that cover"
+            f" {MIN_AREA:.0%} or more of an image in {folder.folder}."
+        )
+    if lacking := [classes[own] for own in np.setdiff1d(np.arange(len(classes)), label)]:
+        folder.notes.append(
+            f"{path.name} gives no control for {some_of(lacking)}. Their tasks get other classes'"
+            " controls, which stand out."
+        )
+
+
+class _Maker:
+    """Each method returns a right control and a wrong one, or nothing."""
+
+    def __init__(self, threshold: float, generator: np.random.Generator) -> None:
+        self.threshold, self.generator = threshold, generator
+
+    def boxes(self, box: Floats, objects: Floats, size: Floats) -> list[Floats]:
+        sides = np.tile(box[2:] - box[:2], 2)
+        nudged = clip(
+            box + sides * self.generator.uniform(-1, 1, 4) * (1 - self.threshold) / 8, size
+        )
+        for _ in range(TRIES):
+            moved = clip(box + sides * self.generator.normal(0, 0.3, 4), size)
+            if self._is_wrong(iou(moved, objects).max()):
+                return [nudged.round(1), moved.round(1)]
+        return []
+
+    def masks(self, counts: str, objects: list[str], size: Floats) -> list[str]:
+        """A segmenter's usual fault is to catch only a part, so a round part is kept."""
+        pixels = decode(counts, size)
+        points = np.argwhere(pixels)
+        for _ in range(TRIES):
+            distance = np.linalg.norm(points - self.generator.choice(points), axis=1)
+            share = self.generator.uniform(*WRONG) * self.threshold
+            part = np.zeros_like(pixels)
+            part[tuple(points[distance <= np.quantile(distance, share)].T)] = True
+            if self._is_wrong(mask_iou([cut := encode(part)], objects, size).max()):
+                return [counts, cut]
+        return []
+
+    def _is_wrong(self, overlap: float) -> bool:
+        return WRONG[0] <= overlap / self.threshold <= WRONG[1]

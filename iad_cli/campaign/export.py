@@ -1,0 +1,104 @@
+"""A campaign's boxes or masks, each with how it came about, by whom and in how many seconds."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from iad_cli.campaign.boxes import BoxWork
+from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.masks import MaskWork
+from iad_cli.core.errors import IadError
+from iad_cli.core.files import atomic, write_text
+from iad_cli.core.masks import Masks
+from iad_cli.core.records import Dataset, Objects
+from iad_cli.core.spreadsheet import to_csv
+from iad_cli.datasets.coco import write_coco
+from iad_cli.datasets.coco_masks import write_coco_masks
+from iad_cli.datasets.csv_table import to_frame, write_csv
+from iad_cli.datasets.export import WRITERS, require_new
+from iad_cli.propagation.search import Fate
+
+
+def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str | None]:
+    """Return how many were written, and why they are incomplete if they are."""
+    require_new(to)
+    work, names = campaign.work, campaign.store.names()
+    if isinstance(work, BoxWork):
+        return _export_boxes(work, names, form, to)
+    if form != "coco":
+        raise IadError(f"{form} cannot hold masks. Use --format coco.")
+    return _export_masks(work, names, to)
+
+
+def _export_boxes(
+    work: BoxWork, names: dict[int, str], form: str, to: Path
+) -> tuple[int, str | None]:
+    """A box's seconds are those of all questions since the pair's last box."""
+    ledger, items, rows = work.ledger, work.ledger.job.items, []
+    for pair, dialog in sorted(ledger.dialogs.items()):
+        seconds = 0.0
+        for answer in dialog:
+            seconds += answer.seconds
+            if answer.gives_box:
+                source = "drawn" if answer.kind == "draw" else "verified"
+                rows.append((pair, answer.box, source, names[answer.annotator], round(seconds, 3)))
+                seconds = 0
+    table = pd.DataFrame(rows, columns=["pair", "box", "source", "annotator", "seconds"])
+    pairs, boxes = (
+        table.pop("pair").to_numpy(int),
+        np.array(table.pop("box").tolist()).reshape(-1, 4),
+    )
+    no = np.zeros(len(pairs), dtype=bool)
+    objects = Objects(items.image[pairs], items.label[pairs], boxes, no, no)
+
+    # An image that nobody has got to would pass for one without objects.
+    unsettled = ~ledger.finished | ledger.skipped
+    untouched = np.setdiff1d(items.image[unsettled], objects.image)
+    dataset = Dataset(work.folder.name, items.images, ledger.job.classes, objects)
+    dataset = dataset.take_images(np.setdiff1d(np.arange(len(items.images.names)), untouched))
+    gaps = []
+    if not work.settings.campaign.every_object:
+        gaps.append("there is one box for each image and class, and other objects are not boxed")
+    if unsettled.any():
+        gaps.append(f"{unsettled.sum():,} of {len(items):,} pairs are unfinished or skipped")
+    gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
+
+    extra = {str(name): column.tolist() for name, column in table.items()}
+    if form == "coco":
+        write_coco(dataset, to, extra, complete=not gap, description=gap or "")
+    elif form == "csv":
+        write_csv(dataset, to, extra | {"complete": [int(not gap)] * len(pairs)})
+    else:
+        with atomic(to) as partial:
+            WRITERS[form](dataset, partial)
+            provenance = to_frame(dataset).drop(columns=["difficult", "crowd"]).assign(**extra)
+            write_text(partial / "provenance.csv", to_csv(provenance))
+            if gap:
+                write_text(partial / "INCOMPLETE.md", f"{gap}\n")
+    return len(pairs), gap
+
+
+def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int, str]:
+    """A propagated mask is by those who verified its cluster's sample, and took no time."""
+    search, job, dialogs = work.search, work.ledger.job, work.ledger.dialogs
+    vouching: dict[int, str] = {}
+    for node, decision in search.decisions.items():
+        if decision.fate is Fate.ACCEPTED:
+            sample = search.sample(node, work.settings.search.n_s).tolist()
+            people = ", ".join(sorted({names[dialogs[mask][-1].annotator] for mask in sample}))
+            vouching |= dict.fromkeys(search.forest.members(node).tolist(), people)
+
+    rows, told = search.outcome().accepted, []
+    for mask in rows.tolist():
+        answer = dialogs[mask][-1] if search.correct[mask] else None
+        by = (names[answer.annotator], answer.seconds) if answer else (vouching[mask], 0)
+        told.append(("verified" if answer else "propagated", *by))
+    extra = {
+        key: [own[i] for own in told] for i, key in enumerate(("source", "annotator", "seconds"))
+    }
+    extra["score"] = job.arrays["scores"][rows].astype(float).round(5).tolist()
+    items, gap = job.items, "Incomplete: objects whose mask was not accepted are missing."
+    masks = Masks(items.image[rows], items.label[rows], [items.counts[row] for row in rows])
+    write_coco_masks(items.images, job.classes, masks, extra, to, complete=False, description=gap)
+    return len(rows), gap

@@ -1,0 +1,58 @@
+"""Refusing requests that come from another site's page, or are too large."""
+
+from collections.abc import Collection
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+MAX_REQUEST_BYTES = 10_000
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",  # an address holds a token
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
+        """It answers to `hosts`, to loopback's names, and to the address that it is reached at."""
+        self.app, self.hosts = app, {host.lower() for host in hosts}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                for name, value in _HEADERS.items():
+                    MutableHeaders(scope=message).setdefault(name, value)
+            await send(message)
+
+        if scope["type"] == "http" and (refusal := self._refusal(scope)):
+            return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+        return await self.app(scope, receive, send_safely)
+
+    def _refusal(self, scope: Scope) -> tuple[int, str] | None:
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            name = ""
+        if not (is_loopback(name) or name in self.hosts or name == scope["server"][0]):
+            return 403, "This host name is not allowed. `--allow-host` adds one."
+        if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}"):
+            return 403, "Requests from other sites are refused."
+        if "transfer-encoding" in headers:
+            return 411, "A request must state its length."
+        if int(headers.get("content-length", 0)) > MAX_REQUEST_BYTES:
+            return 413, f"A request may have at most {MAX_REQUEST_BYTES:,} bytes."
+        return None

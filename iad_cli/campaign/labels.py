@@ -1,0 +1,86 @@
+"""The images of a campaign, and which classes to ask about in each."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import class_key, match_images, tidy
+from iad_cli.core.progress import track
+from iad_cli.core.records import Images, Numbering, Pairs
+from iad_cli.datasets.assemble import merge_classes
+from iad_cli.datasets.csv_table import read_labels
+from iad_cli.datasets.images import list_images, read_size
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+
+
+@dataclass(frozen=True)
+class Labels:
+    pairs: Pairs
+    numbering: Numbering
+
+
+class ImageFolder:
+    """Its `notes` say what was left out."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.files = folder.resolve(), list_images(folder)
+        self.notes: list[str] = []
+        if not self.files:
+            raise IadError(f"--images {folder} is not a folder with images.")
+
+    def with_classes(self, listed: str) -> Labels:
+        """Pair every image with every class."""
+        given = {class_key(name): tidy(name) for name in listed.split(",") if name.strip()}
+        if not given:
+            raise IadError("--classes names no class. Write it as in --classes cat,dog.")
+        classes = [given[key] for key in sorted(given)]
+        image, label = np.indices((len(self.files), len(classes))).reshape(2, -1)
+        images = Images(self.files, np.zeros((len(self.files), 2)))
+        pairs = self._place(Pairs(images, classes, image, label), self.folder)
+        return Labels(pairs, Numbering(list(given.values())))
+
+    def with_labels(self, settings: DatasetSettings) -> Labels:
+        """Of a dataset, only which classes each image has is kept."""
+        path = Path(str(settings.path))
+        if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+            listing = read_labels(path)
+            classes, label = merge_classes(listing)
+            images = Images(listing.images, listing.sizes)
+            pairs = Pairs(images, classes, listing.image, label[listing.label])
+            return Labels(self._place(pairs, path), listing.numbering(classes))
+        dataset = load_dataset(replace(settings, images=str(self.folder)))
+        self.notes += dataset.notes
+        return Labels(self._place(dataset.pairs, path), dataset.numbering)
+
+    def find(self, images: Images, source: Path) -> tuple[Images, Ints]:
+        """Return those `images` that are here, and each one's index among them or -1.
+
+        A stated size is kept, as detections are in its frame; the others are read.
+        """
+        file, sizes, faults = match_images(images.names, self.files), images.sizes.copy(), []
+        if missing := [images.names[index] for index in np.flatnonzero(file < 0)]:
+            self.notes.append(
+                f"Images of {source.name} that are not in {self.folder}, left out:"
+                f" {len(missing):,} ({some_of(missing)})."
+            )
+        for index in track(np.flatnonzero((file >= 0) & ~sizes.all(axis=1)).tolist(), "Measuring"):
+            try:
+                sizes[index] = read_size(self.folder / self.files[file[index]])
+            except IadError as error:
+                faults.append(str(error).rstrip("."))
+                file[index] = -1
+        if faults:
+            self.notes.append(f"Unreadable images, left out: {len(faults):,}. {some_of(faults)}.")
+        kept, first = np.unique(file[file >= 0], return_index=True)
+        found = Images([self.files[own] for own in kept], sizes[file >= 0][first], self.folder)
+        return found, np.where(file >= 0, np.searchsorted(kept, file), -1)
+
+    def _place(self, pairs: Pairs, source: Path) -> Pairs:
+        images, index = self.find(pairs.images, source)
+        keys = (index[pairs.image] * len(pairs.classes) + pairs.label)[index[pairs.image] >= 0]
+        if not len(keys):
+            raise IadError(" ".join([f"{source} leaves nothing to annotate.", *self.notes]))
+        return Pairs(images, pairs.classes, *np.divmod(np.unique(keys), len(pairs.classes)))

@@ -1,0 +1,74 @@
+"""Handing out work, a class at a time, and taking it back from those who have left."""
+
+from math import ceil
+from time import monotonic
+
+import numpy as np
+
+from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.events import Close, Lease
+from iad_cli.campaign.job import MASKS
+
+AHEAD = 2
+"""An open task holds the item on the screen, and the one that is preloaded."""
+MIN_CONTROLS = 2
+
+
+class Leases:
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign, self.ledger, self.job = campaign, campaign.ledger, campaign.job
+        self.settings, self.controls = self.job.settings.campaign, self.job.settings.controls
+        self._hidden = self.controls.per_task if len(self.job.controls) else 0
+        self._seen = dict.fromkeys(self.ledger.people, monotonic())
+        self._generator = np.random.default_rng()  # unseeded: controls must not be foreseen
+
+    def renew(self, annotator: int) -> None:
+        """Note that the annotator is here, and see that they have work if there is any."""
+        self._seen[annotator], person = monotonic(), self.ledger.people[annotator]
+        task = person.task
+        if task and task.purpose != "open":
+            return
+        if len(self.job.controls) and self.controls.test_size and not person.qualified:
+            test = self._draw_controls(self.controls.test_size, np.arange(len(self.job.controls)))
+            self.campaign.record(Lease(annotator, "test", test))
+        elif self._hidden or self.job.kind == MASKS:
+            if items := self._take(self.settings.task_size - self._hidden, idle=True):
+                self.campaign.record(Lease(annotator, "checked", self._with_controls(items)))
+        else:
+            while (left := person.task.left if person.task else 0) < AHEAD:
+                if not (items := self._take(AHEAD - left, idle=not left)):
+                    break
+                self.campaign.record(Lease(annotator, "open", items))
+
+    def _take(self, count: int, idle: bool) -> list[int]:
+        """An expired task is ended only for somebody `idle`, as its holder may yet return."""
+        work = self.campaign.work
+        while not (free := work.wanted() & ~self.ledger.held).any():
+            if not (idle and self._end_an_expired_task()):
+                return []
+        first = work.group.min(where=free, initial=np.iinfo(int).max)
+        return np.flatnonzero(free & (work.group == first))[:count].tolist()
+
+    def _end_an_expired_task(self) -> bool:
+        for annotator, person in self.ledger.people.items():
+            task = person.task
+            holds = task and (task.purpose == "checked" or (task.purpose == "open" and task.left))
+            if holds and monotonic() - self._seen[annotator] > self.settings.lease_seconds:
+                self.campaign.record(Close(annotator, "expired"))
+                return True
+        return False
+
+    def _with_controls(self, items: list[int]) -> list[int]:
+        """A short task gets fewer. A class that has none borrows the others'."""
+        share = len(items) / (self.settings.task_size - self._hidden)
+        count = min(max(ceil(self._hidden * share), MIN_CONTROLS), self._hidden)
+        same = self.job.controls.label == self.job.items.label[items[0]]
+        controls = self._draw_controls(count, np.flatnonzero(same | ~same.any()))
+        return self._generator.permutation(items + controls).tolist()
+
+    def _draw_controls(self, count: int, among: np.ndarray) -> list[int]:
+        """Take correct and wrong ones in turn, so that always giving one answer fails."""
+        among, correct = self._generator.permutation(among), self.job.controls.correct
+        halves = (count // 2, among[correct[among]]), (count - count // 2, among[~correct[among]])
+        chosen = np.concatenate([np.resize(own, size) for size, own in halves])
+        return (~self._generator.permutation(chosen)).tolist()

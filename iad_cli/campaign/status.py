@@ -1,0 +1,133 @@
+"""How far a campaign has come, as data and as sentences with a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iad_cli.campaign.boxes import BoxWork
+from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.ledger import Person
+from iad_cli.campaign.masks import MaskWork
+from iad_cli.reporting.sheet import Sheet
+
+Status = dict[str, Any]
+
+
+def status(campaign: Campaign) -> Status:
+    ledger, work = campaign.ledger, campaign.work
+    seconds = sum(sum(person.seconds.values()) for person in ledger.people.values())
+    own = _of_masks(work, seconds) if isinstance(work, MaskWork) else _of_boxes(work, seconds)
+    people = [
+        _of_person(name, ledger.people.get(key, Person()))
+        for key, name in campaign.store.names().items()
+    ]
+    done = not work.wanted().any()
+    return {
+        "kind": campaign.job.kind,
+        "done": done,
+        "hours": seconds / 3600,
+        **own,
+        "annotators": people,
+    }
+
+
+def _of_boxes(work: BoxWork, seconds: float) -> Status:
+    """Whether a class is there, and whether there are more, would be asked of a drawer too."""
+    ledger, items, costs = work.ledger, work.ledger.job.items, work.costs
+    drawn, verified = ledger.tally["draw", "box"], ledger.tally["verify", "yes"]
+    finished = int(np.count_nonzero(ledger.finished))
+    saved = (drawn + verified) * costs.draw_seconds - ledger.paid("verify", "draw")[1]
+    return {
+        "pairs": len(items),
+        "finished": finished,
+        "boxes": drawn + verified,
+        "drawn": drawn,
+        "verified": verified,
+        "skipped": [
+            {
+                "image": items.images.names[items.image[i]],
+                "class": ledger.job.classes[items.label[i]],
+            }
+            for i in np.flatnonzero(ledger.skipped)
+        ],
+        "seconds_per_box": _ratio(seconds, drawn + verified),
+        **vars(costs),
+        "hours_saved": saved / 3600,
+        "hours_left": _ratio((len(items) - finished) * seconds / 3600, finished),
+        "learnt_from_batches": work.stage,
+    }
+
+
+def _of_masks(work: MaskWork, seconds: float) -> Status:
+    waiting, accepted = int(work.wanted().sum()), len(work.search.outcome().accepted)
+    answered = int(np.count_nonzero(work.ledger.finished))
+    each = _ratio(seconds, answered) or work.settings.question_seconds
+    return {
+        "masks": len(work.group),
+        "answered": answered,
+        "waiting": waiting,
+        "accepted": accepted,
+        "seconds_per_mask": _ratio(seconds, accepted),
+        "hours_saved": (accepted * work.settings.draw_seconds - seconds) / 3600,
+        "hours_left": waiting * each / 3600,
+    }
+
+
+def _of_person(name: str, person: Person) -> Status:
+    def mean(*kinds: str) -> float | None:
+        return _ratio(
+            sum(person.seconds.get(k, 0) for k in kinds), sum(person.questions[k] for k in kinds)
+        )
+
+    return {
+        "name": name,
+        "answers": person.questions.total(),
+        "hours": sum(person.seconds.values()) / 3600,
+        "verify_seconds": mean("verify", "mask"),
+        "draw_seconds": mean("draw"),
+        "controls": person.controls.total(),
+        "accuracy": _ratio(person.controls[True], person.controls.total()),
+        "tasks_passed": person.outcomes["passed"],
+        "tasks_failed": person.outcomes["failed"],
+    }
+
+
+def _ratio(amount: float, count: int) -> float | None:
+    return amount / count if count else None
+
+
+def to_sheet(s: Status) -> Sheet:
+    shown = {
+        "name": ("Annotator", ""),
+        "answers": ("Answers", ","),
+        "hours": ("Hours", ".2f"),
+        "verify_seconds": ("Verify, s", ".1f"),
+        "draw_seconds": ("Draw, s", ".1f"),
+        "accuracy": ("Accuracy", ".0%"),
+    }
+    if any(person["tasks_passed"] + person["tasks_failed"] for person in s["annotators"]):
+        shown |= {"tasks_passed": ("Tasks passed", ","), "tasks_failed": ("failed", ",")}
+    if s["kind"] == "boxes":
+        each, unit, scope = s["seconds_per_box"], "box", ""
+        progress = (
+            f"Finished: {s['finished']:,} of {s['pairs']:,} pairs, {len(s['skipped']):,} of them"
+            f" skipped. Boxes: {s['drawn']:,} drawn and {s['verified']:,} verified."
+        )
+    else:
+        each, unit, scope = s["seconds_per_mask"], "mask", " in this round"
+        progress = (
+            f"Accepted: {s['accepted']:,} of {s['masks']:,} masks, from {s['answered']:,} answers."
+            f" This round awaits {s['waiting']:,} more."
+        )
+    notes = [progress]
+    if each is not None:
+        notes.append(
+            f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."
+            f" Saved against drawing: {s['hours_saved']:z,.2f} hours."
+        )
+    if s["done"] or s["hours_left"] is not None:
+        notes.append(
+            "All done." if s["done"] else f"Left{scope}: about {s['hours_left']:,.2f} hours."
+        )
+    return Sheet(pd.DataFrame(s["annotators"], columns=list(shown)), shown, notes)

@@ -1,0 +1,121 @@
+"""The `iad campaign` commands. Their work is imported late, as in `app`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from iad_cli.core.errors import IadError
+
+app = typer.Typer(no_args_is_help=True, help="Have people annotate real images in a browser.")
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign's folder.")]
+
+
+def _file(summary: str) -> typer.models.OptionInfo:
+    return typer.Option(help=summary, exists=True)
+
+
+@app.command()
+def init(
+    folder: Folder,
+    images: Annotated[Path, _file("The folder of images.")],
+    labels: Annotated[Path | None, _file("A CSV of image,class, or any dataset.")] = None,
+    classes: Annotated[
+        str | None, typer.Option(help="Such as cat,dog: ask of each image which it has.")
+    ] = None,
+    detections: Annotated[
+        Path | None, _file("Boxes or masks. Default: a built-in model's.")
+    ] = None,
+    controls: Annotated[Path | None, _file("Ground truth, to check the annotators with.")] = None,
+    masks: Annotated[bool, typer.Option("--masks", help="Verify masks instead of boxes.")] = False,
+    overrides: Annotated[
+        list[str] | None, typer.Argument(help="Settings as key=value, such as alpha=0.5.")
+    ] = None,
+) -> None:
+    """Make a campaign for a folder of images."""
+    from iad_cli.campaign.create import create_campaign
+    from iad_cli.campaign.labels import ImageFolder
+    from iad_cli.cli import display
+    from iad_cli.cli.config import load_settings, quoted
+
+    if (labels is None) == (classes is None):
+        raise IadError("Give either --labels FILE, or --classes cat,dog to have them asked.")
+    found = "masks.path" if masks else "detector.path"
+    paths = {"dataset.path": labels, "controls.path": controls, found: detections}
+    own = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
+    if not masks and (detections or classes):
+        own.insert(0, "detector=file" if detections else "detector=strong")
+    settings = load_settings([*own, *(overrides or [])], "mask_campaign" if masks else "campaign")
+
+    source = ImageFolder(images)
+    job = create_campaign(folder, source, classes, settings)
+    display.warn(source.notes)
+    if masks and not len(job.controls):
+        display.warn(["Without --controls, nothing checks the answers that spread to a cluster."])
+    display.say(
+        f"Made {folder}: {len(job.items):,} {'masks' if masks else 'image-class pairs'} of"
+        f" {len(job.classes):,} classes. `iad campaign serve` starts it."
+    )
+
+
+@app.command()
+def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
+    """Add annotators, and print their links, to go after the server's address."""
+    from iad_cli.campaign.store import open_store
+    from iad_cli.campaign.web import link
+
+    with open_store(folder) as store:
+        for name in names:
+            token = store.enrol(name)
+            typer.echo(f"{name}: {link(token)}")
+
+
+@app.command()
+def serve(
+    folder: Folder,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="Beyond loopback, only links work.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, typer.Option(help="A name to answer to, such as a proxy's.")
+    ] = None,
+) -> None:
+    """Serve the annotators' page."""
+    from iad_cli.campaign import server
+
+    server.serve(folder, host, port, allow_host or [], typer.echo)
+
+
+@app.command()
+def status(
+    folder: Folder, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
+) -> None:
+    """Show the progress, the times, and each annotator's accuracy."""
+    from iad_cli.campaign import status as progress
+    from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.cli import display
+    from iad_cli.core.files import json_text
+
+    with open_campaign(folder) as campaign:
+        found = progress.status(campaign)
+    if json:
+        typer.echo(json_text(found), nl=False)
+    else:
+        display.show_sheet(progress.to_sheet(found))
+
+
+@app.command()
+def export(
+    folder: Folder,
+    form: Annotated[Literal["coco", "voc", "yolo", "csv"], typer.Option("--format")],
+    to: Annotated[Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo).")],
+) -> None:
+    """Write the boxes or masks so far, also while the server runs."""
+    from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.export import export_campaign
+    from iad_cli.cli import display
+
+    with open_campaign(folder) as campaign:
+        count, gap = export_campaign(campaign, form, to)
+    display.warn([gap] if gap else [])
+    display.say(f"Wrote {count:,} {campaign.job.kind} to {to}")

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+from scripts.simulated_client import Truthful
+from tests.generated import write_image, write_mask_case, write_voc_case
+
+
+@pytest.fixture
+def truthful(tmp_path):
+    """Write a generated dataset with images and detections; return its simulated annotator."""
+    truth, _ = write_voc_case(tmp_path)
+    for number in range(60):
+        write_image(tmp_path / f"images/{number:06d}.jpg")
+    return Truthful(load_dataset(DatasetSettings(str(truth))), 0.7)
+
+
+@pytest.fixture
+def boxes(truthful, iad_ok, tmp_path):
+    """Make the campaign `job` of that dataset."""
+
+    def make(*arguments, labels="--labels=truth"):
+        files = "--images=images", labels, "--detections=found"
+        iad_ok("campaign", "init", "job", *files, "prob.layers=[2]", "prob.units=[8]", *arguments)
+        return tmp_path / "job"
+
+    return make
+
+
+@pytest.fixture
+def masks(iad_ok, tmp_path):
+    """Make the campaign `job` of generated masks."""
+    write_mask_case(tmp_path, images=200)
+
+    def make(*arguments):
+        files = "--images=images --labels=truth.json --detections=masks.json --controls=truth.json"
+        iad_ok("campaign", "init", "job", "--masks", *files.split(), *arguments)
+        return tmp_path / "job"
+
+    return make
+
+
+@pytest.fixture
+def status(iad_ok):
+    return lambda folder="job": json.loads(iad_ok("campaign", "status", folder, "--json"))
+
+
+@pytest.fixture
+def right_answers():
+    """Return the right answers to an annotator's task: known for a control, else by its score."""
+
+    def look_up(folder, annotator=1):
+        with open_campaign(folder) as campaign:
+            job, items = campaign.job, campaign.ledger.people[annotator].task.items
+        return [
+            bool(job.controls.correct[~i] if i < 0 else job.arrays["scores"][i] > 0.8)
+            for i in items
+        ]
+
+    return look_up

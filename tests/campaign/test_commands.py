@@ -1,0 +1,118 @@
+"""Making, exporting and reopening campaigns."""
+
+import json
+import sqlite3
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iad_cli import load_dataset
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.desk import Desk
+from iad_cli.campaign.learning import learn
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.datasets.load import load_dataset as load_truth
+from scripts.simulated_client import Truthful
+from tests.generated import copy_sample, write
+
+INIT = "campaign", "init", "job", "--images=images"
+
+
+def answer(folder, truthful, pairs):
+    with open_campaign(folder) as campaign:
+        campaign.store.enrol("simulated")
+        desk = Desk(campaign)
+        while (question := desk.next(1))["finished"] < pairs:
+            reply = truthful(question)
+            desk.answer(1, question["id"], reply["answer"], reply.get("box"), reply["seconds"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,class\n000001.jpg,cat\n000002.jpg,dog\n000002.jpg,cat\n",
+        "\ufeffLabels\r\n\r\nLabel;File name\r\ncat;1\r\ndog ;2\r\nCat;2\r\ncat;2\r\n;\r\n",
+        "ImageID,LabelName,Confidence\n000001,cat,1\n000001,dog,0\n000002,dog,1\n000002,cat,1\n",
+        "image,class\n000001.jpg,cat\ngone.jpg,cat\n000002.jpg,dog\n000002.jpg,cat\n000003.jpg,\n",
+    ],
+)
+def test_labels_as_people_save_them(boxes, tmp_path, text):
+    write(tmp_path / "labels.csv", text)
+    with open_campaign(boxes(labels="--labels=labels.csv")) as campaign:
+        items, classes = campaign.job.items, campaign.job.classes
+    pairs = [
+        (items.images.names[i], classes[c]) for i, c in zip(items.image, items.label, strict=True)
+    ]
+    assert pairs == [("000001.jpg", "cat"), ("000002.jpg", "cat"), ("000002.jpg", "dog")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "either --labels"),
+        ("--labels=bare.csv", "Put image,class on its first line"),
+        ("--labels=other.csv", "that are not in"),
+        ("--classes=,", "names no class"),
+        ("--classes=cat detector=weak", "strong with --classes"),
+        ("--classes=cat campaign.retrain=true", "unset with --classes"),
+        ("--classes=bird --controls=truth", "gives no control"),
+        ("--labels=truth alpah=0.5", "Did you mean alpha?"),
+        ("--labels=truth campaign.task_size=6", "above controls.per_task"),
+    ],
+)
+def test_a_slip_is_named_and_leaves_no_campaign(truthful, iad, tmp_path, arguments, message):
+    write(tmp_path / "bare.csv", "000001.jpg,cat\n")
+    write(tmp_path / "other.csv", "image,class\nx.jpg,cat\n")
+    code, output = iad(*INIT, *arguments.split())
+    assert (code, message in output) == (1, True), output
+    assert "holds no campaign" in iad("campaign", "status", "job")[1]
+
+
+def test_a_campaign_is_never_replaced_and_a_newer_one_is_refused(boxes, iad):
+    file = boxes() / "campaign.sqlite"
+    assert "is not empty" in iad(*INIT, "--labels=truth")[1]
+    sqlite3.connect(file).execute("PRAGMA user_version = 99").connection.close()
+    assert "format version 99" in iad("campaign", "status", "job")[1]
+    file.write_text("no database")
+    assert "not a database" in iad("campaign", "status", "job")[1]
+
+
+@pytest.mark.parametrize("form", ["coco", "voc", "yolo", "csv"])
+def test_an_export_reads_back_and_says_what_it_is(boxes, truthful, iad_ok, form):
+    folder = boxes("campaign.strategy=V1D")
+    assert "Wrote 0 boxes" in iad_ok("campaign", "export", "job", f"--format={form}", "--to=none")
+    answer(folder, truthful, 40)
+    to = Path({"coco": "out.json", "csv": "out.csv"}.get(form, "out"))
+    assert "Incomplete" in iad_ok("campaign", "export", "job", f"--format={form}", f"--to={to}")
+    found = load_dataset(to)
+    assert len(found.to_frame()) == 40
+    assert set(found.images) == set(found.to_frame().image)
+    if form == "coco":
+        content = json.loads(to.read_text())
+        told, complete = pd.DataFrame(content["annotations"]), content["info"]["complete"]
+    elif form == "csv":
+        complete = (told := pd.read_csv(to)).complete.any()
+    else:
+        told, complete = pd.read_csv(to / "provenance.csv"), not (to / "INCOMPLETE.md").exists()
+    assert not complete
+    assert set(zip(told.source, told.annotator, told.seconds, strict=True)) == {
+        ("verified", "simulated", 1.8),
+        ("drawn", "simulated", 7),
+        ("drawn", "simulated", 8.8),
+    }
+
+
+def test_the_built_in_detector_is_retrained_for_the_open_pairs(voc2007, dinov2, iad_ok, tmp_path):
+    images = copy_sample(voc2007, tmp_path / "images", 10)
+    quick = "detector.grid=8 detector.steps=20 detector.refiner_steps=5 retrain.batches=[50,50]"
+    iad_ok(*INIT, "--labels=images", "prob.classifier=logistic", *quick.split())
+    answer(tmp_path / "job", Truthful(load_truth(DatasetSettings(str(images))), 0.7), 8)
+    with open_campaign(tmp_path / "job") as campaign:
+        before, finished = campaign.work.planned.proposals, campaign.ledger.finished
+        learn(tmp_path / "job", 1)
+        campaign.work.load_learnt()
+    for pair, done in enumerate(finished):
+        old, new = (own.take(np.array([pair])) for own in (before, campaign.work.planned.proposals))
+        assert np.array_equal(old.boxes, new.boxes) == done

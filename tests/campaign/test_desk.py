@@ -1,0 +1,174 @@
+"""Dialogs, leases and learning, with no server in between."""
+
+import sqlite3
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iad_cli.agents.agent import read_agent
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.desk import Desk, StaleError
+from iad_cli.campaign.learning import learn
+from iad_cli.core.errors import IadError
+from tests.generated import experiment
+
+
+@pytest.fixture
+def desk_of():
+    with ExitStack() as stack:
+
+        def open_desk(folder):
+            campaign = stack.enter_context(open_campaign(folder))
+            for name in ("first", "second"):
+                campaign.store.enrol(name)
+            return Desk(campaign)
+
+        yield open_desk
+
+
+def give(desk, answer, box=None, seconds=1, annotator=1):
+    desk.answer(annotator, desk.next(annotator)["id"], answer, box, seconds)
+    return desk.next(annotator)
+
+
+def work(desk, truthful, until=lambda question: False, annotator=1):
+    asked = []
+    while (question := desk.next(annotator))["kind"] not in ("wait", "done") and not until(
+        question
+    ):
+        reply = truthful(question)
+        give(desk, reply["answer"], reply.get("box"), reply["seconds"], annotator)
+        asked.append(question)
+    return asked
+
+
+def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truthful, desk_of):
+    folder = boxes("retrain.batches=[50,50]")
+    desk = desk_of(folder)
+    own = desk.campaign.work
+    first = work(desk, truthful, lambda _: own.stage_due)
+    assert {question["kind"] for question in first} == {"draw"}
+    classes = [question["class"] for question in first]
+    assert classes == sorted(classes)
+
+    learn(folder, 1)
+    desk = desk_of(folder)
+    work(desk, truthful)
+    task = experiment("dataset.path=truth", "detector=file", "detector.path=found").task
+    played = task.annotator.follow(
+        read_agent(folder / "agent.safetensors").plan(task.series), task.series
+    )
+    later = np.flatnonzero(own.batch == 1)
+    dialogs = [[answer.kind for answer in desk.ledger.dialogs[pair]] for pair in later]
+    assert dialogs == [
+        ["verify"] * played.verifications[p] + ["draw"] * int(played.drawn[p]) for p in later
+    ]
+    assert {"verify", "draw"} <= {dialog[-1] for dialog in dialogs}
+
+
+def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, desk_of):
+    folder = boxes("campaign.idle_seconds=20")
+    desk = desk_of(folder)
+    give(desk, "box", (10, 10, 60, 50), seconds=9999)
+    learn(folder, 1)
+    assert read_agent(folder / "agent.safetensors").costs.draw_seconds == (20 + 5 * 7) / 6
+
+
+def test_back_takes_an_answer_back_and_a_repeat_counts_once(boxes, desk_of, status):
+    desk = desk_of(boxes())
+    first = desk.next(1)
+    assert "back" not in first["answers"]
+    for _ in range(2):
+        desk.answer(1, first["id"], "box", (1, 1, 9, 9), 3)
+    second = desk.next(1)
+    assert (second["picture"], status()["boxes"]) == (first["preload"], 1)
+    for _ in range(2):
+        desk.answer(1, second["id"], "back", None, 0)
+    assert (desk.next(1)["picture"], status()["boxes"]) == (first["picture"], 0)
+    give(desk, "skip")
+    assert status()["skipped"] == [{"image": first["image"], "class": first["class"]}]
+
+
+@pytest.mark.parametrize(
+    ("answer", "box"), [("yes", None), ("box", None), ("box", (200, 0, 300, 9))]
+)
+def test_an_unfit_answer_is_refused_and_changes_nothing(boxes, desk_of, answer, box):
+    desk = desk_of(boxes())
+    before = desk.next(1)
+    with pytest.raises(IadError, match=r"answers to a question|needs an area"):
+        give(desk, answer, box)
+    assert desk.next(1) == before
+
+
+def test_a_closed_tabs_work_comes_back(boxes, truthful, desk_of, monkeypatch, status):
+    desk = desk_of(boxes())
+    left = desk.next(2)
+    work(desk, truthful)
+    assert desk.next(1)["kind"] == "wait"
+    monkeypatch.setattr("iad_cli.campaign.leases.monotonic", lambda: 1e12)
+    assert work(desk, truthful)[0]["image"] == left["image"]
+    assert status()["done"]
+    with pytest.raises(StaleError):
+        desk.answer(2, left["id"], "skip", None, 1)
+
+
+def test_with_classes_and_every_object_the_export_is_whole(boxes, truthful, desk_of, iad_ok):
+    folder = boxes("campaign.every_object=true", labels="--classes=dog, cat")
+    truthful.objects["000003", "cat"].append([70, 60, 99, 79])
+    asked = work(desk_of(folder), truthful)
+    assert sum(question["kind"] == "present" for question in asked) == 120
+    assert "Incomplete" not in iad_ok("campaign", "export", "job", "--format=csv", "--to=out.csv")
+    table = pd.read_csv("out.csv")
+    counts = table.groupby([table.image.str[:6], "class"]).size().to_dict()
+    assert counts == {pair: len(own) for pair, own in truthful.objects.items() if own}
+    assert table.complete.all()
+
+
+def test_boxes_count_only_once_their_task_has_passed(boxes, truthful, desk_of, status):
+    desk = desk_of(boxes("--controls=truth", "retrain.batches=[100]", "campaign.task_size=16"))
+    test = work(desk, truthful, lambda question: not question["task"]["test"])
+    assert [question["kind"] for question in test] == ["verify"] * 10 + ["submit"]
+
+    def careless(question):
+        return truthful(question) | ({"answer": "yes"} if question["kind"] == "verify" else {})
+
+    for annotator, outcome, count in ((careless, "failed", 0), (truthful, "passed", 10)):
+        work(desk, annotator, lambda question: question["kind"] == "submit")
+        assert status()["boxes"] == 0
+        assert give(desk, "yes")["result"]["outcome"] == outcome
+        assert status()["boxes"] == count
+    assert status()["annotators"][0]["accuracy"] == 0.75
+
+
+def test_masks_go_in_rounds_and_spread_to_their_clusters(
+    masks, desk_of, right_answers, status, iad_ok
+):
+    folder = masks("controls.test_size=0", "search.k_pa=0.5")
+    desk, asked = desk_of(folder), []
+    while (question := desk.next(1))["kind"] != "done":
+        items = desk.ledger.people[1].task.items
+        asked += [item for item in items if item >= 0]
+        assert len(items) <= 56
+        for yes in right_answers(folder):
+            assert desk.next(1)["class"] == question["class"]
+            give(desk, "yes" if yes else "no")
+        give(desk, "yes")
+    assert len(asked) == len(set(asked)) == status()["answered"]
+
+    iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json")
+    found = pd.DataFrame(pd.read_json("out.json", typ="series")["annotations"])
+    assert set(found.source) == {"verified", "propagated"}
+    assert set(found.annotator) == {"first"}
+    assert (found.seconds == (found.source == "verified")).all()
+    assert len(found) == status()["accepted"]
+    assert (found.score > 0.8).mean() > 0.9
+
+
+def test_the_log_cannot_be_changed(boxes, desk_of):
+    folder = boxes()
+    desk_of(folder).next(1)
+    for statement in ("DELETE FROM log", "UPDATE log SET event = ''"):
+        with pytest.raises(sqlite3.IntegrityError, match="append only"):
+            sqlite3.connect(folder / "campaign.sqlite", isolation_level=None).execute(statement)
