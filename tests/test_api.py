@@ -107,4 +107,6 @@ def test_the_docs_name_every_key_and_public_name():
         keys |= flatten(asdict(load_settings([f"detector={detector}"], "retrain")), ()).keys()
     keys |= flatten(asdict(load_settings([], "propagate")), ()).keys()
     keys |= flatten(asdict(load_settings(["plan.pairs=1"], "plan")), ()).keys()
+    for name in ("campaign", "mask_campaign"):
+        keys |= flatten(asdict(load_settings([], name)), ()).keys()
     assert [key for key in keys if not re.search(rf"`{re.escape(key)}[`=(.]", docs)] == []

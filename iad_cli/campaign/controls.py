@@ -1,6 +1,5 @@
 """Making controls: of each true object, one copy that is clearly right and one clearly wrong."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from iad_cli.campaign.job import Controls
 from iad_cli.campaign.labels import ImageFolder
-from iad_cli.campaign.settings import CampaignSettings, MaskCampaignSettings
+from iad_cli.campaign.settings import CampaignSettings, ControlSource, MaskCampaignSettings
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.boxes import area, clip, iou
 from iad_cli.core.errors import IadError, some_of
@@ -32,7 +31,8 @@ def make_controls(settings: CampaignSettings, folder: ImageFolder, classes: list
     if settings.controls.path is None:
         none = np.zeros(0, int)
         return Controls(Images([], np.zeros((0, 2))), none, none, [], np.zeros((0, 4)), none > 0)
-    source = replace(settings.controls, images=str(folder.folder))
+    given = settings.controls
+    source = ControlSource(given.path, given.split, str(folder.folder), given.format)
     path, counts = existing("controls.path", settings.controls.path, "ground truth"), []
     if isinstance(settings, MaskCampaignSettings):
         truth = load_true_masks(source)

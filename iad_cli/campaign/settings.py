@@ -13,11 +13,17 @@ from iad_cli.stages.settings import BoxSettings
 
 
 @dataclass
-class ControlSettings(DatasetSettings):
-    """The ground truth that controls are made of, and their use."""
-
+class ControlSource(DatasetSettings):
     KEY: ClassVar[str] = "controls"
 
+
+@dataclass
+class ControlSettings:
+    """The ground truth that controls are made of, and their use."""
+
+    path: str | None = None
+    split: str | None = None
+    format: str | None = None
     per_task: int = 6
     accuracy: float = 0.8
     """The share of a task's or a test's controls that must be answered right."""
@@ -25,7 +31,6 @@ class ControlSettings(DatasetSettings):
     """The questions of the qualification test; 0 for no test."""
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         require(0 <= self.accuracy <= 1, "controls.accuracy", self.accuracy, "from 0 to 1")
         for key in ("per_task", "test_size"):
             require(getattr(self, key) >= 0, f"controls.{key}", getattr(self, key), "0 or more")

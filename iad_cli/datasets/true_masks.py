@@ -48,10 +48,10 @@ class TrueMasks:
 
 def load_true_masks(settings: DatasetSettings) -> TrueMasks:
     valid = "a COCO file with masks, or a VOC2007 folder"
-    given = existing("dataset.path", str(settings.path), valid)
+    given = existing(f"{settings.KEY}.path", str(settings.path), valid)
     form, path = tell_truth_format(given, settings.format)
     devkit = voc.find_devkit(path) if form == "voc" else None
-    require(devkit or form == "coco", "dataset.path", given, valid)
+    require(devkit or form == "coco", f"{settings.KEY}.path", given, valid)
     truth = _read_voc(devkit, settings) if devkit else _read_coco(path, settings)
     if not len(truth.masks.image):
         raise IadError(f"{given} holds no object with a mask. It must be {valid}.")
@@ -59,7 +59,12 @@ def load_true_masks(settings: DatasetSettings) -> TrueMasks:
 
 
 def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
-    require(not settings.split, "dataset.split", settings.split, f"unset, as {path} has no splits")
+    require(
+        not settings.split,
+        f"{settings.KEY}.split",
+        settings.split,
+        f"unset, as {path} has no splits",
+    )
     listing = read_coco(path)
     folder = settings.image_folder() or guess_image_folder(path, listing.images)
     dataset = assemble(listing, path.name, path, folder)

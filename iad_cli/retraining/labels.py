@@ -7,7 +7,7 @@ from iad_cli.core.arrays import Bools, Floats, Ints, leading_false, owners, rank
 from iad_cli.core.boxes import iou
 from iad_cli.dialogs.series import Series
 
-NEAR_IOU = 0.3
+NEAR_IOU = 0.1
 """A proposal that overlaps the collected box less than this may be on another object."""
 
 
