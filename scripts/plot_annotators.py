@@ -41,8 +41,8 @@ def main(sweep: Path, to: Path) -> None:
         axes.set(
             title=f"uncertainty {uncertainty:g}\nprecision: V1D {precision['V1D']:.1%},"
             f" IAD-Plus {precision['IAD-Plus']:.1%}",
-            xlabel="seconds to switch between verifying and drawing",
         )
+    figure.supxlabel("seconds to switch between verifying and drawing", size="medium")
     panels[0].set_ylabel("seconds a box")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
     run = folds.iloc[0]

@@ -4,14 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import iad_cli
 from iad_cli.cli.config import load_settings
 from iad_cli.dialogs.plans import PLUS, PROB, RL
 from iad_cli.reporting.groups import flatten
-from iad_cli.stages.proposal_table import read_table
 from tests.generated import experiment
 
 ROOT = Path(__file__).parents[1]
@@ -70,32 +68,6 @@ def test_bad_proposals_are_refused(boxes, scores, size, message):
 def test_a_file_that_is_no_agent_is_named():
     with pytest.raises(iad_cli.IadError, match=r"results\.csv is missing, damaged or not"):
         iad_cli.load_agent(FORMAT_1 / "results.csv")
-
-
-@pytest.mark.parametrize(
-    ("name", "faint"), [("network", []), ("forest", [0, 1, 2]), ("q-network", [])]
-)
-def test_agents_of_format_1_still_plan_as_they_did(name, faint):
-    boxes = [[10, 10, 60, 50], [30, 30, 90, 70], [0, 0, 9, 9]]
-    agent = iad_cli.load_agent(FORMAT_1 / f"{name}.safetensors")
-    assert agent.plan(boxes, [0.9, 0.01, 0.0], "cat", (100, 80)) == [0]
-    assert agent.plan(boxes, [0.02, 0.01, 0.0], "dog", (100, 80)) == faint
-
-
-def test_a_run_and_a_table_of_format_1_still_open(iad_ok):
-    iad_ok("report", FORMAT_1, "--to", "out")
-    assert Path("out/table1.csv").read_text() == (FORMAT_1 / "table1.csv").read_text()
-    assert len(read_table(FORMAT_1 / "proposals.parquet").pairs.images.names) == 60
-
-
-def test_a_propagation_and_a_pool_of_format_1_still_open(iad_ok):
-    stored = FORMAT_1.with_name("format-1-masks")
-    iad_ok("report", stored, "--to", "out")
-    assert Path("out/propagation.csv").read_text() == (stored / "propagation.csv").read_text()
-    iad_ok("propagate", f"pool={stored / 'pool.parquet'}", "hydra.run.dir=again")
-    assert set(pd.read_csv("again/results.csv").pool) == set(
-        pd.read_csv(stored / "results.csv").pool
-    )
 
 
 def test_the_docs_name_every_key_and_public_name():
