@@ -53,7 +53,8 @@ class BoxWork:
         assert isinstance(job.settings, BoxCampaignSettings)
         self.ledger, self.settings, self.folder = ledger, job.settings, folder
         self.batch: Ints = job.arrays["batch"]
-        self.group = self.batch * len(job.classes) + job.items.label
+        self.group = self.batch
+        """A task is of one group."""
         self.planned, self.stage = Planned.from_tensors(job.arrays), 0
         self._stage_ends = np.bincount(self.batch).cumsum()[:-1]
         self.load_learnt()

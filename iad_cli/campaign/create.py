@@ -132,5 +132,16 @@ def _masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tuple[I
     columns = found.scores[rows], found.features[rows], backbone
     masks = Predicted(found.image[rows], found.label[rows], counts, *columns)
     study = Study(masks, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
-    arrays = pack_masks(masks, study.search(s.questions).forest)
+    search = study.search(s.questions)
+    if search.cut_short:
+        raise IadError(
+            f"The budget is too small for a cluster's sample of {s.search.n_s or 'all'}."
+        )
+    if not len(search.questions()):
+        raise IadError(
+            f"No mask would be asked about: the best of {len(rows):,} scores"
+            f" {masks.scores.max():.2f}. Lower search.k_pa={s.search.k_pa} or"
+            f" search.min_size={s.search.min_size}."
+        )
+    arrays = pack_masks(masks, search.forest)
     return Items(pairs.images, masks.image, masks.label, counts), arrays

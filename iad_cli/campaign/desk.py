@@ -23,6 +23,7 @@ ANSWERS = {
     "submit": ("yes",),
     "wait": (),
     "done": (),
+    "stopped": (),
 }
 """What each kind of question takes, besides "back"."""
 
@@ -119,6 +120,8 @@ class Desk:
                 kind, box = "mask" if self.job.kind == MASKS else "verify", self._control_box(item)
         elif task and task.purpose != "open":
             kind = "submit"
+        elif self.ledger.is_stopped(person):
+            kind = "stopped"
         else:
             kind = "wait" if self.campaign.work.wanted().any() else "done"
         question = _Question(digest(annotator, person.turn, kind, box), kind, box)

@@ -68,7 +68,7 @@ def _export_boxes(
     if form == "coco":
         write_coco(dataset, to, extra, complete=not gap, description=gap or "")
     elif form == "csv":
-        write_csv(dataset, to, extra | {"complete": [int(not gap)] * len(pairs)})
+        write_csv(dataset, to, extra, complete=int(not gap))
     else:
         with atomic(to) as partial:
             WRITERS[form](dataset, partial)
@@ -89,7 +89,7 @@ def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int,
             people = ", ".join(sorted({names[dialogs[mask][-1].annotator] for mask in sample}))
             vouching |= dict.fromkeys(search.forest.members(node).tolist(), people)
 
-    rows, told = search.outcome().accepted, []
+    rows, told = work.accepted(), []
     for mask in rows.tolist():
         answer = dialogs[mask][-1] if search.correct[mask] else None
         by = (names[answer.annotator], answer.seconds) if answer else (vouching[mask], 0)
@@ -99,6 +99,8 @@ def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int,
     }
     extra["score"] = job.arrays["scores"][rows].astype(float).round(5).tolist()
     items, gap = job.items, "Incomplete: objects whose mask was not accepted are missing."
-    masks = Masks(items.image[rows], items.label[rows], [items.counts[row] for row in rows])
-    write_coco_masks(items.images, job.classes, masks, extra, to, complete=False, description=gap)
+    kept, image = np.unique(items.image[rows], return_inverse=True)
+    masks = Masks(image, items.label[rows], [items.counts[row] for row in rows])
+    images = items.images.take(kept)
+    write_coco_masks(images, job.classes, masks, extra, to, complete=False, description=gap)
     return len(rows), gap

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Ints
-from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.names import class_key, match_images, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images, Numbering, Pairs
 from iad_cli.datasets.assemble import merge_classes
 from iad_cli.datasets.csv_table import read_labels
-from iad_cli.datasets.images import list_images, read_size
+from iad_cli.datasets.images import list_images, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 
 
@@ -40,17 +40,19 @@ class ImageFolder:
         image, label = np.indices((len(self.files), len(classes))).reshape(2, -1)
         images = Images(self.files, np.zeros((len(self.files), 2)))
         pairs = self._place(Pairs(images, classes, image, label), self.folder)
-        return Labels(pairs, Numbering(list(given.values())))
+        return Labels(pairs, Numbering())
 
     def with_labels(self, settings: DatasetSettings) -> Labels:
         """Of a dataset, only which classes each image has is kept."""
         path = Path(str(settings.path))
         if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+            valid = "unset with a CSV of labels"
+            require(settings.split is None, "dataset.split", settings.split, valid)
             listing = read_labels(path)
             classes, label = merge_classes(listing)
             images = Images(listing.images, listing.sizes)
             pairs = Pairs(images, classes, listing.image, label[listing.label])
-            return Labels(self._place(pairs, path), listing.numbering(classes))
+            return Labels(self._place(pairs, path), Numbering())
         dataset = load_dataset(replace(settings, images=str(self.folder)))
         self.notes += dataset.notes
         return Labels(self._place(dataset.pairs, path), dataset.numbering)
@@ -58,22 +60,33 @@ class ImageFolder:
     def find(self, images: Images, source: Path) -> tuple[Images, Ints]:
         """Return those `images` that are here, and each one's index among them or -1.
 
-        A stated size is kept, as detections are in its frame; the others are read.
+        A stated size is kept, as detections are in its frame.
         """
-        file, sizes, faults = match_images(images.names, self.files), images.sizes.copy(), []
+        file, sizes = match_images(images.names, self.files), images.sizes.copy()
+        faults, resized = [], []
         if missing := [images.names[index] for index in np.flatnonzero(file < 0)]:
             self.notes.append(
                 f"Images of {source.name} that are not in {self.folder}, left out:"
                 f" {len(missing):,} ({some_of(missing)})."
             )
-        for index in track(np.flatnonzero((file >= 0) & ~sizes.all(axis=1)).tolist(), "Measuring"):
+        for index in track(np.flatnonzero(file >= 0).tolist(), "Measuring"):
             try:
-                sizes[index] = read_size(self.folder / self.files[file[index]])
+                actual = _checked_size(self.folder / self.files[file[index]], sizes[index])
             except IadError as error:
                 faults.append(str(error).rstrip("."))
                 file[index] = -1
+                continue
+            if not sizes[index].all():
+                sizes[index] = actual
+            elif sorted(actual) != sorted(sizes[index]):
+                resized.append(images.names[index])
         if faults:
-            self.notes.append(f"Unreadable images, left out: {len(faults):,}. {some_of(faults)}.")
+            self.notes.append(f"Unusable images, left out: {len(faults):,}. {some_of(faults)}.")
+        if resized:
+            self.notes.append(
+                f"Images of another size than {source.name} states: {len(resized):,}"
+                f" ({some_of(resized)}). Exports give their boxes at the stated size."
+            )
         kept, first = np.unique(file[file >= 0], return_index=True)
         found = Images([self.files[own] for own in kept], sizes[file >= 0][first], self.folder)
         return found, np.where(file >= 0, np.searchsorted(kept, file), -1)
@@ -83,4 +96,14 @@ class ImageFolder:
         keys = (index[pairs.image] * len(pairs.classes) + pairs.label)[index[pairs.image] >= 0]
         if not len(keys):
             raise IadError(" ".join([f"{source} leaves nothing to annotate.", *self.notes]))
+        named = match_images(pairs.images.names, self.files)
+        if others := len(self.files) - len(np.unique(named[named >= 0])):
+            self.notes.append(f"Images that {source.name} does not name, left out: {others:,}.")
         return Pairs(images, pairs.classes, *np.divmod(np.unique(keys), len(pairs.classes)))
+
+
+def _checked_size(path: Path, stated: Floats) -> tuple[int, int]:
+    size = width, height = read_size(path)
+    if stated.all() and not (same_shape(size, stated) or same_shape((height, width), stated)):
+        raise IadError(f"{path} is {width} x {height}, not {stated[0]:g} x {stated[1]:g}.")
+    return size

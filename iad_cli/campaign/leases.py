@@ -19,6 +19,7 @@ class Leases:
         self.campaign, self.ledger, self.job = campaign, campaign.ledger, campaign.job
         self.settings, self.controls = self.job.settings.campaign, self.job.settings.controls
         self._hidden = self.controls.per_task if len(self.job.controls) else 0
+        self._order = np.lexsort((self.job.items.label, campaign.work.group))
         self._seen = dict.fromkeys(self.ledger.people, monotonic())
         self._generator = np.random.default_rng()  # unseeded: controls must not be foreseen
 
@@ -26,7 +27,7 @@ class Leases:
         """Note that the annotator is here, and see that they have work if there is any."""
         self._seen[annotator], person = monotonic(), self.ledger.people[annotator]
         task = person.task
-        if task and task.purpose != "open":
+        if (task and task.purpose != "open") or self.ledger.is_stopped(person):
             return
         if len(self.job.controls) and self.controls.test_size and not person.qualified:
             test = self._draw_controls(self.controls.test_size, np.arange(len(self.job.controls)))
@@ -46,8 +47,8 @@ class Leases:
         while not (free := work.wanted() & ~self.ledger.held).any():
             if not (idle and self._end_an_expired_task()):
                 return []
-        first = work.group.min(where=free, initial=np.iinfo(int).max)
-        return np.flatnonzero(free & (work.group == first))[:count].tolist()
+        items = self._order[free[self._order]][:count]
+        return items[work.group[items] == work.group[items[0]]].tolist()
 
     def _end_an_expired_task(self) -> bool:
         for annotator, person in self.ledger.people.items():
@@ -62,9 +63,14 @@ class Leases:
         """A short task gets fewer. A class that has none borrows the others'."""
         share = len(items) / (self.settings.task_size - self._hidden)
         count = min(max(ceil(self._hidden * share), MIN_CONTROLS), self._hidden)
-        same = self.job.controls.label == self.job.items.label[items[0]]
+        same = np.isin(self.job.controls.label, self.job.items.label[items])
         controls = self._draw_controls(count, np.flatnonzero(same | ~same.any()))
-        return self._generator.permutation(items + controls).tolist()
+        mixed = self._generator.permutation(items + controls).tolist()
+        return sorted(mixed, key=self._label) if same.any() else mixed
+
+    def _label(self, item: int) -> int:
+        items, row = self.job.find(item)
+        return int(items.label[row])
 
     def _draw_controls(self, count: int, among: np.ndarray) -> list[int]:
         """Take correct and wrong ones in turn, so that always giving one answer fails."""

@@ -101,6 +101,11 @@ class Ledger:
             if answer.item < 0
         }
 
+    def is_stopped(self, person: Person) -> bool:
+        """With endless tries, random answers would get every task through."""
+        excess = person.outcomes["failed"] - person.outcomes["passed"]
+        return excess >= self.job.settings.controls.failures
+
     def paid(self, *kinds: str) -> tuple[int, float]:
         """Return the number and the seconds of everybody's answers to some kinds of question."""
         people = self.people.values()

@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.campaign.events import Answer, Kind
 from iad_cli.campaign.ledger import Ledger
 from iad_cli.campaign.settings import MaskCampaignSettings
-from iad_cli.core.arrays import Bools
+from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.masks import Predicted
 from iad_cli.core.tensors import Tensors, with_prefix, without_prefix
 from iad_cli.propagation.pool import Pool
@@ -41,6 +41,10 @@ class MaskWork:
         wanted = np.zeros(len(self.group), dtype=bool)
         wanted[asked] = True
         return wanted
+
+    def accepted(self) -> Ints:
+        """A mask that was answered yes is kept, whatever becomes of its cluster."""
+        return np.union1d(self.search.outcome().accepted, np.flatnonzero(self.search.correct))
 
     def ask(self, item: int, dialog: list[Answer]) -> tuple[Kind, None]:
         return "mask", None

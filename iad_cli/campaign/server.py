@@ -73,7 +73,11 @@ async def _keep_learning(work: BoxWork) -> None:
         if work.stage_due > tried:
             tried = work.stage_due
             command = "-P", "-m", "iad_cli.campaign.learning", str(work.folder), str(tried)
-            process = await asyncio.create_subprocess_exec(sys.executable, *command)
+            process = await asyncio.create_subprocess_exec(
+                sys.executable,
+                *command,
+                start_new_session=True,  # Ctrl-C is for the server, which ends this itself
+            )
             try:
                 await process.wait()
             finally:

@@ -29,11 +29,17 @@ class ControlSettings:
     """The share of a task's or a test's controls that must be answered right."""
     test_size: int = 10
     """The questions of the qualification test; 0 for no test."""
+    failures: int = 3
+    """Whoever has failed so many more tasks than they have passed gets no more."""
 
     def __post_init__(self) -> None:
         require(0 <= self.accuracy <= 1, "controls.accuracy", self.accuracy, "from 0 to 1")
         for key in ("per_task", "test_size"):
             require(getattr(self, key) >= 0, f"controls.{key}", getattr(self, key), "0 or more")
+        require(self.failures >= 1, "controls.failures", self.failures, "1 or more")
+        for key in ("split", "format"):
+            value = getattr(self, key)
+            require(self.path or value is None, f"controls.{key}", value, "given with --controls")
 
 
 @dataclass

@@ -7,7 +7,7 @@ import pandas as pd
 
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
-from iad_cli.campaign.ledger import Person
+from iad_cli.campaign.ledger import Ledger, Person
 from iad_cli.campaign.masks import MaskWork
 from iad_cli.reporting.sheet import Sheet
 
@@ -19,7 +19,7 @@ def status(campaign: Campaign) -> Status:
     seconds = sum(sum(person.seconds.values()) for person in ledger.people.values())
     own = _of_masks(work, seconds) if isinstance(work, MaskWork) else _of_boxes(work, seconds)
     people = [
-        _of_person(name, ledger.people.get(key, Person()))
+        _of_person(name, ledger.people.get(key, Person()), ledger)
         for key, name in campaign.store.names().items()
     ]
     done = not work.wanted().any()
@@ -37,7 +37,9 @@ def _of_boxes(work: BoxWork, seconds: float) -> Status:
     ledger, items, costs = work.ledger, work.ledger.job.items, work.costs
     drawn, verified = ledger.tally["draw", "box"], ledger.tally["verify", "yes"]
     finished = int(np.count_nonzero(ledger.finished))
-    saved = (drawn + verified) * costs.draw_seconds - ledger.paid("verify", "draw")[1]
+    draws, drawing = ledger.paid("draw")
+    each = drawing / draws if draws else work.settings.costs.draw_seconds
+    saved = (drawn + verified) * each - ledger.paid("verify", "draw")[1]
     return {
         "pairs": len(items),
         "finished": finished,
@@ -60,7 +62,7 @@ def _of_boxes(work: BoxWork, seconds: float) -> Status:
 
 
 def _of_masks(work: MaskWork, seconds: float) -> Status:
-    waiting, accepted = int(work.wanted().sum()), len(work.search.outcome().accepted)
+    waiting, accepted = int(work.wanted().sum()), len(work.accepted())
     answered = int(np.count_nonzero(work.ledger.finished))
     each = _ratio(seconds, answered) or work.settings.question_seconds
     return {
@@ -68,13 +70,14 @@ def _of_masks(work: MaskWork, seconds: float) -> Status:
         "answered": answered,
         "waiting": waiting,
         "accepted": accepted,
+        "budget_spent": work.search.cut_short,
         "seconds_per_mask": _ratio(seconds, accepted),
         "hours_saved": (accepted * work.settings.draw_seconds - seconds) / 3600,
         "hours_left": waiting * each / 3600,
     }
 
 
-def _of_person(name: str, person: Person) -> Status:
+def _of_person(name: str, person: Person, ledger: Ledger) -> Status:
     def mean(*kinds: str) -> float | None:
         return _ratio(
             sum(person.seconds.get(k, 0) for k in kinds), sum(person.questions[k] for k in kinds)
@@ -90,6 +93,7 @@ def _of_person(name: str, person: Person) -> Status:
         "accuracy": _ratio(person.controls[True], person.controls.total()),
         "tasks_passed": person.outcomes["passed"],
         "tasks_failed": person.outcomes["failed"],
+        "stopped": ledger.is_stopped(person),
     }
 
 
@@ -126,7 +130,11 @@ def to_sheet(s: Status) -> Sheet:
             f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."
             f" Saved against drawing: {s['hours_saved']:z,.2f} hours."
         )
-    if s["done"] or s["hours_left"] is not None:
+    if stopped := [person["name"] for person in s["annotators"] if person["stopped"]]:
+        notes.append(f"Stopped for failing too many tasks: {', '.join(stopped)}.")
+    if s.get("budget_spent"):
+        notes.append("The budget is spent, with clusters still undecided.")
+    elif s["done"] or s["hours_left"] is not None:
         notes.append(
             "All done." if s["done"] else f"Left{scope}: about {s['hours_left']:,.2f} hours."
         )

@@ -41,6 +41,8 @@ def init(
 
     if (labels is None) == (classes is None):
         raise IadError("Give either --labels FILE, or --classes cat,dog to have them asked.")
+    if detections and any(own.startswith("detector=") for own in overrides or []):
+        raise IadError("Give either --detections FILE or detector=, not both.")
     found = "masks.path" if masks else "detector.path"
     paths = {"dataset.path": labels, "controls.path": controls, found: detections}
     own = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
@@ -54,8 +56,8 @@ def init(
     if masks and not len(job.controls):
         display.warn(["Without --controls, nothing checks the answers that spread to a cluster."])
     display.say(
-        f"Made {folder}: {len(job.items):,} {'masks' if masks else 'image-class pairs'} of"
-        f" {len(job.classes):,} classes. `iad campaign serve` starts it."
+        f"Made {folder}. {'Masks' if masks else 'Image-class pairs'}: {len(job.items):,}."
+        f" Classes: {len(set(job.items.label)):,}. `iad campaign serve` starts it."
     )
 
 
@@ -83,6 +85,9 @@ def serve(
     """Serve the annotators' page."""
     from iad_cli.campaign import server
 
+    for name in allow_host or []:
+        if "/" in name or name.count(":") == 1:
+            raise IadError(f"--allow-host {name}: give the name alone, with no scheme or port.")
     server.serve(folder, host, port, allow_host or [], typer.echo)
 
 

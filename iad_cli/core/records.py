@@ -24,6 +24,9 @@ class Images:
     folder: Path | None = None
     """Where to look for the files, if that is known."""
 
+    def take(self, chosen: Ints) -> "Images":
+        return Images([self.names[index] for index in chosen], self.sizes[chosen], self.folder)
+
 
 @dataclass(frozen=True)
 class Pairs:
@@ -101,12 +104,10 @@ class Dataset:
 
     def take_images(self, chosen: Ints) -> "Dataset":
         """Return the dataset of the `chosen` images alone, given in rising order."""
-        names = [self.images.names[index] for index in chosen]
-        images = Images(names, self.images.sizes[chosen], self.images.folder)
         kept = np.isin(self.objects.image, chosen)
         objects = Objects(*(column[kept] for column in vars(self.objects).values()))
         objects = replace(objects, image=np.searchsorted(chosen, objects.image))
-        return replace(self, images=images, objects=objects)
+        return replace(self, images=self.images.take(chosen), objects=objects)
 
     @cached_property
     def truth(self) -> "Collected":

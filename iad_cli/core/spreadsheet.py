@@ -20,5 +20,5 @@ def from_text(cell: str) -> str:
 def to_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
     safe = frame.round(decimals)
     for column in frame.select_dtypes("str"):
-        safe[column] = frame[column].map(as_text)
+        safe[column] = frame[column].map(as_text, na_action="ignore")
     return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

@@ -226,11 +226,12 @@ def to_frame(dataset: Dataset) -> pd.DataFrame:
     return _image_frame(dataset).iloc[objects.image].assign(**columns)
 
 
-def write_csv(dataset: Dataset, path: Path, extra: Extra | None = None) -> None:
+def write_csv(dataset: Dataset, path: Path, extra: Extra | None = None, **constant: int) -> None:
     """Write a row an object, and a row without class or box for an image that has none."""
     objects = to_frame(dataset).astype({"difficult": "Int8", "crowd": "Int8"}).assign(**extra or {})
     empty = _image_frame(dataset).drop(objects.index).assign(**{"class": ""})
-    write_text(path, to_csv(pd.concat([objects, empty]).sort_index(kind="stable"), decimals=4))
+    rows = pd.concat([objects, empty]).sort_index(kind="stable").assign(**constant)
+    write_text(path, to_csv(rows, decimals=4))
 
 
 def _image_frame(dataset: Dataset) -> pd.DataFrame:

@@ -31,6 +31,11 @@ def read_detections(path: Path, stated: str | None, numbering: Numbering) -> Lis
         case "coco":
             return read_coco(path, scored=True)
     listing = read_yolo_detections(path, form)
+    if listing.classes and not numbering.class_order:
+        raise IadError(
+            f"{path} gives classes as indices, and the labels list no classes in order. Set"
+            " detector.names to the detector's data.yaml, or to a file of names from index 0."
+        )
     indices = {str(index): name for index, name in enumerate(numbering.class_order)}
     return replace(listing, classes=_look_up(listing.classes, indices))
 

@@ -55,9 +55,9 @@ def read_image(path: Path, size: Floats) -> Image.Image:
     That is the upright frame, unless `size` shows that they ignored the EXIF rotation.
     """
     with _opened(path) as stored:
-        if _same_shape(_upright_size(stored), size):
+        if same_shape(_upright_size(stored), size):
             image = ImageOps.exif_transpose(stored)
-        elif _same_shape(stored.size, size):
+        elif same_shape(stored.size, size):
             image = stored
         else:
             raise IadError(
@@ -82,7 +82,7 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
     return (image.height, image.width) if on_its_side else image.size
 
 
-def _same_shape(actual: tuple[int, int], stated: Floats) -> bool:
+def same_shape(actual: tuple[int, int], stated: Floats) -> bool:
     """Allow a resized copy."""
     return bool(np.isclose(actual[0] * stated[1], actual[1] * stated[0], rtol=0.03))
 

@@ -80,6 +80,11 @@ class Search:
             raise ValueError("A mask was answered that is not an open question.")
         self.answered[masks], self.correct[masks] = True, correct
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether the budget or the rounds ended the search with clusters undecided."""
+        return not len(self.questions()) and bool(self._queue)
+
     def run(self, ask: Ask) -> Outcome:
         while len(masks := self.questions()):
             self.answer(masks, ask(masks))

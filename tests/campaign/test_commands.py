@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from iad_cli import load_dataset
 from iad_cli.campaign.campaign import open_campaign
@@ -15,7 +16,7 @@ from iad_cli.campaign.learning import learn
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
 from scripts.simulated_client import Truthful
-from tests.generated import copy_sample, write
+from tests.generated import copy_sample, write, write_mask_case
 
 INIT = "campaign", "init", "job", "--images=images"
 
@@ -58,6 +59,10 @@ def test_labels_as_people_save_them(boxes, tmp_path, text):
         ("--classes=cat detector=weak", "strong with --classes"),
         ("--classes=cat campaign.retrain=true", "unset with --classes"),
         ("--classes=bird --controls=truth", "gives no control"),
+        ("--labels=other.csv dataset.split=val", "unset with a CSV"),
+        ("--labels=truth controls.split=val", "given with --controls"),
+        ("--labels=truth --detections=found detector=strong", "not both"),
+        ("--classes=dog,cat --detections=yolo detector.format=yolo", "Set detector.names"),
         ("--labels=truth alpah=0.5", "Did you mean alpha?"),
         ("--labels=truth campaign.task_size=6", "above controls.per_task"),
     ],
@@ -65,9 +70,31 @@ def test_labels_as_people_save_them(boxes, tmp_path, text):
 def test_a_slip_is_named_and_leaves_no_campaign(truthful, iad, tmp_path, arguments, message):
     write(tmp_path / "bare.csv", "000001.jpg,cat\n")
     write(tmp_path / "other.csv", "image,class\nx.jpg,cat\n")
+    write(tmp_path / "yolo/000001.txt", "0 0.5 0.5 0.2 0.2 0.9\n")
     code, output = iad(*INIT, *arguments.split())
     assert (code, message in output) == (1, True), output
     assert "holds no campaign" in iad("campaign", "status", "job")[1]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("search.k_pa=1", "Lower search.k_pa"), ("budget.questions=0", "budget is too small")],
+)
+def test_masks_that_would_get_no_question_are_refused(iad, tmp_path, setting, message):
+    write_mask_case(tmp_path)
+    code, output = iad(*INIT, "--masks", "--labels=truth.json", "--detections=masks.json", setting)
+    assert (code, message in output) == (1, True), output
+
+
+def test_images_are_checked_against_their_labels(truthful, iad_ok, tmp_path):
+    write(tmp_path / "images/000001.jpg", "no image")
+    for name, size in (("000002", (200, 160)), ("000003", (100, 20)), ("other", (9, 9))):
+        Image.new("RGB", size).save(tmp_path / f"images/{name}.jpg")
+    output = iad_ok(*INIT, "--labels=truth", "campaign.strategy=D")
+    assert "Unusable images, left out: 2" in output
+    assert "000003.jpg is 100 x 20, not 100 x 80" in output
+    assert "another size than truth states: 1 (000002" in output
+    assert "does not name, left out: 1" in output
 
 
 def test_a_campaign_is_never_replaced_and_a_newer_one_is_refused(boxes, iad):

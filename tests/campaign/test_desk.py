@@ -117,13 +117,15 @@ def test_a_closed_tabs_work_comes_back(boxes, truthful, desk_of, monkeypatch, st
 def test_with_classes_and_every_object_the_export_is_whole(boxes, truthful, desk_of, iad_ok):
     folder = boxes("campaign.every_object=true", labels="--classes=dog, cat")
     truthful.objects["000003", "cat"].append([70, 60, 99, 79])
+    truthful.objects["000005", "cat"] = truthful.objects["000005", "dog"] = []
     asked = work(desk_of(folder), truthful)
     assert sum(question["kind"] == "present" for question in asked) == 120
     assert "Incomplete" not in iad_ok("campaign", "export", "job", "--format=csv", "--to=out.csv")
     table = pd.read_csv("out.csv")
     counts = table.groupby([table.image.str[:6], "class"]).size().to_dict()
     assert counts == {pair: len(own) for pair, own in truthful.objects.items() if own}
-    assert table.complete.all()
+    assert table.complete.tolist() == [1] * len(table)
+    assert table.image[table["class"].isna()].tolist() == ["000005.jpg"]
 
 
 def test_boxes_count_only_once_their_task_has_passed(boxes, truthful, desk_of, status):
@@ -140,6 +142,43 @@ def test_boxes_count_only_once_their_task_has_passed(boxes, truthful, desk_of, s
         assert give(desk, "yes")["result"]["outcome"] == outcome
         assert status()["boxes"] == count
     assert status()["annotators"][0]["accuracy"] == 0.75
+
+
+def test_a_task_fills_up_across_classes_and_keeps_them_together(boxes, truthful, desk_of):
+    desk = desk_of(boxes("--controls=truth", "controls.test_size=0", "retrain.batches=[20,80]"))
+    asked = work(desk, truthful, lambda question: question["kind"] == "submit")
+    classes = [question["class"] for question in asked]
+    assert (classes, set(classes)) == (sorted(classes), {"cat", "dog"})
+    assert [q["kind"] for q in asked].count("draw") == np.sum(desk.campaign.work.batch == 0)
+
+
+def test_whoever_keeps_failing_gets_no_more_work(masks, desk_of, status):
+    desk = desk_of(masks("controls.test_size=0"))
+    while desk.next(1)["kind"] != "stopped":
+        give(desk, "yes", seconds=0)
+    first, second = status()["annotators"]
+    assert (first["tasks_failed"], first["stopped"], second["stopped"]) == (3, True, False)
+    assert desk.next(2)["kind"] == "mask"
+
+
+def test_a_spent_budget_is_told_and_every_yes_is_kept(masks, desk_of, status, iad_ok):
+    settings = "controls.test_size=0", "controls.per_task=0", "budget.questions=15", "search.k_pa=0"
+    desk = desk_of(masks(*settings))
+    for answer in ["yes", "no"] * 7 + ["yes", "yes"]:  # the last submits
+        give(desk, answer)
+    assert (status()["accepted"], status()["budget_spent"]) == (8, True)
+    assert "The budget is spent" in iad_ok("campaign", "status", "job")
+    iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json")
+    content = pd.read_json("out.json", typ="series")
+    assert [own["source"] for own in content["annotations"]] == ["verified"] * 8
+    assert {own["image_id"] for own in content["annotations"]} == {
+        own["id"] for own in content["images"]
+    }
+
+
+def test_hours_saved_go_by_the_measured_time_of_drawing(boxes, desk_of, status):
+    give(desk_of(boxes()), "box", (10, 10, 60, 50), seconds=30)
+    assert status()["hours_saved"] == 0
 
 
 def test_masks_go_in_rounds_and_spread_to_their_clusters(

@@ -13,6 +13,7 @@ const PROMPTS = {
   more: ["Is there another ", ", with no green box?"],
   submit: ["That was the last. Submit?", ""],
   wait: ["Others hold the remaining work. More may come.", ""],
+  stopped: ["Too many of your tasks failed. Please talk to whoever runs this campaign.", ""],
   done: ["All done. Thank you!", ""],
 };
 const ANSWER_KEYS = {
@@ -120,7 +121,10 @@ stage.svg.addEventListener("pointerdown", (event) => {
   stage.mark(clicks);
   if (clicks.length < 4) return;
   const [xs, ys] = [0, 1].map((axis) => clicks.map((point) => point[axis]));
-  send("box", [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)]);
+  const box = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+  if (box[0] < box[2] && box[1] < box[3]) return send("box", box);
+  byId("notice").textContent = "Those four points enclose nothing. Click again.";
+  stage.mark((clicks = []));
 });
 
 addEventListener("keydown", (event) => {
