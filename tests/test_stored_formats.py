@@ -1,11 +1,15 @@
 """What a release has stored must open in every later one. The fixtures are never made again."""
 
+import json
+import shutil
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import iad_cli
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.desk import Desk
 from iad_cli.stages.proposal_table import read_table
 from tests.generated import copy_sample, experiment
 
@@ -46,3 +50,23 @@ def test_a_retraining_and_its_detector_of_format_1_still_open(iad_ok, voc2007, d
     detector = "detector=light", f"detector.checkpoint={stored / 'detector.safetensors'}"
     accepted = experiment("dataset.path=data", *detector).detection.table.first_accepted(0.3)
     assert accepted.sum() == pytest.approx(6, abs=1)  # of 13; processors round differently
+
+
+@pytest.mark.parametrize(
+    ("kind", "figures"),
+    [
+        ("boxes", {"finished": 50, "drawn": 36, "verified": 13, "learnt_from_batches": 1}),
+        ("masks", {"answered": 43, "accepted": 20, "waiting": 10}),
+    ],
+)
+def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figures):
+    stored = FORMAT_1.with_name("format-1-campaigns")
+    folder = shutil.copytree(stored / kind, tmp_path / kind)
+    assert json.loads(iad_ok("campaign", "status", kind, "--json")).items() >= figures.items()
+    iad_ok("campaign", "export", kind, "--format=coco", "--to=out.json")
+    assert Path("out.json").read_text() == (stored / f"{kind}.json").read_text()
+    with open_campaign(folder) as campaign:
+        desk = Desk(campaign)
+        question = desk.next(1)
+        desk.answer(1, question["id"], "skip", None, 1)
+        assert desk.next(1)["picture"] == question["preload"]

@@ -134,9 +134,7 @@ def _masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tuple[I
     study = Study(masks, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
     search = study.search(s.questions)
     if search.cut_short:
-        raise IadError(
-            f"The budget is too small for a cluster's sample of {s.search.n_s or 'all'}."
-        )
+        raise IadError("The budget is too small for the first cluster's sample, search.n_s.")
     if not len(search.questions()):
         raise IadError(
             f"No mask would be asked about: the best of {len(rows):,} scores"
