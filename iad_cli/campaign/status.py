@@ -122,8 +122,7 @@ def to_sheet(s: Status) -> Sheet:
         each, unit, scope = s["seconds_per_mask"], "mask", " in this round"
         progress = (
             f"Accepted: {s['accepted']:,} of {s['masks']:,} masks, from {s['answered']:,} answers."
-            f" This round awaits {s['waiting']:,} more."
-        )
+        ) + f" This round awaits {s['waiting']:,} more." * (not s["done"])
     notes = [progress]
     if each is not None:
         notes.append(

@@ -50,4 +50,5 @@ export function showResult(dialog, { test, outcome, right, of, mistakes }) {
     new Stage(card(cards, caption)).show(mistake);
   }
   dialog.showModal();
+  dialog.scrollTop = 0; // the focus is on the button below
 }
