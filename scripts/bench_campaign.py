@@ -34,8 +34,8 @@ def generate(folder: Path) -> None:
     (folder / "images").mkdir()
     noise = Image.fromarray(generator.integers(255, size=(75, 100, 3), dtype=np.uint8))
     noise.resize((500, 375)).save(folder / "one.jpg")
-    for image in range(IMAGES):
-        (folder / "images" / f"{image}.jpg").symlink_to(folder / "one.jpg")
+    for number in range(IMAGES):
+        (folder / "images" / f"{number}.jpg").symlink_to(folder / "one.jpg")
     image, label, _ = np.indices((IMAGES, CLASSES, PROPOSALS)).reshape(3, -1)
     found = pd.DataFrame(generator.integers(10, 180, (len(image), 4)), columns=list("xywh"))
     found = found.assign(image=image, label=label, score=generator.random(len(image)))
