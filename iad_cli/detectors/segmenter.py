@@ -1,5 +1,8 @@
 """The segmenter: SAM at a reduced size, prompted with boxes."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import torch
 from PIL import Image
@@ -18,6 +21,8 @@ from iad_cli.detectors.settings import SegmenterSettings
 CELLS = 7
 PROMPTS_AT_ONCE = 16
 
+Grid = tuple[int, int]
+
 
 class Segmenter:
     def __init__(self, settings: SegmenterSettings) -> None:
@@ -26,6 +31,8 @@ class Segmenter:
         model, self.processor = load_pretrained(AutoModel, settings.model, "segmenter.model")
         require(model.config.model_type == "sam", "segmenter.model", settings.model, "a SAM model")
         _resize_input(model, self.side)
+        for layer in model.vision_encoder.layers:
+            layer.attn.get_decomposed_rel_pos = partial(position_bias, layer.attn)
         self.model = model.to(self.device)
         model.vision_encoder.to(self.dtype)
 
@@ -69,6 +76,21 @@ class Segmenter:
         )
         pixels = inputs.pixel_values.to(self.device, self.dtype)
         return self.model.get_image_embeddings(pixels).float()
+
+
+def position_bias(
+    attention: Any, query: Tensor, rows: Tensor, columns: Tensor, grid: Grid, keys: Grid
+) -> Tensor:
+    """Return what SAM's own method does, by a product, as its broadcast sum is far slower."""
+    (height, width), query = keys, query.unflatten(1, grid)
+    by_row = torch.einsum("bhwc,hkc->bhwk", query, attention.get_rel_pos(grid[0], height, rows))
+    by_column = torch.einsum(
+        "bhwc,wkc->bhwk", query, attention.get_rel_pos(grid[1], width, columns)
+    )
+    row_of_key = torch.eye(height).repeat_interleave(width, dim=1)
+    column_of_key = torch.eye(width).repeat(1, height)
+    spread = torch.cat([row_of_key, column_of_key]).to(query)
+    return (torch.cat([by_row, by_column], dim=-1) @ spread).unflatten(-1, keys)
 
 
 def _pool(maps: Tensor, boxes: list[Tensor]) -> Tensor:
