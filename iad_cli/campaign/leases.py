@@ -11,6 +11,8 @@ from iad_cli.campaign.job import MASKS
 
 AHEAD = 2
 """An open task holds the item on the screen, and the one that is preloaded."""
+MAX_SPARE, ITEMS_PER_SPARE = 15, 1000
+"""While much is left, it takes some more at a time, as each lease waits for the disk."""
 MIN_CONTROLS = 2
 
 
@@ -37,7 +39,8 @@ class Leases:
                 self.campaign.record(Lease(annotator, "checked", self._with_controls(items)))
         else:
             while (left := person.task.left if person.task else 0) < AHEAD:
-                if not (items := self._take(AHEAD - left, idle=not left)):
+                spare = min(int(self.campaign.work.wanted().sum()) // ITEMS_PER_SPARE, MAX_SPARE)
+                if not (items := self._take(AHEAD - left + spare, idle=not left)):
                     break
                 self.campaign.record(Lease(annotator, "open", items))
 

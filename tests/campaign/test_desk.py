@@ -10,6 +10,7 @@ import pytest
 from iad_cli.agents.agent import read_agent
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.desk import Desk, StaleError
+from iad_cli.campaign.events import Lease
 from iad_cli.campaign.learning import learn
 from iad_cli.core.errors import IadError
 from tests.generated import experiment
@@ -112,6 +113,16 @@ def test_a_closed_tabs_work_comes_back(boxes, truthful, desk_of, monkeypatch, st
     assert status()["done"]
     with pytest.raises(StaleError):
         desk.answer(2, left["id"], "skip", None, 1)
+
+
+def test_leases_shrink_as_the_work_runs_out(boxes, truthful, desk_of, monkeypatch, status):
+    monkeypatch.setattr("iad_cli.campaign.leases.ITEMS_PER_SPARE", 10)
+    desk = desk_of(boxes())
+    work(desk, truthful)
+    sizes = [len(e.items) for e in desk.campaign.store.events() if isinstance(e, Lease)]
+    assert max(sizes) > 2
+    assert sizes[-1] == 1
+    assert sum(sizes) == status()["boxes"] == len(truthful.objects)
 
 
 def test_with_classes_and_every_object_the_export_is_whole(boxes, truthful, desk_of, iad_ok):
