@@ -73,10 +73,10 @@ async def _keep_learning(work: BoxWork) -> None:
         if work.stage_due > tried:
             tried = work.stage_due
             command = "-P", "-m", "iad_cli.campaign.learning", str(work.folder), str(tried)
+            # In a group of its own, as Ctrl-C is for the server. Not in a session of its own:
+            # Linux would give that an equal share of the processor, however nice it is.
             process = await asyncio.create_subprocess_exec(
-                sys.executable,
-                *command,
-                start_new_session=True,  # Ctrl-C is for the server, which ends this itself
+                sys.executable, *command, process_group=0
             )
             try:
                 await process.wait()
