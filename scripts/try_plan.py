@@ -3,43 +3,45 @@
     .venv/bin/python scripts/try_plan.py [overrides]
 
 The job is all images outside the pilot, annotated with the agents that the pilot has trained.
+A pilot takes a core about half a minute. Each is cached, so a killed run goes on where it was.
 """
 
 import sys
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from iad_cli.cli.config import load_settings
-from iad_cli.core.progress import track
-from iad_cli.stages.cache import Cache
+from iad_cli.stages.cache import Cache, cache_root
+from iad_cli.stages.detect import Detection
 from iad_cli.stages.experiment import Experiment
 from iad_cli.stages.plan import Pilot
+from iad_cli.stages.settings import PlanSettings
 from iad_cli.stages.simulate import play
+from iad_cli.stages.task import Task
 
 PILOTS, IMAGES = 200, 300
 
 
+def try_pilot(detection: Detection, task: Task, settings: PlanSettings, seed: int) -> pd.DataFrame:
+    image = task.image
+    in_pilot = np.isin(image, np.random.default_rng(seed).permutation(np.unique(image))[:IMAGES])
+    own = replace(settings, seed=seed, plan=replace(settings.plan, pairs=int(sum(~in_pilot))))
+    cache = Cache(cache_root(settings.cache_dir))
+    pilot = Pilot(detection.take(np.flatnonzero(in_pilot)), own, cache)
+    final = {name: replace(t, agents=t.agents[-1:]) for name, t in pilot.trained.items()}
+    rows = pd.DataFrame(pilot.rows())
+    jobs = (next(play(task, strategy, final)) for strategy in rows.strategy)
+    return rows.assign(true=[episodes.seconds[~in_pilot].sum() / 3600 for episodes in jobs])
+
+
 def main(overrides: list[str]) -> None:
     settings = load_settings([*overrides, "plan.pairs=1"], "plan")
-    whole, rows = Experiment(settings), []
-    image = whole.task.image
-    for seed in track(range(PILOTS), "Pilots"):
-        in_pilot = np.isin(
-            image, np.random.default_rng(seed).permutation(np.unique(image))[:IMAGES]
-        )
-        own = replace(settings, seed=seed, plan=replace(settings.plan, pairs=int(sum(~in_pilot))))
-        with tempfile.TemporaryDirectory() as cache:
-            pilot = Pilot(whole.detection.take(np.flatnonzero(in_pilot)), own, Cache(Path(cache)))
-        final = {name: replace(t, agents=t.agents[-1:]) for name, t in pilot.trained.items()}
-        for row in pilot.rows():
-            episodes = next(play(whole.task, str(row["strategy"]), final))
-            rows.append({**row, "true": episodes.seconds[~in_pilot].sum() / 3600})
-
-    trials = pd.DataFrame(rows)
+    whole = Experiment(settings)
+    pilots = (delayed(try_pilot)(whole.detection, whole.task, settings, s) for s in range(PILOTS))
+    trials = pd.concat(Parallel(n_jobs=-1, verbose=5)(pilots), ignore_index=True)
     trials["held"] = trials["true"].between(trials.hours_low - 1e-9, trials.hours_high + 1e-9)
     trials["width"] = (trials.hours_high - trials.hours_low) / trials["true"]
     trials["bias"] = trials.hours / trials["true"] - 1
