@@ -27,8 +27,11 @@ from iad_cli.stages.trained import open_trained
 from iad_cli.stages.weak_run import WeakRun, read_features
 
 LENS_IMAGES = 100
-MIN_PRESENCE = 0.02
-"""Where the classes are not known, one that is less likely than this is not looked for."""
+MIN_PRESENCE = 0.1
+"""Where the classes are not known, one that is less likely than this is not looked for.
+
+That keeps 99% of VOC 2007 trainval's pairs, and spares all but two or three classes an image.
+"""
 BLOCK = 32
 
 
