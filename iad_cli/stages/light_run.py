@@ -44,52 +44,61 @@ class LightRun(WeakRun):
         self.light, self.labelled = self.trained.settings if self.trained else settings, labelled
         super().__init__(self.light.weak(), pairs, cache, learns=self.trained is None)
         self.key = digest(self.key, self.trained.key) if self.trained else self.key
+        self._last_views: dict[str, Views] = {}
 
     def propose(self, files: list[Path]) -> list[Found]:
         assert self.trained
         return self._refine(self.trained.checkpoint.tensors, np.arange(len(self.pairs)))
 
     def weak_proposals(self, asked: Ints) -> Proposals:
-        views = self.views
+        views = self._views(self.lens)
         return self.collect([(views.pair, views.boxes, views.scores)]).take(asked)
 
     def fit(self, collected: Collected, generator: np.random.Generator) -> Tensors:
-        readable = np.isin(collected.pair, self.views.pair)
+        views = self._views(self.lens)
+        readable = np.isin(collected.pair, views.pair)
         if not readable.any():
             raise IadError("None of the images that have a box so far can be read.")
         pair = collected.pair[readable]
         fractions = collected.boxes[readable] / np.tile(self.pairs.sizes[pair], 2)
-        detector, row = LightDetector(self.light), np.searchsorted(self.views.pair, pair)
-        detector.fit(self.views, row, fractions, collected.complete, generator)
-        lens = with_prefix("lens", self.lens.to_tensors())
-        return lens | with_prefix("refiner", detector.to_tensors())
+        detector, row = LightDetector(self.light), np.searchsorted(views.pair, pair)
+        detector.fit(views, row, fractions, collected.complete, generator)
+        return with_prefix("lens", self.lens) | with_prefix("refiner", detector.to_tensors())
 
     def find(self, checkpoint: Path, asked: Ints) -> Proposals:
-        """Propose with a `checkpoint` that this run has fitted, and whose lens is its own."""
+        """Propose with a `checkpoint` that this run has fitted."""
         tensors = read_checkpoint(checkpoint, self.light.KIND).tensors
         return self.collect(self._refine(tensors, asked)).take(asked)
 
     @cached_property
-    def lens(self) -> Lens:
-        if self.trained:
-            tensors = without_prefix("lens", self.trained.checkpoint.tensors)
-            return Lens.from_tensors(tensors, pick_device())
-        sample: list[np.ndarray] = []
-        for index in np.random.default_rng(self.settings.seed).permutation(len(self.chunks)):
-            if len(sample) < LENS_IMAGES:
-                sample += list(read_features(self.chunks[index], self.files[index]).values())[:5]
-        return Lens.fit(self.train(self.files), sample)
+    def lens(self) -> Tensors:
+        """It is cached, since on other cores it comes out otherwise, and so would every view."""
+        localizer, seed = self.train(self.files), self.settings.seed
 
-    @cached_property
-    def views(self) -> Views:
-        about = [VERSION, digest(*self.lens.to_tensors().values()), self.settings.recipe()]
-        chunks = track(list(zip(self.chunks, self.files, strict=True)), "Proposing boxes")
-        parts = [self._views(chunk, file, about) for chunk, file in chunks]
-        if not any(parts):
-            raise IadError("No image can be read.")
-        return Views.join([part for part in parts if part])
+        def build(folder: Path) -> None:
+            sample: list[np.ndarray] = []
+            for i in np.random.default_rng(seed).permutation(len(self.chunks)):
+                if len(sample) < LENS_IMAGES:
+                    sample += list(read_features(self.chunks[i], self.files[i]).values())[:5]
+            write_tensors(folder / ARRAYS, Lens.fit(localizer, sample).to_tensors())
 
-    def _views(self, chunk: Chunk, file: Path, about: Sequence[object]) -> Views | None:
+        inputs = [VERSION, self.key, digest(*localizer.to_tensors().values()), seed]
+        return read_tensors(self.cache.fetch("views", inputs, "the lens", build) / ARRAYS)[0]
+
+    def _views(self, tensors: Tensors) -> Views:
+        """Look through a lens. A refiner is sound only with the one that it was trained through."""
+        key = digest(*(tensors[name] for name in sorted(tensors)))
+        if key not in self._last_views:
+            lens = Lens.from_tensors(tensors, pick_device())
+            about = [VERSION, key, self.settings.recipe()]
+            chunks = track(list(zip(self.chunks, self.files, strict=True)), "Proposing boxes")
+            parts = [self._look(lens, chunk, file, about) for chunk, file in chunks]
+            if not any(parts):
+                raise IadError("No image can be read.")
+            self._last_views = {key: Views.join([part for part in parts if part])}
+        return self._last_views[key]
+
+    def _look(self, lens: Lens, chunk: Chunk, file: Path, about: Sequence[object]) -> Views | None:
         own = self.pairs_of(chunk.images[0], chunk.images[-1])
         label = (
             self.trained.labels[self.pairs.label[own]] if self.trained else self.pairs.label[own]
@@ -101,9 +110,7 @@ class LightRun(WeakRun):
             for image, features in read_features(chunk, file).items():
                 (asked,) = ((self.pairs.image[own] == image) & (label >= 0)).nonzero()
                 if len(asked):
-                    parts.append(
-                        self.lens.view(features, asked, label[asked], self.settings, least)
-                    )
+                    parts.append(lens.view(features, asked, label[asked], self.settings, least))
             write_tensors(folder / ARRAYS, vars(Views.join(parts)) if parts else {})
 
         asking = digest(self.pairs.image[own] - chunk.images[0], label, least)
@@ -113,7 +120,8 @@ class LightRun(WeakRun):
         return replace(Views(**stored), pair=own[stored["pair"]]) if stored else None
 
     def _refine(self, tensors: Tensors, asked: Ints) -> list[Found]:
-        detector, views = LightDetector(self.light, without_prefix("refiner", tensors)), self.views
+        detector = LightDetector(self.light, without_prefix("refiner", tensors))
+        views = self._views(without_prefix("lens", tensors))
         rows = np.flatnonzero(np.isin(views.pair, asked))
         found = []
         for start in track(range(0, len(rows), BLOCK), "Refining boxes"):

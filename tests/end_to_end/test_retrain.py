@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from iad_cli import IadError, load_dataset
 from tests.end_to_end.test_scale_out import entries
@@ -97,6 +98,18 @@ def test_a_killed_run_resumes_at_its_last_batch(iad_ok, small, sample):
     assert len(before) == 1
     for name in ("results.csv", "boxes/iad-prob.json"):
         assert Path("resumed", name).read_bytes() == Path("whole", name).read_bytes()
+
+
+def test_a_cached_detector_keeps_its_lens_where_a_new_one_differs(
+    iad_ok, small, sample, monkeypatch
+):
+    arguments = "retrain", *small, "retrain.methods=[V1D]"
+    iad_ok(*arguments, "hydra.run.dir=here")
+    shutil.copytree(sample / "cache", "moved", ignore=shutil.ignore_patterns("views", "boxes"))
+    eigh = torch.linalg.eigh  # the signs of its vectors are arbitrary
+    monkeypatch.setattr(torch.linalg, "eigh", lambda matrix: (eigh(matrix)[0], -eigh(matrix)[1]))
+    iad_ok(*arguments, "cache_dir=moved", "hydra.run.dir=there")
+    assert Path("there/boxes/v1d.json").read_bytes() == Path("here/boxes/v1d.json").read_bytes()
 
 
 @pytest.mark.parametrize(
