@@ -16,11 +16,11 @@ def test_it_fits_a_few_images_and_its_checkpoint_serves_a_run(iad_ok, voc2007, r
     data = f"dataset.path={copy_sample(voc2007, tmp_path / 'sample', 4)}", "detector=fasterrcnn"
     small = f"detector.model={resnet18}", "detector.short_side=96", "detector.batch_size=2"
     accepted = []
-    for steps in (1, 80):
+    for steps in (1, 100):
         length = (
             "detector.epochs=0.1",
             f"detector.min_steps={steps}",
-            "detector.learning_rate=0.001",
+            "detector.learning_rate=0.0003",
         )
         iad_ok("train-detector", *data, *small, *length, f"hydra.run.dir={steps}")
         table = experiment(
