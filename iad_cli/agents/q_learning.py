@@ -25,6 +25,11 @@ EXHAUSTED = -2
 """The state after a series' last proposal was rejected."""
 
 VALIDATE_EVERY = 10
+DECAY_WARM_UP, DECAY_MIN_PAIRS = 50, 600
+"""The penalty grows over so many iterations, and counts a smaller set as so many pairs.
+
+Any sooner or stronger, it can take the weights to zero, from where no gradient leads back.
+"""
 
 
 def fit_q_networks(
@@ -59,11 +64,12 @@ def _learn(
     verifying = np.array([[own.threshold] for own in costs])
     replay = Replay(len(sets), settings.replay_size)
     sizes = [len(FEATURES), *[settings.units] * settings.layers, 2]
-    decay = [settings.l2 / len(train.image) for train, _ in parts]
+    decay = [settings.l2 / max(len(train.image), DECAY_MIN_PAIRS) for train, _ in parts]
     q = StackedNetworks(sizes, classes, decay, generators)
     q.weights[-1][:], q.biases[-1][:] = 0, -1  # every action starts out worth as much as drawing
 
     for iteration in track(range(1, settings.max_iterations + 1), "Training IAD-RL"):
+        q.decay_share = min(1, iteration / DECAY_WARM_UP)
         _play(q, world, replay, generators, settings)
         sample = replay.sample(settings.updates * settings.batch_size, generators)
         batches = [batch.transpose(2, 0, 1) for batch in np.split(sample, settings.updates, axis=1)]

@@ -49,6 +49,8 @@ class StackedNetworks(_Parameters):
         self._decay, self._gradient = (_Parameters(count, sizes, classes) for _ in range(2))
         for strength in (self._decay.class_weights, *self._decay.weights):
             strength[:] = np.minimum(decay, MAX_DECAY).reshape(count, 1, 1)
+        self.decay_share = 1.0
+        """How much of the penalty is in force."""
         self._first_class = classes * np.arange(count)[:, None]
         self._adam = _Adam(self.flat)
 
@@ -76,7 +78,7 @@ class StackedNetworks(_Parameters):
         width, by_class = delta.shape[2], self._gradient.class_weights.ravel()
         cells = ((labels + self._first_class) * width)[..., None] + np.arange(width)
         by_class[:] = np.bincount(cells.ravel(), delta.ravel(), len(by_class))
-        return self._gradient.flat + self._decay.flat * self.flat
+        return self._gradient.flat + self.decay_share * self._decay.flat * self.flat
 
     def export(self, index: int, scaler: Scaler) -> Network:
         """Copy one network out, such that a class that it never met counts as an average one."""

@@ -22,6 +22,15 @@ def test_it_reaches_the_known_best_policy():
         assert plan_by_value(q, series_of(KINDS, labels)).verifications.tolist() == BEST
 
 
+def test_the_penalty_does_not_wipe_out_what_a_small_set_teaches():
+    generators = [np.random.default_rng(seed) for seed in range(8)]
+    kind = [0.6, 0.02, 0.02, 0.02, 0.02]  # a network that cannot tell them apart always draws
+    sets = [training_set([kind] * 60, generator) for generator in generators]
+    settings = RlSettings(min_iterations=150, max_iterations=150)
+    for q in fit_q_networks(sets, generators, 1, [Costs(1.8, 7)] * len(sets), settings):
+        assert plan_by_value(q, series_of([kind])).verifications.tolist() == [1]
+
+
 def test_a_network_learns_the_same_alone_as_in_a_batch():
     def fit(seeds):
         generators = [np.random.default_rng(seed) for seed in seeds]
