@@ -58,7 +58,7 @@ def _learn(
     parts = [_hold_out(d, settings.validation, g) for d, g in zip(sets, generators, strict=True)]
     world = _Environment([train for train, _ in parts], settings.start_depth)
     stoppers = [
-        _EarlyStopping(held_out, own, settings)
+        _EarlyStopping(held_out, own, settings.patience)
         for (_, held_out), own in zip(parts, costs, strict=True)
     ]
     verifying = np.array([[own.threshold] for own in costs])
@@ -81,7 +81,8 @@ def _learn(
                 *world.observe(state), partial(_slope, action, target), settings.learning_rate
             )
 
-        if iteration % VALIDATE_EVERY == 0 or iteration == settings.max_iterations:
+        due = iteration % VALIDATE_EVERY == 0 or iteration == settings.max_iterations
+        if due and iteration >= settings.min_iterations:
             for index, stopper in enumerate(stoppers):
                 stopper.offer(q.export(index, world.scalers[index]), iteration)
             if all(stopper.stopped for stopper in stoppers):
@@ -167,7 +168,7 @@ class _EarlyStopping:
 
     data: TrainingSet
     costs: Costs
-    settings: RlSettings
+    patience: int
     best: Network | None = None
     best_seconds: float = np.inf
     best_iteration: int = 0
@@ -182,5 +183,4 @@ class _EarlyStopping:
             self.best_seconds, self.best_iteration = seconds, iteration
         if seconds == self.best_seconds:  # of equals, the one that has learnt longest
             self.best = network
-        patient_until = self.best_iteration + self.settings.patience
-        self.stopped = iteration >= max(self.settings.min_iterations, patient_until)
+        self.stopped = iteration >= self.best_iteration + self.patience

@@ -87,9 +87,10 @@ class RlSettings:
     """A training dialog starts at any of its series' first so many proposals. Otherwise the later
     ones, where the choice is closest, would seldom be met."""
     min_iterations: int = 500
+    """Validation starts here. On its few images, a half-trained network often wins by luck."""
     max_iterations: int = 1000
     patience: int = 100
-    """Stop, after `min_iterations`, when this many brought no faster validation dialogs."""
+    """Stop when this many iterations brought no faster validation dialogs."""
     validation: float = 0.25
     """The share of the training images that is held out for early stopping."""
     l2: float = 3.0

@@ -47,3 +47,15 @@ def test_with_nothing_to_learn_from_it_draws():
         [training_set([], generator)], [generator], 1, [Costs(2, 7)], RlSettings()
     )
     assert plan_by_value(q, series_of([[0.9]])).verifications.tolist() == [0]
+
+
+def test_no_network_from_before_the_least_iterations_is_kept():
+    def fit(iterations):
+        generators = [np.random.default_rng(seed) for seed in range(8)]
+        close_call = [0.26] * 3  # near 1.8 / 7, so that validation is a matter of luck
+        sets = [training_set([close_call] * 40, generator) for generator in generators]
+        settings = RlSettings(min_iterations=iterations, max_iterations=iterations)
+        networks = fit_q_networks(sets, generators, 1, [Costs(1.8, 7)] * len(sets), settings)
+        return {q.weights[0].tobytes() for q in networks}
+
+    assert not fit(50) & fit(60)
