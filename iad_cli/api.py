@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from iad_cli.agents import agent as agents
-from iad_cli.cli.config import load_settings
+from iad_cli.config import load_settings
 from iad_cli.core import records
 from iad_cli.core.boxes import area, clip
 from iad_cli.core.errors import IadError, require
@@ -18,7 +17,8 @@ from iad_cli.datasets import load
 from iad_cli.datasets.csv_table import to_frame
 from iad_cli.datasets.export import export_dataset
 from iad_cli.dialogs.series import build_series
-from iad_cli.stages.experiment import Experiment
+from iad_cli.experiments.experiment import Experiment
+from iad_cli.strategies import agent as agents
 
 StrPath = str | os.PathLike[str]
 

@@ -21,7 +21,7 @@ from PIL import Image
 from simulated_client import Client, serving
 
 from iad_cli.campaign.boxes import LEARNT
-from iad_cli.core.tensors import read_header
+from iad_cli.storage.tensors import read_header
 
 IMAGES, CLASSES, PROPOSALS, CLIENTS = 5000, 20, 10, 20
 PAUSES = 0.2, 0

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import machine, time_iad
 
-from iad_cli.stages.cache import cache_root
+from iad_cli.storage.cache import cache_root
 
 TRIALS = {
     "IAD-Prob, the weak detector included": ("retrain.methods=[IAD-Prob]", "retrain.map=false"),

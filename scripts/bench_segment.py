@@ -17,9 +17,9 @@ from iad_cli.core.masks import Masks
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
+from iad_cli.detectors.mask_run import MaskRun
 from iad_cli.detectors.settings import SegmenterSettings, StrongSettings
-from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.mask_run import MaskRun
+from iad_cli.storage.cache import Cache, cache_root
 
 IMAGES = 25
 

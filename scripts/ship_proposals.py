@@ -11,14 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.tensors import write_tensors
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.settings import WeakSettings
-from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.detect import detect
-from iad_cli.stages.proposal_table import write_table
-from iad_cli.stages.shipped import TABLES
-from iad_cli.stages.weak_run import WeakRun
+from iad_cli.detectors.weak_run import WeakRun
+from iad_cli.experiments.detect import detect
+from iad_cli.experiments.proposal_table import write_table
+from iad_cli.experiments.shipped import TABLES
+from iad_cli.storage.cache import Cache, cache_root
+from iad_cli.storage.tensors import write_tensors
 
 WEAK_DETECTOR = Path(__file__).parents[1] / "tests/fixtures/voc2007-weak-detector.safetensors"
 

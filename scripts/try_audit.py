@@ -5,11 +5,11 @@
 
 import numpy as np
 
-from iad_cli.cli.config import load_settings
+from iad_cli.config import load_settings
+from iad_cli.experiments.propagate import Propagation
+from iad_cli.experiments.segment import segment
 from iad_cli.propagation.audit import audit
 from iad_cli.propagation.search import Search
-from iad_cli.stages.propagate import Propagation
-from iad_cli.stages.segment import segment
 
 TRIALS = 1000
 

@@ -8,11 +8,11 @@ their ranking is blurred as well, or they select a set whose precision falls jus
 
 import numpy as np
 
-from iad_cli.agents.auto import certify
-from iad_cli.cli.config import load_settings
+from iad_cli.config import load_settings
 from iad_cli.dialogs.annotator import pick
 from iad_cli.dialogs.plans import PLUS
-from iad_cli.stages.experiment import Experiment
+from iad_cli.experiments.experiment import Experiment
+from iad_cli.strategies.auto import certify
 
 PRECISION, TRIALS = 0.95, 250
 MODELS = "as trained", "overconfident", "overconfident and blurred", "just short"

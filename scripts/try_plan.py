@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from iad_cli.cli.config import load_settings
-from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.detect import Detection
-from iad_cli.stages.experiment import Experiment
-from iad_cli.stages.plan import Pilot
-from iad_cli.stages.settings import PlanSettings
-from iad_cli.stages.simulate import play
-from iad_cli.stages.task import Task
+from iad_cli.config import load_settings
+from iad_cli.experiments.detect import Detection
+from iad_cli.experiments.experiment import Experiment
+from iad_cli.experiments.plan import Pilot
+from iad_cli.experiments.settings import PlanSettings
+from iad_cli.experiments.simulate import play
+from iad_cli.experiments.task import Task
+from iad_cli.storage.cache import Cache, cache_root
 
 PILOTS, IMAGES = 200, 300
 

@@ -23,10 +23,10 @@ from iad_cli.core.records import Collected, Dataset, Proposals
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.settings import LightSettings
 from iad_cli.dialogs.annotator import measure_iou
-from iad_cli.retraining.roles import TruthfulAnnotator
-from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.detect import pixel_run
-from iad_cli.stages.learner import Learner
+from iad_cli.experiments.detect import pixel_run
+from iad_cli.experiments.learner import Learner
+from iad_cli.schedules.roles import TruthfulAnnotator
+from iad_cli.storage.cache import Cache, cache_root
 
 TRIALS: list[tuple[int, dict[str, Any]]] = [
     (250, {}),

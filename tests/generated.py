@@ -7,12 +7,12 @@ from xml.sax.saxutils import escape
 import numpy as np
 from PIL import Image
 
-from iad_cli.agents.training_set import TrainingSet
-from iad_cli.cli.config import load_settings
+from iad_cli.config import load_settings
 from iad_cli.core.arrays import offsets_from_lengths
 from iad_cli.core.masks import encode
 from iad_cli.dialogs.series import Series
-from iad_cli.stages.experiment import Experiment
+from iad_cli.experiments.experiment import Experiment
+from iad_cli.strategies.training_set import TrainingSet
 
 
 def write(path, text):

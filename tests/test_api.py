@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import iad_cli
-from iad_cli.cli.config import load_settings
+from iad_cli.config import load_settings
 from iad_cli.dialogs.plans import PLUS, PROB, RL
 from iad_cli.reporting.groups import flatten
 from tests.generated import experiment

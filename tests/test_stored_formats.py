@@ -10,7 +10,7 @@ import pytest
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.desk import Desk
-from iad_cli.stages.proposal_table import read_table
+from iad_cli.experiments.proposal_table import read_table
 from tests.generated import copy_sample, experiment
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"

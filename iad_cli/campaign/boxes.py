@@ -12,9 +12,9 @@ from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_lengths, owner
 from iad_cli.core.boxes import iou
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Proposals
-from iad_cli.core.tensors import Tensors, read_tensors, with_prefix, without_prefix
 from iad_cli.dialogs.plans import PROB, Costs, Plan
 from iad_cli.dialogs.series import Series
+from iad_cli.storage.tensors import Tensors, read_tensors, with_prefix, without_prefix
 
 LEARNT = "learnt.safetensors"
 """The latest `Planned`. It is made again if it is lost."""

@@ -17,7 +17,7 @@ from iad_cli.core.records import Images
 from iad_cli.datasets.load import load_dataset
 from iad_cli.datasets.source import existing
 from iad_cli.datasets.true_masks import load_true_masks
-from iad_cli.stages.task import Stream
+from iad_cli.experiments.task import Stream
 
 PER_CLASS = 100
 MIN_AREA = 0.01

@@ -15,19 +15,19 @@ from iad_cli.campaign.store import create_store
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Collected, Proposals
-from iad_cli.core.tensors import Tensors
 from iad_cli.detectors.file import DetectionFiles
 from iad_cli.detectors.mask_file import MaskFiles
+from iad_cli.detectors.mask_run import MaskRun
 from iad_cli.detectors.settings import FileSettings, LightSettings, TrainableSettings, WeakSettings
 from iad_cli.dialogs.plans import FIXED, Plan
 from iad_cli.dialogs.series import build_series
+from iad_cli.experiments.detect import pixel_run
+from iad_cli.experiments.learner import Learner
+from iad_cli.experiments.task import Stream
 from iad_cli.propagation.study import Study
-from iad_cli.retraining.vertical import split_batches
-from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.detect import pixel_run
-from iad_cli.stages.learner import Learner
-from iad_cli.stages.mask_run import MaskRun
-from iad_cli.stages.task import Stream
+from iad_cli.schedules.vertical import split_batches
+from iad_cli.storage.cache import Cache, cache_root
+from iad_cli.storage.tensors import Tensors
 
 
 def create_campaign(

@@ -12,7 +12,7 @@ from iad_cli.campaign.leases import Leases
 from iad_cli.campaign.ledger import Person, Task
 from iad_cli.core.boxes import area, clip
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import digest
+from iad_cli.storage.files import digest
 
 ANSWERS = {
     "present": ("yes", "no", "absent", "skip"),

@@ -9,7 +9,6 @@ from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.masks import MaskWork
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import atomic, write_text
 from iad_cli.core.masks import Masks
 from iad_cli.core.records import Dataset, Objects
 from iad_cli.core.spreadsheet import to_csv
@@ -18,6 +17,7 @@ from iad_cli.datasets.coco_masks import write_coco_masks
 from iad_cli.datasets.csv_table import to_frame, write_csv
 from iad_cli.datasets.export import WRITERS, require_new
 from iad_cli.propagation.search import Fate
+from iad_cli.storage.files import atomic, write_text
 
 
 def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str | None]:

@@ -9,8 +9,8 @@ import msgspec
 from iad_cli.campaign.settings import BoxCampaignSettings, CampaignSettings, MaskCampaignSettings
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.records import Images
-from iad_cli.core.tensors import Tensors, with_prefix, without_prefix
 from iad_cli.detectors.settings import DETECTORS
+from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 BOXES, MASKS = "boxes", "masks"
 

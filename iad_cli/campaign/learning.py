@@ -6,21 +6,21 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.agents.agent import Agent, write_agent
-from iad_cli.agents.classifiers import fit_classifiers
-from iad_cli.agents.training_set import TrainingSet
 from iad_cli.campaign.boxes import LEARNT, SAME_BOX, BoxWork, Planned
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.core.arrays import Ints, owners
 from iad_cli.core.errors import IadError
 from iad_cli.core.matching import Matcher
 from iad_cli.core.records import Collected, Pairs, Proposals
-from iad_cli.core.tensors import write_tensors
 from iad_cli.dialogs.plans import FIXED, PROB, fixed_plan
 from iad_cli.dialogs.series import Series, build_series
-from iad_cli.retraining.labels import label_series
-from iad_cli.stages.cache import Cache, cache_root
-from iad_cli.stages.task import Stream
+from iad_cli.experiments.task import Stream
+from iad_cli.schedules.labels import label_series
+from iad_cli.storage.cache import Cache, cache_root
+from iad_cli.storage.tensors import write_tensors
+from iad_cli.strategies.agent import Agent, write_agent
+from iad_cli.strategies.classifiers import fit_classifiers
+from iad_cli.strategies.training_set import TrainingSet
 
 AGENT = "agent.safetensors"
 
@@ -86,7 +86,7 @@ class Lesson:
 
     def _retrain(self, old: Proposals) -> Proposals:
         """Finished pairs keep the proposals that they were asked about."""
-        from iad_cli.stages.learner import Learner
+        from iad_cli.experiments.learner import Learner
 
         s, finished = self.settings, self.ledger.finished
         learner = Learner(s.detector, self.pairs, Cache(cache_root(s.cache_dir)), s.seed)

@@ -9,12 +9,12 @@ from iad_cli.campaign.ledger import Ledger
 from iad_cli.campaign.settings import MaskCampaignSettings
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.masks import Predicted
-from iad_cli.core.tensors import Tensors, with_prefix, without_prefix
+from iad_cli.experiments.task import Stream
 from iad_cli.propagation.pool import Pool
 from iad_cli.propagation.search import Search
 from iad_cli.propagation.tree import Forest
 from iad_cli.reporting.mask_pages import MaskPages
-from iad_cli.stages.task import Stream
+from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 
 def pack_masks(masks: Predicted, forest: Forest) -> Tensors:

@@ -7,9 +7,9 @@ from typing import ClassVar
 from iad_cli.core.errors import require, require_choice
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.dialogs.plans import FIXED, PROB
-from iad_cli.retraining.settings import BatchSettings
-from iad_cli.stages.mask_settings import SearchedMaskSettings
-from iad_cli.stages.settings import BoxSettings
+from iad_cli.experiments.mask_settings import SearchedMaskSettings
+from iad_cli.experiments.settings import BoxSettings
+from iad_cli.schedules.settings import BatchSettings
 
 
 @dataclass

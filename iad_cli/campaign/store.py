@@ -14,8 +14,8 @@ from safetensors.numpy import load, save
 from iad_cli.campaign.events import Event
 from iad_cli.campaign.job import Job
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import atomic, check_version
 from iad_cli.core.names import class_key, tidy
+from iad_cli.storage.files import atomic, check_version
 
 FILE = "campaign.sqlite"
 FORMAT_VERSION = 1

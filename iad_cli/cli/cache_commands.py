@@ -9,8 +9,8 @@ from rich.filesize import decimal
 from rich.table import Column, Table
 
 from iad_cli.core.errors import require_choice
-from iad_cli.stages.cache import cache_root
-from iad_cli.stages.cache_index import Entry, clear_entry, list_entries
+from iad_cli.storage.cache import cache_root
+from iad_cli.storage.cache_index import Entry, clear_entry, list_entries
 
 _SHOWN_PER_STAGE = 10
 _stdout = Console(markup=False, emoji=False, highlight=False)

@@ -37,7 +37,7 @@ def init(
     from iad_cli.campaign.create import create_campaign
     from iad_cli.campaign.labels import ImageFolder
     from iad_cli.cli import display
-    from iad_cli.cli.config import load_settings, quoted
+    from iad_cli.config import load_settings, quoted
 
     if (labels is None) == (classes is None):
         raise IadError("Give either --labels FILE, or --classes cat,dog to have them asked.")
@@ -99,7 +99,7 @@ def status(
     from iad_cli.campaign import status as progress
     from iad_cli.campaign.campaign import open_campaign
     from iad_cli.cli import display
-    from iad_cli.core.files import json_text
+    from iad_cli.storage.files import json_text
 
     with open_campaign(folder) as campaign:
         found = progress.status(campaign)

@@ -11,13 +11,13 @@ from rich.text import Text
 from iad_cli.core.progress import stderr
 from iad_cli.core.records import Pairs
 from iad_cli.dialogs.plans import AGENTS, FIXED
+from iad_cli.experiments.detect import Detection
+from iad_cli.experiments.settings import ShardSettings
 from iad_cli.propagation.pool import Pool
 from iad_cli.reporting.columns import fastest, gap_closed, group_runs
 from iad_cli.reporting.runs import Run
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.table1 import Table, titles
-from iad_cli.stages.detect import Detection
-from iad_cli.stages.settings import ShardSettings
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6

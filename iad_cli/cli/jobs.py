@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from iad_cli.cli import display
-from iad_cli.cli.config import load_settings
+from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import write_bytes
 from iad_cli.datasets.export import export_dataset
 from iad_cli.detectors.evaluation import mean_average_precision
 from iad_cli.detectors.file import DetectionFiles
 from iad_cli.detectors.settings import FileSettings
 from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.experiments.detect import TABLE
+from iad_cli.experiments.experiment import Experiment, save_agents
+from iad_cli.experiments.mask_settings import MaskSettings
+from iad_cli.experiments.settings import PlanSettings, RetrainSettings, Settings
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import DIALOGS, MASKS, RETRAINING
-from iad_cli.stages.detect import TABLE
-from iad_cli.stages.experiment import Experiment, save_agents
-from iad_cli.stages.mask_settings import MaskSettings
-from iad_cli.stages.settings import PlanSettings, RetrainSettings, Settings
+from iad_cli.storage.files import write_bytes
 
 
 def run_stage(command: str, settings: Settings, folder: Path) -> None:
@@ -43,7 +43,7 @@ def run_stage(command: str, settings: Settings, folder: Path) -> None:
         case _:
             run = experiment.save(folder)
             if command == "run":
-                from iad_cli.stages.report import write_report
+                from iad_cli.reporting.report import write_report
 
                 write_report([run], [], folder)
             display.show_run(run)
@@ -51,8 +51,8 @@ def run_stage(command: str, settings: Settings, folder: Path) -> None:
 
 
 def plan(settings: PlanSettings, folder: Path) -> None:
+    from iad_cli.experiments.plan import make_plan
     from iad_cli.reporting.plan import write_plan
-    from iad_cli.stages.plan import make_plan
 
     experiment = Experiment(settings)
     display.show_detection(experiment.detection, settings.alpha)
@@ -62,8 +62,8 @@ def plan(settings: PlanSettings, folder: Path) -> None:
 
 
 def retrain(settings: RetrainSettings, folder: Path) -> None:
-    from iad_cli.stages.report import write_retrain_report
-    from iad_cli.stages.retrain import Retraining
+    from iad_cli.experiments.retrain import Retraining
+    from iad_cli.reporting.report import write_retrain_report
 
     retraining = Retraining(settings)
     display.warn(retraining.dataset.notes)
@@ -76,7 +76,7 @@ def retrain(settings: RetrainSettings, folder: Path) -> None:
 
 
 def train_detector(settings: RetrainSettings, folder: Path) -> None:
-    from iad_cli.stages.retrain import Retraining
+    from iad_cli.experiments.retrain import Retraining
 
     retraining = Retraining(settings)
     dataset, test, learner = retraining.dataset, retraining.test, retraining.learner
@@ -90,7 +90,7 @@ def train_detector(settings: RetrainSettings, folder: Path) -> None:
 
 
 def segment(settings: MaskSettings, folder: Path) -> None:
-    from iad_cli.stages import segment as stage
+    from iad_cli.experiments import segment as stage
 
     if settings.shard is not None:
         display.show_shard(settings, stage.segment_shard(settings, settings.shard))
@@ -102,9 +102,9 @@ def segment(settings: MaskSettings, folder: Path) -> None:
 
 
 def propagate(settings: MaskSettings, folder: Path) -> None:
-    from iad_cli.stages import segment as stage
-    from iad_cli.stages.propagate import Propagation
-    from iad_cli.stages.report import write_mask_report
+    from iad_cli.experiments import segment as stage
+    from iad_cli.experiments.propagate import Propagation
+    from iad_cli.reporting.report import write_mask_report
 
     found = stage.segment(settings)
     display.show_pool(found.pool, found.origin, settings.k_iou)
@@ -170,7 +170,7 @@ def export(overrides: Sequence[str], form: str, to: Path) -> None:
 
 
 def report_on(folders: Sequence[Path], to: Path, planned_only: bool = False) -> None:
-    from iad_cli.stages.report import report
+    from iad_cli.reporting.report import report
 
     for table in report(folders, to, planned_only):
         if isinstance(table, Sheet):

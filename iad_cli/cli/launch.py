@@ -13,7 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from iad_cli.cli import jobs
-from iad_cli.cli.config import (
+from iad_cli.config import (
     CONFIG_MODULE,
     compose_config,
     parse,

@@ -1,1 +1,1 @@
-"""Boxes, the columnar records, files and errors."""
+"""Boxes, masks, the columnar records and errors."""

@@ -12,11 +12,11 @@ from msgspec import Raw, Struct
 
 from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import write_text
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Extra, Images
 from iad_cli.datasets.json_source import decode_items, read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.storage.files import write_text
 
 Id = int | float | str
 

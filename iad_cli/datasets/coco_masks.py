@@ -11,13 +11,13 @@ from pycocotools import mask as rle
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import write_text
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
 from iad_cli.core.masks import Masks, as_coco, mask_area, mask_box
 from iad_cli.core.progress import track
 from iad_cli.core.records import Extra, Images
 from iad_cli.datasets.coco import Rle, coco_content
 from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
+from iad_cli.storage.files import write_text
 
 
 class _File(Struct):

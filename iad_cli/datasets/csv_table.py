@@ -11,11 +11,11 @@ import pandas as pd
 
 from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import write_text
 from iad_cli.core.records import Dataset, Extra
 from iad_cli.core.spreadsheet import from_text, to_csv
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import numbers, open_text
+from iad_cli.storage.files import write_text
 
 _NAMES = {
     "image": ("image", "filename", "imagename", "imagepath", "file", "path", "imageid"),

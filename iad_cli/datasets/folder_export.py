@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import atomic
 from iad_cli.core.names import without_suffix
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images
 from iad_cli.datasets.images import locate_images
+from iad_cli.storage.files import atomic
 
 
 @contextmanager

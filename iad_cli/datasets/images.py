@@ -10,9 +10,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import list_files
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
 from iad_cli.core.names import has_image_suffix, match_images
+from iad_cli.storage.files import list_files
 
 _USUAL_FOLDERS = ("images", "JPEGImages")
 

@@ -13,8 +13,8 @@ from defusedxml.ElementTree import iterparse
 from rich.filesize import decimal
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import list_files
 from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
+from iad_cli.storage.files import list_files
 
 
 def existing(key: str, value: str, valid: str) -> Path:

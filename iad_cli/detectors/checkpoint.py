@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import check_version
-from iad_cli.core.tensors import Tensors, read_tensors, write_tensors
+from iad_cli.storage.files import check_version
+from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 

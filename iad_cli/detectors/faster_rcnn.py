@@ -17,9 +17,9 @@ from torchvision.transforms.functional import to_tensor
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.progress import track
-from iad_cli.core.tensors import Tensors
 from iad_cli.detectors.hardware import pick_device, pick_dtype
 from iad_cli.detectors.settings import FasterRcnnSettings
+from iad_cli.storage.tensors import Tensors
 
 STAGES = ("layer1", "layer2", "layer3", "layer4")
 TRAINED_STAGES = STAGES[1:]

@@ -7,7 +7,6 @@ import numpy as np
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_lengths, owners, take_groups
 from iad_cli.core.boxes import scale_to_pixels
 from iad_cli.core.errors import IadError, some_of
-from iad_cli.core.files import digest, digest_path
 from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
 from iad_cli.core.records import Detected, Detections, Images, Numbering, Pairs, Proposals
@@ -16,6 +15,7 @@ from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
 from iad_cli.detectors.class_names import ClassMap, match_classes
 from iad_cli.detectors.settings import FileSettings
+from iad_cli.storage.files import digest, digest_path
 
 FEW_MATCHED = 0.5
 """Warn when fewer pairs are in images with detections, or fewer of those have a proposal."""

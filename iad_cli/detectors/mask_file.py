@@ -7,7 +7,6 @@ from PIL import Image
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import digest, digest_path
 from iad_cli.core.masks import Predicted, decode, mask_area, mask_box
 from iad_cli.core.names import match_images
 from iad_cli.core.progress import track
@@ -18,6 +17,7 @@ from iad_cli.datasets.source import check_size, existing
 from iad_cli.detectors.class_names import ClassMap
 from iad_cli.detectors.file import match_rows
 from iad_cli.detectors.settings import MaskFileSettings
+from iad_cli.storage.files import digest, digest_path
 
 SHAPE_CELLS = 7
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from iad_cli.core.files import atomic
+from iad_cli.storage.files import atomic
 
 GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
 PALETTE = (BLUE, RED, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)

@@ -12,12 +12,12 @@ from jinja2 import Environment, PackageLoader
 
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import write_text
 from iad_cli.core.progress import track
 from iad_cli.datasets.images import locate_images, read_image
 from iad_cli.propagation.pool import Pool
 from iad_cli.propagation.search import Fate, Search
 from iad_cli.reporting.crops import outline, to_data_url
+from iad_cli.storage.files import write_text
 
 SIDE = 112
 ANSWERS = {1: ("yes", "#00e676"), 0: ("no", "#ff3d00"), -1: ("not asked", "#ffea00")}

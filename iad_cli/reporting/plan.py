@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from iad_cli.core.files import write_json
 from iad_cli.dialogs.forecast import LEVEL
 from iad_cli.dialogs.plans import AGENTS
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, save, style
 from iad_cli.reporting.sheet import Sheet
+from iad_cli.storage.files import write_json
 
 FORMAT_VERSION = 1
 FEW_IMAGES = 100

@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from iad_cli.core.files import json_text
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting.store import DIALOGS, RESULTS, Stored, read_json, read_table, write_files
+from iad_cli.storage.files import json_text
 
 CALIBRATION, EXAMPLES, AUDITS = "calibration.csv", "examples.json", "auto_accept.csv"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from iad_cli.core.files import write_text
 from iad_cli.core.spreadsheet import to_csv
+from iad_cli.storage.files import write_text
 
 
 @dataclass(frozen=True)

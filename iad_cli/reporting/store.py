@@ -12,10 +12,10 @@ from typing import Any
 import pandas as pd
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.files import atomic, check_version, json_text, write_json
 from iad_cli.core.spreadsheet import from_text
 from iad_cli.core.version import VERSION
 from iad_cli.datasets.source import read_text
+from iad_cli.storage.files import atomic, check_version, json_text, write_json
 
 FORMAT_VERSION = 1
 DIALOGS, RETRAINING, MASKS = KINDS = "dialogs", "retraining", "propagation"

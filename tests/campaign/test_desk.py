@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iad_cli.agents.agent import read_agent
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.desk import Desk, StaleError
 from iad_cli.campaign.events import Lease
 from iad_cli.campaign.learning import learn
 from iad_cli.core.errors import IadError
+from iad_cli.strategies.agent import read_agent
 from tests.generated import experiment
 
 

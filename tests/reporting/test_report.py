@@ -7,10 +7,10 @@ import pytest
 from iad_cli.core.errors import IadError
 from iad_cli.reporting import markup
 from iad_cli.reporting.columns import group_runs
+from iad_cli.reporting.report import write_report
 from iad_cli.reporting.runs import RESULT_COLUMNS, Run, read_run, write_run
 from iad_cli.reporting.store import find_stored
 from iad_cli.reporting.table1 import build_table
-from iad_cli.stages.report import write_report
 
 SECONDS = {"D": [7, 7], "V1D": [4, 6], "IAD-Prob": [4.5, 4.5], "lower bound": [3, 3]}
 

@@ -10,11 +10,11 @@ from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import area, iou, xyxy_from_cxcywh
 from iad_cli.core.matching import Matcher
 from iad_cli.core.progress import track
-from iad_cli.core.tensors import Tensors
 from iad_cli.detectors.hardware import pick_device, pick_dtype
 from iad_cli.detectors.light.refiner import Refiner
 from iad_cli.detectors.light.views import Views
 from iad_cli.detectors.settings import LightSettings
+from iad_cli.storage.tensors import Tensors
 
 PAIRS_PER_STEP = 16
 LEARNING_RATE = 0.004

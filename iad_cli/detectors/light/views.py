@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from iad_cli.core.arrays import Floats, Ints
-from iad_cli.core.tensors import Tensors
 from iad_cli.detectors.settings import WeakSettings
 from iad_cli.detectors.weak.localizer import Localizer, logits
 from iad_cli.detectors.weak.voting import vote_boxes
+from iad_cli.storage.tensors import Tensors
 
 COMPONENTS = 48
 LOGIT_SCALE = 5.0

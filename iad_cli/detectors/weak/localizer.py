@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from iad_cli.core.arrays import Floats, Ints
-from iad_cli.core.tensors import Tensors
 from iad_cli.detectors.settings import WeakSettings
 from iad_cli.detectors.weak.voting import vote_boxes
+from iad_cli.storage.tensors import Tensors
 
 
 @dataclass(frozen=True)

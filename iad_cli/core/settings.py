@@ -1,0 +1,85 @@
+"""Checking settings against the ranges and choices that their dataclasses declare.
+
+A field states its range in its type, as in `Annotated[float, Interval(gt=0, le=1)]`, and its
+choices as a `Literal`. A rule about several fields belongs in `__post_init__`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, asdict, fields, is_dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from annotated_types import Interval
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from iad_cli.core.errors import IadError, require_choice
+
+Count = Annotated[int, Interval(ge=1)]
+Natural = Annotated[int, Interval(ge=0)]
+Positive = Annotated[float, Interval(gt=0)]
+NonNegative = Annotated[float, Interval(ge=0)]
+Share = Annotated[float, Interval(ge=0, le=1)]
+OpenShare = Annotated[float, Interval(gt=0, lt=1)]
+PositiveShare = Annotated[float, Interval(gt=0, le=1)]
+
+S = TypeVar("S")
+
+_RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True, extra="forbid")
+_BOUNDS = {"gt": "above {:g}", "ge": "{:g} or more", "lt": "below {:g}", "le": "at most {:g}"}
+
+
+def validate(schema: type[S], values: Mapping[str, Any], section: str = "") -> S:
+    """Return the dataclass `schema` with these `values`, whose keys users know under `section`."""
+    try:
+        return _adapter(schema).validate_python([dict(values)])[0]
+    except ValidationError as error:
+        fault = error.errors()[0]
+    hint: Any = schema
+    path = [section] if section else []
+    for part in fault["loc"][1:]:
+        if is_dataclass(hint) and part in (hints := get_type_hints(hint, include_extras=True)):
+            hint = hints[str(part)]
+            path.append(str(part))
+    key, value = ".".join(path), fault["input"]
+    if fault["type"] == "missing":
+        raise IadError(f"{key} has no default. Set it, as in {key}=VALUE.")
+    if choices := _find(hint, Literal):
+        require_choice(key, value, choices)
+    if not fault["type"].endswith(("_type", "_parsing", "_float")) and (
+        interval := _find(hint, Interval)
+    ):
+        raise IadError(f"{key}={value} is not valid: it must be {_describe(interval)}.")
+    raise IadError(f"{key}={value} is not valid: {fault['msg'][0].lower()}{fault['msg'][1:]}.")
+
+
+def defaults_of(schema: Any) -> dict[str, Any]:
+    """Return a dataclass's defaults as plain data, with None for a field that has none."""
+    values = {}
+    for field in fields(schema):
+        value = field.default if field.default_factory is MISSING else field.default_factory()
+        if is_dataclass(value) and not isinstance(value, type):
+            value = asdict(value)
+        values[field.name] = None if value is MISSING else value
+    return values
+
+
+@cache
+def _adapter(schema: Any) -> TypeAdapter[list[Any]]:
+    """Wrap the schema in a list, since pydantic takes no rules for a bare dataclass."""
+    return TypeAdapter(list[schema], config=_RULES)
+
+
+def _find(hint: Any, wanted: Any) -> Any:
+    """Return the choices of the `Literal`, or the `Interval`, that lies anywhere in a type."""
+    if wanted is Literal and get_origin(hint) is Literal:
+        return get_args(hint)
+    if wanted is Interval and isinstance(hint, Interval):
+        return hint
+    return next(filter(None, (_find(inner, wanted) for inner in get_args(hint))), None)
+
+
+def _describe(interval: Interval) -> str:
+    if interval.ge is not None and interval.le is not None:
+        return f"from {interval.ge} to {interval.le}"
+    bounds = ((text, getattr(interval, name)) for name, text in _BOUNDS.items())
+    return " and ".join(text.format(bound) for text, bound in bounds if bound is not None)

@@ -1,0 +1,1 @@
+"""The experiments behind the commands: Table 1, retraining, propagation and plans."""

@@ -1,1 +1,0 @@
-"""The steps of an experiment, each cached by its inputs and settings."""

@@ -1,0 +1,42 @@
+"""Named arrays with a JSON header, stored as safetensors."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from iad_cli.core.errors import IadError
+from iad_cli.storage.files import write_bytes
+
+Tensors = dict[str, np.ndarray]
+
+
+def write_tensors(path: Path, tensors: Tensors, header: dict[str, Any] | None = None) -> None:
+    contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    write_bytes(path, save(contiguous, {"iad": json.dumps(header or {})}))
+
+
+def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
+    header = read_header(path)
+    return load_file(path), header
+
+
+def with_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    return {f"{prefix}.{name}": array for name, array in tensors.items()}
+
+
+def without_prefix(prefix: str, tensors: Tensors) -> Tensors:
+    """Return the part that `with_prefix` added."""
+    start = f"{prefix}."
+    return {k.removeprefix(start): array for k, array in tensors.items() if k.startswith(start)}
+
+
+def read_header(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            return dict(json.loads((file.metadata() or {})["iad"]))
+    except (SafetensorError, OSError, KeyError) as error:
+        raise IadError(f"{path} is missing, damaged or not written by iad ({error}).") from error

@@ -1,0 +1,125 @@
+"""Trained models as plain arrays, so that storing them needs no pickle.
+
+A model maps (N, F) features and (N,) class labels to outputs. The label -1 is a class that
+it has never heard of.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.storage.tensors import Tensors
+
+_NORMAL_SCORES = np.linspace(-3, 3, 41)
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Maps each feature, whatever its scale, to the mean of its z-score and its normal score.
+
+    Detectors' scores crowd near 0 and 1. Ranks spread the crowds out, while z-scores keep apart
+    the few high scores. The map is piecewise linear, and flat beyond the training values.
+    """
+
+    knots: Floats
+    values: Floats
+    """Both (F, K)."""
+
+    @classmethod
+    def fit(cls, features: Floats) -> "Scaler":
+        columns = features.T.astype(np.float64)
+        knots = np.quantile(columns, [NormalDist().cdf(z) for z in _NORMAL_SCORES], axis=1).T
+        tied = knots[:, :, None] == knots[:, None, :]
+        normal = tied @ _NORMAL_SCORES / tied.sum(axis=2)
+        mean, spread = columns.mean(axis=1, keepdims=True), columns.std(axis=1, keepdims=True)
+        return cls(knots, (normal + (knots - mean) / np.where(spread > 0, spread, 1)) / 2)
+
+    def __call__(self, features: Floats) -> Floats:
+        return np.stack(list(map(np.interp, features.T, self.knots, self.values)), axis=1)
+
+
+@dataclass(frozen=True)
+class Network:
+    """A fully connected ReLU network. With one layer it is a linear model."""
+
+    scaler: Scaler
+    class_weights: Floats
+    """(C, H) the first layer's weights for the one-hot class, looked up instead of multiplied."""
+    weights: list[Floats]
+    biases: list[Floats]
+
+    def __call__(self, features: Floats, labels: Ints) -> Floats:
+        """Return (N, outputs): the log-odds of acceptance, or the value of each action."""
+        hidden = self.scaler(features) @ self.weights[0] + self.biases[0]
+        hidden += self.class_weights[labels] * (labels >= 0)[:, None]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            hidden = np.maximum(hidden, 0) @ weight + bias
+        return hidden
+
+    def to_tensors(self) -> Tensors:
+        return {
+            **vars(self.scaler),
+            "class_weights": self.class_weights,
+            **{f"weight{layer}": weight for layer, weight in enumerate(self.weights)},
+            **{f"bias{layer}": bias for layer, bias in enumerate(self.biases)},
+        }
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Network":
+        layers = range(sum(name.startswith("weight") for name in tensors))
+        return cls(
+            Scaler(tensors["knots"], tensors["values"]),
+            tensors["class_weights"],
+            [tensors[f"weight{layer}"] for layer in layers],
+            [tensors[f"bias{layer}"] for layer in layers],
+        )
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Decision trees, with all their nodes in one table. Column 5 + c is the one-hot class c."""
+
+    roots: Ints
+    column: Ints
+    """The column that a node tests; negative for a leaf."""
+    threshold: Floats
+    children: Ints
+    """(nodes, 2) the next node, for a value up to the threshold and for one above it."""
+    probability: Floats
+
+    def __call__(self, features: Floats, labels: Ints) -> Floats:
+        """Return (N, 1) log-odds of acceptance."""
+        mean = sum(self._walk(root, features, labels) for root in self.roots) / len(self.roots)
+        with np.errstate(divide="ignore"):
+            return (np.log(mean) - np.log1p(-mean))[:, None]
+
+    def _walk(self, root: int, features: Floats, labels: Ints) -> Floats:
+        width = features.shape[1]
+        node = np.full(len(labels), root)
+        rows = np.flatnonzero(self.column[node] >= 0)
+        while len(rows):
+            column = self.column[node[rows]]
+            measured = features[rows, np.minimum(column, width - 1)]
+            value = np.where(column < width, measured, labels[rows] == column - width)
+            node[rows] = self.children[node[rows], (value > self.threshold[node[rows]]).astype(int)]
+            rows = rows[self.column[node[rows]] >= 0]
+        return self.probability[node]
+
+    def to_tensors(self) -> Tensors:
+        return dict(vars(self))
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors) -> "Forest":
+        return cls(**tensors)
+
+
+Model = Network | Forest
+
+
+def constant_network(outputs: list[float], features: int, classes: int) -> Network:
+    """Return the network that answers `outputs` whatever it is asked."""
+    scaler = Scaler(np.zeros((features, 1)), np.zeros((features, 1)))
+    zeros = np.zeros((features + classes, len(outputs)))
+    return Network(scaler, zeros[features:], [zeros[:features]], [np.array(outputs)])

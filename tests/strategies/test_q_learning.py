@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from iad_cli.dialogs.plans import Costs
+from iad_cli.strategies.agent import plan_by_value
+from iad_cli.strategies.q_learning import fit_q_networks
+from iad_cli.strategies.settings import RlSettings
+from tests.generated import series_of, training_set
+
+# The scores are the true probabilities. Verifying pays above 1.8 / 7, except that the last
+# kind's hopeless first proposal is worth paying for, to reach the sure one behind it.
+KINDS = [[0.9, 0.6, 0.02], [0.6, 0.02, 0.02], [0.02, 0.02, 0.02], [0.0, 1.0]]
+BEST = [2, 1, 0, 2]
+
+
+def test_it_reaches_the_known_best_policy():
+    generators = [np.random.default_rng(seed) for seed in range(3)]
+    labels = range(len(KINDS))
+    sets = [training_set(KINDS * 400, generator, [*labels] * 400) for generator in generators]
+    settings = RlSettings(min_iterations=150, max_iterations=150)
+    for q in fit_q_networks(sets, generators, len(KINDS), [Costs(1.8, 7)] * len(sets), settings):
+        assert plan_by_value(q, series_of(KINDS, labels)).verifications.tolist() == BEST
+
+
+def test_the_penalty_does_not_wipe_out_what_a_small_set_teaches():
+    generators = [np.random.default_rng(seed) for seed in range(8)]
+    kind = [0.6, 0.02, 0.02, 0.02, 0.02]  # a network that cannot tell them apart always draws
+    sets = [training_set([kind] * 60, generator) for generator in generators]
+    settings = RlSettings(min_iterations=150, max_iterations=150)
+    for q in fit_q_networks(sets, generators, 1, [Costs(1.8, 7)] * len(sets), settings):
+        assert plan_by_value(q, series_of([kind])).verifications.tolist() == [1]
+
+
+def test_a_network_learns_the_same_alone_as_in_a_batch():
+    def fit(seeds):
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        sets = [training_set(KINDS * 10, generator) for generator in generators]
+        settings = RlSettings(min_iterations=10, max_iterations=10, updates=3)
+        return fit_q_networks(sets, generators, 1, [Costs(1.8, 7)] * len(sets), settings)
+
+    assert fit([7])[0].weights[0] == pytest.approx(fit([5, 6, 7])[2].weights[0], abs=1e-5)
+
+
+def test_with_nothing_to_learn_from_it_draws():
+    generator = np.random.default_rng(0)
+    (q,) = fit_q_networks(
+        [training_set([], generator)], [generator], 1, [Costs(2, 7)], RlSettings()
+    )
+    assert plan_by_value(q, series_of([[0.9]])).verifications.tolist() == [0]
+
+
+def test_no_network_from_before_the_least_iterations_is_kept():
+    def fit(iterations):
+        generators = [np.random.default_rng(seed) for seed in range(8)]
+        close_call = [0.26] * 3  # near 1.8 / 7, so that validation is a matter of luck
+        sets = [training_set([close_call] * 40, generator) for generator in generators]
+        settings = RlSettings(min_iterations=iterations, max_iterations=iterations)
+        networks = fit_q_networks(sets, generators, 1, [Costs(1.8, 7)] * len(sets), settings)
+        return {q.weights[0].tobytes() for q in networks}
+
+    assert not fit(50) & fit(60)
