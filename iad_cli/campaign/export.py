@@ -11,13 +11,10 @@ from iad_cli.campaign.masks import MaskWork
 from iad_cli.core.errors import IadError
 from iad_cli.core.masks import Masks
 from iad_cli.core.records import Dataset, Objects
-from iad_cli.core.spreadsheet import to_csv
-from iad_cli.datasets.coco import write_coco
 from iad_cli.datasets.coco_masks import write_coco_masks
-from iad_cli.datasets.csv_table import to_frame, write_csv
-from iad_cli.datasets.export import WRITERS, require_new
+from iad_cli.datasets.export import export_dataset, require_new
+from iad_cli.datasets.interface import Provenance
 from iad_cli.propagation.search import Fate
-from iad_cli.storage.files import atomic, write_text
 
 
 def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str | None]:
@@ -64,18 +61,8 @@ def _export_boxes(
         gaps.append(f"{unsettled.sum():,} of {len(items):,} pairs are unfinished or skipped")
     gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
 
-    extra = {str(name): column.tolist() for name, column in table.items()}
-    if form == "coco":
-        write_coco(dataset, to, extra, complete=not gap, description=gap or "")
-    elif form == "csv":
-        write_csv(dataset, to, extra, complete=int(not gap))
-    else:
-        with atomic(to) as partial:
-            WRITERS[form](dataset, partial)
-            provenance = to_frame(dataset).drop(columns=["difficult", "crowd"]).assign(**extra)
-            write_text(partial / "provenance.csv", to_csv(provenance))
-            if gap:
-                write_text(partial / "INCOMPLETE.md", f"{gap}\n")
+    columns = {str(name): column.tolist() for name, column in table.items()}
+    export_dataset(dataset, form, to, Provenance(columns, gap))
     return len(pairs), gap
 
 

@@ -11,7 +11,8 @@ from iad_cli.core.names import class_key, match_images, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images, Numbering, Pairs
 from iad_cli.datasets.assemble import merge_classes
-from iad_cli.datasets.csv_table import read_labels
+from iad_cli.datasets.csv_table import is_table, read_labels
+from iad_cli.datasets.formats import FORMATS
 from iad_cli.datasets.images import list_images, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 
@@ -45,7 +46,7 @@ class ImageFolder:
     def with_labels(self, settings: DatasetSettings) -> Labels:
         """Of a dataset, only which classes each image has is kept."""
         path = Path(str(settings.path))
-        if path.suffix.lower() in (".csv", ".tsv") and path.is_file():
+        if is_table(path) and settings.format in (None, *FORMATS.built_in):
             valid = "unset with a CSV of labels"
             require(settings.split is None, "dataset.split", settings.split, valid)
             listing = read_labels(path)

@@ -97,7 +97,7 @@ def inspect(overrides: Overrides = None) -> None:
 
 @app.command()
 def export(
-    form: Annotated[Literal["coco", "voc", "yolo", "csv"], typer.Option("--format")],
+    form: campaign.ExportFormat,
     to: Annotated[Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo).")],
     overrides: Overrides = None,
 ) -> None:

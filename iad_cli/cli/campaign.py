@@ -1,7 +1,7 @@
 """The `iad campaign` commands. Their work is imported late, as in `app`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -10,6 +10,26 @@ from iad_cli.core.errors import IadError
 app = typer.Typer(no_args_is_help=True, help="Have people annotate real images in a browser.")
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign's folder.")]
+
+
+def _check_export_format(name: str) -> str:
+    from iad_cli.datasets.formats import find_format
+
+    try:
+        find_format("format", name, "write")
+    except IadError as error:
+        raise typer.BadParameter(str(error)) from None
+    return name
+
+
+ExportFormat = Annotated[
+    str,
+    typer.Option(
+        "--format",
+        callback=_check_export_format,
+        help="The format to write, such as coco, voc, yolo, csv or a plug-in's.",
+    ),
+]
 
 
 def _file(summary: str) -> typer.models.OptionInfo:
@@ -112,7 +132,7 @@ def status(
 @app.command()
 def export(
     folder: Folder,
-    form: Annotated[Literal["coco", "voc", "yolo", "csv"], typer.Option("--format")],
+    form: ExportFormat,
     to: Annotated[Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo).")],
 ) -> None:
     """Write the boxes or masks so far, also while the server runs."""

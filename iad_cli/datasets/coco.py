@@ -13,9 +13,10 @@ from msgspec import Raw, Struct
 from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.core.records import Dataset, Extra, Images
-from iad_cli.datasets.json_source import decode_items, read_json
-from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.core.records import Dataset, Images
+from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
+from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
+from iad_cli.datasets.listing import Listing, ListingBuilder, id_text, name_ids
 from iad_cli.storage.files import write_text
 
 Id = int | float | str
@@ -62,13 +63,13 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
     images: dict[str, int] = {}
     labels: dict[str, int] = {}
     for image in file.images:
-        name = image.file_name or _text(image.id)
-        if _text(image.id) in images or builder.has_image(name):
+        name = image.file_name or id_text(image.id)
+        if id_text(image.id) in images or builder.has_image(name):
             raise IadError(f"{path} lists the image {name}, or its id {image.id}, twice.")
-        images[_text(image.id)] = builder.add_image(name, image.width or 0, image.height or 0)
+        images[id_text(image.id)] = builder.add_image(name, image.width or 0, image.height or 0)
     for category in file.categories:
         label = builder.add_class(str(category.name))
-        if labels.setdefault(_text(category.id), label) != label:
+        if labels.setdefault(id_text(category.id), label) != label:
             raise IadError(f"{path} gives two categories the id {category.id}.")
 
     items = decode_items(
@@ -76,8 +77,8 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
     )
     for place, item in items:
         image_index, label_index = (
-            images.get(_text(item.image_id)),
-            labels.get(_text(item.category_id)),
+            images.get(id_text(item.image_id)),
+            labels.get(id_text(item.category_id)),
         )
         if image_index is None or label_index is None:
             key = "image_id" if image_index is None else "category_id"
@@ -96,18 +97,27 @@ def read_coco_results(path: Path) -> Listing:
         track(results, "Reading boxes"), _Annotation, f"{path}, result"
     ):
         image, label = (
-            builder.add_image(_text(item.image_id)),
-            builder.add_class(_text(item.category_id)),
+            builder.add_image(id_text(item.image_id)),
+            builder.add_class(id_text(item.category_id)),
         )
         _add(builder, image, label, item, True, place)
     listing = builder.build()
     return replace(listing, boxes=xyxy_from_xywh(listing.boxes))
 
 
-def _text(identifier: Id) -> str:
-    """Ids are opaque, and 1, 1.0 and "1" are the same."""
-    whole = type(identifier) is float and identifier.is_integer()
-    return str(int(identifier) if whole else identifier)
+def read_coco_detections(request: DetectionRequest) -> Listing:
+    """Read a full file with scores, or a list of results, whose ids are turned into names."""
+    path, numbering = request.path, request.numbering
+    if not is_json_list(path):
+        return read_coco(path, scored=True)
+    listing = read_coco_results(path)
+    if not numbering.class_ids and listing.classes and all(map(str.isdigit, listing.classes)):
+        raise IadError(
+            f"{path} gives classes as ids, and the ground truth has no such ids. Set"
+            " detector.names to the COCO file that lists them, or to a file of names from id 0."
+        )
+    images = name_ids(listing.images, numbering.image_ids)
+    return replace(listing, images=images, classes=name_ids(listing.classes, numbering.class_ids))
 
 
 def _add(
@@ -138,8 +148,15 @@ def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
         raise IadError(f"{place} has no bbox, and no segmentation that gives one.") from None
 
 
-def write_coco(dataset: Dataset, path: Path, extra: Extra | None = None, **info: object) -> None:
-    """Write ids that start at 1, and VOC's `difficult` as an extra field."""
+def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
+    """Write ids that start at 1, and VOC's `difficult` as an extra field.
+
+    The columns of a `provenance` become fields of the annotations, and `info` says what is missing.
+    """
+    extra = provenance.columns if provenance else {}
+    info: dict[str, object] = {}
+    if provenance:
+        info = {"complete": not provenance.incomplete, "description": provenance.incomplete or ""}
     annotations = []
     for number, (image, label, box, difficult, crowd) in enumerate(dataset.objects.rows(), start=1):
         x, y, width, height = box[0], box[1], round(box[2] - box[0], 4), round(box[3] - box[1], 4)
@@ -152,7 +169,7 @@ def write_coco(dataset: Dataset, path: Path, extra: Extra | None = None, **info:
                 "area": round(width * height, 4),
                 "iscrowd": int(crowd),
                 "difficult": int(difficult),
-                **{name: values[number - 1] for name, values in (extra or {}).items()},
+                **{name: values[number - 1] for name, values in extra.items()},
             }
         )
     # Escaped to ASCII, as pycocotools opens files in the platform's own encoding.
@@ -172,3 +189,11 @@ def coco_content(
         "categories": [{"id": n, "name": name} for n, name in enumerate(classes, start=1)],
         "annotations": annotations,
     }
+
+
+COCO = Format(
+    ".json",
+    truth=Reader(lambda request: read_coco(request.path), (".json",)),
+    detections=Reader(read_coco_detections, (".json",)),
+    write=write_coco,
+)

@@ -4,18 +4,22 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import pandas as pd
-
 from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError
-from iad_cli.core.records import Dataset, Extra
+from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
+from iad_cli.datasets.frames import FLAG_VALUES, to_export_frame
+from iad_cli.datasets.frames import to_frame as to_frame
+from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import numbers, open_text
 from iad_cli.storage.files import write_text
+
+_SUFFIXES = (".csv", ".tsv")
 
 _NAMES = {
     "image": ("image", "filename", "imagename", "imagepath", "file", "path", "imageid"),
@@ -78,6 +82,16 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         raise IadError(f"{sizes.conflict} gives its image another size than an earlier row does.")
     boxes = xyxy_from_xywh(listing.boxes) if header.box_has_size else listing.boxes
     return replace(listing, boxes=boxes, fractions=fractions)
+
+
+def read_csv_detections(request: DetectionRequest, fractions: bool = False) -> Listing:
+    """Read a table with scores, and turn its classes into names if they are ids."""
+    return read_csv(request.path, fractions, scored=True).with_class_names(request.numbering)
+
+
+def is_table(path: Path) -> bool:
+    """Say whether `path` is a file that `read_labels` can take, going by its suffix."""
+    return path.suffix.lower() in _SUFFIXES and path.is_file()
 
 
 def read_labels(path: Path) -> Listing:
@@ -155,12 +169,9 @@ def _rows(path: Path, header: _Header) -> Iterator[tuple[str, list[str]]]:
 
 
 def _is_set(cell: str, place: str) -> bool:
-    text = cell.strip().lower()
-    if text in ("1", "1.0", "true", "yes"):
-        return True
-    if text in ("", "0", "0.0", "-1", "false", "no"):  # -1 is Open Images' "unknown"
-        return False
-    raise IadError(f"{place}: expected 0 or 1, found '{cell}'.")
+    if (flag := FLAG_VALUES.get(cell.strip().lower())) is None:
+        raise IadError(f"{place}: expected 0 or 1, found '{cell}'.")
+    return flag
 
 
 class _Sizes:
@@ -214,26 +225,20 @@ class _NumberParser:
             )
 
 
-def to_frame(dataset: Dataset) -> pd.DataFrame:
-    """Return a row an object, indexed by its image's number."""
-    objects = dataset.objects
-    columns = {
-        "class": pd.array(dataset.classes, dtype="str")[objects.label],
-        **dict(zip(("x0", "y0", "x1", "y1"), objects.boxes.T, strict=True)),
-        "difficult": objects.difficult,
-        "crowd": objects.crowd,
-    }
-    return _image_frame(dataset).iloc[objects.image].assign(**columns)
-
-
-def write_csv(dataset: Dataset, path: Path, extra: Extra | None = None, **constant: int) -> None:
-    """Write a row an object, and a row without class or box for an image that has none."""
-    objects = to_frame(dataset).astype({"difficult": "Int8", "crowd": "Int8"}).assign(**extra or {})
-    empty = _image_frame(dataset).drop(objects.index).assign(**{"class": ""})
-    rows = pd.concat([objects, empty]).sort_index(kind="stable").assign(**constant)
+def write_csv(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
+    """Write a row for each object, and a row without class or box for an image that has none."""
+    rows = to_export_frame(dataset, provenance).astype({"difficult": "Int8", "crowd": "Int8"})
     write_text(path, to_csv(rows, decimals=4))
 
 
-def _image_frame(dataset: Dataset) -> pd.DataFrame:
-    width, height = dataset.images.sizes.round().astype(int).T
-    return pd.DataFrame({"image": dataset.images.names, "width": width, "height": height})
+CSV = Format(
+    ".csv",
+    truth=Reader(lambda request: read_csv(request.path), _SUFFIXES),
+    detections=Reader(read_csv_detections, _SUFFIXES),
+    write=write_csv,
+)
+OPEN_IMAGES = Format(
+    ".csv",
+    truth=Reader(lambda request: read_csv(request.path, fractions=True)),
+    detections=Reader(partial(read_csv_detections, fractions=True)),
+)

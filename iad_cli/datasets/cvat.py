@@ -7,8 +7,9 @@ from xml.etree.ElementTree import Element
 
 from iad_cli.core.boxes import enclose, enclose_rotated
 from iad_cli.core.errors import IadError
+from iad_cli.datasets.interface import Format, Reader
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import numbers, read_xml
+from iad_cli.datasets.source import numbers, read_xml, xml_root_tag
 
 
 def read_cvat(path: Path) -> Listing:
@@ -60,3 +61,13 @@ def _box_of(shape: Element, place: str) -> list[float] | None:
             dx, dy = hypot(rx * c, ry * s), hypot(rx * s, ry * c)
             return [x - dx, y - dy, x + dx, y + dy]
     return None
+
+
+CVAT = Format(
+    ".xml",
+    truth=Reader(
+        lambda request: read_cvat(request.path),
+        (".xml",),
+        matches=lambda _, files: xml_root_tag(files[0]) == "annotations",
+    ),
+)

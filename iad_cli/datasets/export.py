@@ -1,29 +1,25 @@
-"""Writing a dataset in another format."""
+"""A dataset is exported in any format that has a writer."""
 
-from collections.abc import Callable
 from pathlib import Path
 
-from iad_cli.core.errors import IadError, require_choice
+from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.coco import write_coco
-from iad_cli.datasets.csv_table import write_csv
-from iad_cli.datasets.voc import write_voc
-from iad_cli.datasets.yolo import write_yolo
-
-WRITERS: dict[str, Callable[[Dataset, Path], None]] = {
-    "coco": write_coco,
-    "voc": write_voc,
-    "yolo": write_yolo,
-    "csv": write_csv,
-}
+from iad_cli.datasets.formats import find_format
+from iad_cli.datasets.interface import Provenance
 
 
-def export_dataset(dataset: Dataset, form: str, path: Path) -> None:
-    require_choice("format", form, WRITERS)
+def export_dataset(
+    dataset: Dataset, form: str, path: Path, provenance: Provenance | None = None
+) -> list[str]:
+    """Write `dataset` to a new `path` in the format called `form`, and return any warnings."""
+    write = find_format("format", form, "write").write
+    assert write
     require_new(path)
-    WRITERS[form](dataset, path)
+    warning = write(dataset, path, provenance)
+    return [warning] if warning else []
 
 
 def require_new(path: Path) -> None:
+    """Refuse a `path` that exists."""
     if path.exists():
         raise IadError(f"{path} exists, and an export replaces nothing. Name a new path.")

@@ -9,19 +9,24 @@ from pathlib import Path
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import without_suffix
 from iad_cli.core.progress import track
-from iad_cli.core.records import Images
+from iad_cli.core.records import Dataset
+from iad_cli.core.spreadsheet import to_csv
+from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.images import locate_images
+from iad_cli.datasets.interface import Provenance
 from iad_cli.storage.files import atomic
 
 
 @contextmanager
 def export_folder(
-    images: Images, path: Path, image_folder: str
+    dataset: Dataset, path: Path, image_folder: str, provenance: Provenance | None
 ) -> Iterator[tuple[list[str], Callable[[str, str], None]]]:
     """Yield a safe name for each image, and a function that writes a text file into `path`.
 
-    The images that are at hand are copied to `image_folder`, under those names.
+    The images that are at hand are copied to `image_folder`, under those names. A `provenance`
+    goes into provenance.csv, and into INCOMPLETE.md if objects are missing.
     """
+    images = dataset.images
     names = safe_names(images.names)
     with atomic(path) as partial:
 
@@ -33,6 +38,11 @@ def export_folder(
             place(name).write_bytes(text.encode())
 
         yield names, write
+        if provenance:
+            boxes = to_frame(dataset).drop(columns=["difficult", "crowd"])
+            write("provenance.csv", to_csv(boxes.assign(**provenance.columns)))
+            if provenance.incomplete:
+                write("INCOMPLETE.md", f"{provenance.incomplete}\n")
         files = zip(names, locate_images(images.names, images.folder), strict=True)
         for name, file in track([(name, file) for name, file in files if file], "Copying images"):
             shutil.copyfile(file, place(f"{image_folder}/{name}{file.suffix}"))

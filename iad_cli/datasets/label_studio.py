@@ -11,7 +11,8 @@ from msgspec import Struct, field
 from iad_cli.core.boxes import enclose, enclose_rotated
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import UPLOAD_PREFIX, has_image_suffix
-from iad_cli.datasets.json_source import read_json
+from iad_cli.datasets.interface import Format, Reader
+from iad_cli.datasets.json_source import is_json_list, read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
 
 
@@ -103,3 +104,13 @@ def _add_region(builder: ListingBuilder, name: str, result: _Result, place: str)
     image = builder.add_image(name, result.original_width, result.original_height)
     for label in labels:
         builder.add_box(image, builder.add_class(label), box)
+
+
+LABEL_STUDIO = Format(
+    ".json",
+    truth=Reader(
+        lambda request: read_label_studio(request.path),
+        (".json",),
+        matches=lambda _, files: is_json_list(files[0]),
+    ),
+)

@@ -3,7 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +35,9 @@ class Listing:
     class_ids: dict[str, int] = field(default_factory=dict)
     """From the file's own ids to indices."""
     folder: Path | None = None
-    """Where the format keeps its images."""
+    """The format keeps its images here."""
+    name: str | None = None
+    """This names the dataset, where its path and split would not."""
 
     def check_units(self, source: Path) -> None:
         """Refuse fractions where pixels are due: they would pass as specks in the corner."""
@@ -51,6 +53,26 @@ class Listing:
             {key: self.images[index] for key, index in self.image_ids.items()},
             {key: self.classes[index] for key, index in self.class_ids.items()},
         )
+
+    def with_class_names(self, numbering: Numbering) -> "Listing":
+        """Name the classes of a table of detections, if they are ids instead of names."""
+        if set(self.classes) & set(numbering.class_order):
+            return self
+        return replace(self, classes=name_ids(self.classes, numbering.class_ids))
+
+
+def id_text(identifier: object) -> str:
+    """Return an id as text. Ids are opaque, and 1, 1.0 and "1" are the same."""
+    if isinstance(identifier, float) and identifier.is_integer():
+        return str(int(identifier))
+    return str(identifier)
+
+
+def name_ids(ids: list[str], names: dict[str, str]) -> list[str]:
+    """Return the name of each id. If `names` knows none of them, they may be names already."""
+    if names.keys().isdisjoint(ids):
+        return ids
+    return [names.get(identifier, f"id {identifier}") for identifier in ids]
 
 
 class ListingBuilder:

@@ -15,10 +15,10 @@ from iad_cli.datasets import voc
 from iad_cli.datasets.assemble import assemble
 from iad_cli.datasets.coco import read_coco
 from iad_cli.datasets.coco_masks import read_segmentations
-from iad_cli.datasets.formats import tell_truth_format
 from iad_cli.datasets.images import guess_image_folder, read_indices
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.load import DatasetSettings
+from iad_cli.datasets.recognition import choose_format
 from iad_cli.datasets.source import existing, files_under
 
 VOID = 255
@@ -49,7 +49,7 @@ class TrueMasks:
 def load_true_masks(settings: DatasetSettings) -> TrueMasks:
     valid = "a COCO file with masks, or a VOC2007 folder"
     given = existing(f"{settings.KEY}.path", str(settings.path), valid)
-    form, path = tell_truth_format(given, settings.format)
+    form, _, path = choose_format(given, settings.format, "truth")
     devkit = voc.find_devkit(path) if form == "voc" else None
     require(devkit or form == "coco", f"{settings.KEY}.path", given, valid)
     truth = _read_voc(devkit, settings) if devkit else _read_coco(path, settings)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -11,6 +12,7 @@ from iad_cli.core.names import without_suffix
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.folder_export import export_folder
+from iad_cli.datasets.interface import Format, Provenance, Reader, TruthRequest
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import files_under, numbers, read_lines, read_xml
 
@@ -40,6 +42,17 @@ def list_splits(devkit: Path) -> dict[str, Path]:
         for name, file in lists.items()
         if "_" not in name or name.rpartition("_")[2] not in lists
     }
+
+
+def read_voc_truth(request: TruthRequest) -> Listing:
+    """Read a bare folder, or a split of a devkit, which is trainval by default if there is one."""
+    devkit = find_devkit(request.path)
+    if devkit is None:
+        request.refuse_split()
+        return read_voc(request.path, None)
+    if request.split is None and "trainval" in list_splits(devkit):
+        request = replace(request, split="trainval")
+    return replace(read_voc(devkit, request.split), name=replace(request, path=devkit).dataset_name)
 
 
 def read_voc(path: Path, split: str | None) -> Listing:
@@ -110,7 +123,16 @@ def read_voc_results(path: Path) -> Listing:
     return replace(listing, boxes=xyxy_from_voc(listing.boxes))
 
 
-def write_voc(dataset: Dataset, path: Path) -> None:
+def _are_results(_: Path, files: list[Path]) -> bool:
+    """Tell results from YOLO's lines, in whose middle three columns there are only fractions."""
+    if any(RESULT_PREFIX.match(file.name) for file in files):
+        return True
+    lines = islice((line for file in files for _, line in read_lines(file)), 20)
+    cells = (cell for line in lines for cell in line.split()[-4:-1])
+    return any(re.fullmatch(r"([2-9]|[1-9]\d+)(\.\d*)?", cell) for cell in cells)
+
+
+def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
     """Write a devkit with the split trainval and the images at hand. Crowds are left out."""
     images = dataset.images
     roots = [Element("annotation") for _ in images.names]
@@ -129,7 +151,7 @@ def write_voc(dataset: Dataset, path: Path) -> None:
             )
             _add(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
-    with export_folder(images, path, "JPEGImages") as (names, write):
+    with export_folder(dataset, path, "JPEGImages", provenance) as (names, write):
         write("ImageSets/Main/trainval.txt", "".join(f"{name}\n" for name in names))
         for name, root in zip(names, roots, strict=True):
             indent(root)
@@ -139,3 +161,13 @@ def write_voc(dataset: Dataset, path: Path) -> None:
 def _add(parent: Element, **children: str | float) -> None:
     for tag, value in children.items():
         SubElement(parent, tag).text = value if isinstance(value, str) else f"{value:.10g}"
+
+
+VOC = Format(
+    ".xml",
+    truth=Reader(read_voc_truth, (".xml",), matches_folder=lambda path: bool(find_devkit(path))),
+    detections=Reader(lambda request: read_voc_results(request.path), (".txt",), _are_results),
+    write=write_voc,
+    is_one_file=False,
+    has_splits=True,
+)

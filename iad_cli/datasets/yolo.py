@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 
@@ -14,16 +15,24 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.folder_export import export_folder
-from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader, TruthRequest
+from iad_cli.datasets.listing import Listing, ListingBuilder, name_ids
 from iad_cli.datasets.source import numbers, read_lines
-from iad_cli.datasets.yolo_layout import find_layout, label_files
+from iad_cli.datasets.yolo_layout import (
+    CLASS_LIST,
+    DESCRIPTIONS,
+    find_layout,
+    has_layout,
+    label_files,
+)
 
 SCORE_COLUMN = {"yolo": 4, "yolo-score-second": 0}
 """For each form of detections, where the score stands among the numbers after the class."""
 
 
-def read_yolo(path: Path, split: str | None, images: Path | None) -> Listing:
-    layout = find_layout(path, split, images)
+def read_yolo(request: TruthRequest) -> Listing:
+    """Read the labels that a data.yaml or Darknet .data file names, or those of a folder."""
+    layout = find_layout(request.path, request.split, request.images)
     builder = ListingBuilder()
     labels = [builder.add_class(name) for name in layout.names or []]
     for name, file in track(list(layout.labels.items()), "Reading labels"):
@@ -47,11 +56,24 @@ def read_yolo(path: Path, split: str | None, images: Path | None) -> Listing:
     return replace(listing, boxes=boxes, fractions=True, folder=layout.folder, ordered=True)
 
 
-def read_yolo_detections(path: Path, form: str | None) -> Listing:
-    """Read detections of a given `form`, or of the one that their values allow.
+def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
+    """Read detections in this `form` if the user stated it, else in the one that their values fit.
 
-    The listing's `classes` are indices, which the files do not explain.
+    The `form` is a key of `SCORE_COLUMN`. Class indices are turned into names.
     """
+    listing = _read_scored_lines(request.path, form if request.is_format_stated else None)
+    class_order = request.numbering.class_order
+    if listing.classes and not class_order:
+        raise IadError(
+            f"{request.path} gives classes as indices, and the labels list no classes in order. Set"
+            " detector.names to the detector's data.yaml, or to a file of names from index 0."
+        )
+    names = {str(index): name for index, name in enumerate(class_order)}
+    return replace(listing, classes=name_ids(listing.classes, names))
+
+
+def _read_scored_lines(path: Path, form: str | None) -> Listing:
+    """Return a listing whose `classes` are indices, which the files do not explain."""
     builder = ListingBuilder()
     files = {path.stem: path} if path.is_file() else label_files(path)
     for name, file in track(list(files.items()), "Reading boxes"):
@@ -120,7 +142,7 @@ def _centred(values: list[float]) -> list[float]:
     return [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
 
 
-def write_yolo(dataset: Dataset, path: Path) -> None:
+def write_yolo(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> str | None:
     """Write data.yaml, labels/ and, for those at hand, images/. Crowds are left out."""
     lines: list[list[str]] = [[] for _ in dataset.images.names]
     for image, label, (x0, y0, x1, y1), _, crowd in dataset.objects.rows():
@@ -129,7 +151,31 @@ def write_yolo(dataset: Dataset, path: Path) -> None:
         if not crowd:
             lines[image].append(f"{label} {' '.join(f'{value:.10f}' for value in box)}\n")
     description = {"train": "images", "val": "images", "names": dict(enumerate(dataset.classes))}
-    with export_folder(dataset.images, path, "images") as (names, write):
+    with export_folder(dataset, path, "images", provenance) as (names, write):
         write("data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
-        for name, own in zip(names, lines, strict=True):
-            write(f"labels/{name}.txt", "".join(own))
+        for name, image_lines in zip(names, lines, strict=True):
+            write(f"labels/{name}.txt", "".join(image_lines))
+    if (path / "images").exists():
+        return None
+    return f"No image is at hand to copy. YOLO needs them in {path / 'images'}."
+
+
+YOLO = Format(
+    ".txt",
+    truth=Reader(
+        read_yolo,
+        (".txt", *DESCRIPTIONS),
+        matches=lambda path, _: path.is_dir() or path.suffix.lower() in DESCRIPTIONS,
+        matches_folder=has_layout,
+    ),
+    detections=Reader(partial(read_yolo_detections, form="yolo"), (".txt",)),
+    write=write_yolo,
+    is_one_file=False,
+    has_splits=True,
+    side_files=(CLASS_LIST,),
+)
+YOLO_SCORE_SECOND = Format(
+    ".txt",
+    detections=Reader(partial(read_yolo_detections, form="yolo-score-second")),
+    is_one_file=False,
+)

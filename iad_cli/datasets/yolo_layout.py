@@ -12,8 +12,9 @@ from iad_cli.datasets.images import list_images
 from iad_cli.datasets.source import files_under, read_lines, read_yaml
 
 DESCRIPTIONS = (".yaml", ".yml", ".data")
+CLASS_LIST = "classes.txt"
 _SPLITS = ("train", "val", "valid", "test")
-_NAME_FILES = ("classes.txt", "*.names")
+_NAME_FILES = (CLASS_LIST, "*.names")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Layout:
     absent: int = 0
     """How many of the description's folders or lists are not there."""
     has_keypoints: bool = False
+
+
+def has_layout(folder: Path) -> bool:
+    """Say whether `folder` holds a file such as data.yaml, or label files under labels/."""
+    if any(file.suffix.lower() in DESCRIPTIONS for file in folder.iterdir()):
+        return True
+    return (folder / "labels").is_dir() and bool(label_files(folder / "labels"))
 
 
 def find_layout(path: Path, split: str | None, images: Path | None) -> Layout:
@@ -72,7 +80,7 @@ def label_files(folder: Path) -> dict[str, Path]:
     return {
         file.relative_to(folder).as_posix()[: -len(file.suffix)]: file
         for file in files_under(folder, ".txt")
-        if file.name != "classes.txt"
+        if file.name != CLASS_LIST
     }
 
 

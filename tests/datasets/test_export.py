@@ -9,6 +9,10 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from iad_cli import IadError, load_dataset
+from iad_cli.datasets.export import export_dataset
+from iad_cli.datasets.interface import Provenance
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.datasets.load import load_dataset as load_truth
 from tests.generated import coco_text, write, write_image
 
 NAMES = ["<b>x</b>", "=1+1", "'=1", "a_b & 50%", "[red]", "no", "007", 'é, "猫"; x', "NA", "null"]
@@ -110,3 +114,22 @@ def test_an_export_neither_replaces_files_nor_merges_images(tmp_path):
     with pytest.raises(IadError, match=r"000007\.jpg and 000007\.png would share a file"):
         load_dataset(source).export(tmp_path / "out", "yolo")
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("incomplete", [None, "Incomplete: one is missing."])
+def test_each_format_holds_a_provenance_in_its_own_way(tmp_path, incomplete):
+    dataset = load_truth(DatasetSettings(str(write(tmp_path / "t.json", coco_text()))))
+    provenance = Provenance({"annotator": ["ann", "=bo"]}, incomplete)
+    warnings = {form: export_dataset(dataset, form, tmp_path / form, provenance) for form in LOST}
+
+    content = json.loads((tmp_path / "coco").read_text())
+    assert content["info"] == {"complete": not incomplete, "description": incomplete or ""}
+    assert [item["annotator"] for item in content["annotations"]] == ["ann", "=bo"]
+    dog = "b.jpg,100,80,dog,10.0,20.0,40.0,60.0"
+    assert (tmp_path / "csv").read_text().endswith(f"{dog},0,0,'=bo,{int(not incomplete)}\n")
+    for form in ("voc", "yolo"):
+        assert (tmp_path / form / "provenance.csv").read_text().endswith(f"{dog},'=bo\n")
+        marks = [file.read_text() for file in (tmp_path / form).glob("INCOMPLETE.md")]
+        assert marks == [f"{incomplete}\n"] * bool(incomplete)
+    no_images = f"No image is at hand to copy. YOLO needs them in {tmp_path / 'yolo/images'}."
+    assert warnings == {"coco": [], "csv": [], "voc": [], "yolo": [no_images]}
