@@ -10,3 +10,5 @@ question_seconds: 2.0
 draw_seconds: 80.0
 search:
   round_clusters: 30
+audit:
+  size: 0

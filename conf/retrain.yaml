@@ -4,6 +4,7 @@ defaults:
   - shared
   - _self_
   - detector: light
+  - annotator: exact
   - scenario: weak_fast
   - override detector: light # whatever the scenario says: it starts as the weak one
   - override hydra/job_logging: none

@@ -2,29 +2,38 @@
 
 import os
 import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from iad_cli.config import load_settings
+from iad_cli.config import load_settings, quoted
 from iad_cli.core import records
 from iad_cli.core.boxes import area, clip
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.names import class_key
 from iad_cli.datasets import load
-from iad_cli.datasets.csv_table import to_frame
 from iad_cli.datasets.export import export_dataset
+from iad_cli.datasets.frames import listing_from_frame, to_frame
+from iad_cli.dialogs.replay import proposals_to_verify
 from iad_cli.dialogs.series import build_series
-from iad_cli.experiments.experiment import Experiment
-from iad_cli.strategies import agent as agents
+from iad_cli.experiments.settings import to_keys
+from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.experiments.table.settings import TableSettings
+from iad_cli.simulation.bounds import describe
+from iad_cli.strategies.agent_file import StoredAgent, read_agent
+from iad_cli.strategies.prob import EstimatorTrainer
+from iad_cli.strategies.table import PROB, Method, Role, is_strategy
 
 StrPath = str | os.PathLike[str]
 
 
 class Dataset:
-    """Images with their true boxes. Get one from `load_dataset`."""
+    """This holds images with their true boxes. Get one from `load_dataset`."""
 
     def __init__(self, stored: records.Dataset) -> None:
         self._stored = stored
@@ -42,9 +51,9 @@ class Dataset:
 
 
 class Agent:
-    """A trained IAD-Prob, IAD-RL or IAD-Plus. Get one from `load_agent`."""
+    """This is a trained IAD-Prob, IAD-RL or IAD-Plus. Get one from `load_agent`."""
 
-    def __init__(self, stored: agents.Agent) -> None:
+    def __init__(self, stored: StoredAgent) -> None:
         self._stored = stored
         self.classes: list[str] = list(stored.classes)
 
@@ -79,8 +88,7 @@ class Agent:
         known = {class_key(name): index for index, name in enumerate(self._stored.classes)}
         labels = np.array([known.get(class_key(label), -1)])
         series = build_series(proposals, sizes, labels, self._stored.nms)
-        plan = self._stored.plan(series)
-        return order[plan.rows(series)[: plan.verifications[0]]].tolist()
+        return order[series.rows[proposals_to_verify(self._stored.agent, series)]].tolist()
 
 
 def load_dataset(
@@ -96,22 +104,102 @@ def load_dataset(
 
 
 def run_experiment(
-    *overrides: str, dataset: Dataset | None = None, to: StrPath | None = None
+    *overrides: str,
+    dataset: Dataset | None = None,
+    detections: pd.DataFrame | None = None,
+    strategies: Sequence[Any] | Mapping[str, Any] | None = None,
+    classifier: Any = None,
+    to: StrPath | None = None,
 ) -> pd.DataFrame:
     """Run one experiment, set up as for `iad run`, and return the rows of its results.csv.
 
-    A `dataset` stands in for the dataset.* keys. With `to`, the run and its agents are stored
-    in that folder. What was skipped or unmatched comes as warnings.
+    What was skipped or unmatched comes as warnings.
+
+    Args:
+        overrides: These are keys and values, such as "alpha=0.5".
+        dataset: This stands in for the keys dataset.*.
+        detections: This has the columns image, class, x0, y0, x1, y1 and score, and stands in
+            for the file of detector=file.
+        strategies: This stands in for the key. It lists names, strategies and trainers. An object
+            is named after its class, or by its key if this is a mapping.
+        classifier: IAD-Prob fits a copy of this scikit-learn classifier on each fold.
+        to: The run and its agents are stored in this folder.
     """
     require(isinstance(dataset, Dataset | None), "dataset", dataset, "what load_dataset returns")
-    experiment = Experiment(load_settings(overrides), None if dataset is None else dataset._stored)
+    listing, named = None, None if strategies is None else _name(strategies)
+    if detections is not None:
+        if any(override.startswith(("detector=", "detector.path=")) for override in overrides):
+            raise IadError("Give either detections or a detector, not both.")
+        listing = listing_from_frame(detections, "detections", scored=True)
+        overrides = ("detector=file", "detector.path=detections", *overrides)
+    if known := [part for part in (named or {}).values() if isinstance(part, str)]:
+        overrides = (*overrides, f"strategies=[{','.join(map(quoted, dict.fromkeys(known)))}]")
+    settings = load_settings(overrides)
+    methods = (
+        None if named is None and classifier is None else _methods(settings, named, classifier)
+    )
+    experiment = Experiment(settings, dataset._stored if dataset else None, listing, methods)
     for note in experiment.detection.table.notes:
         warnings.warn(note, stacklevel=2)
     if to is not None:
-        experiment.save(Path(to))
+        experiment.save(Path(to), _given(settings, methods, classifier))
+        for note in experiment.left_out():
+            warnings.warn(note, stacklevel=2)
     return experiment.results
+
+
+def _name(strategies: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+    valid = "a list of names, strategies and trainers, or a mapping from names to such objects"
+    is_listed = isinstance(strategies, list | tuple | Mapping) and strategies
+    require(is_listed, "strategies", repr(strategies), valid)
+    named: dict[str, Any] = {}
+    given = (
+        strategies.items() if isinstance(strategies, Mapping) else ((None, s) for s in strategies)
+    )
+    for key, part in given:
+        is_name = isinstance(part, str) and key in (None, part)
+        require(is_name or is_strategy(part), "strategies", repr(part), valid)
+        part = part() if isinstance(part, type) else part
+        name = part if is_name else str(key or type(part).__name__)
+        if name in named or (not is_name and describe(name).part):
+            raise IadError(f"Two strategies have the name {name}. A mapping can give others.")
+        named[name] = part
+    return named
+
+
+def _methods(
+    settings: TableSettings, named: dict[str, Any] | None, classifier: Any
+) -> list[Method]:
+    methods = settings.methods()
+    if named is not None:
+        by_name = {method.name: method for method in methods}
+        methods = [by_name[n] if isinstance(p, str) else Method(n, p) for n, p in named.items()]
+        methods += [m for m in by_name.values() if m.role is Role.UNASKED and m.name not in named]
+    if classifier is None:
+        return methods
+    valid = "a scikit-learn classifier that has predict_proba"
+    require(hasattr(classifier, "predict_proba"), "classifier", repr(classifier), valid)
+    if PROB not in (method.name for method in methods):
+        raise IadError(f"classifier is for {PROB}, which is not among the strategies.")
+    return [
+        replace(method, part=EstimatorTrainer(classifier, method.part.sort))
+        if method.name == PROB
+        else method
+        for method in methods
+    ]
+
+
+def _given(
+    settings: TableSettings, methods: list[Method] | None, classifier: Any
+) -> dict[str, Any]:
+    """Return the keys that run.json must give otherwise than the settings do."""
+    keys: dict[str, Any] = {} if methods is None else {"strategies": [m.name for m in methods]}
+    if classifier is not None:
+        described = " ".join(repr(classifier).split())
+        keys["prob"] = to_keys(settings)["prob"] | {"classifier": described}
+    return keys
 
 
 def load_agent(path: StrPath) -> Agent:
     """Open one of the files in a run's agents/ folder."""
-    return Agent(agents.read_agent(Path(path)))
+    return Agent(read_agent(Path(path)))

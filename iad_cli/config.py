@@ -17,22 +17,29 @@ from omegaconf.errors import OmegaConfBaseException
 
 from iad_cli.campaign.settings import BoxCampaignSettings, MaskCampaignSettings
 from iad_cli.core.errors import IadError, did_you_mean, require_choice
-from iad_cli.detectors.settings import DETECTORS
-from iad_cli.dialogs.imperfect import AnnotatorSettings
-from iad_cli.experiments.mask_settings import MaskSettings
-from iad_cli.experiments.settings import PlanSettings, RetrainSettings, Settings
+from iad_cli.core.registry import Registry
+from iad_cli.core.settings import defaults_of
+from iad_cli.detectors.table import DETECTORS
+from iad_cli.experiments.masks.settings import MaskSettings
+from iad_cli.experiments.plan import PlanSettings
+from iad_cli.experiments.retraining.settings import RetrainSettings
+from iad_cli.experiments.settings import from_keys, keyed_strategies
+from iad_cli.experiments.table.settings import TableSettings
+from iad_cli.simulation.annotator_models import ANNOTATORS
+from iad_cli.strategies.table import STRATEGIES
 
 CONFIG_MODULE = "iad_cli.conf"
-GROUPS = ("scenario", "detector", "annotator")
+PARTS: dict[str, Registry[Any]] = {"detector": DETECTORS, "annotator": ANNOTATORS}
+GROUPS = ("scenario", *PARTS)
 CONFIGS: dict[str, Any] = {
-    "config": Settings,
+    "config": TableSettings,
     "plan": PlanSettings,
     "retrain": RetrainSettings,
     "propagate": MaskSettings,
     "campaign": BoxCampaignSettings,
     "mask_campaign": MaskCampaignSettings,
 }
-"""The files in conf/ that a command can start from, and their schemas."""
+"""A command starts from one of these files in conf/, and its settings have this class."""
 
 _TEXT_KEYS = (
     *("cache_dir", "pool", "masks.path", "masks.features", "masks.names", "segmenter.model"),
@@ -44,15 +51,37 @@ _TEXT_KEYS = (
     *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes", "checkpoint")),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
+_STRATEGY_KEYS = ("strategies", "retrain.methods", "campaign.strategy")
 _FREE_KEYS = ("hydra.", "hydra/")
-
-for _name, _schema in {**CONFIGS, **DETECTORS, "annotator": AnnotatorSettings}.items():
-    ConfigStore.instance().store(f"{_name}_schema", _schema)
 
 
 def load_settings(overrides: Sequence[str], name: str = "config") -> Any:
     """Return the settings of a single run."""
-    return to_settings(compose_config([quote_text(own, False) for own in overrides], name), name)
+    quoted_overrides = [quote_text(override, False) for override in overrides]
+    register_keys(quoted_overrides, name)
+    return to_settings(compose_config(quoted_overrides, name), name)
+
+
+def register_keys(overrides: Sequence[str], name: str) -> None:
+    """Tell Hydra the keys and defaults of a config, of our parts, and of named plug-ins."""
+
+    def named(parts: Registry[Any], keys: Sequence[str]) -> list[str]:
+        values = [o.partition("=")[2] for o in overrides if o.partition("=")[0] in keys]
+        words = {word.strip("'\" ") for value in values for word in re.split(r"[\[\],]", value)}
+        return [part for part in parts if part in parts.built_in or part in words]
+
+    store, keys = ConfigStore.instance(), defaults_of(CONFIGS[name])
+    for group, parts in PARTS.items():
+        keys.pop(group, None)
+        for kind in named(parts, [group]):
+            schema = getattr(parts[kind], "Settings", parts[kind])
+            store.store(kind, defaults_of(schema) | {"kind": kind}, group)
+    if keys.pop("strategy_keys", None) is not None:
+        for section, schema in keyed_strategies(named(STRATEGIES, _STRATEGY_KEYS)).items():
+            if section in (*keys, *GROUPS):
+                raise IadError(f"The strategy {section} has the name of a key. Give it another.")
+            keys[section] = defaults_of(schema)
+    store.store(f"{name}_schema", keys)
 
 
 def quote_text(override: str, sweep: bool) -> str:
@@ -87,18 +116,20 @@ def parse(overrides: Sequence[str]) -> list[Override]:
 
 
 def compose_config(overrides: Sequence[str], name: str) -> DictConfig:
-    """Compose one job's config, with Hydra's own part."""
+    """Compose one job's config, with Hydra's part, after `register_keys`."""
     parsed = parse(overrides)
     for override in parsed:
         if override.is_sweep_override():
             advice = "Add -m to sweep them." if override.is_discrete_sweep() else "Use range()."
             raise IadError(f"{override.input_line} names several values. {advice}")
-    with _own_hydra(), _short_errors():
+    with _our_hydra(), _short_errors():
         groups = [group for group in GROUPS if group in CONFIGS[name].__dataclass_fields__]
         chosen = [override for override in parsed if override.key_or_group in groups]
         for choice in chosen:
-            options = GlobalHydra.instance().config_loader().get_group_options(choice.key_or_group)
-            require_choice(choice.key_or_group, choice.value(), options)
+            group, loader = choice.key_or_group, GlobalHydra.instance().config_loader()
+            require_choice(
+                group, choice.value(), list(PARTS.get(group) or loader.get_group_options(group))
+            )
         defaults = compose(name, [str(choice.input_line) for choice in chosen])
         for override in parsed:
             _check_key(override.key_or_group, defaults)
@@ -107,8 +138,9 @@ def compose_config(overrides: Sequence[str], name: str) -> DictConfig:
 
 def to_settings(config: DictConfig, name: str) -> Any:
     with _short_errors():
-        own = {key: config[key] for key in config if key != "hydra"}
-        return OmegaConf.to_object(OmegaConf.merge(CONFIGS[name], own))
+        ours = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        keys: Any = OmegaConf.to_container(ours, resolve=True)
+    return from_keys(CONFIGS[name], keys)
 
 
 def _check_key(key: str, defaults: DictConfig) -> None:
@@ -116,6 +148,7 @@ def _check_key(key: str, defaults: DictConfig) -> None:
         return
     sections = {str(k): value for k, value in defaults.items() if isinstance(value, DictConfig)}
     nested = [f"{name}.{inner!s}" for name, section in sections.items() for inner in section]
+    nested = [name for name in nested if name not in ("detector.kind", "annotator.kind")]
     top = [str(name) for name in defaults if name in GROUPS or name not in sections]
     if key not in (*top, *nested):
         near = [valid for valid in nested if valid.startswith(f"{key.partition('.')[0]}.")]
@@ -129,8 +162,8 @@ def _check_key(key: str, defaults: DictConfig) -> None:
 
 
 @contextmanager
-def _own_hydra() -> Iterator[None]:
-    """Point Hydra at our config, and give a calling program that uses Hydra its own back."""
+def _our_hydra() -> Iterator[None]:
+    """Point Hydra at our config, and give a calling program that uses Hydra its state back."""
     theirs = GlobalHydra.instance().hydra
     GlobalHydra.instance().clear()
     try:

@@ -15,8 +15,8 @@ from measure import machine, time_iad
 
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
-from iad_cli.experiments.pool_table import write_pool
-from iad_cli.propagation.pool import Pool
+from iad_cli.simulation.pool import Pool
+from iad_cli.simulation.pool_table import write_pool
 
 DIMENSIONS = 256
 MASKS_PER_IMAGE = 5

@@ -18,21 +18,21 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from measure import machine, time_iad
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, GroupKFold
-from sklearn.neural_network import MLPClassifier
-
-from iad_cli.config import load_settings
 from iad_cli.dialogs.plans import BOUND, FIXED, PROB, RL
-from iad_cli.experiments.experiment import Experiment
-from iad_cli.experiments.task import Stream, Task
 from iad_cli.strategies.agent import VERIFY
 from iad_cli.strategies.classifiers import with_one_hot
 from iad_cli.strategies.models import Network, Scaler
 from iad_cli.strategies.q_learning import fit_q_networks
 from iad_cli.strategies.settings import ProbSettings
 from iad_cli.strategies.training_set import TrainingSet
+from measure import machine, time_iad
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.neural_network import MLPClassifier
+
+from iad_cli.config import load_settings
+from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.experiments.table.task import Stream, Task
 
 Rule = Callable[[int, int], bool]
 """From a pair and a position in its series to whether to verify."""

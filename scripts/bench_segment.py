@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from iad_cli.detectors.mask_run import MaskRun
+from iad_cli.detectors.settings import SegmenterSettings, StrongSettings
 from measure import machine
 from PIL import Image
 
@@ -17,8 +19,6 @@ from iad_cli.core.masks import Masks
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
-from iad_cli.detectors.mask_run import MaskRun
-from iad_cli.detectors.settings import SegmenterSettings, StrongSettings
 from iad_cli.storage.cache import Cache, cache_root
 
 IMAGES = 25

@@ -12,6 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from iad_cli.detectors.settings import StrongSettings
+from iad_cli.dialogs.annotator import measure_iou
 from measure import machine
 from PIL import Image
 from transformers import pipeline
@@ -21,9 +23,7 @@ from iad_cli.core.records import Proposals
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.class_names import match_classes
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
-from iad_cli.detectors.settings import StrongSettings
 from iad_cli.detectors.strong import StrongDetector
-from iad_cli.dialogs.annotator import measure_iou
 
 IMAGES = 100
 

@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 import pandas as pd
+from iad_cli.dialogs.plans import AGENTS
 from matplotlib.figure import Figure
 
-from iad_cli.dialogs.plans import AGENTS
 from iad_cli.reporting.canvas import PALETTE, save, style
 from iad_cli.reporting.runs import read_run
 from iad_cli.reporting.store import find_stored

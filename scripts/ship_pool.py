@@ -16,10 +16,10 @@ from iad_cli.core.records import Images
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
 from iad_cli.detectors.class_names import match_classes
-from iad_cli.experiments.pool_table import write_pool
-from iad_cli.experiments.segment import segment
+from iad_cli.experiments.masks.segment import segment
 from iad_cli.experiments.shipped import POOL
-from iad_cli.propagation.pool import Pool
+from iad_cli.simulation.pool import Pool
+from iad_cli.simulation.pool_table import write_pool
 
 NAME = "VOC2007+COCO-val2017"
 FEATURE_STEP = 1 / 16

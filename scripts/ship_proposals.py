@@ -10,13 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-
-from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.settings import WeakSettings
 from iad_cli.detectors.weak_run import WeakRun
+
+from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.experiments.detect import detect
-from iad_cli.experiments.proposal_table import write_table
 from iad_cli.experiments.shipped import TABLES
+from iad_cli.simulation.proposal_table import write_table
 from iad_cli.storage.cache import Cache, cache_root
 from iad_cli.storage.tensors import write_tensors
 

@@ -4,11 +4,11 @@
 """
 
 import numpy as np
+from iad_cli.propagation.audit import audit
 
 from iad_cli.config import load_settings
-from iad_cli.experiments.propagate import Propagation
-from iad_cli.experiments.segment import segment
-from iad_cli.propagation.audit import audit
+from iad_cli.experiments.masks.propagate import Propagation
+from iad_cli.experiments.masks.segment import segment
 from iad_cli.propagation.search import Search
 
 TRIALS = 1000

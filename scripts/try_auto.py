@@ -7,11 +7,11 @@ their ranking is blurred as well, or they select a set whose precision falls jus
 """
 
 import numpy as np
-
-from iad_cli.config import load_settings
 from iad_cli.dialogs.annotator import pick
 from iad_cli.dialogs.plans import PLUS
-from iad_cli.experiments.experiment import Experiment
+
+from iad_cli.config import load_settings
+from iad_cli.experiments.table.experiment import Experiment
 from iad_cli.strategies.auto import certify
 
 PRECISION, TRIALS = 0.95, 250

@@ -15,11 +15,11 @@ from joblib import Parallel, delayed
 
 from iad_cli.config import load_settings
 from iad_cli.experiments.detect import Detection
-from iad_cli.experiments.experiment import Experiment
 from iad_cli.experiments.plan import Pilot
 from iad_cli.experiments.settings import PlanSettings
-from iad_cli.experiments.simulate import play
-from iad_cli.experiments.task import Task
+from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.experiments.table.simulate import play
+from iad_cli.experiments.table.task import Task
 from iad_cli.storage.cache import Cache, cache_root
 
 PILOTS, IMAGES = 200, 300

@@ -15,17 +15,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from iad_cli.detectors.settings import LightSettings
+from iad_cli.dialogs.annotator import measure_iou
+from iad_cli.experiments.learner import Learner
+from iad_cli.schedules.roles import TruthfulAnnotator
 from tune_weak import load_slice
 
 from iad_cli.core.arrays import owners
 from iad_cli.core.boxes import iou
 from iad_cli.core.records import Collected, Dataset, Proposals
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from iad_cli.detectors.settings import LightSettings
-from iad_cli.dialogs.annotator import measure_iou
 from iad_cli.experiments.detect import pixel_run
-from iad_cli.experiments.learner import Learner
-from iad_cli.schedules.roles import TruthfulAnnotator
 from iad_cli.storage.cache import Cache, cache_root
 
 TRIALS: list[tuple[int, dict[str, Any]]] = [

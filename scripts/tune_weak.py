@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from iad_cli.core.records import Dataset
-from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.settings import WeakSettings
-from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.detectors.weak_run import WeakRun
 from iad_cli.dialogs.annotator import measure_iou
 from iad_cli.experiments.held_out import DEVELOPMENT_IMAGES
+
+from iad_cli.core.records import Dataset
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.storage.cache import Cache, cache_root
 
 CHANGES: list[dict[str, Any]] = [

@@ -10,9 +10,12 @@ from PIL import Image
 from iad_cli.config import load_settings
 from iad_cli.core.arrays import offsets_from_lengths
 from iad_cli.core.masks import encode
+from iad_cli.dialogs.answered import AnsweredProposals
+from iad_cli.dialogs.questions import Costs
+from iad_cli.dialogs.replay import proposals_to_verify
 from iad_cli.dialogs.series import Series
-from iad_cli.experiments.experiment import Experiment
-from iad_cli.strategies.training_set import TrainingSet
+from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.strategies.trainer import TrainingJob
 
 
 def write(path, text):
@@ -121,14 +124,32 @@ def series_of(scores, labels=None):
     offsets = offsets_from_lengths(np.array([len(own) for own in scores], dtype=int))
     labels = np.zeros(len(scores), dtype=int) if labels is None else np.array(labels)
     boxes, sizes = np.tile([0.0, 0, 1, 1], (len(flat), 1)), np.ones((len(scores), 2))
-    return Series(offsets, labels, np.arange(len(flat)), features, boxes, sizes)
+    return Series(offsets, labels, sizes, np.arange(len(flat)), features, boxes)
 
 
 def training_set(scores, generator, labels=None):
     """Return a set in which each score is the true probability of acceptance."""
     series = series_of(scores, labels)
     accepted = generator.random(len(series.rows)) < series.features[:, 0]
-    return TrainingSet(series, accepted, np.arange(len(scores)))
+    return answered(series, accepted)
+
+
+def answered(series, accepted):
+    """Return a training fold in which each dialog has an image, and no answer is a close call."""
+    return AnsweredProposals.given(series, np.arange(len(series.labels)), accepted - 0.5)
+
+
+def fit(trainer, sets, generators, classes=1):
+    jobs = [
+        TrainingJob(s, classes, Costs(1.8, 7), g) for s, g in zip(sets, generators, strict=True)
+    ]
+    return [fitted.strategy for fitted in trainer.fit_all(jobs)]
+
+
+def planned(strategy, series):
+    """Return how many proposals of each dialog a strategy verifies, if all are rejected."""
+    dialog = series.offsets.searchsorted(proposals_to_verify(strategy, series), "right") - 1
+    return np.bincount(dialog, minlength=len(series.labels)).tolist()
 
 
 def experiment(*overrides):

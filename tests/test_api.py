@@ -1,15 +1,19 @@
 import re
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import iad_cli
+from iad_cli import extend
 from iad_cli.config import load_settings
-from iad_cli.dialogs.plans import PLUS, PROB, RL
+from iad_cli.dialogs.replay import proposals_to_verify
+from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting.groups import flatten
+from iad_cli.strategies.fixed import VerifyAtMost
+from iad_cli.strategies.table import PROB, RL
 from tests.generated import experiment
 
 ROOT = Path(__file__).parents[1]
@@ -30,23 +34,23 @@ def test_the_documented_example_runs(real_data, tmp_path, monkeypatch, capsys):
 
 
 @pytest.mark.parametrize(
-    ("strategy", "sort"), [(PROB, False), (PROB, True), (RL, False), (PLUS, False)]
+    ("strategy", "sort"), [(PROB, False), (PROB, True), (RL, False), ("IAD-Plus", False)]
 )
 def test_a_saved_agent_plans_what_the_simulator_plays(case, tmp_path, strategy, sort):
-    overrides = [*case, f"prob.sort={sort}", "strategies=all", "plus.steps=50"]
+    overrides = [*case, f"prob.sort={sort}", f"strategies=[{strategy}]", "plus.steps=50"]
     with pytest.warns(UserWarning, match="no area"):
         iad_cli.run_experiment(*overrides, to=tmp_path / "run")
     agent = iad_cli.load_agent(tmp_path / f"run/agents/{strategy.lower()}-fold1.safetensors")
     run = experiment(*overrides)
     table, series = run.detection.table, run.task.series
-    plan = run.trained[strategy].agents[1].plan(series)
-    assert plan.verifications.any()
+    planned = series.rows[proposals_to_verify(run.trained[strategy].folds[1].strategy, series)]
+    assert len(planned)
 
     for pair, label in enumerate(table.pairs.label):
         rows = np.arange(*table.proposals.offsets[pair : pair + 2])[::-1]  # in any order
         proposals = table.proposals.boxes[rows], table.proposals.scores[rows]
         asked = agent.plan(*proposals, table.pairs.classes[label].upper(), (100, 80))
-        expected = plan.rows(series)[series.offsets[pair] :][: plan.verifications[pair]]
+        expected = planned[np.isin(planned, rows)]
         assert rows[asked].tolist() == expected.tolist()
 
 
@@ -72,13 +76,57 @@ def test_a_file_that_is_no_agent_is_named():
 
 def test_the_docs_name_every_key_and_public_name():
     docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    keys = set(iad_cli.__all__)
+    keys = {*iad_cli.__all__, *extend.__all__}
     for detector in (["detector=weak"], ["detector=strong"], ["detector=file", "detector.path=x"]):
-        keys |= flatten(asdict(experiment(*detector).settings), without=()).keys()
+        keys |= flatten(to_keys(experiment(*detector).settings), without=()).keys()
     for detector in ("light", "fasterrcnn"):
-        keys |= flatten(asdict(load_settings([f"detector={detector}"], "retrain")), ()).keys()
-    keys |= flatten(asdict(load_settings([], "propagate")), ()).keys()
-    keys |= flatten(asdict(load_settings(["plan.pairs=1"], "plan")), ()).keys()
+        keys |= flatten(to_keys(load_settings([f"detector={detector}"], "retrain")), ()).keys()
+    keys |= flatten(to_keys(load_settings([], "propagate")), ()).keys()
+    keys |= flatten(to_keys(load_settings(["plan.pairs=1"], "plan")), ()).keys()
     for name in ("campaign", "mask_campaign"):
-        keys |= flatten(asdict(load_settings([], name)), ()).keys()
+        keys |= flatten(to_keys(load_settings([], name)), ()).keys()
+    keys -= {"detector.kind", "annotator.kind"}  # the keys detector and annotator set these
     assert [key for key in keys if not re.search(rf"`{re.escape(key)}[`=(.]", docs)] == []
+
+
+@pytest.mark.filterwarnings("ignore:Detections with no area")
+def test_any_classifier_serves_iad_prob_and_is_seeded(case):
+    from sklearn.ensemble import ExtraTreesClassifier
+    from sklearn.linear_model import LogisticRegression
+
+    def seconds(*overrides, **given):
+        results = iad_cli.run_experiment(*case, "strategies=[IAD-Prob]", *overrides, **given)
+        return results.seconds_per_box.tolist()
+
+    logistic = seconds(classifier=LogisticRegression(max_iter=1000))
+    assert logistic == seconds("prob.classifier=logistic")
+    trees = ExtraTreesClassifier(3)
+    assert seconds(classifier=trees) == seconds(classifier=trees) != logistic
+
+
+@pytest.mark.filterwarnings("ignore:Detections with no area")
+def test_a_mapping_names_strategy_objects_and_none_is_served_from_the_cache(case):
+    def drawn(most):
+        results = iad_cli.run_experiment(
+            *case, strategies={"mine": VerifyAtMost(most), "V1D": "V1D"}
+        )
+        return results.groupby("strategy").drawn_fraction.mean()
+
+    assert drawn(0)["mine"] == 1
+    assert drawn(1)["mine"] == drawn(1)["V1D"] < 1
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"strategies": "D"}, "a list of names"),
+        ({"strategies": [3]}, "strategies=3 is not valid"),
+        ({"strategies": ["best"]}, "Choose from: D, V1D"),
+        ({"strategies": {"D": VerifyAtMost(1)}}, "Two strategies have the name D"),
+        ({"classifier": "svm"}, "predict_proba"),
+        ({"detections": pd.DataFrame({"image": []})}, "class"),
+    ],
+)
+def test_a_bad_argument_is_named(given, message):
+    with pytest.raises(iad_cli.IadError, match=message):
+        iad_cli.run_experiment(**given)

@@ -1,6 +1,9 @@
 import pytest
 
-from iad_cli.detectors.settings import StrongSettings, WeakSettings
+from iad_cli.config import CONFIGS, load_settings
+from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.detectors.weak.detector import WeakSettings
+from iad_cli.experiments.settings import from_keys, to_keys
 from tests.generated import experiment
 
 
@@ -49,3 +52,21 @@ def test_a_mapped_class_may_have_spaces():
 
 def test_the_config_can_be_shown(iad_ok):
     assert "draw_seconds: 25.5" in iad_ok("run", "--cfg", "job", "scenario=weak_slow")
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_every_config_composes_and_survives_being_stored_as_keys(name):
+    settings = load_settings(["plan.pairs=1"] * (name == "plan"), name)
+    assert from_keys(CONFIGS[name], to_keys(settings)) == settings
+
+
+@pytest.mark.parametrize(
+    ("overrides", "names"),
+    [
+        (["strategies=V2D"], ["V2D"]),
+        (["strategies=[lower bound,IAD-RL,V*D]"], ["IAD-RL", "V*D", "lower bound"]),
+        (["strategies=[D]", "auto_accept.precision=0.9"], ["D", "IAD-Auto"]),
+    ],
+)
+def test_strategies_can_be_listed(overrides, names):
+    assert [method.name for method in experiment(*overrides).methods] == names

@@ -9,8 +9,8 @@ import pytest
 
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.desk import Desk
-from iad_cli.experiments.proposal_table import read_table
+from iad_cli.campaign.dispatcher import Dispatcher
+from iad_cli.simulation.proposal_table import read_table
 from tests.generated import copy_sample, experiment
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
@@ -66,7 +66,7 @@ def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figu
     iad_ok("campaign", "export", kind, "--format=coco", "--to=out.json")
     assert Path("out.json").read_text() == (stored / f"{kind}.json").read_text()
     with open_campaign(folder) as campaign:
-        desk = Desk(campaign)
-        question = desk.next(1)
-        desk.answer(1, question["id"], "skip", None, 1)
-        assert desk.next(1)["picture"] == question["preload"]
+        dispatcher = Dispatcher(campaign)
+        question = dispatcher.next(1)
+        dispatcher.answer(1, question["id"], "skip", None, 1)
+        assert dispatcher.next(1)["picture"] == question["preload"]

@@ -1,104 +1,112 @@
-"""The dialog about a pair: is it there, verify what is planned, draw, and are there more."""
+"""The dialog about a pair: is it there, the engine's questions, and are there more."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
-from iad_cli.campaign.events import Answer, Box, Kind
-from iad_cli.campaign.ledger import Ledger
+from iad_cli.campaign.events import Answer, Audit, Box, Kind
+from iad_cli.campaign.learnt import Learnt, read_learnt, unpack_proposals
 from iad_cli.campaign.settings import BoxCampaignSettings
-from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_lengths, owners, ranks
-from iad_cli.core.boxes import iou
-from iad_cli.core.errors import IadError
-from iad_cli.core.records import Proposals
-from iad_cli.dialogs.plans import PROB, Costs, Plan
-from iad_cli.dialogs.series import Series
-from iad_cli.storage.tensors import Tensors, read_tensors, with_prefix, without_prefix
+from iad_cli.campaign.state import CampaignState
+from iad_cli.core.arrays import Bools, Ints
+from iad_cli.dialogs.engine import next_questions
+from iad_cli.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY, Costs, Transcript
+from iad_cli.dialogs.series import build_series
+from iad_cli.dialogs.state import DialogState
+from iad_cli.strategies.fixed import VerifyAtMost
 
-LEARNT = "learnt.safetensors"
-"""The latest `Planned`. It is made again if it is lost."""
-SAME_BOX, SAME_OBJECT = 0.999, 0.5
 PRIOR_ANSWERS = 5
 """The settings' times weigh as much as so many measured ones."""
 
 
-@dataclass(frozen=True)
-class Planned:
-    """Each pair's proposals, and the boxes that are worth verifying, in their order."""
-
-    proposals: Proposals
-    offsets: Ints
-    boxes: Floats
-
-    @classmethod
-    def of(cls, proposals: Proposals, series: Series, plan: Plan) -> "Planned":
-        asked = ranks(series.offsets) < plan.verifications[owners(series.offsets)]
-        boxes = proposals.boxes[plan.rows(series)[asked]]
-        return cls(proposals, offsets_from_lengths(plan.verifications), boxes)
-
-    def to_tensors(self) -> Tensors:
-        own = {"offsets": self.offsets, "boxes": self.boxes}
-        return own | with_prefix("proposals", vars(self.proposals))
-
-    @classmethod
-    def from_tensors(cls, tensors: Tensors) -> "Planned":
-        proposals = Proposals(**without_prefix("proposals", tensors))
-        return cls(proposals, tensors["offsets"], tensors["boxes"])
-
-
 class BoxWork:
-    def __init__(self, ledger: Ledger, folder: Path) -> None:
-        job = ledger.job
-        assert isinstance(job.settings, BoxCampaignSettings)
-        self.ledger, self.settings, self.folder = ledger, job.settings, folder
+    def __init__(self, state: CampaignState, folder: Path) -> None:
+        job, settings = state.job, state.job.settings
+        assert isinstance(settings, BoxCampaignSettings)
+        self.state, self.settings, self.folder = state, settings, folder
         self.batch: Ints = job.arrays["batch"]
         self.group = self.batch
-        """A task is of one group."""
-        self.planned, self.stage = Planned.from_tensors(job.arrays), 0
         self._stage_ends = np.bincount(self.batch).cumsum()[:-1]
-        self.load_learnt()
-
-    def load_learnt(self) -> None:
-        try:
-            tensors, header = read_tensors(self.folder / LEARNT)
-        except IadError:
-            return
-        self.planned, self.stage = Planned.from_tensors(tensors), header["stage"]
+        initial = Learnt(settings, 0, unpack_proposals(job.arrays), settings.costs)
+        self.learnt = read_learnt(settings, folder) or initial
 
     @property
     def stage_due(self) -> int:
-        """How many batches' worth of pairs are done, if there is anything left to learn for."""
-        finished, campaign = np.count_nonzero(self.ledger.finished), self.settings.campaign
-        learns = (campaign.strategy == PROB or campaign.retrain) and finished < len(self.batch)
-        return int(np.searchsorted(self._stage_ends, finished, side="right")) if learns else 0
+        """Return how many batches' worth of pairs are done, if anything is left to learn for."""
+        finished = np.count_nonzero(self.state.finished)
+        learns = self.settings.strategy().learns or self.settings.campaign.retrain
+        is_worth_it = learns and finished < len(self.batch)
+        return int(self._stage_ends.searchsorted(finished, side="right")) if is_worth_it else 0
 
     @property
     def costs(self) -> Costs:
         """Return the measured times."""
         means = []
         for kind, prior in zip(("verify", "draw"), vars(self.settings.costs).values(), strict=True):
-            count, seconds = self.ledger.paid(kind)
+            count, seconds = self.state.paid(kind)
             means.append((seconds + PRIOR_ANSWERS * prior) / (count + PRIOR_ANSWERS))
         return Costs(*means)
 
-    def wanted(self) -> Bools:
-        return ~self.ledger.finished
+    def untouched(self) -> Bools:
+        """Tell which pairs nobody holds, has answered or has set aside for an audit."""
+        untouched = ~(self.state.held | self.state.finished | self.state.reserved)
+        untouched[[pair for pair, dialog in self.state.dialogs.items() if dialog]] = False
+        return untouched
+
+    def due_audit(self) -> Audit | None:
+        """Return the audit that learning has proposed, less the pairs that were taken since."""
+        audit = self.learnt.audit
+        if audit is None or any(begun.event.batch == audit.batch for begun in self.state.audits):
+            return None
+        (kept,) = self.untouched()[audit.items].nonzero()
+        items, boxes = [audit.items[i] for i in kept], [audit.boxes[i] for i in kept]
+        looks = [size for size in audit.looks if size < len(items)]
+        return (
+            msgspec.structs.replace(audit, items=items, boxes=boxes, looks=looks) if looks else None
+        )
+
+    def pending(self) -> Bools:
+        return ~(self.state.finished | self.state.reserved)
 
     def ask(self, item: int, dialog: list[Answer]) -> tuple[Kind, Box | None]:
-        if not dialog and not self.ledger.job.labelled:
+        if not dialog and not self.state.job.labelled:
             return "present", None
         if dialog and dialog[-1].gives_box:
             return "more", None
-        planned = self.planned
-        boxes = planned.boxes[planned.offsets[item] : planned.offsets[item + 1]]
-        for answer in dialog:
-            if answer.box:
-                most = SAME_OBJECT if answer.gives_box else min(self.settings.nms, SAME_BOX)
-                boxes = boxes[iou(boxes, np.array(answer.box)) <= most]
-        return ("verify", tuple(boxes[0].tolist())) if len(boxes) else ("draw", None)
+        if not dialog and (box := self.state.audit_box(item)):
+            return "verify", box
+
+        items, learnt, pair = self.state.job.items, self.learnt, np.array([item])
+        sizes, nms = items.images.sizes[items.image[pair]], self.settings.nms
+        series = build_series(learnt.proposals.take(pair), sizes, items.label[pair], nms)
+        state = DialogState.resume(series, np.array([0]), to_transcript([0], [dialog]), nms)
+        # An agent's first batch is drawn. Should the next begin before it has learnt, V1D plays.
+        untrained = VerifyAtMost(int(self.batch[item] > 0))
+        question = next_questions(untrained if learnt.strategy is None else learnt.strategy, state)
+        if question.action[0] == DRAW:
+            return "draw", None
+        return "verify", tuple(series.boxes[question.proposal[0]].tolist())
 
     def ends(self, kind: Kind, answer: str) -> bool:
         if (kind, answer) in (("verify", "yes"), ("draw", "box")):
             return not self.settings.campaign.every_object
         return (kind, answer) not in (("present", "yes"), ("more", "yes"), ("verify", "no"))
+
+
+def to_transcript(pairs: Sequence[int], dialogs: Sequence[list[Answer]]) -> Transcript:
+    """Return the log's answers about boxes as the engine's. They name boxes, not proposals."""
+    rows = [(p, a) for p, dialog in zip(pairs, dialogs, strict=True) for a in dialog if a.box]
+    if not rows:
+        return Transcript.empty()
+    drawn = np.array([answer.kind == "draw" for _, answer in rows])
+    return Transcript(
+        dialog=np.array([pair for pair, _ in rows]),
+        action=np.where(drawn, DRAW, VERIFY),
+        proposal=np.full(len(rows), NO_PROPOSAL),
+        accepted=np.array([answer.answer == "yes" for _, answer in rows]),
+        drawn=drawn,
+        boxes=np.array([answer.box for _, answer in rows]),
+        seconds=np.array([answer.seconds for _, answer in rows]),
+    )

@@ -13,15 +13,15 @@ from iad_cli.core.boxes import area, clip, iou
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.masks import decode, encode, mask_box, mask_iou
 from iad_cli.core.names import class_key
+from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Images
 from iad_cli.datasets.load import load_dataset
 from iad_cli.datasets.source import existing
 from iad_cli.datasets.true_masks import load_true_masks
-from iad_cli.experiments.task import Stream
 
 PER_CLASS = 100
 MIN_AREA = 0.01
-"""Of its image. A smaller object is too hard to judge."""
+"""An object under this share of its image is too hard to judge."""
 WRONG = 0.3, 0.65
 """A wrong control's IoU lies between these multiples of the threshold."""
 TRIES = 30
@@ -46,15 +46,15 @@ def make_controls(settings: CampaignSettings, folder: ImageFolder, classes: list
         sizes, clear = dataset.images.sizes[image], ~difficult & ~crowd
 
     images, place = folder.find(dataset.images, path)
-    ours = {class_key(name): index for index, name in enumerate(classes)}
-    label = np.array([ours.get(class_key(name), -1) for name in dataset.classes])[label]
+    known = {class_key(name): index for index, name in enumerate(classes)}
+    label = np.array([known.get(class_key(name), -1) for name in dataset.classes])[label]
     usable = clear & (label >= 0) & (place[image] >= 0) & (area(boxes) >= MIN_AREA * sizes.prod(1))
-    generator = np.random.default_rng([settings.seed, Stream.CONTROLS])
+    generator = Stream.CONTROLS.generator(settings.seed)
     maker = _Maker(settings.threshold, generator)
     rows: list[int] = []
     made: list[Any] = []
-    for own in rows_by_group(label[usable], len(classes)):
-        for row in generator.permutation(np.flatnonzero(usable)[own])[:PER_CLASS]:
+    for members in rows_by_group(label[usable], len(classes)):
+        for row in generator.permutation(np.flatnonzero(usable)[members])[:PER_CLASS]:
             rivals = np.flatnonzero((image == image[row]) & (label == label[row]))
             both = (
                 maker.masks(counts[row], [counts[i] for i in rivals], sizes[row])
@@ -74,7 +74,7 @@ def _check_classes(label: Ints, classes: list[str], path: Path, folder: ImageFol
             f"{path} gives no control. It needs objects of {some_of(classes)} that cover"
             f" {MIN_AREA:.0%} or more of an image in {folder.folder}."
         )
-    if lacking := [classes[own] for own in np.setdiff1d(np.arange(len(classes)), label)]:
+    if lacking := [classes[c] for c in np.setdiff1d(np.arange(len(classes)), label)]:
         folder.notes.append(
             f"{path.name} gives no control for {some_of(lacking)}. Their tasks get other classes'"
             " controls, which stand out."

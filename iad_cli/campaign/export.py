@@ -14,7 +14,7 @@ from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.coco_masks import write_coco_masks
 from iad_cli.datasets.export import export_dataset, require_new
 from iad_cli.datasets.interface import Provenance
-from iad_cli.propagation.search import Fate
+from iad_cli.propagation.search import Verdict
 
 
 def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str | None]:
@@ -23,6 +23,7 @@ def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str |
     work, names = campaign.work, campaign.store.names()
     if isinstance(work, BoxWork):
         return _export_boxes(work, names, form, to)
+    assert isinstance(work, MaskWork)
     if form != "coco":
         raise IadError(f"{form} cannot hold masks. Use --format coco.")
     return _export_masks(work, names, to)
@@ -32,8 +33,8 @@ def _export_boxes(
     work: BoxWork, names: dict[int, str], form: str, to: Path
 ) -> tuple[int, str | None]:
     """A box's seconds are those of all questions since the pair's last box."""
-    ledger, items, rows = work.ledger, work.ledger.job.items, []
-    for pair, dialog in sorted(ledger.dialogs.items()):
+    state, items, rows = work.state, work.state.job.items, []
+    for pair, dialog in sorted(state.dialogs.items()):
         seconds = 0.0
         for answer in dialog:
             seconds += answer.seconds
@@ -41,6 +42,8 @@ def _export_boxes(
                 source = "drawn" if answer.kind == "draw" else "verified"
                 rows.append((pair, answer.box, source, names[answer.annotator], round(seconds, 3)))
                 seconds = 0
+    rows += [(pair, box, "unasked", "", 0.0) for pair, box in state.unasked.items()]
+    rows.sort(key=lambda row: row[0])
     table = pd.DataFrame(rows, columns=["pair", "box", "source", "annotator", "seconds"])
     pairs, boxes = (
         table.pop("pair").to_numpy(int),
@@ -50,9 +53,9 @@ def _export_boxes(
     objects = Objects(items.image[pairs], items.label[pairs], boxes, no, no)
 
     # An image that nobody has got to would pass for one without objects.
-    unsettled = ~ledger.finished | ledger.skipped
+    unsettled = ~state.finished | state.skipped
     untouched = np.setdiff1d(items.image[unsettled], objects.image)
-    dataset = Dataset(work.folder.name, items.images, ledger.job.classes, objects)
+    dataset = Dataset(work.folder.name, items.images, state.job.classes, objects)
     dataset = dataset.take_images(np.setdiff1d(np.arange(len(items.images.names)), untouched))
     gaps = []
     if not work.settings.campaign.every_object:
@@ -68,21 +71,22 @@ def _export_boxes(
 
 def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int, str]:
     """A propagated mask is by those who verified its cluster's sample, and took no time."""
-    search, job, dialogs = work.search, work.ledger.job, work.ledger.dialogs
+    search, job, dialogs = work.search, work.state.job, work.state.dialogs
     vouching: dict[int, str] = {}
     for node, decision in search.decisions.items():
-        if decision.fate is Fate.ACCEPTED:
+        if decision.verdict is Verdict.ACCEPTED:
             sample = search.sample(node, work.settings.search.n_s).tolist()
             people = ", ".join(sorted({names[dialogs[mask][-1].annotator] for mask in sample}))
             vouching |= dict.fromkeys(search.forest.members(node).tolist(), people)
 
-    rows, told = work.accepted(), []
+    rows, verified, told = work.accepted(), set(work.verified().tolist()), []
     for mask in rows.tolist():
-        answer = dialogs[mask][-1] if search.correct[mask] else None
+        answer = dialogs[mask][-1] if mask in verified else None
         by = (names[answer.annotator], answer.seconds) if answer else (vouching[mask], 0)
         told.append(("verified" if answer else "propagated", *by))
     extra = {
-        key: [own[i] for own in told] for i, key in enumerate(("source", "annotator", "seconds"))
+        key: [facts[i] for facts in told]
+        for i, key in enumerate(("source", "annotator", "seconds"))
     }
     extra["score"] = job.arrays["scores"][rows].astype(float).round(5).tolist()
     items, gap = job.items, "Incomplete: objects whose mask was not accepted are missing."

@@ -1,15 +1,13 @@
 """What a campaign asks about. It is fixed when the campaign is made."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from iad_cli.campaign.settings import BoxCampaignSettings, CampaignSettings, MaskCampaignSettings
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.records import Images
-from iad_cli.detectors.settings import DETECTORS
+from iad_cli.experiments.settings import from_keys, to_keys
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 BOXES, MASKS = "boxes", "masks"
@@ -17,14 +15,14 @@ BOXES, MASKS = "boxes", "masks"
 
 @dataclass(frozen=True)
 class Items:
-    """Image-class pairs, or masks."""
+    """These are image-class pairs, or masks."""
 
     images: Images
-    """Named by their files' paths in the folder."""
+    """They are named by their files' paths in the folder."""
     image: Ints
     label: Ints
     counts: list[str]
-    """The masks; empty for pairs."""
+    """These are the masks. For pairs there are none."""
 
     def __len__(self) -> int:
         return len(self.image)
@@ -32,7 +30,7 @@ class Items:
 
 @dataclass(frozen=True)
 class Controls(Items):
-    """Boxes or masks whose right answer is known."""
+    """These are boxes or masks whose right answer is known."""
 
     boxes: Floats
     correct: Bools
@@ -45,9 +43,9 @@ class Job:
     items: Items
     controls: Controls
     labelled: bool
-    """Whether each item's class is known to be in its image."""
+    """This says whether each item's class is known to be in its image."""
     arrays: Tensors
-    """Those of `BoxWork` or `MaskWork`."""
+    """These belong to `BoxWork` or `MaskWork`."""
 
     @property
     def kind(self) -> str:
@@ -58,43 +56,34 @@ class Job:
         return (self.items, item) if item >= 0 else (self.controls, ~item)
 
     def pack(self) -> tuple[dict[str, Any], Tensors]:
+        """Return the stored header and arrays."""
         header = {
             "kind": self.kind,
-            "settings": asdict(self.settings),
-            "detector": {own: name for name, own in DETECTORS.items()}[
-                type(self.settings.detector)
-            ],
+            "settings": to_keys(self.settings),
             "classes": self.classes,
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
         }
-        tensors = with_prefix("work", self.arrays)
+        tensors = {"controls.boxes": self.controls.boxes, "controls.correct": self.controls.correct}
         for name, items in (("items", self.items), ("controls", self.controls)):
-            columns = vars(items).copy()
-            images = columns.pop("images")
-            header[name] = {"names": images.names, "counts": columns.pop("counts")}
-            tensors |= with_prefix(name, {"sizes": images.sizes, **columns})
-        return header, tensors
+            header[name] = {"names": items.images.names, "counts": items.counts}
+            columns = {"sizes": items.images.sizes, "image": items.image, "label": items.label}
+            tensors |= with_prefix(name, columns)
+        return header, tensors | with_prefix("work", self.arrays)
 
     @classmethod
     def unpack(cls, header: dict[str, Any], tensors: Tensors) -> "Job":
-        def table(name: str) -> dict[str, Any]:
+        def table(name: str) -> tuple[Images, Ints, Ints, list[str]]:
             columns = without_prefix(name, tensors)
-            images = Images(header[name]["names"], columns.pop("sizes"), Path(header["folder"]))
-            return {"images": images, "counts": header[name]["counts"], **columns}
+            images = Images(header[name]["names"], columns["sizes"], Path(header["folder"]))
+            return images, columns["image"], columns["label"], header[name]["counts"]
 
+        schema: Any = MaskCampaignSettings if header["kind"] == MASKS else BoxCampaignSettings
         return cls(
-            _unpack_settings(header),
+            from_keys(schema, header["settings"]),
             header["classes"],
-            Items(**table("items")),
-            Controls(**table("controls")),
+            Items(*table("items")),
+            Controls(*table("controls"), tensors["controls.boxes"], tensors["controls.correct"]),
             header["labelled"],
             without_prefix("work", tensors),
         )
-
-
-def _unpack_settings(header: dict[str, Any]) -> CampaignSettings:
-    stored = header["settings"]
-    detector = msgspec.convert(stored["detector"], DETECTORS[header["detector"]])
-    schema: Any = MaskCampaignSettings if header["kind"] == MASKS else BoxCampaignSettings
-    return msgspec.convert(stored | {"detector": detector}, schema)

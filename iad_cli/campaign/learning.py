@@ -1,111 +1,110 @@
-"""Learning from the answers so far. The server runs this module as a process of its own."""
+"""Learning from the answers so far. The server runs this module as a separate process."""
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from iad_cli.campaign.boxes import LEARNT, SAME_BOX, BoxWork, Planned
+from iad_cli.campaign.boxes import BoxWork, to_transcript
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.core.arrays import Ints, owners
+from iad_cli.campaign.events import Audit
+from iad_cli.campaign.learnt import AGENT, Learnt, write_learnt
+from iad_cli.core.arrays import owners
 from iad_cli.core.errors import IadError
 from iad_cli.core.matching import Matcher
 from iad_cli.core.records import Collected, Pairs, Proposals
-from iad_cli.dialogs.plans import FIXED, PROB, fixed_plan
+from iad_cli.detectors.base import Request
+from iad_cli.detectors.training import DetectorTraining
+from iad_cli.dialogs.questions import NO_PROPOSAL, Transcript
 from iad_cli.dialogs.series import Series, build_series
-from iad_cli.experiments.task import Stream
-from iad_cli.schedules.labels import label_series
-from iad_cli.storage.cache import Cache, cache_root
-from iad_cli.storage.tensors import write_tensors
-from iad_cli.strategies.agent import Agent, write_agent
-from iad_cli.strategies.classifiers import fit_classifiers
-from iad_cli.strategies.training_set import TrainingSet
-
-AGENT = "agent.safetensors"
+from iad_cli.dialogs.state import SAME_BOX, DialogState
+from iad_cli.schedules.learner import Learner
+from iad_cli.strategies.agent_file import write_agent
+from iad_cli.strategies.auto import AutoAccept
 
 
-class Lesson:
-    def __init__(self, work: BoxWork) -> None:
-        self.work, self.settings, self.ledger = work, work.settings, work.ledger
-        job = self.ledger.job
+class Refit:
+    """This is the step between two batches of the vertical schedule, taken from the log."""
+
+    def __init__(self, work: BoxWork, stage: int) -> None:
+        self.work, self.settings, self.state, self.stage = work, work.settings, work.state, stage
+        job, dialogs = work.state.job, dict(sorted(work.state.dialogs.items()))
         self.pairs = Pairs(job.items.images, job.classes, job.items.image, job.items.label)
-        given = [a for own in self.ledger.dialogs.values() for a in own if a.gives_box]
-        boxes = np.array([answer.box for answer in given]).reshape(-1, 4)
-        self.collected = Collected(np.array([answer.item for answer in given], dtype=int), boxes)
+        self.transcript = to_transcript(list(dialogs), list(dialogs.values()))
 
-    def learn(self, stage: int) -> None:
-        """Plan all pairs anew, after so many batches."""
-        s, proposals = self.settings, self.work.planned.proposals
-        if not len(self.collected.pair):
+    def run(self) -> None:
+        if not self.transcript.delivered.any():
             return
-        agent = self._train_agent(proposals, stage) if s.campaign.strategy == PROB else None
+        s, pairs, proposals = self.settings, self.pairs, self.work.learnt.proposals
+        method, costs = s.strategy(), self.work.costs
+        learner = Learner(method, pairs.image, len(pairs.classes), costs, (s.seed,), alpha=s.alpha)
+        series = self._series(proposals)
+        learner.observe(series, self._first_boxes(series))
         if s.campaign.retrain:
             proposals = self._retrain(proposals)
-        series = self._series(proposals, np.arange(len(self.pairs)))
-        plan = agent.plan(series) if agent else fixed_plan(series, FIXED[s.campaign.strategy])
-        if agent:
-            write_agent(agent, self.work.folder / AGENT)
-        planned = Planned.of(proposals, series, plan)
-        write_tensors(self.work.folder / LEARNT, planned.to_tensors(), {"stage": stage})
+            series = self._series(proposals)
 
-    def lessons(self, proposals: Proposals, stage: int) -> TrainingSet:
-        """Label the proposals by each dialog up to its first box.
+        learnt = Learnt(s, self.stage, proposals, costs)
+        if method.is_storable:
+            agent = learner.refit()
+            write_agent(method, agent, pairs.classes, s.alpha, s.nms, self.work.folder / AGENT)
+            learnt = replace(learnt, agent=agent, audit=self._audit(learner, series))
+        elif method.learns:
+            learnt = replace(learnt, answered=learner.answered)
+        write_learnt(learnt, self.work.folder)
+
+    def _first_boxes(self, series: Series) -> Transcript:
+        """Return each dialog up to its first box, with the proposals that it asked about.
 
         Of a detector that is retrained, only the last batch's are much like the next one's.
         """
-        pairs, first = np.unique(self.collected.pair, return_index=True)
-        recent = self.work.batch[pairs] >= stage - 1
+        transcript, count = self.transcript, len(self.pairs)
+        (delivering,) = transcript.delivered.nonzero()
+        boxed, first = np.unique(transcript.dialog[delivering], return_index=True)
+        recent = self.work.batch[boxed] >= self.stage - 1
         if self.settings.campaign.retrain and recent.any():
-            pairs, first = pairs[recent], first[recent]
-        own = proposals.take(pairs)
-        series = self._series(own, pairs)
-        proposed = own.boxes[series.rows]
+            boxed, first = boxed[recent], first[recent]
+        last_row = np.full(count, -1)
+        last_row[boxed] = delivering[first]
+        kept = transcript.take(np.arange(len(transcript.dialog)) <= last_row[transcript.dialog])
+        overlap, found = Matcher(series.boxes, owners(series.offsets), count)(
+            kept.boxes, kept.dialog
+        )
+        return replace(kept, proposal=np.where(overlap > SAME_BOX, found, NO_PROPOSAL))
 
-        group, boxes, answers = [], [], []
-        for number, pair in enumerate(pairs.tolist()):
-            for answer in self.ledger.dialogs[pair]:
-                if answer.kind == "verify":
-                    group.append(number)
-                    boxes.append(answer.box)
-                    answers.append(answer.gives_box)
-                if answer.gives_box:
-                    break
-        match = Matcher(np.array(boxes).reshape(-1, 4), np.array(group, dtype=int), len(pairs))
-        overlap, index = match(proposed, owners(series.offsets))
-        asked, accepted = overlap > SAME_BOX, np.array([*answers, False])[index]
-        found = self.collected.boxes[first], self.pairs.image[pairs]
-        return label_series(series, proposed, asked, accepted, *found, self.settings.alpha)
-
-    def _train_agent(self, proposals: Proposals, stage: int) -> Agent:
-        s, classes = self.settings, self.pairs.classes
-        generator = np.random.default_rng([s.seed, Stream.PROB])
-        lessons = self.lessons(proposals, stage)
-        (model,) = fit_classifiers([lessons], [generator], len(classes), s.prob)
-        return Agent(PROB, model, classes, s.alpha, s.nms, self.work.costs, s.prob.sort)
+    def _audit(self, learner: Learner, series: Series) -> Audit | None:
+        in_batch = self.work.batch == self.stage
+        state = DialogState.start(series, np.flatnonzero(in_batch & self.work.untouched()))
+        strategy = learner.strategy_for(state, self.stage, float(in_batch.mean()))
+        if not isinstance(strategy, AutoAccept) or not len(strategy.audit.population):
+            return None
+        audit, items = strategy.audit, strategy.audit.population
+        boxes = list(map(tuple, series.boxes[strategy.proposal[items]].tolist()))
+        return Audit(self.stage, items.tolist(), boxes, audit.looks, audit.confidence, audit.target)
 
     def _retrain(self, old: Proposals) -> Proposals:
         """Finished pairs keep the proposals that they were asked about."""
-        from iad_cli.experiments.learner import Learner
-
-        s, finished = self.settings, self.ledger.finished
-        learner = Learner(s.detector, self.pairs, Cache(cache_root(s.cache_dir)), s.seed)
-        parts = [
-            (pairs := np.flatnonzero(finished), old.take(pairs)),
-            (pairs := np.flatnonzero(~finished), learner.propose(self.collected, pairs)),
-        ]
-        columns = [(pairs[owners(own.offsets)], own.boxes, own.scores) for pairs, own in parts]
+        s, finished, unasked = self.settings, self.state.finished, self.state.unasked
+        ends = self.transcript.take(self.transcript.delivered)
+        pair = np.append(ends.dialog, list(unasked)).astype(int)
+        boxes, order = np.vstack([ends.boxes, *unasked.values()]), np.argsort(pair, kind="stable")
+        training = DetectorTraining(s.detector, Request(self.pairs, s.cache, s.device), s.seed)
+        done, left = np.flatnonzero(finished), np.flatnonzero(~finished)
+        new = training.propose(Collected(pair[order], boxes[order]), left)
+        parts = [(done, old.take(done)), (left, new)]
+        columns = [(pairs[owners(p.offsets)], p.boxes, p.scores) for pairs, p in parts]
         return Proposals.collect(self.pairs.sizes, *map(np.concatenate, zip(*columns, strict=True)))
 
-    def _series(self, proposals: Proposals, pairs: Ints) -> Series:
-        sizes, labels = self.pairs.sizes[pairs], self.pairs.label[pairs]
-        return build_series(proposals, sizes, labels, self.settings.nms)
+    def _series(self, proposals: Proposals) -> Series:
+        return build_series(proposals, self.pairs.sizes, self.pairs.label, self.settings.nms)
 
 
 def learn(folder: Path, stage: int) -> None:
     with open_campaign(folder) as campaign:
         assert isinstance(campaign.work, BoxWork)
-    Lesson(campaign.work).learn(stage)
+    Refit(campaign.work, stage).run()
 
 
 if __name__ == "__main__":

@@ -18,18 +18,18 @@ MIN_CONTROLS = 2
 
 class Leases:
     def __init__(self, campaign: Campaign) -> None:
-        self.campaign, self.ledger, self.job = campaign, campaign.ledger, campaign.job
+        self.campaign, self.state, self.job = campaign, campaign.state, campaign.job
         self.settings, self.controls = self.job.settings.campaign, self.job.settings.controls
         self._hidden = self.controls.per_task if len(self.job.controls) else 0
         self._order = np.lexsort((self.job.items.label, campaign.work.group))
-        self._seen = dict.fromkeys(self.ledger.people, monotonic())
+        self._seen = dict.fromkeys(self.state.people, monotonic())
         self._generator = np.random.default_rng()  # unseeded: controls must not be foreseen
 
     def renew(self, annotator: int) -> None:
         """Note that the annotator is here, and see that they have work if there is any."""
-        self._seen[annotator], person = monotonic(), self.ledger.people[annotator]
+        self._seen[annotator], person = monotonic(), self.state.people[annotator]
         task = person.task
-        if (task and task.purpose != "open") or self.ledger.is_stopped(person):
+        if (task and task.purpose != "open") or self.state.is_stopped(person):
             return
         if len(self.job.controls) and self.controls.test_size and not person.qualified:
             test = self._draw_controls(self.controls.test_size, np.arange(len(self.job.controls)))
@@ -39,7 +39,7 @@ class Leases:
                 self.campaign.record(Lease(annotator, "checked", self._with_controls(items)))
         else:
             while (left := person.task.left if person.task else 0) < AHEAD:
-                spare = min(int(self.campaign.work.wanted().sum()) // ITEMS_PER_SPARE, MAX_SPARE)
+                spare = min(int(self.campaign.work.pending().sum()) // ITEMS_PER_SPARE, MAX_SPARE)
                 if not (items := self._take(AHEAD - left + spare, idle=not left)):
                     break
                 self.campaign.record(Lease(annotator, "open", items))
@@ -47,14 +47,14 @@ class Leases:
     def _take(self, count: int, idle: bool) -> list[int]:
         """An expired task is ended only for somebody `idle`, as its holder may yet return."""
         work = self.campaign.work
-        while not (free := work.wanted() & ~self.ledger.held).any():
+        while not (free := work.pending() & ~self.state.held).any():
             if not (idle and self._end_an_expired_task()):
                 return []
         items = self._order[free[self._order]][:count]
         return items[work.group[items] == work.group[items[0]]].tolist()
 
     def _end_an_expired_task(self) -> bool:
-        for annotator, person in self.ledger.people.items():
+        for annotator, person in self.state.people.items():
             task = person.task
             holds = task and (task.purpose == "checked" or (task.purpose == "open" and task.left))
             if holds and monotonic() - self._seen[annotator] > self.settings.lease_seconds:
@@ -79,5 +79,5 @@ class Leases:
         """Take correct and wrong ones in turn, so that always giving one answer fails."""
         among, correct = self._generator.permutation(among), self.job.controls.correct
         halves = (count // 2, among[correct[among]]), (count - count // 2, among[~correct[among]])
-        chosen = np.concatenate([np.resize(own, size) for size, own in halves])
+        chosen = np.concatenate([np.resize(half, size) for size, half in halves])
         return (~self._generator.permutation(chosen)).tolist()

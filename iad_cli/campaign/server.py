@@ -1,6 +1,7 @@
 """Serving a campaign, with learning in the background."""
 
 import asyncio
+import logging
 import socket
 import sys
 from collections.abc import Callable, Sequence
@@ -13,6 +14,7 @@ from filelock import FileLock, Timeout
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign, open_campaign
 from iad_cli.campaign.guard import is_loopback
+from iad_cli.campaign.learnt import Learnt, read_learnt
 from iad_cli.campaign.store import open_store
 from iad_cli.campaign.web import link, make_app
 from iad_cli.core.errors import IadError
@@ -33,6 +35,8 @@ def serve(
     with open_campaign(folder) as campaign, _listen(host, port) as listener:
         if not (images := campaign.job.items.images.folder) or not images.is_dir():
             raise IadError(f"The campaign's images were in {images}. Put them, or a link, there.")
+        if isinstance(campaign.work, BoxWork):
+            campaign.work.settings.strategy()  # says so if its plug-in has gone
         exposed = bool(allowed) or not is_loopback(host)
         names = [*allowed, socket.gethostname() if host in ("0.0.0.0", "::") else host]
         shown = f"[{names[0]}]" if ":" in names[0] else names[0]
@@ -60,14 +64,16 @@ def _listen(host: str, port: int) -> socket.socket:
 
 async def _run(server: uvicorn.Server, listener: socket.socket, campaign: Campaign) -> None:
     work = campaign.work
-    learning = asyncio.create_task(_keep_learning(work)) if isinstance(work, BoxWork) else None
+    learning = None
+    if isinstance(work, BoxWork):
+        learning = asyncio.create_task(_keep_learning(campaign, work))
     await server.serve([listener])
     if learning:
         learning.cancel()
 
 
-async def _keep_learning(work: BoxWork) -> None:
-    tried = work.stage
+async def _keep_learning(campaign: Campaign, work: BoxWork) -> None:
+    tried = work.learnt.stage
     while True:
         await asyncio.sleep(POLL_SECONDS)
         if work.stage_due > tried:
@@ -83,4 +89,15 @@ async def _keep_learning(work: BoxWork) -> None:
             finally:
                 with suppress(ProcessLookupError):
                     process.kill()
-            await asyncio.to_thread(work.load_learnt)
+            work.learnt = await asyncio.to_thread(_make_ready, work)
+            campaign.begin_due_audit()
+
+
+def _make_ready(work: BoxWork) -> Learnt:
+    """Read what was learnt, and fit a strategy that could not be stored."""
+    learnt = read_learnt(work.settings, work.folder)
+    try:
+        return learnt if learnt and learnt.strategy is not None else work.learnt
+    except Exception:  # a plug-in's fault must not end the work or later learning
+        logging.exception("The campaign goes on as planned, as learning failed.")
+        return work.learnt

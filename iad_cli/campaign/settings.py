@@ -1,15 +1,15 @@
 """A campaign's settings. They are fixed when it is made."""
 
 from dataclasses import dataclass, field
-from math import inf
 from typing import ClassVar
 
-from iad_cli.core.errors import require, require_choice
+from iad_cli.core.errors import require
+from iad_cli.core.settings import Count, Natural, Positive, Share
 from iad_cli.datasets.load import DatasetSettings
-from iad_cli.dialogs.plans import FIXED, PROB
-from iad_cli.experiments.mask_settings import SearchedMaskSettings
+from iad_cli.experiments.masks.settings import SearchedMaskSettings
 from iad_cli.experiments.settings import BoxSettings
-from iad_cli.schedules.settings import BatchSettings
+from iad_cli.schedules.batch import BatchSettings
+from iad_cli.strategies.table import AUTO, PROB, Method, Role
 
 
 @dataclass
@@ -19,53 +19,44 @@ class ControlSource(DatasetSettings):
 
 @dataclass
 class ControlSettings:
-    """The ground truth that controls are made of, and their use."""
+    """These name the ground truth that controls are made of, and say how they are used."""
 
     path: str | None = None
     split: str | None = None
     format: str | None = None
-    per_task: int = 6
-    accuracy: float = 0.8
-    """The share of a task's or a test's controls that must be answered right."""
-    test_size: int = 10
-    """The questions of the qualification test; 0 for no test."""
-    failures: int = 3
+    per_task: Natural = 6
+    accuracy: Share = 0.8
+    """This share of a task's or a test's controls must be answered right."""
+    test_size: Natural = 10
+    """The qualification test has so many questions. With 0 there is none."""
+    failures: Count = 3
     """Whoever has failed so many more tasks than they have passed gets no more."""
 
     def __post_init__(self) -> None:
-        require(0 <= self.accuracy <= 1, "controls.accuracy", self.accuracy, "from 0 to 1")
-        for key in ("per_task", "test_size"):
-            require(getattr(self, key) >= 0, f"controls.{key}", getattr(self, key), "0 or more")
-        require(self.failures >= 1, "controls.failures", self.failures, "1 or more")
         for key in ("split", "format"):
             value = getattr(self, key)
             require(self.path or value is None, f"controls.{key}", value, "given with --controls")
 
 
 @dataclass
-class DeskSettings:
-    task_size: int = 56
-    """Controls included."""
-    lease_seconds: float = 300
-    idle_seconds: float = 60
+class TaskSettings:
+    task_size: Count = 56
+    """This includes the controls."""
+    lease_seconds: Positive = 300
+    idle_seconds: Positive = 60
     """An answer counts as no slower than this."""
 
     def check(self, controls: ControlSettings) -> None:
-        for key in ("lease_seconds", "idle_seconds"):
-            require(0 < getattr(self, key) < inf, f"campaign.{key}", getattr(self, key), "above 0")
         valid = f"above controls.per_task, which is {controls.per_task}"
         require(self.task_size > controls.per_task, "campaign.task_size", self.task_size, valid)
 
 
 @dataclass
-class DialogSettings(DeskSettings):
+class DialogSettings(TaskSettings):
     strategy: str = PROB
     every_object: bool = False
     retrain: bool | None = None
-    """Whether the detector is retrained. Unset: if it is a trainable one with no checkpoint."""
-
-    def __post_init__(self) -> None:
-        require_choice("campaign.strategy", self.strategy, (PROB, *FIXED))
+    """This says whether a detector is retrained. Unset, a trainable one with no checkpoint is."""
 
 
 @dataclass(kw_only=True)
@@ -77,6 +68,16 @@ class BoxCampaignSettings(BoxSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.campaign.check(self.controls)
+        name, precision = self.campaign.strategy, self.auto_accept.precision
+        valid = f"unset, unless campaign.strategy={AUTO}"
+        require(precision is None or name == AUTO, "auto_accept.precision", precision, valid)
+
+    def strategy(self) -> Method:
+        """Look the strategy up. The status and the exports never do, and so need no plug-in."""
+        method = self.method("campaign.strategy", self.campaign.strategy)
+        valid = "another, as a bound needs the answers before it asks"
+        require(method.role is not Role.BOUND, "campaign.strategy", method.name, valid)
+        return method
 
     @property
     def threshold(self) -> float:
@@ -85,7 +86,7 @@ class BoxCampaignSettings(BoxSettings):
 
 @dataclass(kw_only=True)
 class MaskCampaignSettings(SearchedMaskSettings):
-    campaign: DeskSettings = field(default_factory=DeskSettings)
+    campaign: TaskSettings = field(default_factory=TaskSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """How far a campaign has come, as data and as sentences with a table."""
 
+from math import floor
 from typing import Any
 
 import numpy as np
@@ -7,69 +8,88 @@ import pandas as pd
 
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
-from iad_cli.campaign.ledger import Ledger, Person
 from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.state import CampaignState, LoggedAudit, Person
 from iad_cli.reporting.sheet import Sheet
 
 Status = dict[str, Any]
 
 
 def status(campaign: Campaign) -> Status:
-    ledger, work = campaign.ledger, campaign.work
-    seconds = sum(sum(person.seconds.values()) for person in ledger.people.values())
-    own = _of_masks(work, seconds) if isinstance(work, MaskWork) else _of_boxes(work, seconds)
+    state, work = campaign.state, campaign.work
+    seconds = sum(sum(person.seconds.values()) for person in state.people.values())
+    assert isinstance(work, BoxWork | MaskWork)
+    progress = _of_masks(work, seconds) if isinstance(work, MaskWork) else _of_boxes(work, seconds)
     people = [
-        _of_person(name, ledger.people.get(key, Person()), ledger)
+        _of_person(name, state.people.get(key, Person()), state)
         for key, name in campaign.store.names().items()
     ]
-    done = not work.wanted().any()
+    done = not work.pending().any()
     return {
         "kind": campaign.job.kind,
         "done": done,
         "hours": seconds / 3600,
-        **own,
+        **progress,
         "annotators": people,
     }
 
 
 def _of_boxes(work: BoxWork, seconds: float) -> Status:
     """Whether a class is there, and whether there are more, would be asked of a drawer too."""
-    ledger, items, costs = work.ledger, work.ledger.job.items, work.costs
-    drawn, verified = ledger.tally["draw", "box"], ledger.tally["verify", "yes"]
-    finished = int(np.count_nonzero(ledger.finished))
-    draws, drawing = ledger.paid("draw")
+    state, items, costs = work.state, work.state.job.items, work.costs
+    drawn, verified = state.tally["draw", "box"], state.tally["verify", "yes"]
+    finished = int(np.count_nonzero(state.finished))
+    draws, drawing = state.paid("draw")
     each = drawing / draws if draws else work.settings.costs.draw_seconds
-    saved = (drawn + verified) * each - ledger.paid("verify", "draw")[1]
+    boxes = drawn + verified + len(state.unasked)
+    saved = boxes * each - state.paid("verify", "draw")[1]
     return {
         "pairs": len(items),
         "finished": finished,
-        "boxes": drawn + verified,
+        "boxes": boxes,
         "drawn": drawn,
         "verified": verified,
+        "unasked": len(state.unasked),
+        "audits": list(map(_of_audit, state.audits)),
         "skipped": [
             {
                 "image": items.images.names[items.image[i]],
-                "class": ledger.job.classes[items.label[i]],
+                "class": state.job.classes[items.label[i]],
             }
-            for i in np.flatnonzero(ledger.skipped)
+            for i in np.flatnonzero(state.skipped)
         ],
-        "seconds_per_box": _ratio(seconds, drawn + verified),
+        "seconds_per_box": _ratio(seconds, boxes),
         **vars(costs),
         "hours_saved": saved / 3600,
         "hours_left": _ratio((len(items) - finished) * seconds / 3600, finished),
-        "learnt_from_batches": work.stage,
+        "learnt_from_batches": work.learnt.stage,
+    }
+
+
+def _of_audit(audit: LoggedAudit) -> Status:
+    """Until the audit has ended, it has no bound and no verdict."""
+    certificate = audit.certificate
+    return {
+        "selected": len(audit.population),
+        "audited": audit.sample_size - len(audit.pending()),
+        "precision": audit.target,
+        "confidence": audit.confidence,
+        "bound": certificate and certificate.bound,
+        "passed": certificate and certificate.passed,
     }
 
 
 def _of_masks(work: MaskWork, seconds: float) -> Status:
-    waiting, accepted = int(work.wanted().sum()), len(work.accepted())
-    answered = int(np.count_nonzero(work.ledger.finished))
+    waiting, accepted = int(work.pending().sum()), len(work.accepted())
+    answered = int(np.count_nonzero(work.state.finished))
     each = _ratio(seconds, answered) or work.settings.question_seconds
     return {
         "masks": len(work.group),
         "answered": answered,
         "waiting": waiting,
         "accepted": accepted,
+        "certified_precision": work.certified_precision(),
+        "confidence": work.settings.audit.confidence,
         "budget_spent": work.search.cut_short,
         "seconds_per_mask": _ratio(seconds, accepted),
         "hours_saved": (accepted * work.settings.draw_seconds - seconds) / 3600,
@@ -77,7 +97,7 @@ def _of_masks(work: MaskWork, seconds: float) -> Status:
     }
 
 
-def _of_person(name: str, person: Person, ledger: Ledger) -> Status:
+def _of_person(name: str, person: Person, state: CampaignState) -> Status:
     def mean(*kinds: str) -> float | None:
         return _ratio(
             sum(person.seconds.get(k, 0) for k in kinds), sum(person.questions[k] for k in kinds)
@@ -93,12 +113,24 @@ def _of_person(name: str, person: Person, ledger: Ledger) -> Status:
         "accuracy": _ratio(person.controls[True], person.controls.total()),
         "tasks_passed": person.outcomes["passed"],
         "tasks_failed": person.outcomes["failed"],
-        "stopped": ledger.is_stopped(person),
+        "stopped": state.is_stopped(person),
     }
 
 
 def _ratio(amount: float, count: int) -> float | None:
     return amount / count if count else None
+
+
+def _tell_audit(audit: Status) -> str:
+    opening = f"Audit of {audit['selected']:,} boxes, after {audit['audited']:,} answers:"
+    if audit["passed"] is None:
+        return f"{opening} it goes on."
+    if not audit["passed"]:
+        return f"{opening} it failed, so the others get dialogs."
+    return (
+        f"{opening} the other {audit['selected'] - audit['audited']:,} are accepted unasked, with"
+        f" a precision of {audit['precision']:g} or more at {audit['confidence']:.1%} confidence."
+    )
 
 
 def to_sheet(s: Status) -> Sheet:
@@ -123,7 +155,12 @@ def to_sheet(s: Status) -> Sheet:
         progress = (
             f"Accepted: {s['accepted']:,} of {s['masks']:,} masks, from {s['answered']:,} answers."
         ) + f" This round awaits {s['waiting']:,} more." * (not s["done"])
-    notes = [progress]
+    notes = [progress, *map(_tell_audit, s.get("audits", []))]
+    if bound := s.get("certified_precision"):
+        notes.append(
+            f"At {s['confidence']:.0%} confidence, an audit certifies that a share of"
+            f" {floor(bound * 1000) / 1000} of them, at least, would be answered yes."
+        )
     if each is not None:
         notes.append(
             f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."

@@ -15,14 +15,14 @@ from iad_cli.campaign.events import Event
 from iad_cli.campaign.job import Job
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import class_key, tidy
-from iad_cli.storage.files import atomic, check_version
+from iad_cli.storage import versions
+from iad_cli.storage.files import atomic
 
 FILE = "campaign.sqlite"
-FORMAT_VERSION = 1
 MAX_NAME = 60
 
 _SCHEMA = f"""
-PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA user_version = {versions.CAMPAIGN.version};
 CREATE TABLE job (header TEXT NOT NULL, arrays BLOB NOT NULL);
 CREATE TABLE annotators (
     id INTEGER PRIMARY KEY, name TEXT NOT NULL, key TEXT NOT NULL UNIQUE, token TEXT NOT NULL UNIQUE
@@ -57,9 +57,10 @@ def open_store(folder: Path) -> Iterator["Store"]:
     if not path.is_file():
         raise IadError(f"{folder} holds no campaign. `iad campaign init` makes one.")
     with _short_errors(path), closing(sqlite3.connect(path, isolation_level=None)) as database:
-        check_version(path, database.execute("PRAGMA user_version").fetchone()[0], FORMAT_VERSION)
+        version = database.execute("PRAGMA user_version").fetchone()[0]
+        versions.CAMPAIGN.check(path, version)
         database.execute("PRAGMA synchronous = FULL")
-        yield Store(database)
+        yield Store(database, path, version)
 
 
 @contextmanager
@@ -73,12 +74,13 @@ def _short_errors(path: Path) -> Iterator[None]:
 class Store:
     """What is written is on the disk when the call returns."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._run = database.execute
+    def __init__(self, database: sqlite3.Connection, path: Path, version: int) -> None:
+        self._run, self._path, self._version = database.execute, path, version
 
     def job(self) -> Job:
         header, arrays = self._run("SELECT header, arrays FROM job").fetchone()
-        return Job.unpack(json.loads(header), load(arrays))
+        stored = json.loads(header) | {"format_version": self._version}
+        return Job.unpack(versions.CAMPAIGN.upgrade(self._path, stored), load(arrays))
 
     def events(self) -> Iterator[Event]:
         decode = msgspec.json.Decoder(Event).decode

@@ -16,7 +16,7 @@ from jinja2 import Environment, PackageLoader
 from pydantic import BaseModel, Field, FiniteFloat
 
 from iad_cli.campaign.campaign import Campaign, open_campaign
-from iad_cli.campaign.desk import Desk, StaleError
+from iad_cli.campaign.dispatcher import Dispatcher, StaleError
 from iad_cli.campaign.guard import Guard
 from iad_cli.campaign.job import MASKS, Job
 from iad_cli.campaign.masks import MaskWork
@@ -82,7 +82,7 @@ def _router(campaign: Campaign) -> APIRouter:
 
 
 def _annotating(campaign: Campaign) -> APIRouter:
-    router, desk, job = _router(campaign), Desk(campaign), campaign.job
+    router, dispatcher, job = _router(campaign), Dispatcher(campaign), campaign.job
 
     @router.get("/")
     async def page(request: Request) -> Response:
@@ -91,16 +91,18 @@ def _annotating(campaign: Campaign) -> APIRouter:
 
     @router.post("/question")
     async def question(request: Request) -> Response:
-        return JSONResponse(desk.next(request.state.annotator))
+        return JSONResponse(dispatcher.next(request.state.annotator))
 
     @router.post("/answer")
     async def answer(request: Request, reply: Reply) -> Response:
-        desk.answer(request.state.annotator, reply.question, reply.answer, reply.box, reply.seconds)
+        dispatcher.answer(
+            request.state.annotator, reply.question, reply.answer, reply.box, reply.seconds
+        )
         return await question(request)
 
     @router.get("/pictures/{task}/{position}")
     async def picture(request: Request, task: int, position: int) -> Response:
-        if (item := desk.pictured(request.state.annotator, task, position)) is None:
+        if (item := dispatcher.pictured(request.state.annotator, task, position)) is None:
             raise HTTPException(404, "This picture is not of your task.")
         content = await to_thread(_picture, job, item)
         return Response(content, 200, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
@@ -157,7 +159,7 @@ def _render(template: str, **values: Any) -> Response:
 
 
 def _picture(job: Job, item: int) -> bytes:
-    """Encode it afresh, upright and with no EXIF, so that no browser turns it its own way."""
+    """Encode it afresh, upright and with no EXIF, so that no browser turns it another way."""
     items, row = job.find(item)
     images, index = items.images, items.image[row]
     assert images.folder
@@ -169,7 +171,7 @@ def _picture(job: Job, item: int) -> bytes:
 
 
 def _write_viewer(folder: Path) -> Path:
-    """Work on a copy of the state, as the server's own goes on changing."""
+    """Work on a copy of the state, as the server's goes on changing."""
     with open_campaign(folder) as campaign:
         assert isinstance(campaign.work, MaskWork)
         campaign.work.write_viewer(folder / "tree.html")

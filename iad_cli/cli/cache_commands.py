@@ -35,8 +35,8 @@ def run_cache_command(arguments: Sequence[str]) -> None:
 def _show(entries: list[Entry], most: int | None) -> None:
     table = Table("Stage", "Key", Column("Size", justify="right"), "About", box=None)
     for stage, group in groupby(entries, lambda entry: entry.stage):
-        own = list(group)
-        shown, rest = own[:most], own[len(own[:most]) :]
+        entries_of_stage = list(group)
+        shown, rest = entries_of_stage[:most], entries_of_stage[most:] if most else []
         for entry in shown:
             table.add_row(stage, entry.folder.name[:8], decimal(entry.size), entry.about)
         if rest:

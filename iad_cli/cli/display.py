@@ -10,14 +10,15 @@ from rich.text import Text
 
 from iad_cli.core.progress import stderr
 from iad_cli.core.records import Pairs
-from iad_cli.dialogs.plans import AGENTS, FIXED
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.settings import ShardSettings
-from iad_cli.propagation.pool import Pool
-from iad_cli.reporting.columns import fastest, gap_closed, group_runs
+from iad_cli.reporting.columns import fastest, group_runs
 from iad_cli.reporting.runs import Run
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.table1 import Table, titles
+from iad_cli.simulation.comparison import LEVEL
+from iad_cli.simulation.pool import Pool
+from iad_cli.strategies.table import FIXED
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6
@@ -73,8 +74,8 @@ def show_proposals(detection: Detection, alpha: float) -> None:
     say(f"Detections of a class that their image lacks, not asked about: {table.unasked:,}")
     say(f"Pairs with a proposal: {np.count_nonzero(lengths):,}")
     alphas = sorted({0.5, 0.7, alpha})
-    accepted = [table.first_accepted(own) for own in alphas]
-    shares = (f"{own.mean():.1%} at {a:g}" for own, a in zip(accepted, alphas, strict=True))
+    accepted = [table.first_accepted(level) for level in alphas]
+    shares = (f"{first.mean():.1%} at {a:g}" for first, a in zip(accepted, alphas, strict=True))
     say(f"First proposal accepted: {', '.join(shares)}")
 
     counts = np.bincount(pairs.label)
@@ -82,7 +83,7 @@ def show_proposals(detection: Detection, alpha: float) -> None:
     shown = _new_table("Class", ["Pairs", "With a proposal", *(f"First at {a:g}" for a in alphas)])
     commonest = np.argsort(-counts, kind="stable")[: min(_MAX_CLASSES, np.count_nonzero(counts))]
     for label in commonest:
-        rates = (f"{own[label] / counts[label]:.0%}" for own in hits)
+        rates = (f"{hit[label] / counts[label]:.0%}" for hit in hits)
         shown.add_row(pairs.classes[label], f"{counts[label]:,}", f"{proposed[label]:,.0f}", *rates)
     if rest := np.count_nonzero(counts) - len(commonest):
         shown.caption = f"and {rest:,} rarer classes"
@@ -96,7 +97,6 @@ def show_run(run: Run) -> None:
         f" verify {column.verify_seconds:g} s, draw {column.draw_seconds:g} s"
     )
     means = {name: column.mean(name) for name in run.results.columns[-4:]}
-    shares = {s: gap_closed(column.seconds, s) for s in column.seconds if s in AGENTS}
     cells = {
         "Seconds\na box": {
             s: f"{t:.2f} ± {column.deviation[s]:.2f}" for s, t in column.seconds.items()
@@ -106,7 +106,6 @@ def show_run(run: Run) -> None:
         "Drawn": {s: f"{share:.1%}" for s, share in means["drawn_fraction"].items()},
         "IoU": {s: f"{overlap:.3f}" for s, overlap in means["mean_iou"].items()},
         "Precision": {s: f"{share:.1%}" for s, share in means["precision"].items() if share < 1},
-        "Gap\nclosed": {s: f"{share:z.0%}" for s, share in shares.items() if share is not None},
     }
     cells = {heading: values for heading, values in cells.items() if values}
     shown = _new_table("Strategy", list(cells), title)
@@ -114,8 +113,14 @@ def show_run(run: Run) -> None:
         style = _style(
             strategy in fastest(column.seconds, list(FIXED)), strategy in fastest(column.seconds)
         )
-        shown.add_row(strategy, *(own.get(strategy, "") for own in cells.values()), style=style)
+        shown.add_row(strategy, *(cell.get(strategy, "") for cell in cells.values()), style=style)
     _stdout.print(shown)
+    for strategy, comparison in column.comparisons.items():
+        say(f"{strategy} {comparison.in_words(column.seconds.get(comparison.baseline))}")
+    if column.comparisons:
+        say(
+            f"Intervals hold at {LEVEL:.0%}. The ± is over folds that overlap, and is no error bar."
+        )
 
 
 def show_table(table: Table) -> None:
@@ -126,7 +131,7 @@ def show_table(table: Table) -> None:
         shown = _new_table("Strategy", heads[part], "Seconds a box")
         for section in table.sections:
             for label, cells in section.items():
-                texts = (Text(c.text.split()[0], _style(c.best_fixed, c.best)) for c in cells[part])
+                texts = (Text(c.short_text, _style(c.best_fixed, c.best)) for c in cells[part])
                 shown.add_row(label, *texts)
             shown.add_section()
         _stdout.print(shown)
@@ -143,7 +148,7 @@ def show_sheet(sheet: Sheet) -> None:
     room = max(_stdout.width - sum(widths[:labels]), _stdout.width // 2)
     parts: list[list[int]] = [[]]
     for column in range(labels, len(headings)):
-        if parts[-1] and sum(widths[own] for own in [*parts[-1], column]) > room:
+        if parts[-1] and sum(widths[index] for index in [*parts[-1], column]) > room:
             parts.append([])
         parts[-1].append(column)
     for part in parts if rows else []:

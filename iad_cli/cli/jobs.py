@@ -10,21 +10,25 @@ from iad_cli.cli import display
 from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export import export_dataset
-from iad_cli.detectors.evaluation import mean_average_precision
-from iad_cli.detectors.file import DetectionFiles
-from iad_cli.detectors.settings import FileSettings
-from iad_cli.dialogs.plans import PROB, RL
+from iad_cli.detectors.file import FileDetector
 from iad_cli.experiments.detect import TABLE
-from iad_cli.experiments.experiment import Experiment, save_agents
-from iad_cli.experiments.mask_settings import MaskSettings
-from iad_cli.experiments.settings import PlanSettings, RetrainSettings, Settings
+from iad_cli.experiments.masks.settings import MaskSettings
+from iad_cli.experiments.plan import PlanSettings, make_plan
+from iad_cli.experiments.retraining.settings import RetrainSettings
+from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.experiments.table.settings import TableSettings
+from iad_cli.reporting.plan import write_plan
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import DIALOGS, MASKS, RETRAINING
+from iad_cli.simulation.detection_metrics import mean_average_precision
 from iad_cli.storage.files import write_bytes
+from iad_cli.strategies.table import PROB, RL
 
 
-def run_stage(command: str, settings: Settings, folder: Path) -> None:
-    experiment = Experiment(settings)
+def run_stage(command: str, settings: TableSettings, folder: Path) -> None:
+    strategy = {"train-prob": PROB, "train-rl": RL}.get(command)
+    methods = [settings.method("strategies", strategy)] if strategy else None
+    experiment = Experiment(settings, methods=methods)
     if settings.shard is not None:
         display.show_shard(settings, experiment.detect_shard(settings.shard))
         return
@@ -34,11 +38,10 @@ def run_stage(command: str, settings: Settings, folder: Path) -> None:
             write_bytes(folder / TABLE, experiment.detection.file.read_bytes())
             display.say(f"Wrote {folder / TABLE}")
         case "featurize":
-            entries = len(experiment.featurized.series.rows)
-            display.say(f"The series keep {entries:,} proposals at series.nms={settings.nms:g}.")
+            kept = len(experiment.featurized.series.rows)
+            display.say(f"The series keep {kept:,} proposals at series.nms={settings.nms:g}.")
         case "train-prob" | "train-rl":
-            strategy = PROB if command == "train-prob" else RL
-            save_agents(strategy, experiment.train(strategy), folder)
+            experiment.save_agents(folder)
             display.say(f"Wrote {settings.folds} agents to {folder / 'agents'}")
         case _:
             run = experiment.save(folder)
@@ -47,50 +50,58 @@ def run_stage(command: str, settings: Settings, folder: Path) -> None:
 
                 write_report([run], [], folder)
             display.show_run(run)
+            display.warn(experiment.left_out())
             display.say(f"Wrote {folder}")
 
 
 def plan(settings: PlanSettings, folder: Path) -> None:
-    from iad_cli.experiments.plan import make_plan
-    from iad_cli.reporting.plan import write_plan
-
-    experiment = Experiment(settings)
-    display.show_detection(experiment.detection, settings.alpha)
-    made = make_plan(experiment.detection, settings, experiment.cache, folder)
-    display.show_sheet(write_plan(made, folder))
+    detection = Experiment(settings).detection
+    display.show_detection(detection, settings.alpha)
+    display.show_sheet(write_plan(make_plan(detection, settings, folder), folder))
     display.say(f"Wrote {folder}")
 
 
 def retrain(settings: RetrainSettings, folder: Path) -> None:
-    from iad_cli.experiments.retrain import Retraining
+    from iad_cli.experiments.retraining.experiment import Retraining
     from iad_cli.reporting.report import write_retrain_report
 
     retraining = Retraining(settings)
     display.warn(retraining.dataset.notes)
-    if retraining.test is None and settings.retrain.map:
+    if settings.trainable is None:
+        display.say(
+            f"detector={settings.detector.kind} stays as it is, so only agents learn and there is"
+            " no mAP. retrain.switch_to=light trains a detector after the first batch."
+        )
+    elif retraining.test is None and settings.retrain.map:
         display.warn(["There will be no mAP, as no test set is at hand. test.path names one."])
     run = retraining.run(folder, display.say)
-    display.warn(retraining.learner.weak.notes)
+    display.warn(retraining.notes)
     display.show_sheet(write_retrain_report([run], [], folder))
     display.say(f"Wrote {folder}")
 
 
 def train_detector(settings: RetrainSettings, folder: Path) -> None:
-    from iad_cli.experiments.retrain import Retraining
+    from iad_cli.experiments.retraining.experiment import Retraining
+    from iad_cli.experiments.retraining.held_out import score_detector
 
     retraining = Retraining(settings)
-    dataset, test, learner = retraining.dataset, retraining.test, retraining.learner
+    dataset, test, training = retraining.dataset, retraining.test, retraining.detector.training
+    if training is None:
+        raise IadError(
+            f"detector={settings.detector.kind} cannot be trained as it is set. Use light or"
+            " fasterrcnn, with no detector.checkpoint: training starts afresh."
+        )
     display.warn(dataset.notes)
-    checkpoint = learner.train(dataset.truth)
+    checkpoint = training.train(dataset.truth)
     write_bytes(folder / checkpoint.name, checkpoint.read_bytes())
     display.say(f"Wrote {folder / checkpoint.name}, trained on {len(dataset.truth.pair):,} boxes")
     if test:
-        score = learner.score(dataset.truth, test)
+        score = score_detector(training, dataset.truth, test)
         display.say(f"mAP on {len(test.images.names):,} images of {test.name}: {score:.3f}")
 
 
 def segment(settings: MaskSettings, folder: Path) -> None:
-    from iad_cli.experiments import segment as stage
+    from iad_cli.experiments.masks import segment as stage
 
     if settings.shard is not None:
         display.show_shard(settings, stage.segment_shard(settings, settings.shard))
@@ -102,8 +113,8 @@ def segment(settings: MaskSettings, folder: Path) -> None:
 
 
 def propagate(settings: MaskSettings, folder: Path) -> None:
-    from iad_cli.experiments import segment as stage
-    from iad_cli.experiments.propagate import Propagation
+    from iad_cli.experiments.masks import segment as stage
+    from iad_cli.experiments.masks.propagate import Propagation
     from iad_cli.reporting.report import write_mask_report
 
     found = stage.segment(settings)
@@ -117,12 +128,12 @@ def propagate(settings: MaskSettings, folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Command:
-    """One that takes overrides, and can be swept."""
+    """This is a command that takes overrides, and can be swept."""
 
     run: Callable[[Any, Path], None]
     config: str = "config"
     kind: str | None = None
-    """Of its run, if it writes a results.csv."""
+    """This is the kind of its run, if it writes a results.csv."""
     reports: bool = False
 
 
@@ -152,8 +163,8 @@ def inspect(overrides: Sequence[str]) -> None:
         display.say(f"Objects: {len(dataset.objects.boxes):,}")
         display.warn(dataset.notes)
     display.show_proposals(experiment.detection, experiment.settings.alpha)
-    if dataset and isinstance(detector := experiment.settings.detector, FileSettings):
-        found = DetectionFiles(detector, dataset.pairs, dataset.numbering).everything()
+    if dataset and isinstance(experiment.detector, FileDetector):
+        found = experiment.detector.everything()
         display.say(f"mAP, as VOC 2007 defines it: {mean_average_precision(found, dataset):.4f}")
     display.warn(experiment.detection.table.notes[len(dataset.notes) if dataset else 0 :])
 
@@ -163,9 +174,7 @@ def export(overrides: Sequence[str], form: str, to: Path) -> None:
     if dataset is None:
         raise IadError("Set dataset.path to the ground truth to export.")
     display.warn(dataset.notes)
-    export_dataset(dataset, form, to)
-    if form == "yolo" and not (to / "images").exists():
-        display.warn([f"No image is at hand to copy. YOLO needs them in {to / 'images'}."])
+    display.warn(export_dataset(dataset, form, to))
     display.say(f"Wrote {len(dataset.images.names):,} images' annotations to {to}")
 
 

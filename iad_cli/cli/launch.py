@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
@@ -19,34 +18,37 @@ from iad_cli.config import (
     parse,
     quote_text,
     quoted,
+    register_keys,
     to_settings,
 )
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import stderr
+from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting.store import RESULTS, write_sweep
 
 
 def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None) -> None:
     """Check every job's settings, so that a slip costs no waiting, and then hand over to Hydra."""
     overrides = [quote_text(argument, sweep) for argument in arguments]
-    own = jobs.COMMANDS[command]
-    configs = {" ".join(job): compose_config(job, own.config) for job in _expand(overrides, sweep)}
+    spec = jobs.COMMANDS[command]
+    register_keys(overrides, spec.config)
+    configs = {" ".join(job): compose_config(job, spec.config) for job in _expand(overrides, sweep)}
     if show:
         return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
-    planned = {job: asdict(to_settings(config, own.config)) for job, config in configs.items()}
-    sharded = "segment" if own.config == "propagate" else "detect"
+    planned = {job: to_keys(to_settings(config, spec.config)) for job, config in configs.items()}
+    sharded = "segment" if spec.config == "propagate" else "detect"
     if command != sharded and any(job.get("shard") is not None for job in planned.values()):
         raise IadError(f"shard is for `iad {sharded}`. Run `iad {command}` without it afterwards.")
     if not sweep:
         return _run_hydra(command, overrides)
 
     folder = Path(next(iter(configs.values())).hydra.sweep.dir)
-    if own.kind:
-        write_sweep(folder, own.kind, planned)
+    if spec.kind:
+        write_sweep(folder, spec.kind, planned)
     try:
         _run_hydra(command, ["--multirun", *overrides, f"hydra.sweep.dir={quoted(str(folder))}"])
     finally:
-        if own.reports and any(folder.rglob(RESULTS)):
+        if spec.reports and any(folder.rglob(RESULTS)):
             jobs.report_on([folder], folder, planned_only=True)
     return None
 
@@ -67,13 +69,13 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
         _run_job(command, config)
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # errors reach us, instead of being printed with a trace
-    own_arguments, sys.argv = sys.argv, ["iad", *arguments]
+    arguments_before, sys.argv = sys.argv, ["iad", *arguments]
     try:
         hydra.main(f"pkg://{CONFIG_MODULE}", jobs.COMMANDS[command].config, version_base="1.3")(
             job
         )()
     finally:
-        sys.argv = own_arguments
+        sys.argv = arguments_before
 
 
 def _run_job(command: str, config: DictConfig) -> None:
@@ -82,8 +84,8 @@ def _run_job(command: str, config: DictConfig) -> None:
     if in_sweep:
         stderr.print(f"\nJob {context.job.num}: {' '.join(context.overrides.task)}", style="bold")
     try:
-        own = jobs.COMMANDS[command]
-        own.run(to_settings(config, own.config), Path(context.runtime.output_dir))
+        spec = jobs.COMMANDS[command]
+        spec.run(to_settings(config, spec.config), Path(context.runtime.output_dir))
     except IadError as error:
         if not in_sweep:
             raise SystemExit(f"Error: {error}") from None  # past Hydra, which would add to it

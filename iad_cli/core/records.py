@@ -47,6 +47,10 @@ class Pairs:
         """(P, 2) width and height of each pair's image."""
         return self.images.sizes[self.image]
 
+    def take(self, chosen: Ints) -> "Pairs":
+        """Return the `chosen` pairs alone, given in rising order."""
+        return replace(self, image=self.image[chosen], label=self.label[chosen])
+
     def find(self, image: Ints, label: Ints) -> Ints:
         """Return the pair of each image and class index, or -1 where there is none."""
         keys = self.image * len(self.classes) + self.label
@@ -138,6 +142,11 @@ class Proposals:
         kept = np.flatnonzero(area(boxes) > 0)
         kept = kept[np.lexsort((-scores[kept], pair[kept]))]
         return cls(offsets_from_owners(pair[kept], len(sizes)), boxes[kept], scores[kept])
+
+    @classmethod
+    def none(cls, pairs: int) -> "Proposals":
+        """Return those of a detector that finds nothing for so many pairs."""
+        return cls(np.zeros(pairs + 1, dtype=np.int64), np.zeros((0, 4)), np.zeros(0))
 
     def take(self, pairs: Ints) -> "Proposals":
         """Return the proposals of `pairs` alone."""

@@ -4,10 +4,10 @@ A field states its range in its type, as in `Annotated[float, Interval(gt=0, le=
 choices as a `Literal`. A rule about several fields belongs in `__post_init__`.
 """
 
-from collections.abc import Mapping
-from dataclasses import MISSING, asdict, fields, is_dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from annotated_types import Interval
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -31,7 +31,7 @@ _BOUNDS = {"gt": "above {:g}", "ge": "{:g} or more", "lt": "below {:g}", "le": "
 def validate(schema: type[S], values: Mapping[str, Any], section: str = "") -> S:
     """Return the dataclass `schema` with these `values`, whose keys users know under `section`."""
     try:
-        return _adapter(schema).validate_python([dict(values)])[0]
+        return _adapter(cast(Hashable, schema)).validate_python([dict(values)])[0]
     except ValidationError as error:
         fault = error.errors()[0]
     hint: Any = schema
@@ -56,10 +56,12 @@ def defaults_of(schema: Any) -> dict[str, Any]:
     """Return a dataclass's defaults as plain data, with None for a field that has none."""
     values = {}
     for field in fields(schema):
-        value = field.default if field.default_factory is MISSING else field.default_factory()
-        if is_dataclass(value) and not isinstance(value, type):
-            value = asdict(value)
-        values[field.name] = None if value is MISSING else value
+        if is_dataclass(factory := field.default_factory):
+            values[field.name] = defaults_of(factory)
+        elif factory is not MISSING:
+            values[field.name] = factory()
+        else:
+            values[field.name] = None if field.default is MISSING else field.default
     return values
 
 

@@ -1,3 +1,3 @@
-"""The package's version. It is part of the stage cache's keys: raise it when results change."""
+"""This is the package's version. Stored formats have versions of their own."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

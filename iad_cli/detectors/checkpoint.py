@@ -5,32 +5,38 @@ from pathlib import Path
 from typing import Any
 
 from iad_cli.core.errors import IadError
-from iad_cli.storage.files import check_version
+from iad_cli.storage import versions
 from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     detector: str
-    """The value of the key `detector` that loads it."""
+    """This is the value of the key `detector` that loads it."""
     classes: list[str]
     recipe: dict[str, Any]
-    """The settings that it was trained with."""
+    """These are the settings that it was trained with."""
+    training_images: list[str] | None
+    """These are digests of the files whose boxes it learnt from, or None if that is unknown."""
     tensors: Tensors
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
-    header = {"format_version": FORMAT_VERSION, **vars(checkpoint)}
-    write_tensors(path, header.pop("tensors"), header)
+    header = {
+        "detector": checkpoint.detector,
+        "classes": checkpoint.classes,
+        "recipe": checkpoint.recipe,
+        "training_images": checkpoint.training_images,
+    }
+    write_tensors(path, checkpoint.tensors, versions.CHECKPOINT.stamp(header))
 
 
 def read_checkpoint(path: Path, detector: str) -> Checkpoint:
     tensors, header = read_tensors(path)
     if "detector" not in header:
         raise IadError(f"{path} is not a detector. `iad train-detector` writes one.")
-    check_version(path, header.pop("format_version"), FORMAT_VERSION)
+    header = versions.CHECKPOINT.upgrade(path, header)
     if header["detector"] != detector:
         raise IadError(f"{path} is for detector={header['detector']}, not detector={detector}.")
-    return Checkpoint(tensors=tensors, **header)
+    about = header["classes"], header["recipe"], header["training_images"]
+    return Checkpoint(detector, *about, tensors)

@@ -10,7 +10,7 @@ from iad_cli.core.names import class_key
 from iad_cli.datasets.source import existing, read_yaml
 
 ClassMap = dict[str, Any]
-"""From a class of the dataset to the detector's name for it, or to a list of such names."""
+"""This leads from a class of the dataset to the detector's name for it, or to a list of names."""
 
 _COCO_SPELLING = {
     "aeroplane": "airplane",

@@ -1,20 +1,23 @@
 """Detections that were made elsewhere, matched with a dataset's pairs."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_lengths, owners, take_groups
 from iad_cli.core.boxes import scale_to_pixels
-from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
 from iad_cli.core.records import Detected, Detections, Images, Numbering, Pairs, Proposals
 from iad_cli.datasets.detections import read_detections, read_numbering
+from iad_cli.datasets.formats import check_detection_format
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
+from iad_cli.detectors.base import ClassMapSettings, Detector, Request
 from iad_cli.detectors.class_names import ClassMap, match_classes
-from iad_cli.detectors.settings import FileSettings
 from iad_cli.storage.files import digest, digest_path
 
 FEW_MATCHED = 0.5
@@ -26,38 +29,80 @@ _ADVICE = {
 }
 
 
-class DetectionFiles:
-    """The file detector. Of the dataset it receives the pairs and the ids, and no box."""
+@dataclass
+class FileSettings(ClassMapSettings):
+    path: str | None = None
+    format: str | None = None
+    names: str | None = None
+    """This file says what the detections' class numbers mean. Unset, the dataset does."""
 
-    def __init__(
-        self, settings: FileSettings, pairs: Pairs, numbering: Numbering, labelled: bool = True
-    ) -> None:
-        """Unless the `pairs` are `labelled`, most may be absent, and rightly have no proposal."""
-        self.labelled = labelled
-        self.settings, self.pairs, self.numbering = settings, pairs, numbering
-        self.path = existing("detector.path", str(settings.path), "a file or folder of detections")
-        if settings.names is not None:
-            names = existing("detector.names", settings.names, "a file of class names")
-            self.numbering = read_numbering(names, numbering)
-        for file in (self.path, *files_under(self.path, "")):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.path, "detector.path", self.path, "the file or folder of detections")
+        check_detection_format(self.format)
+
+
+class FileDetector(Detector):
+    """Of the dataset it receives the pairs and the ids, and no box."""
+
+    Settings = FileSettings
+
+    @cached_property
+    def path(self) -> Path:
+        path = existing("detector.path", self.settings.path, "a file or folder of detections")
+        for file in (path, *files_under(path, "")):
             check_size(file)
-        self.name = settings.name or self.path.resolve().name
-        self.key = digest(self.path.name, digest_path(self.path), vars(self.numbering))
+        return path
 
-    def detect(self) -> Detected:
-        listing = read_detections(self.path, self.settings.format, self.numbering)
-        return match_detections(
-            listing, self.pairs, self.settings.classes, self.path, self.labelled
-        )
+    @cached_property
+    def numbering(self) -> Numbering:
+        if self.settings.names is None:
+            return self.request.numbering
+        names = existing("detector.names", self.settings.names, "a file of class names")
+        return read_numbering(names, self.request.numbering)
+
+    @property
+    def name(self) -> str:
+        return str(self.settings.name or self.path.resolve().name)
+
+    @property
+    def origin(self) -> str:
+        return f"read from {self.path}"
+
+    def fingerprint(self) -> str:
+        return digest(self.path.name, digest_path(self.path), vars(self.numbering))
+
+    def read(self) -> Listing:
+        return read_detections(self.path, self.settings.format, self.numbering)
+
+    def propose(self) -> Detected:
+        mapping, labelled = self.settings.classes, self.request.labelled
+        return match_detections(self.read(), self.pairs, mapping, self.path, labelled)
 
     def everything(self) -> Detections:
         """Return the boxes as the file gives them, unclipped, whether or not a pair asks."""
-        listing = read_detections(self.path, self.settings.format, self.numbering)
+        listing = self.read()
         images, classes, mapping = self.pairs.images, self.pairs.classes, self.settings.classes
         image = match_images(listing.images, images.names)[listing.image]
         rows, label, _ = match_rows(listing, image, images, classes, mapping, self.path)
         boxes = _pixels(listing, rows, images.sizes[image[rows]])
         return Detections(image[rows], label, boxes, listing.scores[rows])
+
+
+class ListedDetector(FileDetector):
+    """Its detections have been read already, and `detector.path` is only their name."""
+
+    def __init__(self, settings: FileSettings, request: Request, listing: Listing) -> None:
+        super().__init__(settings, request)
+        self.listing, self.path = listing, Path(str(settings.path))
+
+    def fingerprint(self) -> str:
+        found = self.listing
+        columns = found.sizes, found.image, found.label, found.boxes, found.scores
+        return digest(found.images, found.classes, *columns)
+
+    def read(self) -> Listing:
+        return self.listing
 
 
 def match_detections(
@@ -122,7 +167,7 @@ def match_rows(
 
 
 def _strangers(
-    what: str, known: Bools, names: list[str], codes: Ints, ours: list[str], source: Path
+    what: str, known: Bools, names: list[str], codes: Ints, expected: list[str], source: Path
 ) -> list[str]:
     """Report the detections that are not `known`; refuse a file that has only such."""
     if known.all():
@@ -131,7 +176,7 @@ def _strangers(
     if not known.any():
         raise IadError(
             f"No detection in {source} is of {what} of the dataset."
-            f" It names {strangers}; the dataset has {some_of(ours)}. {_ADVICE[what]}"
+            f" It names {strangers}; the dataset has {some_of(expected)}. {_ADVICE[what]}"
         )
     return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
 

@@ -6,11 +6,21 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
+from iad_cli.core.errors import IadError
 
-def pick_device() -> torch.device:
-    """Return the GPU where there is one, else the CPU."""
+
+def pick_device(name: str) -> torch.device:
+    """Return the device that the key `device` names. `auto` is a GPU where there is one."""
     accelerator = torch.accelerator.current_accelerator(check_available=True)
-    return accelerator or torch.device("cpu")
+    if name == "auto":
+        return accelerator or torch.device("cpu")
+    device = torch.device(name)
+    count = torch.accelerator.device_count() if accelerator else 0
+    is_there = accelerator and accelerator.type == device.type and (device.index or 0) < count
+    if device.type != "cpu" and not is_there:
+        found = f"{count} of type {accelerator.type}" if accelerator else "none"
+        raise IadError(f"device={name} is not available: of accelerators, PyTorch finds {found}.")
+    return device
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
@@ -30,9 +40,8 @@ def pick_dtype(device: torch.device, precision: str) -> torch.dtype:
 
 
 @contextmanager
-def seeded(generator: np.random.Generator) -> Iterator[None]:
+def seeded(generator: np.random.Generator, device: str) -> Iterator[None]:
     """Seed the generators that torch's layers and samplers draw on, and put them back after."""
-    device = pick_device()
-    with torch.random.fork_rng([] if device.type == "cpu" else None):
+    with torch.random.fork_rng([] if pick_device(device).type == "cpu" else None):
         torch.manual_seed(generator.integers(2**63))
         yield

@@ -1,38 +1,70 @@
-"""What the built-in detectors' runs share: chunks of images in, proposals in pixels out."""
+"""Detectors that look at pixels: chunks of images go in, and proposals come out."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from annotated_types import Interval
+from PIL import Image
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.boxes import scale_to_pixels
-from iad_cli.core.records import Detected, Pairs, Proposals
-from iad_cli.detectors.chunk_run import ChunkRun
-from iad_cli.storage.cache import Cache
-from iad_cli.storage.tensors import Tensors
+from iad_cli.core.records import Detected, Proposals
+from iad_cli.core.settings import Count
+from iad_cli.detectors.base import Detector, DetectorSettings, Request
+from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
+from iad_cli.storage.files import digest
+from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
 Found = tuple[Ints, Floats, Floats]
-"""L pairs, their (L, K, 4) boxes in fractions of the image's size, and their (L, K) scores."""
+"""These are L pairs, their (L, K, 4) boxes in fractions of the image, and their (L, K) scores."""
+
+Precision = Literal["auto", "bfloat16", "float32"]
+ShortSide = Annotated[int, Interval(ge=32, le=4096)]
 
 
-class PixelRun(ChunkRun):
-    """A built-in detector's work on one dataset. It receives image-level labels, and no box."""
+@dataclass
+class ModelSettings(DetectorSettings):
+    model: str = ""
+    """This is a name on the Hugging Face Hub, or a folder."""
+    precision: Precision = "auto"
+    """`auto` is bfloat16 on hardware that is fast at it, and float32 elsewhere."""
+    proposals: Count = 30
+    """A pair gets at most so many."""
 
-    def __init__(self, model: str, pairs: Pairs, cache: Cache) -> None:
-        super().__init__(model, pairs.images, cache)
-        self.pairs = pairs
+
+class PixelDetector(Detector, ChunkedWork):
+    def __init__(self, settings: Any, request: Request) -> None:
+        super().__init__(settings, request)
+        self.images, self.cache = request.pairs.images, request.cache
+        self.notes: list[str] = []
 
     @abstractmethod
-    def propose(self, files: list[Path]) -> list[Found]:
-        """Turn every chunk's file into proposals."""
+    def find(self) -> list[Found]:
+        """Turn every chunk's file into boxes."""
 
-    def detect(self) -> Detected:
-        self.report_unread()
-        return Detected(self.collect(self.propose(self.files)), tuple(self.notes))
+    def propose(self) -> Detected:
+        unreadable = self.note_unreadable("whose boxes are drawn")
+        proposals = self.collect(self.find())
+        return Detected(proposals, (*self.notes, *unreadable))
+
+    @cached_property
+    def weights_key(self) -> str:
+        """This identifies the weights, which settings can only name."""
+        return model_key(self.settings.model)
+
+    def fingerprint(self) -> str:
+        return digest(self.weights_key, [chunk.key for chunk in self.chunks])
+
+    @property
+    def origin(self) -> str:
+        return f"made from the images with {self.settings.model}"
 
     def collect(self, found: list[Found]) -> Proposals:
-        pair, fractions, scores = flatten(found).values()
+        pair, fractions, scores = _flatten(found).values()
         sizes = self.pairs.sizes
         boxes = scale_to_pixels(fractions, sizes[pair])
         # The digits that are rounded off are noise, and would treble the tables' size.
@@ -42,7 +74,40 @@ class PixelRun(ChunkRun):
         return np.arange(*np.searchsorted(self.pairs.image, [first_image, last_image + 1]))
 
 
-def flatten(found: list[Found]) -> Tensors:
+class OneStepDetector(PixelDetector):
+    """It goes from an image to boxes in one step, and each chunk's boxes are a cache entry."""
+
+    @abstractmethod
+    def look(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
+        """Return (L, K, 4) boxes in fractions and (L, K) scores for L of the dataset's classes."""
+
+    def process(self, chunk: Chunk) -> Path:
+        pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
+        position, label = self.pairs.image[pairs] - chunk.images[0], self.pairs.label[pairs]
+
+        def build(folder: Path) -> None:
+            faults: dict[str, str] = {}
+            found: list[Found] = []
+            for index, image in chunk.read(faults):
+                (asked,) = (position == index).nonzero()
+                if len(asked):
+                    found.append((asked, *self.look(image, label[asked])))
+            write_tensors(folder / ARRAYS, _flatten(found), faults)
+
+        asking = [position.tolist(), label.tolist(), self.pairs.classes]
+        inputs = [self.settings.kind, self.settings.recipe(), self.weights_key, chunk.key, asking]
+        return self.cache.fetch("boxes", inputs, chunk.about, build, self) / ARRAYS
+
+    def find(self) -> list[Found]:
+        found = []
+        for chunk, file in zip(self.chunks, self.files, strict=True):
+            rows, _ = read_tensors(file)
+            pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
+            found.append((pairs[rows["pair"]], rows["boxes"][:, None], rows["scores"][:, None]))
+        return found
+
+
+def _flatten(found: list[Found]) -> Tensors:
     """Return a row a proposal."""
     return {
         "pair": np.concatenate([np.zeros(0, int), *(p.repeat(s.shape[1]) for p, _, s in found)]),

@@ -1,1 +1,1 @@
-"""Series of proposals, plans over them, and the simulated annotator."""
+"""This is the one engine: its state, its questions and answers, and its loop."""

@@ -1,4 +1,4 @@
-"""Folds of whole images, in one seeded order."""
+"""Folds are made of whole images, in one seeded order."""
 
 import numpy as np
 

@@ -1,5 +1,6 @@
-"""The series that a dialog walks along: each pair's proposals, thinned, with their features."""
+"""A dialog walks along a series: its pair's proposals, thinned, with their features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,96 +9,91 @@ from iad_cli.core.arrays import (
     Bools,
     Floats,
     Ints,
+    offsets_from_lengths,
     offsets_from_owners,
     owners,
-    split_groups,
     take_groups,
 )
-from iad_cli.core.boxes import area, iou
-from iad_cli.core.errors import require
+from iad_cli.core.boxes import area
 from iad_cli.core.records import Proposals
+from iad_cli.core.settings import Share
+from iad_cli.core.suppression import suppress_boxes
 
 FEATURES = ("score", "relative_area", "mean_score", "mean_minus_score", "top_minus_score")
-"""The paper's features a) to e). Its f), the one-hot class, is `Series.labels`."""
+"""These are the paper's features a) to e). Its f), the one-hot class, is `Series.labels`."""
 
 
 @dataclass
 class SeriesSettings:
-    nms: float | None = None
-    """Drop a proposal whose IoU with an earlier kept one is above this. Unset: alpha."""
-
-    def __post_init__(self) -> None:
-        require(self.nms is None or 0 <= self.nms <= 1, "series.nms", self.nms, "from 0 to 1")
+    nms: Share | None = None
+    """A proposal is dropped if its IoU with an earlier kept one is above this, or else alpha."""
 
 
 @dataclass(frozen=True)
 class Series:
-    """All that a strategy may know."""
+    """These are the N proposals of P dialogs, each dialog's by falling score. None is truth.
+
+    Attributes:
+        offsets: (P + 1,) bounds each dialog's proposals.
+        labels: (P,) is each dialog's class.
+        sizes: (P, 2) is the width and height of each dialog's image.
+        rows: (N,) is each proposal's row in the detector's `Proposals`.
+        features: (N, 5) holds the `FEATURES`.
+        boxes: (N, 4) holds x0, y0, x1, y1 in pixels.
+    """
 
     offsets: Ints
-    """(P + 1,)"""
     labels: Ints
-    """(P,) class of each pair."""
-    rows: Ints
-    """(N,) the row of `Proposals` that each entry is."""
-    features: Floats
-    """(N, 5), see `FEATURES`."""
-    boxes: Floats
-    """(N, 4)"""
     sizes: Floats
-    """(P, 2) of each pair's image."""
+    rows: Ints
+    features: Floats
+    boxes: Floats
 
     @property
     def lengths(self) -> Ints:
         return np.diff(self.offsets)
 
     @property
-    def entry_labels(self) -> Ints:
-        """(N,) class of each entry."""
+    def scores(self) -> Floats:
+        return self.features[:, 0]
+
+    @property
+    def proposal_labels(self) -> Ints:
+        """Return the (N,) class of each proposal."""
         return np.repeat(self.labels, self.lengths)
 
-    def take(self, pairs: Ints) -> "Series":
-        """Return the series of `pairs` alone."""
-        offsets, entries = take_groups(self.offsets, pairs)
-        own = self.rows[entries], self.features[entries], self.boxes[entries]
-        return Series(offsets, self.labels[pairs], *own, self.sizes[pairs])
+    def take(self, dialogs: Ints) -> "Series":
+        """Return the series of some `dialogs` alone."""
+        offsets, kept = take_groups(self.offsets, dialogs)
+        return Series(offsets, self.labels[dialogs], self.sizes[dialogs], *self._columns(kept))
 
     def keep(self, kept: Bools) -> "Series":
-        """Return the series of all pairs, with only the (N,) `kept` entries."""
+        """Return the series of all dialogs, with only the (N,) `kept` proposals."""
         offsets = offsets_from_owners(owners(self.offsets)[kept], len(self.labels))
-        own = self.rows[kept], self.features[kept], self.boxes[kept]
-        return Series(offsets, self.labels, *own, self.sizes)
+        return Series(offsets, self.labels, self.sizes, *self._columns(np.flatnonzero(kept)))
+
+    @classmethod
+    def join(cls, parts: Sequence["Series"]) -> "Series":
+        columns = [(p.lengths, p.labels, p.sizes, p.rows, p.features, p.boxes) for p in parts]
+        lengths, *rest = map(np.concatenate, zip(*columns, strict=True))
+        return cls(offsets_from_lengths(lengths), *rest)
+
+    def _columns(self, proposals: Ints) -> tuple[Ints, Floats, Floats]:
+        return self.rows[proposals], self.features.take(proposals, 0), self.boxes.take(proposals, 0)
 
 
 def build_series(proposals: Proposals, sizes: Floats, labels: Ints, nms: float) -> Series:
     """Build the series of P pairs with (P, 2) image `sizes` and (P,) class `labels`."""
-    rows = reduce_search_space(proposals, nms)
-    pair = owners(proposals.offsets)[rows]
-    offsets = offsets_from_owners(pair, len(labels))
+    rows = suppress_boxes(proposals.offsets, proposals.boxes, nms)
+    offsets = rows.searchsorted(proposals.offsets)
+    lengths, score, boxes = np.diff(offsets), proposals.scores[rows], proposals.boxes.take(rows, 0)
 
-    score = proposals.scores[rows]
-    mean = np.bincount(pair, score)[pair] / np.diff(offsets)[pair]
-    top = score[offsets[pair]]
-    relative_area = area(proposals.boxes)[rows] / sizes.prod(axis=1)[pair]
-    columns = [score, relative_area, mean, mean - score, top - score]
-    features, boxes = np.stack(columns, axis=1, dtype=np.float32), proposals.boxes.astype("float32")
-    return Series(offsets, labels, rows, features, boxes[rows], sizes.astype("float32"))
-
-
-def reduce_search_space(proposals: Proposals, threshold: float) -> Ints:
-    """Return the rows that greedy non-maximum suppression keeps.
-
-    Each round keeps the best open proposal of every pair at once, and closes those it overlaps.
-    """
-    kept = np.zeros(len(proposals.scores), dtype=bool)
-    for block in split_groups(np.diff(proposals.offsets), rows=100_000):
-        offsets, rows = take_groups(proposals.offsets, block)
-        pair = owners(offsets)
-        while len(rows):
-            is_best = np.diff(pair, prepend=-1) != 0
-            best = rows[is_best]
-            kept[best] = True
-            overlap = iou(proposals.boxes[rows], proposals.boxes[best][is_best.cumsum() - 1])
-            still_open = ~is_best & (overlap <= threshold)
-            rows, pair = rows[still_open], pair[still_open]
-    return np.flatnonzero(kept)
+    totals = np.bincount(owners(offsets), score, len(labels))
+    mean = np.repeat(totals / np.maximum(lengths, 1), lengths)
+    features = np.empty((len(rows), len(FEATURES)), dtype=np.float32)
+    features[:, 0] = score
+    features[:, 1] = area(boxes) / np.repeat(sizes[:, 0] * sizes[:, 1], lengths)
+    features[:, 2] = mean
+    features[:, 3] = mean - score
+    features[:, 4] = score[np.repeat(offsets[:-1], lengths)] - score
+    return Series(offsets, labels, sizes, rows, features, boxes)

@@ -1,29 +1,18 @@
 """The detect stage: a detector's proposals for every pair, measured against the ground truth."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from iad_cli.core.arrays import Ints, take_groups
-from iad_cli.core.records import Dataset, Detected, Pairs
-from iad_cli.core.version import VERSION
+from iad_cli.core.records import Dataset
 from iad_cli.datasets.download import download_voc2007
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from iad_cli.detectors.file import DetectionFiles
-from iad_cli.detectors.pixels import PixelRun
-from iad_cli.detectors.settings import (
-    DetectorSettings,
-    FasterRcnnSettings,
-    FileSettings,
-    LightSettings,
-    StrongSettings,
-    WeakSettings,
-)
-from iad_cli.detectors.strong_run import StrongRun
-from iad_cli.detectors.weak_run import WeakRun
-from iad_cli.dialogs.annotator import measure_iou
-from iad_cli.experiments.proposal_table import ProposalTable, read_table, write_table
+from iad_cli.detectors.base import Detector, DetectorSettings, Request
+from iad_cli.experiments.settings import RunSettings
 from iad_cli.experiments.shipped import find_shipped
+from iad_cli.simulation.annotator import Truth
+from iad_cli.simulation.proposal_table import ProposalTable, read_table, write_table
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest, digest_path
 
@@ -32,14 +21,21 @@ TABLE = "proposals.parquet"
 
 @dataclass(frozen=True)
 class Detection:
+    """This is a table of measured proposals, and where it came from.
+
+    Attributes:
+        inputs: This is a digest of the data and the detector.
+        key: This covers the code too.
+        detector: This name labels the results.
+        origin: This says in words where the proposals come from.
+    """
+
+    inputs: str
     key: str
-    """A digest of everything that the table was made from."""
     file: Path
     table: ProposalTable
     detector: str
-    """The name that labels the results."""
     origin: str
-    """Where the proposals come from, in words."""
     image_folder: Path | None
 
     @property
@@ -48,10 +44,10 @@ class Detection:
 
     def take(self, chosen: Ints) -> "Detection":
         """Return the detection of the `chosen` pairs alone, given in rising order."""
-        table, pairs = self.table, self.table.pairs
+        table = self.table
         part = replace(
             table,
-            pairs=replace(pairs, image=pairs.image[chosen], label=pairs.label[chosen]),
+            pairs=table.pairs.take(chosen),
             proposals=table.proposals.take(chosen),
             iou=table.iou[take_groups(table.proposals.offsets, chosen)[1]],
         )
@@ -60,42 +56,36 @@ class Detection:
 
 def detect_shipped(data: DatasetSettings, detector: DetectorSettings) -> Detection:
     file = find_shipped(data, detector)
-    table = read_table(file)
+    table, key = read_table(file), digest_path(file)
     origin = f"shipped with iad, made with {table.recipe['model']}"
-    key = digest(VERSION, digest_path(file))
-    return Detection(key, file, table, str(detector.name), origin, data.image_folder())
+    return Detection(key, key, file, table, str(detector.name), origin, data.image_folder())
 
 
-def detect(dataset: Dataset, detector: DetectorSettings, cache: Cache) -> Detection:
-    run: Callable[[], Detected]
-    if isinstance(detector, FileSettings):
-        files = DetectionFiles(detector, dataset.pairs, dataset.numbering)
-        key, run, name, origin = files.key, files.detect, files.name, f"read from {files.path}"
-    else:
-        pixels = pixel_run(detector, dataset.pairs, cache)
-        key, run, name = pixels.key, pixels.detect, str(detector.name)
-        model = getattr(detector, "checkpoint", None) or detector.recipe()["model"]
-        origin = f"made from the images with {model}"
+def detect(dataset: Dataset, detector: Detector) -> Detection:
+    recipe: dict[str, Any] = detector.settings.recipe()
+    built = []
 
     def build(folder: Path) -> None:
-        found = run()
-        overlap = measure_iou(found.proposals, dataset)
-        table = ProposalTable(
-            dataset.name,
-            dataset.pairs,
-            found.proposals,
-            overlap,
-            detector.recipe(),
-            found.notes,
-            found.unasked,
-        )
-        write_table(table, folder / TABLE)
+        found = detector.propose()
+        measured = found.proposals, Truth(dataset).proposal_iou(found.proposals)
+        about = recipe, found.notes, found.unasked
+        built.append(ProposalTable(dataset.name, dataset.pairs, *measured, *about))
+        write_table(built[0], folder / TABLE)
 
-    inputs = [VERSION, digest_dataset(dataset), detector.recipe(), key]
-    entry = cache.fetch("detect", inputs, f"{name} on {dataset.name}", build)
-    table = read_table(entry / TABLE)
+    inputs = digest(digest_dataset(dataset), detector.settings.kind, recipe, detector.fingerprint())
+    name = detector.name
+    entry = detector.request.cache.fetch(
+        "detect", inputs, f"{name} on {dataset.name}", build, detector
+    )
+    table = built[0] if built else read_table(entry / TABLE)
     table = replace(table, pairs=dataset.pairs, notes=dataset.notes + table.notes)
-    return Detection(entry.name, entry / TABLE, table, name, origin, dataset.images.folder)
+    where = detector.origin, dataset.images.folder
+    return Detection(inputs, entry.name, entry / TABLE, table, name, *where)
+
+
+def request_for(dataset: Dataset, settings: RunSettings) -> Request:
+    """Return what a detector may know of a dataset."""
+    return Request(dataset.pairs, settings.cache, settings.device, numbering=dataset.numbering)
 
 
 def open_dataset(settings: DatasetSettings, cache: Cache) -> Dataset | None:
@@ -105,24 +95,6 @@ def open_dataset(settings: DatasetSettings, cache: Cache) -> Dataset | None:
         path = download_voc2007(cache.root / "downloads", split)
         settings = replace(settings, path=str(path), split=split, download=False)
     return None if settings.path is None else load_dataset(settings)
-
-
-def pixel_run(
-    detector: DetectorSettings, pairs: Pairs, cache: Cache, labelled: bool = True
-) -> PixelRun:
-    """Only a trained detector can take `pairs` that are not `labelled`, and may be absent."""
-    if isinstance(detector, LightSettings):
-        from iad_cli.detectors.light_run import LightRun
-
-        return LightRun(detector, pairs, cache, labelled)
-    if isinstance(detector, FasterRcnnSettings):
-        from iad_cli.detectors.faster_rcnn_run import FasterRcnnRun
-
-        return FasterRcnnRun(detector, pairs, cache, labelled)
-    if isinstance(detector, WeakSettings):
-        return WeakRun(detector, pairs, cache)
-    assert isinstance(detector, StrongSettings)
-    return StrongRun(detector, pairs, cache)
 
 
 def digest_dataset(dataset: Dataset) -> str:

@@ -1,115 +1,158 @@
-"""The plan: what each strategy would cost on a job, judged by a pilot that is annotated."""
+"""`iad plan`: what each strategy would cost on a job, judged by a pilot that is annotated."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from annotated_types import Interval
 
 from iad_cli.core.arrays import Bools, Floats
-from iad_cli.core.errors import IadError
-from iad_cli.dialogs.annotator import Episodes
-from iad_cli.dialogs.forecast import forecast
-from iad_cli.dialogs.plans import AGENTS, BOUNDS, FIXED
+from iad_cli.core.errors import IadError, require
+from iad_cli.core.randomness import Stream
+from iad_cli.core.settings import Count, Positive, PositiveShare
+from iad_cli.dialogs.questions import Transcript
 from iad_cli.experiments.detect import Detection
-from iad_cli.experiments.featurize import featurize
-from iad_cli.experiments.settings import PlanSettings
-from iad_cli.experiments.simulate import play
-from iad_cli.experiments.task import Stream, Task, make_task
-from iad_cli.experiments.train import Trained, train
+from iad_cli.experiments.settings import to_keys
+from iad_cli.experiments.table.featurize import featurize
+from iad_cli.experiments.table.settings import STRATEGY_SETS, TableSettings
+from iad_cli.experiments.table.simulate import best_fixed
+from iad_cli.experiments.table.task import Task, make_task
+from iad_cli.experiments.table.train import train
 from iad_cli.reporting.plan import JobPlan, Recommendation
-from iad_cli.storage.cache import Cache
-from iad_cli.strategies.agent import write_agent
+from iad_cli.simulation.bounds import BOUNDS
+from iad_cli.simulation.episodes import Episodes
+from iad_cli.simulation.forecast import forecast
+from iad_cli.strategies.agent_file import write_agent
+from iad_cli.strategies.table import AUTO, DRAW_ALL, FIXED, STRATEGIES, Method, Role
 
 MIN_IMAGES = 20
 
 
+@dataclass
+class JobSettings:
+    pairs: Annotated[int, Interval(ge=1, le=10**12)] | None = None
+    """So many boxes are wanted: the job's image-class pairs, without the pilot's."""
+    hourly_rate: Positive | None = None
+    alphas: list[PositiveShare] = field(default_factory=lambda: [0.5, 0.7, 0.8])
+    pilot_images: Count | None = None
+    """Only so many random images of the dataset are taken as the pilot."""
+
+
+@dataclass(kw_only=True)
+class PlanSettings(TableSettings):
+    plan: JobSettings = field(default_factory=JobSettings)
+
+    def __post_init__(self) -> None:
+        if self.plan.pairs is None:
+            raise IadError("Give the job's number of image-class pairs, as in plan.pairs=100000.")
+        why = "as a plan cannot foresee an audit"
+        require(AUTO not in self.listed, "strategies", AUTO, f"another, {why}")
+        precision = self.auto_accept.precision
+        require(precision is None, "auto_accept.precision", precision, f"unset, {why}")
+        for name in [] if str(self.strategies) in STRATEGY_SETS else self.listed:
+            valid = "another, as a bound knows the answers and nobody can follow it"
+            require(name not in BOUNDS, "strategies", name, valid)
+        super().__post_init__()
+
+
 @dataclass(frozen=True)
 class PilotTask(Task):
-    """Agents train on all folds but their own. No pair is in the last, so its agents have all."""
+    """Agents train on all folds but theirs. No pair is in the last, so its agents have all."""
 
     def learns_from(self, fold: int) -> Bools:
         return self.fold != fold
 
 
 class Pilot:
-    """The pilot at one alpha."""
+    """This is the pilot at one alpha."""
 
-    def __init__(self, detection: Detection, settings: PlanSettings, cache: Cache) -> None:
+    def __init__(self, detection: Detection, settings: PlanSettings) -> None:
         if (images := len(np.unique(detection.table.pairs.image))) < MIN_IMAGES:
             raise IadError(
                 f"The pilot has {images} annotated images. A plan needs {MIN_IMAGES} at least,"
                 " and a few hundred to be of much use."
             )
-        task = make_task(detection, featurize(detection, settings.nms, cache), settings)
+        task = make_task(detection, featurize(detection, settings.nms, settings.cache), settings)
         task = replace(task, key=f"pilot-{task.key}", folds=task.folds + 1)
         self.settings, self.task = settings, PilotTask(**vars(task))
-        strategies = [strategy for strategy in settings.scored if strategy not in BOUNDS]
-        self.trained: dict[str, Trained] = {
-            name: train(name, self.task, settings, cache) for name in strategies if name in AGENTS
-        }
-        self.episodes = {strategy: self._held_out(strategy) for strategy in strategies}
+        self.methods = [method for method in settings.methods() if method.role is not Role.BOUND]
+        self.trained = train(self.methods, self.task, settings.cache)
+        self.episodes = {method.name: self._held_out(method) for method in self.methods}
 
     def rows(self) -> Iterator[dict[str, object]]:
         job = self.settings.plan
         for strategy, episodes in self.episodes.items():
-            hours = self._hours(episodes.seconds)
+            hours = self._hours([episodes.seconds])[0].clip(0)
             rate = np.nan if job.hourly_rate is None else job.hourly_rate
             yield {
                 "alpha": self.settings.alpha,
                 "strategy": strategy,
                 "seconds_per_box": episodes.seconds.mean(),
-                **dict(zip(("hours", "hours_low", "hours_high"), hours.clip(0), strict=True)),
-                **dict(zip(("cost", "cost_low", "cost_high"), hours.clip(0) * rate, strict=True)),
+                **dict(zip(("hours", "hours_low", "hours_high"), hours, strict=True)),
+                **dict(zip(("cost", "cost_low", "cost_high"), hours * rate, strict=True)),
                 "drawn_fraction": episodes.drawn.mean(),
                 "mean_iou": episodes.iou.mean(),
                 "precision": np.mean(episodes.iou >= self.settings.alpha),
             }
 
     def recommend(self) -> Recommendation:
-        """Name the fastest strategy, and what it saves over the best fixed one."""
-        seconds = {strategy: episodes.seconds for strategy, episodes in self.episodes.items()}
-        best, fixed = (min(among, key=lambda s: seconds[s].mean()) for among in (seconds, FIXED))
-        saved = self._hours(seconds[fixed] - seconds[best])
-        return Recommendation(self.settings.alpha, best, fixed, *saved.tolist())
+        """Name the fastest strategy, and what it saves over the best fixed one.
 
-    def _held_out(self, strategy: str) -> Episodes:
+        Both are picked on this pilot, so part of their lead is its luck. The intervals therefore
+        are ones that hold for all the candidates at once.
+        """
+        names, seconds = list(self.episodes), {s: e.seconds for s, e in self.episodes.items()}
+        best = min(names, key=lambda name: seconds[name].mean())
+        baseline = best_fixed(self.task, self.methods, seconds).name
+        hours = self._hours([seconds[name] for name in names])[names.index(best)].clip(0)
+        saved = np.zeros(3)
+        if best != baseline:
+            fixed = [name for name in seconds if name in FIXED]
+            matches = list(product([name for name in names if name not in FIXED], fixed))
+            leads = self._hours([seconds[slow] - seconds[fast] for fast, slow in matches])
+            saved = leads[matches.index((best, baseline))]
+        drawing = self._held_out(self.settings.method("strategies", DRAW_ALL)).seconds
+        figures = np.r_[hours, saved, self._hours([drawing])[0, 0]].tolist()
+        return Recommendation(self.settings.alpha, best, baseline, *figures)
+
+    def _held_out(self, method: Method) -> Episodes:
         """Return each pair's dialog with the agent that never saw it."""
-        played = list(play(self.task, strategy, self.trained))
-        place = self.task.fold, np.arange(len(self.task.fold))
-        columns = zip(*(vars(episodes).values() for episodes in played), strict=True)
-        return Episodes(*(np.stack(column)[place] for column in columns))
+        if not method.learns:
+            return self.task.episodes(self.task.play(method.part))
+        folds = enumerate(self.trained[method.name].folds)
+        parts = [self.task.play(a.strategy, np.flatnonzero(self.task.fold == f)) for f, a in folds]
+        return self.task.episodes(Transcript.join(parts))
 
-    def _hours(self, seconds: Floats) -> Floats:
-        """Return the job's expected hours, and their interval's ends."""
-        pairs = self.settings.plan.pairs
+    def _hours(self, seconds: list[Floats]) -> Floats:
+        """Return the job's expected hours for each row, with intervals that hold all at once."""
+        pairs, generator = self.settings.plan.pairs, Stream.INTERVALS.generator(self.settings.seed)
         assert pairs
-        generator = np.random.default_rng([self.settings.seed, Stream.INTERVALS])
-        found = forecast(seconds, self.task.image, pairs, generator)
-        return np.array([found.mean, found.low, found.high]) * pairs / 3600
+        return forecast(np.array(seconds), self.task.image, pairs, generator) * pairs / 3600
 
 
-def make_plan(detection: Detection, settings: PlanSettings, cache: Cache, folder: Path) -> JobPlan:
+def make_plan(detection: Detection, settings: PlanSettings, folder: Path) -> JobPlan:
     """Plan at every alpha, and store `settings.alpha`'s agents, trained on the whole pilot."""
-    if settings.plan.pilot_images:
+    if count := settings.plan.pilot_images:
         image = detection.table.pairs.image
-        generator = np.random.default_rng([settings.seed, Stream.PILOT])
-        chosen = generator.permutation(np.unique(image))[: settings.plan.pilot_images]
+        chosen = Stream.PILOT.generator(settings.seed).permutation(np.unique(image))[:count]
         detection = detection.take(np.flatnonzero(np.isin(image, chosen)))
     pilots = {
-        alpha: Pilot(detection, replace(settings, alpha=alpha), cache)
+        alpha: Pilot(detection, replace(settings, alpha=alpha))
         for alpha in sorted({settings.alpha, *settings.plan.alphas})
     }
-    for strategy in AGENTS:
-        file = folder / "agents" / f"{strategy.lower()}.safetensors"
-        if trained := pilots[settings.alpha].trained.get(strategy):
-            write_agent(trained.agents[-1], file)
-        else:
-            file.unlink(missing_ok=True)  # an earlier plan's
-    pairs = detection.table.pairs
+    pilot, pairs = pilots[settings.alpha], detection.table.pairs
+    for name in STRATEGIES.built_in:  # an earlier plan's
+        (folder / "agents" / f"{name.lower()}.safetensors").unlink(missing_ok=True)
+    for method in (method for method in pilot.methods if method.is_storable):
+        agent = pilot.trained[method.name].folds[-1].strategy
+        file = folder / "agents" / f"{method.agent_name.lower()}.safetensors"
+        write_agent(method, agent, pairs.classes, settings.alpha, settings.nms, file)
     return JobPlan(
-        settings=asdict(settings),
+        settings=to_keys(settings),
         pilot={
             "dataset": detection.table.dataset,
             "detector": detection.detector,
@@ -117,5 +160,5 @@ def make_plan(detection: Detection, settings: PlanSettings, cache: Cache, folder
             "pairs": len(pairs),
         },
         rows=pd.DataFrame([row for pilot in pilots.values() for row in pilot.rows()]),
-        recommendation=pilots[settings.alpha].recommend(),
+        recommendation=pilot.recommend(),
     )

@@ -1,40 +1,68 @@
-"""All of an experiment's settings. The stages hand each algorithm only its own."""
+"""The settings that the commands share. An experiment hands each algorithm only its part."""
 
-from dataclasses import dataclass, field
-from math import inf
-from typing import Any
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, TypeVar
 
-from iad_cli.core.errors import IadError, require, require_choice
-from iad_cli.datasets.load import DatasetSettings, HeldOutSettings
-from iad_cli.detectors.settings import TrainableSettings
-from iad_cli.dialogs.imperfect import AnnotatorSettings
-from iad_cli.dialogs.plans import AUTO, STRATEGIES, STRATEGY_SETS, Costs
+from iad_cli.core.errors import require, require_choice
+from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, validate
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.detectors.table import detector_settings
+from iad_cli.dialogs.questions import Costs
 from iad_cli.dialogs.series import SeriesSettings
-from iad_cli.schedules.settings import ScheduleSettings
-from iad_cli.strategies.settings import AutoSettings, PlusSettings, ProbSettings, RlSettings
+from iad_cli.simulation.annotator_models import ANNOTATORS
+from iad_cli.simulation.bounds import BOUNDS
+from iad_cli.storage.cache import Cache
+from iad_cli.strategies.auto import AutoSettings
+from iad_cli.strategies.table import AUTO, STRATEGIES, Method, Role
+
+S = TypeVar("S", bound="RunSettings")
 
 
 @dataclass(kw_only=True)
-class BoxSettings:
-    """What the experiments on boxes share."""
-
-    scenario: str
-    alpha: float
-    """The IoU at which a proposal is accepted."""
-    seed: int
-    verify_seconds: float
-    draw_seconds: float
+class RunSettings:
+    seed: Natural
     detector: Any
-    """A subclass of `DetectorSettings`."""
+    """This is an instance of the chosen detector's `Settings`."""
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
-    series: SeriesSettings = field(default_factory=SeriesSettings)
-    prob: ProbSettings = field(default_factory=ProbSettings)
     cache_dir: str | None = None
+    device: str = "auto"
+    """Models that look at pixels run here."""
 
     def __post_init__(self) -> None:
-        require(0 < self.alpha <= 1, "alpha", self.alpha, "an IoU above 0 and at most 1")
-        require(self.seed >= 0, "seed", self.seed, "0 or more")
-        Costs(self.verify_seconds, self.draw_seconds)
+        is_known = re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", self.device)
+        require(is_known, "device", self.device, "auto, cpu, cuda, cuda:N or mps")
+
+    @property
+    def cache(self) -> Cache:
+        return Cache.at(self.cache_dir)
+
+
+@dataclass(kw_only=True)
+class ShardSettings:
+    shards: Count = 1
+    shard: Natural | None = None
+    """Only this one of `shards` parts of the images is looked at, counting from 0."""
+
+    def check_shard(self) -> None:
+        in_range = self.shard is None or self.shard < self.shards
+        require(in_range, "shard", self.shard, f"from 0 and below shards, which is {self.shards}")
+
+
+@dataclass(kw_only=True)
+class BoxSettings(RunSettings):
+    """Every job that yields a box for each pair has these, simulated or live."""
+
+    scenario: str
+    alpha: PositiveShare
+    """A proposal is accepted at this IoU."""
+    verify_seconds: Positive
+    draw_seconds: Positive
+    series: SeriesSettings = field(default_factory=SeriesSettings)
+    auto_accept: AutoSettings = field(default_factory=AutoSettings)
+    strategy_keys: dict[str, Any] = field(default_factory=dict)
+    """These are the strategies that have keys, each set up by its section, such as `prob`."""
 
     @property
     def costs(self) -> Costs:
@@ -44,87 +72,50 @@ class BoxSettings:
     def nms(self) -> float:
         return self.alpha if self.series.nms is None else self.series.nms
 
+    def method(self, key: str, name: str, others: Iterable[str] = ()) -> Method:
+        """Return the strategy that the setting `key` names. `others` are valid there too."""
+        require_choice(key, name, [*others, *STRATEGIES, *BOUNDS])
+        if name in BOUNDS:
+            return Method(name, BOUNDS[name].part, Role.BOUND)
+        row, precision = STRATEGIES[name], self.auto_accept.precision
+        part = self.strategy_keys.get(row.keys or name, row.part)
+        part = part() if isinstance(part, type) else part
+        agent_name = next((n for n, r in STRATEGIES.built_in.items() if r.part is row.part), "")
+        if row.role is not Role.UNASKED:
+            return Method(name, part, row.role, agent_name)
+        require(precision, "auto_accept.precision", precision, f"set for {name}, such as 0.95")
+        return Method(name, part, row.role, agent_name, precision)
 
-@dataclass(kw_only=True)
-class ShardSettings:
-    shards: int = 1
-    shard: int | None = None
-    """Look only at this one of `shards` parts of the images, from 0."""
-
-    def check_shard(self) -> None:
-        require(self.shards >= 1, "shards", self.shards, "1 or more")
-        in_range = self.shard is None or 0 <= self.shard < self.shards
-        require(in_range, "shard", self.shard, f"from 0 and below shards, which is {self.shards}")
-
-
-@dataclass(kw_only=True)
-class Settings(ShardSettings, BoxSettings):
-    """Of dialogs with a fixed detector."""
-
-    folds: int
-    strategies: str
-    rl: RlSettings = field(default_factory=RlSettings)
-    plus: PlusSettings = field(default_factory=PlusSettings)
-    auto_accept: AutoSettings = field(default_factory=AutoSettings)
-    annotator: AnnotatorSettings = field(default_factory=AnnotatorSettings)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require(self.folds >= 2, "folds", self.folds, "2 or more")
-        self.check_shard()
-        require_choice("strategies", self.strategies, STRATEGY_SETS)
-        if isinstance(self.detector, TrainableSettings):
-            file, valid = self.detector.checkpoint, "a file from `iad train-detector`"
-            require(file, "detector.checkpoint", file, valid)
-
-    @property
-    def scored(self) -> list[str]:
-        """Return the strategies of a run, in their order."""
-        chosen = {*STRATEGY_SETS[self.strategies], *([AUTO] if self.auto_accept.precision else [])}
-        return [strategy for strategy in STRATEGIES if strategy in chosen]
+    def with_auto(self, names: Iterable[str]) -> list[str]:
+        """Return some strategies' names, and IAD-Auto's if its precision is set."""
+        return list(dict.fromkeys([*names, *[AUTO] * bool(self.auto_accept.precision)]))
 
 
-@dataclass
-class JobSettings:
-    pairs: int | None = None
-    """How many boxes are wanted: the job's image-class pairs, without the pilot's."""
-    hourly_rate: float | None = None
-    alphas: list[float] = field(default_factory=lambda: [0.5, 0.7, 0.8])
-    pilot_images: int | None = None
-    """Take only so many random images of the dataset as the pilot."""
-
-    def __post_init__(self) -> None:
-        if self.pairs is None:
-            raise IadError("Give the job's number of image-class pairs, as in plan.pairs=100000.")
-        require(0 < self.pairs <= 10**12, "plan.pairs", self.pairs, "from 1 to 10^12")
-        for key in ("hourly_rate", "pilot_images"):
-            value = getattr(self, key)
-            require(value is None or 0 < value < inf, f"plan.{key}", value, "above 0")
-        valid = all(0 < alpha <= 1 for alpha in self.alphas)
-        require(valid, "plan.alphas", self.alphas, "IoUs above 0 and at most 1")
+def keyed_strategies(names: Iterable[str]) -> dict[str, type]:
+    """Return the dataclass behind each section of keys that these strategies have."""
+    rows = {name: STRATEGIES[name] for name in names}
+    return {row.keys or name: row.part for name, row in rows.items() if row.has_keys}
 
 
-@dataclass(kw_only=True)
-class PlanSettings(Settings):
-    plan: JobSettings
+def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
+    """Return checked settings from the config's keys, or from those that a campaign stored."""
+    values, names = dict(keys), {declared.name for declared in fields(schema)}
+    values["detector"] = detector_settings(values["detector"]["kind"], values["detector"])
+    if "annotator" in values:
+        model = ANNOTATORS.find("annotator", values["annotator"]["kind"])
+        values["annotator"] = validate(model, values["annotator"], "annotator")
+    if "strategy_keys" in names:
+        plugins = [name for name in values if name not in names and name in STRATEGIES]
+        sections = keyed_strategies([*STRATEGIES.built_in, *plugins])
+        values["strategy_keys"] = {
+            section: validate(part, values.get(section, {}), section)
+            for section, part in sections.items()
+        }
+    return validate(schema, {key: value for key, value in values.items() if key in names})
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        precision, valid = self.auto_accept.precision, "unset, as a plan cannot foresee an audit"
-        require(precision is None, "auto_accept.precision", precision, valid)
 
-
-@dataclass(kw_only=True)
-class RetrainSettings(BoxSettings):
-    retrain: ScheduleSettings = field(default_factory=ScheduleSettings)
-    test: HeldOutSettings = field(default_factory=HeldOutSettings)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        starts_weak = self.scenario.startswith("weak")
-        require(starts_weak, "scenario", self.scenario, "weak_fast or weak_slow, to train")
-        detector, valid = self.detector, "light or fasterrcnn, to train"
-        require(isinstance(detector, TrainableSettings), "detector", detector.name or "file", valid)
-        for key in ("checkpoint", "classes"):
-            value = getattr(detector, key)
-            require(not value, f"detector.{key}", value, "unset, as training starts afresh")
+def to_keys(settings: RunSettings) -> dict[str, Any]:
+    """Return the settings as plain data, under the keys that users write."""
+    keys = asdict(settings)
+    sections = keys.pop("strategy_keys", {})
+    return keys | sections

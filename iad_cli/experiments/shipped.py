@@ -4,20 +4,16 @@ from pathlib import Path
 
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings
-from iad_cli.detectors.settings import DetectorSettings, StrongSettings, WeakSettings
+from iad_cli.detectors.base import DetectorSettings
 
 FOLDER = Path(__file__).parents[1] / "shipped"
 POOL = FOLDER / "pool.parquet"
-TABLES: dict[type[DetectorSettings], Path] = {
-    WeakSettings: FOLDER / "voc2007-weak.parquet",
-    StrongSettings: FOLDER / "voc2007-strong.parquet",
-}
+TABLES = {kind: FOLDER / f"voc2007-{kind}.parquet" for kind in ("weak", "strong")}
 
 
 def find_shipped(dataset: DatasetSettings, detector: DetectorSettings) -> Path:
     """Return the table for these settings, or say which of them it cannot honour."""
-    if type(detector) not in TABLES:
-        kind = getattr(detector, "KIND", "file")
+    if (kind := detector.kind) not in TABLES:
         raise IadError(f"detector={kind} needs dataset.path: the ground truth to judge it by.")
     default = type(detector)().recipe()
     changed = [f"detector.{k}" for k, value in detector.recipe().items() if value != default[k]]
@@ -28,4 +24,4 @@ def find_shipped(dataset: DatasetSettings, detector: DetectorSettings) -> Path:
             "The shipped proposals are of VOC 2007 trainval, with the detectors' default settings."
             f" To change {' and '.join(changed)}, set dataset.path or dataset.download=true."
         )
-    return TABLES[type(detector)]
+    return TABLES[kind]

@@ -16,10 +16,10 @@ from iad_cli.propagation.settings import SearchSettings
 from iad_cli.propagation.tree import Forest
 
 Ask = Callable[[Ints], Bools]
-"""From some masks to whether each is correct."""
+"""This tells, of some masks, whether each is correct."""
 
 
-class Fate(StrEnum):
+class Verdict(StrEnum):
     ACCEPTED = "accepted"
     REJECTED = "rejected"
     SPLIT = "split"
@@ -27,9 +27,9 @@ class Fate(StrEnum):
 
 
 class Decision(NamedTuple):
-    fate: Fate
+    verdict: Verdict
     paid: int
-    """How many questions had been asked by then."""
+    """So many questions had been asked by then."""
     yes: int = 0
     sampled: int = 0
 
@@ -65,7 +65,7 @@ class Search:
         for label, root in forest.roots.items():
             self._push(root, label, 0)
 
-    def questions(self) -> Ints:
+    def pending(self) -> Ints:
         """Return the masks that await an answer. There are none only when the search is over."""
         self._open = self._open[~self.answered[self._open]]
         if not len(self._open):
@@ -74,7 +74,7 @@ class Search:
             self._start_round()
         return self._open
 
-    def answer(self, masks: Ints, correct: Bools) -> None:
+    def record(self, masks: Ints, correct: Bools) -> None:
         """Take the answers to any of the open questions."""
         if not set(masks.tolist()) <= set(self._open[~self.answered[self._open]].tolist()):
             raise ValueError("A mask was answered that is not an open question.")
@@ -82,18 +82,18 @@ class Search:
 
     @property
     def cut_short(self) -> bool:
-        """Whether the budget or the rounds ended the search with clusters undecided."""
-        return not len(self.questions()) and bool(self._queue)
+        """Tell whether the budget or the rounds ended the search with clusters undecided."""
+        return not len(self.pending()) and bool(self._queue)
 
     def run(self, ask: Ask) -> Outcome:
-        while len(masks := self.questions()):
-            self.answer(masks, ask(masks))
+        while len(masks := self.pending()):
+            self.record(masks, ask(masks))
         return self.outcome()
 
     def outcome(self) -> Outcome:
         paid = np.full(len(self.answered), -1)
         for node, decision in self.decisions.items():
-            if decision.fate is Fate.ACCEPTED:
+            if decision.verdict is Verdict.ACCEPTED:
                 paid[self.forest.members(node)] = decision.paid
         if not self.settings.keep_no:
             paid[self.answered & ~self.correct] = -1
@@ -102,7 +102,7 @@ class Search:
     def sample(self, node: int, size: int | None) -> Ints:
         """Return a cluster's first members in one random order of all masks.
 
-        So a child's sample holds every member of its own that its parent's did.
+        So a child's sample holds every one of its members that its parent's did.
         """
         members = self.forest.members(node)
         if size is None or len(members) <= size:
@@ -119,8 +119,8 @@ class Search:
             entry = heapq.heappop(self._queue)
             if taken[entry.label] == settings.round_clusters:
                 waiting.append(entry)
-            elif fate := self._fate_unasked(entry.node):
-                self._settle(entry, Decision(fate, len(self._asked)))
+            elif verdict := self._verdict_unasked(entry.node):
+                self._settle(entry, Decision(verdict, len(self._asked)))
             else:
                 sample = self.sample(entry.node, settings.n_s)
                 shortfall = sample[~self.answered[sample]].tolist()
@@ -139,29 +139,29 @@ class Search:
         self._open = np.array(wanted, dtype=int)
         self._rounds += bool(wanted)
 
-    def _fate_unasked(self, node: int) -> Fate | None:
+    def _verdict_unasked(self, node: int) -> Verdict | None:
         settings, size = self.settings, self.forest.size[node]
         if size < settings.min_size:
-            return Fate.SKIPPED
+            return Verdict.SKIPPED
         if settings.order == "flat" and size > settings.flat_size:
-            return Fate.SPLIT
+            return Verdict.SPLIT
         if self.forest.score[node] < settings.k_pa:
-            return Fate.SPLIT if size > 1 and settings.order != "flat" else Fate.SKIPPED
+            return Verdict.SPLIT if size > 1 and settings.order != "flat" else Verdict.SKIPPED
         return None
 
     def _decide(self, entry: _Entry, sample: Ints) -> None:
         yes, sampled = np.count_nonzero(self.correct[sample]), len(sample)
         if yes / sampled >= self.settings.k_a:
-            fate = Fate.ACCEPTED
+            verdict = Verdict.ACCEPTED
         elif (sampled - yes) / sampled >= self.settings.k_a or self.settings.order == "flat":
-            fate = Fate.REJECTED
+            verdict = Verdict.REJECTED
         else:
-            fate = Fate.SPLIT
-        self._settle(entry, Decision(fate, len(self._asked), int(yes), sampled))
+            verdict = Verdict.SPLIT
+        self._settle(entry, Decision(verdict, len(self._asked), int(yes), sampled))
 
     def _settle(self, entry: _Entry, decision: Decision) -> None:
         self.decisions[entry.node] = decision
-        if decision.fate is Fate.SPLIT:
+        if decision.verdict is Verdict.SPLIT:
             for child in self.forest.children[entry.node].tolist():
                 self._push(child, entry.label, entry.depth + 1)
 

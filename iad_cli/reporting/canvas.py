@@ -6,11 +6,13 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from iad_cli.simulation.bounds import describe
 from iad_cli.storage.files import atomic
+from iad_cli.strategies.table import Role
 
 GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
 PALETTE = (BLUE, RED, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)
-"""Told apart by colour-blind readers too."""
+"""Colour-blind readers can tell these apart too."""
 
 style = rc_context(
     {
@@ -22,6 +24,11 @@ style = rc_context(
         "text.parse_math": False,  # a $ in a name stays a $
     }
 )
+
+
+def colour_of(strategy: str) -> str:
+    role = describe(strategy).role
+    return GREY if role in (Role.FIXED, Role.BASELINE) else GREEN if role is Role.BOUND else BLUE
 
 
 def save(figure: Figure, path: Path) -> None:

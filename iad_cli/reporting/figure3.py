@@ -1,6 +1,7 @@
 """The paper's Figure 3: progress, the cost of each batch, and the mix of dialogs."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from iad_cli.dialogs.plans import PROB
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, save, style
-from iad_cli.reporting.retraining import DIALOG_SHARES, Pooled
+from iad_cli.reporting.retraining import DIALOG_SHARES, HORIZONTAL, Pooled
+from iad_cli.strategies.table import PROB
 
 MAX_ROWS = 8
 _DIALOG_COLOURS = (RED, BLUE, "#e69f00", GREEN, GREY)
@@ -22,14 +23,16 @@ def plot_figure3(groups: Sequence[Pooled], path: Path) -> None:
     """Give each group a row of three panels, with its seeds averaged."""
     groups = groups[:MAX_ROWS]
     figure = Figure(figsize=(11.5, 3.6 * len(groups)), layout="constrained")
-    for part, own in zip(figure.subfigures(len(groups), squeeze=False)[:, 0], groups, strict=True):
-        part.suptitle(f"{own.title} (simulated annotator)", size=10)
+    for part, pooled in zip(
+        figure.subfigures(len(groups), squeeze=False)[:, 0], groups, strict=True
+    ):
+        part.suptitle(f"{pooled.title} (simulated annotator)", size=10)
         progress, cost, mix = part.subplots(1, 3)
         methods = {
             method: rows.groupby("batch").mean(numeric_only=True)
-            for method, rows in own.results.groupby("method", sort=False)
+            for method, rows in pooled.results.groupby("method", sort=False)
         }
-        for (method, batches), colour in zip(methods.items(), PALETTE, strict=False):
+        for (method, batches), colour in zip(methods.items(), cycle(PALETTE)):
             hours = np.append(0, batches.seconds.cumsum() / 3600)
             share = np.append(0, batches.annotated.cumsum() / batches.annotated.sum())
             progress.plot(hours, share, "o-", ms=3, color=colour, label=method, clip_on=False)
@@ -37,7 +40,7 @@ def plot_figure3(groups: Sequence[Pooled], path: Path) -> None:
         progress.set(xlabel="hours", ylabel="pairs annotated", xlim=(0, None), ylim=(0, 1))
         progress.yaxis.set_major_formatter(PercentFormatter(1))
         progress.legend(loc="lower right")
-        last = " (V-hor: round, and last the drawing)" * ("V-hor" in methods)
+        last = " (V-hor: round, and last the drawing)" * (HORIZONTAL in methods)
         cost.set(xlabel=f"batch{last}", ylabel="seconds a box", ylim=(0, None))
         cost.xaxis.set_major_locator(MaxNLocator(integer=True))
         shown = PROB if PROB in methods else next(iter(methods))

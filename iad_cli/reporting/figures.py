@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import cycle
 from math import ceil
 from pathlib import Path
 
@@ -10,11 +11,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import PercentFormatter
 
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.images import read_image
-from iad_cli.dialogs.plans import ADJUST, BOUNDS, FIXED
-from iad_cli.reporting.canvas import BLUE, GREEN, GREY, RED, save, style
+from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, colour_of, save, style
 from iad_cli.reporting.columns import Column, strategies_of
 from iad_cli.reporting.runs import Example
 
@@ -25,21 +26,21 @@ MAX_PANELS = 24
 def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
     """Plot seconds a box for each strategy, a panel a column, with the paper's as marks."""
     strategies = strategies_of(columns)
-    colours = [
-        GREY if s in (*FIXED, ADJUST) else GREEN if s in BOUNDS else BLUE for s in strategies
-    ]
+    colours = list(map(colour_of, strategies))
     figure, panels = _panels(titles, height=3)
     for axes, column in zip(panels, columns, strict=False):
-        ours, deviation, paper = (
+        seconds, deviation, paper = (
             np.array([values.get(strategy, np.nan) for strategy in strategies])
             for values in (column.seconds, column.deviation, column.paper)
         )
-        bars = axes.barh(strategies, np.nan_to_num(ours), xerr=deviation, color=colours)
-        axes.bar_label(bars, ["" if np.isnan(t) else f"{t:.2f}" for t in ours], padding=2, size=8)
+        bars = axes.barh(strategies, np.nan_to_num(seconds), xerr=deviation, color=colours)
+        axes.bar_label(
+            bars, ["" if np.isnan(t) else f"{t:.2f}" for t in seconds], padding=2, size=8
+        )
         if column.paper:
             # The paper's marks sit on the bars' lower edges, clear of the labels.
             axes.plot(paper, np.arange(len(paper)) + 0.4, "^", color=RED, ms=4)
-        axes.set(xlabel="seconds a box", xlim=(0, 1.2 * np.nanmax([*ours, *paper])))
+        axes.set(xlabel="seconds a box", xlim=(0, 1.2 * np.nanmax([*seconds, *paper])))
         axes.invert_yaxis()
     if any(column.paper for column in columns):
         figure.supxlabel("▲ the paper's figure, with its own detectors", color=RED, size=9)
@@ -62,6 +63,30 @@ def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Pat
         axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="predicted probability", ylabel="share accepted")
         axes.legend(loc="lower right")
     figure.supxlabel("IAD-Prob's decisions on its scoring folds; area shows their number", size=8)
+    save(figure, path)
+
+
+@style
+def plot_learning_curves(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
+    """Plot each agent's seconds against the best fixed strategy's, as its training goes on."""
+    figure, panels = _panels(titles, height=3.2)
+    curves = [column.pooled("curves", ["strategy", "fold", "step"]) for column in columns]
+    colours = dict(zip(pd.concat(curves).strategy.unique(), cycle(PALETTE)))
+    for axes, rows in zip(panels, curves, strict=False):
+        rows = rows.assign(ratio=rows.seconds_per_box / rows.baseline_seconds)
+        axes.axhline(1, color=GREY, lw=1, label=rows.baseline.iloc[-1])
+        for strategy, points in rows.groupby("strategy", sort=False):
+            ratio, colour = points.groupby("step").ratio, colours[strategy]
+            middle = ratio.mean()
+            axes.plot(middle.index, middle, "o-", ms=3, color=colour, label=strategy)
+            axes.fill_between(
+                middle.index, ratio.min(), ratio.max(), color=colour, alpha=0.15, lw=0
+            )
+        axes.set(xscale="log", xlabel="training steps", ylabel="time, against the best fixed")
+        axes.set_ylim(top=min(axes.get_ylim()[1], max(1.4, rows.ratio.min() + 0.4)))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.legend(loc="upper right")
+    figure.supxlabel("The mean and range over folds, on scored pairs", size=8)
     save(figure, path)
 
 

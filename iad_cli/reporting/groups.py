@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
-NO_EFFECT = ("cache_dir", "dataset.images", "test.images", "shard")
+from iad_cli.simulation.annotator_models import ANNOTATORS
+
+NO_EFFECT = ("cache_dir", "dataset.images", "test.images", "shard", "device", "episodes")
 _PATHS = ("path", "names", "checkpoint", "masks.features")
 
 
@@ -19,14 +21,14 @@ class Grouped(Protocol):
 
 R = TypeVar("R", bound=Grouped)
 Place = tuple[Any, ...]
-"""A run's dataset and detector, and then whatever else is always stated about it."""
+"""This is a run's dataset and detector, and then whatever else is always stated about it."""
 
 
 @dataclass(frozen=True)
 class Group(Generic[R]):
     place: Place
     others: dict[str, str]
-    """The other settings that vary between the report's runs."""
+    """These are the other settings that vary between the report's runs."""
     runs: list[R]
 
     @property
@@ -36,11 +38,14 @@ class Group(Generic[R]):
 
 def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) -> list[Group[R]]:
     """Group by place, and by the settings but those whose keys start as in `ignored`."""
-    flat = [flatten(run.settings, (*NO_EFFECT, "seed", *ignored)) for run in runs]
+    flat = [flatten(run.settings, (*NO_EFFECT, "seed", "detector.kind", *ignored)) for run in runs]
+    for keys in flat:  # our annotators differ only in their other keys
+        if keys.get("annotator.kind", "exact") in ANNOTATORS.built_in:
+            keys["annotator.kind"] = "built-in"
     spelling: dict[tuple[str, str], str] = {}
-    for run, own in zip(runs, flat, strict=True):  # the same files, by whatever path
-        paths = [key for key in own if key.endswith(_PATHS)]
-        own |= {key: spelling.setdefault((run.inputs, key), own[key]) for key in paths}
+    for run, keys in zip(runs, flat, strict=True):  # the same files, by whatever path
+        paths = [key for key in keys if key.endswith(_PATHS)]
+        keys |= {key: spelling.setdefault((run.inputs, key), keys[key]) for key in paths}
     alike = defaultdict(list)
     for run, place, settings in zip(runs, places, _varying(flat, places), strict=True):
         alike[place, tuple(settings.items())].append(run)
@@ -56,18 +61,18 @@ def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) 
 
 
 def _varying(settings: list[dict[str, str]], places: Sequence[Place]) -> list[dict[str, str]]:
-    """Keep the keys that vary: a dataset's among its own runs, and a detector's among its own."""
+    """Keep the keys that vary: a dataset's among its runs, and a detector's among its runs."""
 
     def scope(key: str, place: Place) -> tuple[str, Place]:
         return key, place[: {"dataset": 1, "detector": 2}.get(key.partition(".")[0], 0)]
 
     values = defaultdict(set)
-    for own, place in zip(settings, places, strict=True):
-        for key, value in own.items():
+    for keys, place in zip(settings, places, strict=True):
+        for key, value in keys.items():
             values[scope(key, place)].add(value)
     return [
-        {key: own[key] for key in sorted(own) if len(values[scope(key, place)]) > 1}
-        for own, place in zip(settings, places, strict=True)
+        {key: keys[key] for key in sorted(keys) if len(values[scope(key, place)]) > 1}
+        for keys, place in zip(settings, places, strict=True)
     ]
 
 

@@ -18,6 +18,7 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "†": r"\dag{}",
     "\n": " ",
 }
 
@@ -73,8 +74,17 @@ def latex(table: Table) -> str:
 
 
 def csv(table: Table) -> str:
-    """Give each column of the table three: the value, its deviation, and the paper's value."""
-    rows = {label: cells for section in table.sections for label, cells in section.items()}
+    """Give each column of the table three: the value, its deviation, and the paper's value.
+
+    The ends of a row's intervals follow it as two more rows.
+    """
+    rows = {}
+    for label, cells in (row for section in table.sections for row in section.items()):
+        rows[label] = cells
+        for end, name in enumerate(("low", "high") if any(c.interval for c in cells) else ()):
+            rows[f"{label}: {name}"] = [
+                Cell(c.interval[end] if c.interval else None) for c in cells
+            ]
     names = [", ".join(title) for title in titles(table.header)]
     frame = pd.DataFrame(
         [[n for c in cells for n in (c.value, c.deviation, c.paper)] for cells in rows.values()],

@@ -14,9 +14,9 @@ from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.datasets.images import locate_images, read_image
-from iad_cli.propagation.pool import Pool
-from iad_cli.propagation.search import Fate, Search
+from iad_cli.propagation.search import Search, Verdict
 from iad_cli.reporting.crops import outline, to_data_url
+from iad_cli.simulation.pool import Pool
 from iad_cli.storage.files import write_text
 
 SIDE = 112
@@ -53,7 +53,7 @@ class MaskPages:
         while queue:
             _, node = heapq.heappop(queue)
             nodes[node] = _describe(search, node)
-            if nodes[node]["fate"] == Fate.SPLIT and splits < VIEWER_SPLITS:
+            if nodes[node]["fate"] == Verdict.SPLIT and splits < VIEWER_SPLITS:
                 splits += 1
                 nodes[node]["children"] = forest.children[node].tolist()
                 for child in nodes[node]["children"]:
@@ -94,7 +94,7 @@ def _describe(search: Search, node: int) -> dict[str, Any]:
     return {
         "size": int(search.forest.size[node]),
         "score": round(float(search.forest.score[node]), 3),
-        "fate": decision.fate if decision else "not reached",
+        "fate": decision.verdict if decision else "not reached",
         "yes": decision.yes if decision else 0,
         "sampled": decision.sampled if decision else 0,
         "sample": search.sample(node, VIEWER_SAMPLES).tolist(),

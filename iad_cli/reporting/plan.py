@@ -6,27 +6,30 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from iad_cli.dialogs.forecast import LEVEL
-from iad_cli.dialogs.plans import AGENTS
-from iad_cli.reporting.canvas import BLUE, GREEN, GREY, save, style
 from iad_cli.reporting.sheet import Sheet
+from iad_cli.simulation.forecast import LEVEL
+from iad_cli.storage import versions
 from iad_cli.storage.files import write_json
 
-FORMAT_VERSION = 1
 FEW_IMAGES = 100
 
 
 @dataclass(frozen=True)
 class Recommendation:
+    """Its intervals allow for the pick, and so are wider than those of the rows."""
+
     alpha: float
     strategy: str
     best_fixed: str
+    hours: float
+    hours_low: float
+    hours_high: float
     hours_saved: float
-    """Over the best fixed strategy."""
+    """This is against the best fixed strategy."""
     hours_saved_low: float
     hours_saved_high: float
+    hours_drawing_all: float
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class JobPlan:
     settings: dict[str, Any]
     pilot: dict[str, Any]
     rows: pd.DataFrame
-    """One for each alpha and strategy."""
+    """There is one for each alpha and strategy."""
     recommendation: Recommendation
 
     @property
@@ -45,11 +48,13 @@ class JobPlan:
         cost = "" if np.isnan(row.cost) else f", a cost of {row.cost:,.0f}"
         text = (
             f"At alpha {chosen.alpha:g}, use {chosen.strategy}: {row.hours:,.1f} hours"
-            f" ({row.hours_low:,.1f} to {row.hours_high:,.1f}){cost}, for boxes of mean IoU"
-            f" {row.mean_iou:.2f}. Drawing them all takes {rows.hours['D']:,.1f} hours."
+            f" ({chosen.hours_low:,.1f} to {chosen.hours_high:,.1f}){cost}, for boxes of mean IoU"
+            f" {row.mean_iou:.2f}. Drawing them all takes {chosen.hours_drawing_all:,.1f} hours."
         )
         if chosen.strategy == chosen.best_fixed:
             return text
+        if chosen.hours_saved < 0:
+            return f"{text} The simpler {chosen.best_fixed}, which was not listed, is faster."
         doubt = ", which is within this pilot's error" if chosen.hours_saved_low <= 0 else ""
         return (
             f"{text} It saves {chosen.hours_saved:,.1f} hours ({chosen.hours_saved_low:z,.1f} to"
@@ -58,9 +63,11 @@ class JobPlan:
 
 
 def write_plan(plan: JobPlan, folder: Path) -> Sheet:
+    from iad_cli.reporting.plan_figure import plot_plan
+
     content = {
         "kind": "plan",
-        "format_version": FORMAT_VERSION,
+        "format_version": versions.PLAN.version,
         "pilot": plan.pilot,
         "level": LEVEL,
         "recommendation": {**asdict(plan.recommendation), "text": plan.advice},
@@ -70,7 +77,8 @@ def write_plan(plan: JobPlan, folder: Path) -> Sheet:
     write_json(folder / "plan.json", content)
     sheet = _sheet(plan)
     sheet.write(folder / "plan")
-    _plot(plan, folder / "plan.png")
+    advice = f"at alpha {plan.recommendation.alpha:g}, use {plan.recommendation.strategy}"
+    plot_plan(plan.rows, plan.settings["plan"], advice, folder / "plan.png")
     return sheet
 
 
@@ -95,29 +103,8 @@ def _sheet(plan: JobPlan) -> Sheet:
         f" with the proposals of {pilot['detector']} and a simulated annotator.",
         f"The {LEVEL:.0%} intervals hold if the pilot is a random sample of the job, and if"
         f" verifying takes {s['verify_seconds']:g} s and drawing {s['draw_seconds']:g} s.",
+        "The advice picks the pilot's winner, which flatters it. Its intervals allow for that.",
     ]
     if pilot["images"] < FEW_IMAGES:
         notes.append(f"With under {FEW_IMAGES} images, the intervals can be too narrow.")
     return Sheet(plan.rows, shown, [*notes, plan.advice])
-
-
-@style
-def _plot(plan: JobPlan, path: Path) -> None:
-    parts, chosen, job = plan.rows.groupby("alpha"), plan.recommendation, plan.settings["plan"]
-    figure = Figure(figsize=(1.5 + 3 * len(parts), 3.8), layout="constrained")
-    panels = figure.subplots(1, len(parts), sharex=True, sharey=True, squeeze=False)[0]
-    for axes, (alpha, rows) in zip(panels, parts, strict=True):
-        best = rows.strategy[rows.hours.idxmin()]
-        colours = [GREEN if s == best else BLUE if s in AGENTS else GREY for s in rows.strategy]
-        axes.barh(rows.strategy, rows.hours, color=colours)
-        axes.hlines(rows.strategy, rows.hours_low, rows.hours_high, color="black", lw=1)
-        for row in rows.itertuples():
-            axes.annotate(f" {row.hours:,.1f}", (row.hours_high, row.strategy), va="center", size=8)
-        axes.set(xlabel=f"hours at alpha {alpha:g}", xlim=(0, 1.25 * plan.rows.hours_high.max()))
-        if rate := job["hourly_rate"]:
-            scales = (lambda x, r=rate: x * r), (lambda x, r=rate: x / r)
-            axes.secondary_xaxis("top", functions=scales).set_xlabel("cost")
-    panels[0].invert_yaxis()
-    figure.suptitle(f"{job['pairs']:,} boxes: at alpha {chosen.alpha:g}, use {chosen.strategy}")
-    figure.supxlabel(f"Green: the fastest. Lines: {LEVEL:.0%} intervals.", size=8)
-    save(figure, path)

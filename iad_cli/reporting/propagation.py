@@ -6,9 +6,9 @@ from typing import Any
 import pandas as pd
 
 from iad_cli.core.errors import some_of
-from iad_cli.propagation.metrics import total
 from iad_cli.reporting.propagation_runs import PROPAGATION, TOP_SCORE, VERIFY_EACH, Seeds
 from iad_cli.reporting.sheet import Sheet
+from iad_cli.simulation.mask_metrics import total
 
 _SHOWN = {
     "settings": ("Settings", ""),

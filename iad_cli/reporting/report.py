@@ -37,14 +37,16 @@ def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> lis
     for kind in KINDS:
         failed = dict.fromkeys(job.overrides for job in lacking if job.kind == kind)
         missing = [f"Missing, as its job failed or has not ended: {job}" for job in failed]
-        if not (own := [run for run in runs if run.record["kind"] == kind]):
+        if not (found := [run for run in runs if run.record["kind"] == kind]):
             continue
         if kind == DIALOGS:
-            tables.append(write_report([read_run(run) for run in own], missing, to))
+            tables.append(write_report([read_run(run) for run in found], missing, to))
         elif kind == RETRAINING:
-            tables.append(write_retrain_report([read_retrain_run(run) for run in own], missing, to))
+            tables.append(
+                write_retrain_report([read_retrain_run(run) for run in found], missing, to)
+            )
         else:
-            tables.append(write_mask_report([read_propagation_run(r) for r in own], missing, to))
+            tables.append(write_mask_report([read_propagation_run(r) for r in found], missing, to))
     return tables
 
 
@@ -65,11 +67,14 @@ def write_report(runs: Sequence[Run], missing: Sequence[str], to: Path) -> Table
     wrapped = [textwrap.fill(name, 45) for name in names]
     figures.plot_seconds(columns, wrapped, to / "seconds.png")
 
-    for name in ("calibration.png", "dialogs.jpg"):  # an earlier report's
+    for name in ("calibration.png", "learning_curves.png", "dialogs.jpg"):  # an earlier report's
         (to / name).unlink(missing_ok=True)
     if having := [index for index, column in enumerate(columns) if column.calibrations]:
         chosen = [columns[i] for i in having], [wrapped[i] for i in having]
         figures.plot_calibration(*chosen, to / "calibration.png")
+    if having := [i for i, c in enumerate(columns) if any(r.curves is not None for r in c.runs)]:
+        chosen = [columns[i] for i in having], [wrapped[i] for i in having]
+        figures.plot_learning_curves(*chosen, to / "learning_curves.png")
     for column, name in zip(columns, names, strict=True):
         title = f"IAD-Prob on {column.dataset}: {name}"
         if figures.picture_dialogs(column.runs[-1].examples, title, to / "dialogs.jpg"):
@@ -90,7 +95,7 @@ def write_mask_report(runs: Sequence[PropagationRun], missing: Sequence[str], to
     sheet = propagation.summarise(groups, missing)
     sheet.write(to / "propagation")
     plot_curves(groups, to / "curves.png")
-    if gridded := [own for own in groups if len(own.tables["grid"])]:
+    if gridded := [seeds for seeds in groups if len(seeds.tables["grid"])]:
         plot_grid(gridded[0].title, gridded[0].tables["grid"], to / "figure1.png")
     else:
         (to / "figure1.png").unlink(missing_ok=True)  # an earlier report's

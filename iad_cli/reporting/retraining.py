@@ -9,13 +9,16 @@ import pandas as pd
 
 from iad_cli.core.errors import some_of
 from iad_cli.core.spreadsheet import to_csv
-from iad_cli.dialogs.plans import PROB
 from iad_cli.reporting import paper
 from iad_cli.reporting.groups import Group, group
+from iad_cli.reporting.runs import AUDITS
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import RESULTS, RETRAINING, Stored, read_table, write_files
+from iad_cli.strategies.table import PROB
 
-SCORES = "map.csv"
+SCORES, QUALITY = "map.csv", "quality.csv"
+DRAW_EACH, HORIZONTAL = "X", "V-hor"
+"""These are the paper's names for drawing everything, and for its horizontal schedule."""
 ONE_TRUE, ALL_TRUE = "one true box a pair", "all true boxes"
 DIALOG_SHARES = ("X", "V", "VX", "VV", "other")
 RESULT_COLUMNS = {
@@ -27,6 +30,11 @@ RESULT_COLUMNS = {
     **dict.fromkeys(DIALOG_SHARES, float),
 }
 _SCORE_COLUMNS = {"boxes": str, "seed": int, "test_set": str, "test_images": int, "map": float}
+_QUALITY_COLUMNS = {
+    "method": str,
+    "seed": int,
+    **dict.fromkeys(("verified_iou", "unasked_fraction", "precision"), float),
+}
 _SHOWN = {
     "settings": ("Settings", ""),
     "method": ("Method", ""),
@@ -38,6 +46,8 @@ _SHOWN = {
     "map_over_one_true": ("Of one true box", ".1%"),
     "map_over_all_true": ("Of all true boxes", ".1%"),
 }
+_FAULTS = {"unasked_fraction": ("Unasked", ".1%"), "precision": ("Precision", ".1%")}
+"""The table has these only if some box was unasked or wrong."""
 
 
 @dataclass(frozen=True)
@@ -46,80 +56,103 @@ class RetrainRun:
     settings: dict[str, Any]
     inputs: str
     dataset: str
+    detector: str
     results: pd.DataFrame
+    quality: pd.DataFrame | None
     scores: pd.DataFrame | None
-    """The mAP of a detector trained on each set of boxes."""
+    """This has the mAP of a detector trained on each set of boxes."""
 
 
-def write_retrain_run(run: RetrainRun) -> None:
-    record = {"settings": run.settings, "inputs": run.inputs, "dataset": run.dataset}
-    scores = None if run.scores is None else to_csv(run.scores)
-    write_files(run.folder, RETRAINING, record, {RESULTS: to_csv(run.results), SCORES: scores})
+def write_retrain_run(run: RetrainRun, audits: pd.DataFrame | None) -> None:
+    record = {
+        "settings": run.settings,
+        "inputs": run.inputs,
+        "dataset": run.dataset,
+        "detector": run.detector,
+    }
+    tables = {RESULTS: run.results, QUALITY: run.quality, SCORES: run.scores, AUDITS: audits}
+    texts = {name: None if table is None else to_csv(table) for name, table in tables.items()}
+    write_files(run.folder, RETRAINING, record, texts)
 
 
 def read_retrain_run(stored: Stored) -> RetrainRun:
-    file = stored.folder / SCORES
-    scores = read_table(file, _SCORE_COLUMNS) if file.exists() else None
-    results = read_table(stored.folder / RESULTS, RESULT_COLUMNS)
+    folder = stored.folder
+    quality, scores = (
+        read_table(folder / name, columns) if (folder / name).exists() else None
+        for name, columns in ((QUALITY, _QUALITY_COLUMNS), (SCORES, _SCORE_COLUMNS))
+    )
+    results = read_table(folder / RESULTS, RESULT_COLUMNS)
     settings, inputs, dataset = stored.get("settings", "inputs", "dataset")
-    return RetrainRun(stored.folder, settings, inputs, dataset, results, scores)
+    detector = stored.record.get("detector") or settings["detector"]["name"]
+    return RetrainRun(folder, settings, inputs, dataset, detector, results, quality, scores)
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """Runs with equal settings. Where a method was repeated at a seed, the latest counts."""
+    """These runs have equal settings. Where a method was repeated at a seed, the latest counts."""
 
     title: str
     results: pd.DataFrame
+    quality: pd.DataFrame
     scores: pd.DataFrame
     is_the_papers: bool
 
 
 def pool_runs(runs: Sequence[RetrainRun]) -> list[Pooled]:
-    places = [(run.dataset, run.settings["detector"]["name"]) for run in runs]
-    groups = group(runs, places, ("scenario", "detector.name", "retrain.methods", "retrain.map"))
-    return [_pool(own) for own in groups]
+    places = [(run.dataset, run.detector) for run in runs]
+    ignored = "scenario", "detector.name", "retrain.methods", "retrain.map"
+    return list(map(_pool, group(runs, places, ignored)))
 
 
-def _pool(own: Group[RetrainRun]) -> Pooled:
+def _pool(alike: Group[RetrainRun]) -> Pooled:
     latest = {
         key: rows
-        for r in own.runs
-        for key, rows in r.results.groupby(["method", "seed"], sort=False)
+        for run in alike.runs
+        for key, rows in run.results.groupby(["method", "seed"], sort=False)
     }
-    scores = [run.scores for run in own.runs if run.scores is not None]
-    joined = pd.concat(scores) if scores else pd.DataFrame(columns=list(_SCORE_COLUMNS))
-    s = own.runs[0].settings
-    stated = own.place[0], s["alpha"], s["verify_seconds"], s["draw_seconds"]
+    s = alike.runs[0].settings
+    stated = alike.place[0], s["alpha"], s["verify_seconds"], s["draw_seconds"]
     return Pooled(
-        ", ".join([*own.place, *own.phrases]),
+        ", ".join([*alike.place, *alike.phrases]),
         pd.concat(latest.values()),
-        joined.drop_duplicates(["boxes", "seed"], keep="last"),
+        _join([run.quality for run in alike.runs], list(_QUALITY_COLUMNS)),
+        _join([run.scores for run in alike.runs], list(_SCORE_COLUMNS)),
         stated == paper.RETRAINING_SETTING,
     )
 
 
+def _join(tables: Sequence[pd.DataFrame | None], columns: list[str]) -> pd.DataFrame:
+    """Of rows that agree in the first two `columns`, keep the latest."""
+    present = [table for table in tables if table is not None]
+    joined = pd.concat(present) if present else pd.DataFrame(columns=columns)
+    return joined.drop_duplicates(columns[:2], keep="last")
+
+
 def summarise(groups: Sequence[Pooled], missing: Sequence[str]) -> Sheet:
-    rows = [row for own in groups for row in _rows(own, own.title if len(groups) > 1 else "")]
+    rows = [row for g in groups for row in _rows(g, g.title if len(groups) > 1 else "")]
     notes = [
-        f"{own.title}: {own.results.groupby(['method', 'seed']).annotated.sum().max():,} pairs,"
-        f" simulated annotator, mean over the seeds {some_of(sorted(set(own.results.seed)), 10)}."
-        + _tell_scores(own.scores)
-        for own in groups
+        f"{g.title}: {g.results.groupby(['method', 'seed']).annotated.sum().max():,} pairs,"
+        f" simulated annotator, mean over the seeds {some_of(sorted(set(g.results.seed)), 10)}."
+        + _tell_scores(g.scores)
+        for g in groups
     ]
-    if any(row["method"] == "V-hor" for row in rows):
+    if any(row["method"] == HORIZONTAL for row in rows):
         notes.append(
             "V-hor draws only the pairs that its rounds leave open; its time includes them."
         )
-    if any(own.is_the_papers for own in groups):
+    if any(pooled.is_the_papers for pooled in groups):
         notes.append(f"The paper is “{paper.TITLE}”, with its own detectors.")
-    return Sheet(pd.DataFrame(rows, columns=list(_SHOWN)), _SHOWN, [*notes, *missing])
+    has_faults = any(row.get("unasked_fraction") or row.get("precision", 1) < 1 for row in rows)
+    shown = _SHOWN | (_FAULTS if has_faults else {})
+    return Sheet(pd.DataFrame(rows, columns=list(shown)), shown, [*notes, *missing])
 
 
-def _rows(own: Pooled, settings: str) -> list[dict[str, Any]]:
-    maps = own.scores.groupby("boxes")["map"].mean()
+def _rows(pooled: Pooled, settings: str) -> list[dict[str, Any]]:
+    """A run without quality.csv had an exact annotator, whose drawn boxes have an IoU of 1."""
+    maps = pooled.scores.groupby("boxes")["map"].mean()
+    quality = pooled.quality.drop(columns="seed").groupby("method").mean().to_dict("index")
     rows = []
-    for method, batches in own.results.groupby("method", sort=False):
+    for method, batches in pooled.results.groupby("method", sort=False):
         boxes, drawn = batches.annotated.sum(), (batches.annotated * batches.drawn_fraction).sum()
         verified, overlap = round(boxes - drawn), (batches.annotated * batches.mean_iou).sum()
         row = {
@@ -129,13 +162,14 @@ def _rows(own: Pooled, settings: str) -> list[dict[str, Any]]:
             "hours": batches.seconds.sum() / 3600 / batches.seed.nunique(),
             "drawn_fraction": drawn / boxes,
             "verified_iou": (overlap - drawn) / verified if verified else None,
+            **quality.get(method, {}),
         }
-        if (score := maps.get(ONE_TRUE if method == "X" else method)) is not None:
+        if (score := maps.get(ONE_TRUE if method == DRAW_EACH else method)) is not None:
             row["map"] = score
             row["map_over_one_true"] = score / maps[ONE_TRUE] if maps[ONE_TRUE] else None
             row["map_over_all_true"] = score / maps[ALL_TRUE] if maps[ALL_TRUE] else None
         rows.append(row)
-        if method == PROB and own.is_the_papers:
+        if method == PROB and pooled.is_the_papers:
             rows.append({"settings": settings, "method": "in the paper", **paper.RETRAINING})
     return rows
 

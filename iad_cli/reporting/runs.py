@@ -1,16 +1,20 @@
 """The files of a run of dialogs."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from iad_cli.audit import Certificate
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting.store import DIALOGS, RESULTS, Stored, read_json, read_table, write_files
+from iad_cli.simulation.episodes import Episodes
 from iad_cli.storage.files import json_text
 
 CALIBRATION, EXAMPLES, AUDITS = "calibration.csv", "examples.json", "auto_accept.csv"
+COMPARISONS, CURVES = "comparisons.csv", "learning_curves.csv"
+EPISODES, FOLDS = "episodes.parquet", "folds.csv"
 
 RESULT_COLUMNS = {
     "dataset": str,
@@ -29,55 +33,93 @@ RESULT_COLUMNS = {
     "mean_iou": float,
     "precision": float,
 }
-_CALIBRATION_COLUMNS = {"bin": int, "proposals": int, "predicted": float, "accepted": float}
+COMPARISON_COLUMNS = {
+    "strategy": str,
+    "baseline": str,
+    **dict.fromkeys(("difference", "low", "high"), float),
+}
+_OPTIONAL_TABLES: dict[str, dict[str, type]] = {
+    COMPARISONS: COMPARISON_COLUMNS,
+    CALIBRATION: {"bin": int, "proposals": int, "predicted": float, "accepted": float},
+    CURVES: {
+        **{"strategy": str, "fold": int, "step": int, "seconds_per_box": float},
+        **{"baseline": str, "baseline_seconds": float},
+    },
+}
+_EXAMPLE_FIELDS = ("image", "size", "label", "planned", "boxes", "drawn", "seconds")
 
 
 @dataclass(frozen=True)
 class Example:
-    """One dialog, to be pictured."""
+    """This is one dialog, to be pictured."""
 
     image: str
     size: list[float]
     label: str
     planned: int
     boxes: list[list[float]]
-    """The proposals that were verified. Unless the box was drawn, the last was accepted."""
+    """These proposals were verified. Unless the box was drawn, the last was accepted."""
     drawn: bool
     seconds: float
 
 
 @dataclass(frozen=True)
 class Run:
+    """This is what a report reads of a run."""
+
     folder: Path
     settings: dict[str, Any]
     inputs: str
-    """A digest of the data and the proposals."""
+    """This is a digest of the data and the detector."""
     proposals: str
-    """Where the proposals came from, in words."""
+    """This says in words where the proposals came from."""
     results: pd.DataFrame
+    comparisons: pd.DataFrame | None = None
     calibration: pd.DataFrame | None = None
+    curves: pd.DataFrame | None = None
     examples: list[Example] = field(default_factory=list)
-    audits: pd.DataFrame | None = None
-    """IAD-Auto's. The report does not read them back."""
 
 
-def write_run(run: Run) -> None:
-    record = {"settings": run.settings, "inputs": run.inputs, "proposals": run.proposals}
-    texts = {
-        RESULTS: to_csv(run.results),
-        CALIBRATION: None if run.calibration is None else to_csv(run.calibration),
-        AUDITS: None if run.audits is None else to_csv(run.audits),
-        EXAMPLES: json_text(list(map(asdict, run.examples))) if run.examples else None,
+def audit_row(certificate: Certificate, episodes: Episodes, alpha: float) -> dict[str, float]:
+    """Return an audit's row of auto_accept.csv, with the true precision of its unasked boxes."""
+    correct = episodes.iou[certificate.unasked] >= alpha
+    return {
+        "selected": len(certificate.audited) + len(certificate.unseen),
+        "audited": len(certificate.audited),
+        "yes": certificate.yes,
+        "bound": certificate.bound,
+        "unasked": len(correct),
+        "precision": correct.mean() if len(correct) else float("nan"),
     }
-    write_files(run.folder, DIALOGS, record, texts)
+
+
+def write_run(
+    run: Run, folds: pd.DataFrame, episodes: bytes | None, audits: pd.DataFrame | None
+) -> None:
+    record = {"settings": run.settings, "inputs": run.inputs, "proposals": run.proposals}
+    tables = {
+        RESULTS: run.results,
+        COMPARISONS: run.comparisons,
+        FOLDS: folds,
+        CALIBRATION: run.calibration,
+        CURVES: run.curves,
+        AUDITS: audits,
+    }
+    texts = {name: None if table is None else to_csv(table) for name, table in tables.items()}
+    listed = [dict(zip(_EXAMPLE_FIELDS, astuple(example), strict=True)) for example in run.examples]
+    others = {EPISODES: episodes, EXAMPLES: json_text(listed) if listed else None}
+    write_files(run.folder, DIALOGS, record, {**texts, **others})
 
 
 def read_run(stored: Stored) -> Run:
-    folder, calibration, examples = stored.folder, None, []
+    folder = stored.folder
     settings, inputs, proposals = stored.get("settings", "inputs", "proposals")
-    if (folder / CALIBRATION).exists():
-        calibration = read_table(folder / CALIBRATION, _CALIBRATION_COLUMNS)
-    if (folder / EXAMPLES).exists():
-        examples = [Example(**fields) for fields in read_json(folder / EXAMPLES)]
     results = read_table(folder / RESULTS, RESULT_COLUMNS, defaults={"precision": 1.0})
-    return Run(folder, settings, inputs, proposals, results, calibration, examples)
+    comparisons, calibration, curves = (
+        read_table(folder / name, columns) if (folder / name).exists() else None
+        for name, columns in _OPTIONAL_TABLES.items()
+    )
+    listed = read_json(folder / EXAMPLES) if (folder / EXAMPLES).exists() else []
+    examples = [Example(*(example[name] for name in _EXAMPLE_FIELDS)) for example in listed]
+    tables = results, comparisons, calibration, curves
+    return Run(folder, settings, inputs, proposals, *tables, examples)

@@ -15,9 +15,9 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.spreadsheet import from_text
 from iad_cli.core.version import VERSION
 from iad_cli.datasets.source import read_text
-from iad_cli.storage.files import atomic, check_version, json_text, write_json
+from iad_cli.storage import versions
+from iad_cli.storage.files import atomic, json_text, write_json
 
-FORMAT_VERSION = 1
 DIALOGS, RETRAINING, MASKS = KINDS = "dialogs", "retraining", "propagation"
 RESULTS, RECORD, SWEEP = "results.csv", "run.json", "sweep.json"
 
@@ -26,7 +26,7 @@ _LIBRARIES = ("numpy", "scikit-learn", "torch", "torchvision", "transformers", "
 
 @dataclass(frozen=True)
 class Stored:
-    """A run's folder, and its run.json."""
+    """This is a run's folder, and its run.json."""
 
     folder: Path
     record: dict[str, Any]
@@ -37,7 +37,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Job:
-    """One of a sweep's."""
+    """This is one of a sweep's jobs."""
 
     kind: str
     overrides: str
@@ -45,19 +45,20 @@ class Job:
 
 
 def write_files(
-    folder: Path, kind: str, record: dict[str, Any], texts: Mapping[str, str | None]
+    folder: Path, kind: str, record: dict[str, Any], texts: Mapping[str, str | bytes | None]
 ) -> None:
     """Write every file before any replaces an earlier run's, so that a fault mixes no runs.
 
     A file whose text is None is one that this run does not have.
     """
     libraries = {library: version(library) for library in _LIBRARIES}
-    versions = {"iad": VERSION, "python": platform.python_version(), **libraries}
-    whole = {"kind": kind, "format_version": FORMAT_VERSION, **record, "versions": versions}
+    releases = {"iad": VERSION, "python": platform.python_version(), **libraries}
+    whole = {"kind": kind, **versions.RUNS[kind].stamp(record), "versions": releases}
     with ExitStack() as stack:
         for name, text in {**texts, RECORD: json_text(whole)}.items():
             if text is not None:
-                stack.enter_context(atomic(folder / name)).write_bytes(text.encode())
+                content = text.encode() if isinstance(text, str) else text
+                stack.enter_context(atomic(folder / name)).write_bytes(content)
     for name in (name for name, text in texts.items() if text is None):
         (folder / name).unlink(missing_ok=True)
 
@@ -65,7 +66,7 @@ def write_files(
 def write_sweep(folder: Path, kind: str, jobs: dict[str, dict[str, Any]]) -> None:
     """Record each job's overrides and settings beforehand, so that a report can miss them."""
     listed = [{"overrides": overrides, "settings": value} for overrides, value in jobs.items()]
-    write_json(folder / SWEEP, {"kind": kind, "format_version": FORMAT_VERSION, "jobs": listed})
+    write_json(folder / SWEEP, {"kind": kind, **versions.SWEEP.stamp({"jobs": listed})})
 
 
 def find_stored(folders: Sequence[Path]) -> list[Stored]:
@@ -134,8 +135,8 @@ def _read_record(file: Path) -> dict[str, Any] | None:
     record = read_json(file)
     if not isinstance(record, dict) or record.get("kind") not in KINDS:
         return None
-    check_version(file, record.get("format_version"), FORMAT_VERSION)
-    return record
+    stored = versions.SWEEP if file.name == SWEEP else versions.RUNS[record["kind"]]
+    return stored.upgrade(file, record)
 
 
 def _values(file: Path, record: dict[str, Any], keys: Sequence[str]) -> list[Any]:

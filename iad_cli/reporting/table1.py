@@ -4,36 +4,37 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from iad_cli.core.errors import some_of
-from iad_cli.dialogs.plans import ADJUST, AGENTS, AUTO, BOUNDS, FIXED, ORACLE
-from iad_cli.reporting.columns import Column, fastest, gap_closed, strategies_of
+from iad_cli.reporting.columns import Column, Comparison, fastest, gap_closed, strategies_of
 from iad_cli.reporting.paper import TITLE
+from iad_cli.simulation.bounds import ORACLE, describe
+from iad_cli.simulation.comparison import LEVEL
+from iad_cli.strategies.table import FIXED, Role
 
 _DRAWING = {25.5: "slow", 7.0: "fast"}
-_EXPLAINED = {
-    ADJUST: "Adjust looks at the top box and accepts or mends it. Mending takes as long as drawing,"
-    " unless annotator.adjust_seconds is set.",
-    AUTO: "IAD-Auto accepts boxes unasked, and certifies only their share of correct ones.",
-    ORACLE: "The lower bound holds in score order only, and the any-order oracle in every order.",
-}
+_SECTIONS = ((Role.FIXED, Role.BASELINE), (Role.AGENT, Role.UNASKED), (Role.BOUND,))
+DOUBT = "†"
 
 
 @dataclass(frozen=True)
 class Cell:
     value: float | None
-    paper: float | None
+    paper: float | None = None
     deviation: float | None = None
+    interval: tuple[float, float] | None = None
     is_share: bool = False
     decimals: int = 0
     best_fixed: bool = False
     best: bool = False
+    is_doubtful: bool = False
 
     @property
     def text(self) -> str:
-        if self.value is None:
-            return "n/a"
-        if self.is_share:
-            return f"{self.value:z.{self.decimals}%}"
-        return f"{self.value:.2f} ± {self.deviation:.2f}"
+        return self._format(is_whole=True)
+
+    @property
+    def short_text(self) -> str:
+        """Return the text without its deviation or interval."""
+        return self._format(is_whole=False)
 
     @property
     def paper_text(self) -> str:
@@ -42,16 +43,28 @@ class Cell:
             return ""
         return f" ({self.paper:z.0%})" if self.is_share else f" ({self.paper:.2f})"
 
+    def _format(self, is_whole: bool) -> str:
+        if self.value is None:
+            return "n/a"
+        if self.is_share:
+            return f"{self.value:z.{self.decimals}%}"
+        text = f"{self.value:z.2f}"
+        if is_whole and self.interval:
+            text += f" ({self.interval[0]:z.2f} to {self.interval[1]:z.2f})"
+        elif is_whole:
+            text += f" ± {self.deviation:.2f}"
+        return text + f" {DOUBT}" * self.is_doubtful
+
 
 @dataclass(frozen=True)
 class Table:
     header: dict[str, list[str]]
-    """For each setting that heads the columns, its value in each."""
+    """This gives, for each setting that heads the columns, its value in each."""
     sections: list[dict[str, list[Cell]]]
-    """Groups of labelled rows."""
+    """These are groups of labelled rows."""
     notes: list[str]
     missing: list[str]
-    """The notes that say which results are lacking."""
+    """These notes say which results are lacking."""
 
 
 def headings(columns: Sequence[Column]) -> dict[str, list[str]]:
@@ -77,71 +90,97 @@ def titles(header: dict[str, list[str]]) -> list[list[str]]:
     return [
         [
             phrase.get(key, "{}={}").format(key, value)
-            for key, value in zip(header, own, strict=True)
+            for key, value in zip(header, values, strict=True)
         ]
-        for own in zip(*header.values(), strict=True)
+        for values in zip(*header.values(), strict=True)
     ]
 
 
 def build_table(columns: Sequence[Column], absent_jobs: Sequence[str]) -> Table:
-    strategies = strategies_of(columns)
-    agents = [strategy for strategy in strategies if strategy in AGENTS]
-    part_of = dict.fromkeys([*FIXED, ADJUST], 0) | dict.fromkeys(BOUNDS, 2)
+    roles = {strategy: describe(strategy).role for strategy in strategies_of(columns)}
     sections = [
-        {s: [_seconds(c, s) for c in columns] for s in strategies if part_of.get(s, 1) == part}
-        for part in range(3)
+        {s: [_seconds(c, s) for c in columns] for s, role in roles.items() if role in section}
+        for section in _SECTIONS
     ]
-    shares = {
-        "first proposal accepted": [Cell(*c.first_acceptance, is_share=True) for c in columns]
+    savings = {
+        f"seconds saved by {strategy}": [_saving(c.comparisons.get(strategy)) for c in columns]
+        for strategy in roles
+        if any(strategy in column.comparisons for column in columns)
     }
-    for agent in agents:
-        shares[f"gap closed by {agent}"] = [
-            Cell(gap_closed(c.seconds, agent), gap_closed(c.paper, agent), is_share=True)
-            for c in columns
-        ]
-    precisions = [column.mean("precision") for column in columns]
-    for strategy in strategies:
-        if strategy not in BOUNDS and any(own.get(strategy, 1) < 1 for own in precisions):
-            cells = [Cell(own.get(strategy), None, is_share=True, decimals=1) for own in precisions]
-            shares[f"precision of {strategy}"] = cells
     header = headings(columns)
     missing = list(absent_jobs) + [
         f"Missing from {', '.join(title)}: {strategy} at seed {some_of(seeds)}."
         for column, title in zip(columns, titles(header), strict=True)
         for strategy, seeds in column.missing_seeds.items()
     ]
-    return Table(
-        header, [s for s in [*sections, shares] if s], _notes(columns, agents) + missing, missing
-    )
+    shares = _shares(columns, roles)
+    parts = [section for section in [*sections, savings, shares] if section]
+    return Table(header, parts, _notes(columns, bool(savings), list(shares)) + missing, missing)
 
 
 def _seconds(column: Column, strategy: str) -> Cell:
+    comparison = column.comparisons.get(strategy)
     return Cell(
         column.seconds.get(strategy),
         column.paper.get(strategy),
         column.deviation.get(strategy),
         best_fixed=strategy in fastest(column.seconds, list(FIXED)),
         best=strategy in fastest(column.seconds),
+        is_doubtful=bool(comparison and comparison.is_doubtful),
     )
 
 
-def _notes(columns: Sequence[Column], agents: Sequence[str]) -> list[str]:
+def _saving(found: Comparison | None) -> Cell:
+    if found is None:
+        return Cell(None)
+    interval = -found.high, -found.low
+    return Cell(-found.difference, interval=interval, is_doubtful=found.is_doubtful)
+
+
+def _shares(columns: Sequence[Column], roles: dict[str, Role]) -> dict[str, list[Cell]]:
+    """An agent is measured only against the bounds that hold for it."""
+    agents = [strategy for strategy, role in roles.items() if role is Role.AGENT]
+    shares = {
+        "first proposal accepted": [Cell(*c.first_acceptance, is_share=True) for c in columns]
+    }
+    for agent in (agent for agent in agents if describe(agent).in_score_order):
+        shares[f"gap closed by {agent}"] = [
+            Cell(gap_closed(c.seconds, agent), gap_closed(c.paper, agent), is_share=True)
+            for c in columns
+        ]
+    for agent in agents if ORACLE in roles else []:
+        shares[f"gap to the oracle closed by {agent}"] = [
+            Cell(gap_closed(c.seconds, agent, ORACLE), is_share=True) for c in columns
+        ]
+    precisions = [column.mean("precision") for column in columns]
+    for strategy, role in roles.items():
+        if role is not Role.BOUND and any(found.get(strategy, 1) < 1 for found in precisions):
+            cells = [Cell(found.get(strategy), is_share=True, decimals=1) for found in precisions]
+            shares[f"precision of {strategy}"] = cells
+    return {
+        label: cells for label, cells in shares.items() if any(c.value is not None for c in cells)
+    }
+
+
+def _notes(columns: Sequence[Column], has_savings: bool, shares: Sequence[str]) -> list[str]:
     datasets = ", ".join(dict.fromkeys(column.dataset for column in columns))
     seeds = [", ".join(map(str, sorted(set(column.results.seed)))) for column in columns]
     told = seeds[0] if len(set(seeds)) == 1 else "by column, " + "; ".join(seeds)
     notes = [
         f"Seconds a box on {datasets} with a simulated annotator: mean ± standard deviation over"
-        f" the folds of all seeds ({told}). Slow drawing takes 25.5 s, and fast drawing 7 s."
+        f" the folds of all seeds ({told}). Slow drawing takes 25.5 s, and fast drawing 7 s.",
+        "The folds score mostly the same images, so ± is no error bar.",
     ]
-    if agents:
-        notes.append("The gap is the way from the best fixed strategy to the lower bound.")
-    notes += [_EXPLAINED[strategy] for strategy in strategies_of(columns) if strategy in _EXPLAINED]
-    if any(column.paper for column in columns):
+    if has_savings:
         notes.append(
-            f"In brackets: Table 1 of “{TITLE}”."
-            " Most of the lead over it comes from newer detectors, as their first proposals show;"
-            " the agents' own merit is the share of the gap that they close."
+            f"Seconds saved are against the best fixed strategy, with a {LEVEL:.0%} interval from"
+            f" a paired bootstrap over images. {DOUBT} marks a lead or a loss that lies within it."
         )
+    if any(label.startswith("gap") for label in shares):
+        notes.append("A gap is the way from the best fixed strategy to the bound.")
+    notes += filter(None, (describe(strategy).note for strategy in strategies_of(columns)))
+    if any(column.paper for column in columns):
+        notes.append(f"In brackets after a figure: Table 1 of “{TITLE}”, with its own detectors.")
     origins = {(c.detector, run.proposals): None for c in columns for run in c.runs}
     notes += [f"Proposals of {detector}: {origin}." for detector, origin in origins if origin]
     return notes

@@ -1,1 +1,1 @@
-"""Annotating a dataset while the detector learns from the boxes that come in."""
+"""A schedule splits a job into batches, and refits the detector and the agent between them."""

@@ -1,41 +1,32 @@
-"""Horizontal retraining, the paper's V-hor: one question for every open pair, then retrain."""
+"""The horizontal schedule, the paper's V-hor: one question for every open pair, then retrain."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from iad_cli.core.arrays import leading_false, owners
-from iad_cli.core.matching import Matcher
-from iad_cli.schedules.batch import Batch, collect
-from iad_cli.schedules.roles import Annotator, Propose
-from iad_cli.schedules.vertical import draw
+from iad_cli.core.arrays import Ints
+from iad_cli.dialogs.engine import hold_dialogs
+from iad_cli.dialogs.questions import Transcript
+from iad_cli.dialogs.state import DialogState
+from iad_cli.schedules.batch import Batch, Prepare, collect
+from iad_cli.strategies.fixed import VerifyAtMost
 
 
-def verify_horizontally(
-    pairs: int, rounds: int, propose: Propose, annotator: Annotator, nms: float
-) -> Iterator[Batch]:
+def verify_horizontally(pairs: int, rounds: int, prepare: Prepare, nms: float) -> Iterator[Batch]:
     """Yield a batch a round, and a last one in which the pairs that are still open are drawn.
 
     A round asks about each open pair's best proposal that overlaps no rejected box above `nms`.
     """
     done: list[Batch] = []
-    is_open, verifications = np.ones(pairs, dtype=bool), np.zeros(pairs, dtype=int)
-    rejected_pair, rejected = np.zeros(0, dtype=int), np.zeros((0, 4))
-    while len(done) < rounds and is_open.any():
-        own = np.flatnonzero(is_open)
-        proposals = propose(collect(done), own)
-        offsets = proposals.offsets
-        overlap, _ = Matcher(rejected, rejected_pair, pairs)(proposals.boxes, own[owners(offsets)])
-        rows = offsets[:-1] + leading_false(offsets, overlap <= nms)
-        asked, boxes = own[rows < offsets[1:]], proposals.boxes[rows[rows < offsets[1:]]]
-
-        yes = annotator.verify(asked, boxes)
-        verifications[asked] += 1
-        is_open[asked[yes]] = False
-        rejected_pair = np.concatenate([rejected_pair, asked[~yes]])
-        rejected = np.concatenate([rejected, boxes[~yes]])
-        outcome = asked[yes], boxes[yes], ~yes[yes], verifications[asked[yes]]
-        done.append(Batch(len(asked), len(asked), *outcome))
+    still_open: Ints = np.arange(pairs)
+    past = Transcript.empty()
+    while len(done) < rounds and len(still_open):
+        series, annotator = prepare(collect(done), still_open)
+        state = DialogState.resume(series, still_open, past, nms)
+        questions = VerifyAtMost().choose(state.only(state.has_proposal))
+        state.advance(questions, annotator.answer(questions))
+        still_open, past = state.open, Transcript.join([past, state.transcript])
+        done.append(Batch(state.transcript))
         yield done[-1]
-    if is_open.any():
-        yield draw(np.flatnonzero(is_open), annotator, verifications[is_open])
+    if len(still_open):
+        yield Batch(hold_dialogs(VerifyAtMost(0), DialogState.start(series, still_open), annotator))

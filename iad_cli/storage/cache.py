@@ -1,4 +1,4 @@
-"""The stage cache: a folder for each result, named by a digest of everything it was made from.
+"""The stage cache: a folder for each result, named by a digest of its inputs and its code.
 
 An entry is built beside its place, under a lock, and renamed into it. So a kill leaves no half
 entry, and jobs that want one entry build it once. Its manifest holds its files' digests, and
@@ -10,6 +10,7 @@ import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +20,18 @@ from platformdirs import user_cache_path
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import stderr
 from iad_cli.storage.files import digest, digest_path, write_json
+from iad_cli.storage.source_digest import digest_source
 
-FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 STAGES = (
     *("boxes", "features", "weak-detector", "views", "masks"),  # the built-in detectors' steps
-    *("train-detector", "map"),
-    *("detect", "featurize", "train-prob", "train-rl", "train-plus", "simulate-dialogs", "segment"),
+    *("detect", "featurize", "simulate-dialogs", "segment", "map"),
+    "train-*",  # a detector, or a strategy by the name of its keys
 )
+
+
+def is_stage(name: str) -> bool:
+    return any(fnmatchcase(name, stage) for stage in STAGES)
 
 
 def cache_root(cache_dir: str | None) -> Path:
@@ -38,13 +43,27 @@ def cache_root(cache_dir: str | None) -> Path:
 class Cache:
     root: Path
 
-    def fetch(self, stage: str, inputs: Any, about: str, build: Callable[[Path], None]) -> Path:
+    @classmethod
+    def at(cls, cache_dir: str | None) -> "Cache":
+        """Return the cache that the key `cache_dir` names."""
+        return cls(cache_root(cache_dir))
+
+    def fetch(
+        self,
+        stage: str,
+        inputs: Any,
+        about: str,
+        build: Callable[[Path], None],
+        part: object = None,
+    ) -> Path:
         """Return the folder that `build` fills for these `inputs`; its name is their key.
 
-        `about` tells a person what the entry is.
+        The key covers the code that `build`'s module imports, and that of the `part`, such as a
+        detector, that `build` has been handed. `about` tells a person what the entry is.
         """
-        assert stage in STAGES
-        entry = self.root / stage / digest(FORMAT_VERSION, stage, inputs)
+        assert is_stage(stage)
+        modules = [build.__module__] + [type(part).__module__] * (part is not None)
+        entry = self.root / stage / digest(stage, inputs, list(map(digest_source, modules)))
         try:
             entry.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(entry.with_suffix(".lock")):
@@ -66,7 +85,7 @@ def _build(entry: Path, about: str, build: Callable[[Path], None]) -> None:
     partial.mkdir()
     try:
         build(partial)
-        manifest = {"format_version": FORMAT_VERSION, "about": about, "files": _digests(partial)}
+        manifest = {"about": about, "files": _digests(partial)}
         write_json(partial / MANIFEST, manifest)
         partial.rename(entry)
     finally:

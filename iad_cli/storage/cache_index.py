@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from iad_cli.core.errors import IadError
-from iad_cli.storage.cache import MANIFEST, STAGES
+from iad_cli.storage.cache import MANIFEST, STAGES, is_stage
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def list_entries(root: Path, selectors: Sequence[str]) -> list[Entry]:
     folders = [
         folder
         for stage in STAGES
-        for folder in sorted((root / stage).glob("*/"))
+        for folder in sorted(root.glob(f"{stage}/*/"))
         if re.fullmatch(r"[0-9a-f]{32}(\.partial)?", folder.name)
     ]
 
@@ -42,7 +42,7 @@ def list_entries(root: Path, selectors: Sequence[str]) -> list[Entry]:
         )
 
     for selector in selectors:
-        if selector not in STAGES and not any(selects(selector, folder) for folder in folders):
+        if not is_stage(selector) and not any(selects(selector, folder) for folder in folders):
             raise IadError(f"'{selector}' is no entry's key, and none of: {', '.join(STAGES)}.")
     chosen = [f for f in folders if not selectors or any(selects(s, f) for s in selectors)]
     return [_describe(folder) for folder in chosen]

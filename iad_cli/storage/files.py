@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, digests of their contents, and format versions."""
+"""Writing files whole or not at all, and digests of their contents."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replace_folder(path: Path) -> Iterator[Path]:
-    """Like `atomic`, for a folder of our own that an earlier run may have left."""
+    """Like `atomic`, for a folder that an earlier run may have left."""
     with atomic(path) as partial:
         partial.mkdir()
         yield partial
@@ -88,12 +88,3 @@ def digest_path(path: Path) -> str:
         return digest([(name, digest_path(path / name)) for name in list_files(path)])
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
-
-
-def check_version(path: Path, found: object, current: int) -> None:
-    """Refuse a stored file whose format this release does not know."""
-    if found != current:
-        raise IadError(
-            f"{path} has format version {found}, and this release reads version {current}."
-            " Upgrade iad to open it."
-        )

@@ -1,1 +1,1 @@
-"""The learnt strategies, IAD-Prob and IAD-RL."""
+"""Each strategy has a module, and a row in `table`."""

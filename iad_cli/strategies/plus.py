@@ -1,98 +1,161 @@
-"""IAD-Plus's network: the chance that a proposal is accepted, given those that were rejected."""
+"""IAD-Plus: it compares a series' first proposals, and judges them anew after each rejection."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from iad_cli.core.arrays import Bools, Floats, Ints
-from iad_cli.dialogs.plans import Plan
-from iad_cli.dialogs.series import Series
-from iad_cli.dialogs.shortlist import CLUES, LENGTH, build_shortlist
-from iad_cli.strategies.descent import Examples, fit_networks
-from iad_cli.strategies.models import Network, Scaler, constant_network
-from iad_cli.strategies.settings import PlusSettings
-from iad_cli.strategies.training_set import TrainingSet
+from iad_cli.core.arrays import Floats, Ints, leading_false
+from iad_cli.core.errors import require
+from iad_cli.core.randomness import Stream
+from iad_cli.core.settings import Count, NonNegative, OpenShare, Positive
+from iad_cli.dialogs.answered import ASKED, BY_DRAWN_BOX, GIVEN, AnsweredProposals
+from iad_cli.dialogs.questions import Costs
+from iad_cli.dialogs.state import DialogState
+from iad_cli.strategies.networks.descent import Batches, DescentSettings, fit_networks
+from iad_cli.strategies.networks.models import (
+    History,
+    Model,
+    Scaler,
+    constant_network,
+    probability,
+)
+from iad_cli.strategies.shortlist import FEATURE_COUNT, LENGTH, build_shortlist
+from iad_cli.strategies.trainer import AgentTrainer, ThresholdAgent, TrainingJob
 
-DEPTH = 4
-"""Training dialogs have up to so many questions."""
+ROLLOUT_DEPTH = 4
 RANK_DECAY = 0.7
-MAX_PAIRS = 20_000
+MAX_DIALOGS = 20_000
+"""Training looks at no more dialogs that were held, and rolls out no more."""
 SCALER_ROWS = 5_000
+BLOCK = 2_000
 
 
-class Lessons(NamedTuple):
-    """Proposals as they looked at some point of a dialog, and whether they are accepted."""
+class PlusAgent(ThresholdAgent):
+    """Its candidate is the likeliest of the shortlist. When all are rejected, it draws."""
 
-    clues: Floats
+    def candidates(self, state: DialogState) -> tuple[Ints, Floats]:
+        proposal, chance = state.next_proposal, np.empty(len(state.open))
+        for start in range(0, len(state.open), BLOCK):
+            block = slice(start, start + BLOCK)
+            shortlist = build_shortlist(state.series, state.open[block])
+            every = np.arange(len(shortlist.real))
+            rejected = state.rejected[shortlist.proposals] & shortlist.real
+            features, is_open = shortlist.features(every, rejected)
+            chances = np.full(is_open.shape, -1.0)
+            chances[is_open] = probability(self.model, features, shortlist.labels_of(is_open))
+            best = chances.argmax(axis=1)
+            proposal[block], chance[block] = shortlist.proposals[every, best], chances[every, best]
+        return proposal, chance
+
+
+@dataclass
+class PlusTrainer(DescentSettings, AgentTrainer):
+    stream: ClassVar = Stream.PLUS
+
+    steps: Count = 1000
+    batch_size: Count = 256
+    l2: NonNegative = 10.0
+    units: Count = 32
+    softness: Positive = 0.06
+    """A training target is sigmoid((IoU - alpha) / softness)."""
+    refit_at: list[OpenShare] = field(default_factory=lambda: [0.1, 0.25, 0.5])
+    """When these shares of a job in `iad run` are done, it trains again with the answers."""
+
+    def __post_init__(self) -> None:
+        rising = all(a < b for a, b in pairwise(self.refit_at))
+        require(rising, "plus.refit_at", self.refit_at, "rising shares")
+
+    def online_refits(self) -> list[float]:
+        return self.refit_at
+
+    def agent(self, model: Model, costs: Costs) -> PlusAgent:
+        return PlusAgent(model, costs)
+
+    def fit_models(self, jobs: Sequence[TrainingJob]) -> list[tuple[Model, History]]:
+        """A job with nothing to learn from gets a network that gives even odds."""
+        sets = {}
+        for index, job in enumerate(jobs):
+            parts = rollout_examples(job.answered, job.generator, self.softness)
+            examples = Examples.join([*parts, *asked_examples(job.answered)])
+            if examples.weights.any():
+                sets[index] = self._sample(examples, job.generator)
+        networks = fit_networks(list(sets.values()), [self.units], jobs[0].classes, self)
+        fitted = dict(zip(sets, networks, strict=True))
+        even_odds = constant_network([0], FEATURE_COUNT, jobs[0].classes)
+        return [fitted.get(index, (even_odds, {})) for index in range(len(jobs))]
+
+    def _sample(self, examples: "Examples", generator: np.random.Generator) -> Batches:
+        features, labels, targets, weights = examples
+        size = self.steps, self.batch_size
+        rows = generator.choice(len(weights), size, p=weights / weights.sum())
+        scaler = Scaler.fit(features[rows.ravel()[:SCALER_ROWS]])
+        scaled = scaler(features).astype(np.float32).take(rows, axis=0)
+        return Batches(scaled, labels[rows], targets[rows], scaler, weights.sum(), generator)
+
+
+class Examples(NamedTuple):
+    """These are proposals as they looked at some turn of a dialog, and their chance of a yes."""
+
+    features: Floats
     labels: Ints
-    targets: Floats | Bools
+    targets: Floats
     weights: Floats
 
     @classmethod
-    def join(cls, parts: Sequence["Lessons"]) -> "Lessons":
-        none = cls(np.zeros((0, CLUES), np.float32), np.zeros(0, int), np.zeros(0), np.zeros(0))
-        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+    def join(cls, parts: Sequence["Examples"]) -> "Examples":
+        features, none = np.zeros((0, FEATURE_COUNT), np.float32), np.zeros(0)
+        empty = cls(features, none.astype(int), none, none)
+        return cls(*map(np.concatenate, zip(empty, *parts, strict=True)))
 
 
-def fit_plus(
-    sets: Sequence[Lessons],
-    generators: Sequence[np.random.Generator],
-    classes: int,
-    settings: PlusSettings,
-) -> list[Network]:
-    """Fit a network to each set, with that set's generator. An empty set's gives even odds."""
-    usable = [index for index, lessons in enumerate(sets) if len(lessons.labels)]
-    examples = [_sample(sets[index], generators[index], settings) for index in usable]
-    networks = fit_networks(examples, [settings.units], classes, settings)
-    fitted = dict(zip(usable, networks, strict=True))
-    return [fitted.get(i) or constant_network([0], CLUES, classes) for i in range(len(sets))]
+def asked_examples(answered: AnsweredProposals) -> list[Examples]:
+    """Return each question that was asked, with the rejections before it and its answer."""
+    dialogs = _dialogs_with(answered, answered.source == ASKED)[-MAX_DIALOGS:]
+    shortlist = build_shortlist(answered.series, dialogs)
+    turns = np.where(shortlist.real, answered.turn[shortlist.proposals], -1)
+    examples = []
+    for turn in range(turns.max(initial=-1) + 1):
+        going, rank = (turns == turn).nonzero()
+        features, is_open = shortlist.features(going, (turns[going] >= 0) & (turns[going] < turn))
+        asked = (turns[going] == turn)[is_open]
+        yes = answered.accepted[shortlist.proposals[going, rank]].astype(float)
+        examples.append(Examples(features[asked], shortlist.labels[going], yes, np.ones(len(yes))))
+    return examples
 
 
-def rehearse(data: TrainingSet, generator: np.random.Generator, softness: float) -> Lessons:
-    """Walk each pair in a random order that favours its top, and note every open entry on the way.
+def rollout_examples(
+    answered: AnsweredProposals, generator: np.random.Generator, softness: float
+) -> list[Examples]:
+    """Go on from where each dialog stopped, in a random order that favours its top proposals.
 
-    An entry counts by the chance that a dialog gets that far and would consider it. Its target is
+    That needs the answers to what was not asked, which a training fold or a drawn box gives. A
+    verified box does not: it would make every other proposal look wrong. Each open proposal on
+    the way counts by the chance that a dialog gets that far and would consider it. Its target is
     softened by how narrowly it passes or fails, which says more than a yes or a no.
     """
-    pairs = generator.permutation(len(data.image))[:MAX_PAIRS]
-    shortlist, every = build_shortlist(data.series, pairs), np.arange(len(pairs))
-    soft = data.accepted if data.margin is None else expit(data.margin / softness)
-    target = soft[shortlist.entries]
+    known = (answered.source == GIVEN) | (answered.source == BY_DRAWN_BOX)
+    dialogs = generator.permutation(_dialogs_with(answered, known))[:MAX_DIALOGS]
+    shortlist, every = build_shortlist(answered.series, dialogs), np.arange(len(dialogs))
+    margin = np.nan_to_num(answered.margin[shortlist.proposals])
+    target = (1 + np.tanh(margin / softness / 2)) / 2
     appeal = RANK_DECAY ** np.arange(LENGTH) * shortlist.strength.clip(1e-3) ** 0.3
+    appeal *= known[shortlist.proposals]
 
-    steps, reach, rejected = [], np.ones(len(pairs)), np.zeros_like(shortlist.real)
-    for _ in range(DEPTH):
-        clues, is_open = shortlist.clues(every, rejected)
-        labels = data.series.labels[pairs[is_open.nonzero()[0]]]
-        steps.append(Lessons(clues, labels, target[is_open], (reach[:, None] * appeal)[is_open]))
+    examples, reach = [], np.ones(len(dialogs))
+    rejected = (answered.turn[shortlist.proposals] >= 0) & shortlist.real
+    for _ in range(ROLLOUT_DEPTH):
+        features, is_open = shortlist.features(every, rejected)
+        weights = (reach[:, None] * appeal)[is_open]
+        examples.append(Examples(features, shortlist.labels_of(is_open), target[is_open], weights))
         asked = (is_open * appeal**2 / generator.exponential(size=appeal.shape)).argmax(axis=1)
         rejected[every, asked] = True
         reach = reach * (1 - target[every, asked])
-    return Lessons.join(steps)
+    return examples
 
 
-def recall(series: Series, plan: Plan, questions: Ints, accepted: Bools) -> Lessons:
-    """Note what was asked in dialogs that had so many `questions`, the last perhaps `accepted`."""
-    assert plan.order is not None
-    pairs = np.flatnonzero(questions)[-MAX_PAIRS:]
-    shortlist, steps = build_shortlist(series, pairs), []
-    rejected = np.zeros_like(shortlist.real)
-    for step in range(questions.max(initial=0)):
-        going = np.flatnonzero(questions[pairs] > step)
-        own, first = pairs[going], series.offsets[pairs[going]]
-        asked = np.arange(LENGTH) == (plan.order[first + step] - first)[:, None]
-        clues, is_open = shortlist.clues(going, rejected[going])
-        yes = accepted[own] & (questions[own] == step + 1)
-        steps.append(Lessons(clues[asked[is_open]], series.labels[own], yes, np.ones(len(own))))
-        rejected[going] |= asked
-    return Lessons.join(steps)
-
-
-def _sample(lessons: Lessons, generator: np.random.Generator, settings: PlusSettings) -> Examples:
-    clues, labels, targets, weights = lessons
-    size = settings.steps, settings.batch_size
-    batches = generator.choice(len(weights), size, p=weights / weights.sum())
-    scaler = Scaler.fit(clues[batches.ravel()[:SCALER_ROWS]])
-    return Examples(clues, labels, targets, scaler, batches, weights.sum(), generator)
+def _dialogs_with(answered: AnsweredProposals, flags: np.ndarray) -> Ints:
+    series = answered.series
+    return np.flatnonzero(leading_false(series.offsets, flags) < series.lengths)

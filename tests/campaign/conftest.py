@@ -53,7 +53,7 @@ def right_answers():
 
     def look_up(folder, annotator=1):
         with open_campaign(folder) as campaign:
-            job, items = campaign.job, campaign.ledger.people[annotator].task.items
+            job, items = campaign.job, campaign.state.people[annotator].task.items
         return [
             bool(job.controls.correct[~i] if i < 0 else job.arrays["scores"][i] > 0.8)
             for i in items

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,7 @@ from PIL import Image
 
 from iad_cli import load_dataset
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.desk import Desk
+from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.learning import learn
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
@@ -24,10 +26,12 @@ INIT = "campaign", "init", "job", "--images=images"
 def answer(folder, truthful, pairs):
     with open_campaign(folder) as campaign:
         campaign.store.enrol("simulated")
-        desk = Desk(campaign)
-        while (question := desk.next(1))["finished"] < pairs:
+        dispatcher = Dispatcher(campaign)
+        while (question := dispatcher.next(1))["finished"] < pairs:
             reply = truthful(question)
-            desk.answer(1, question["id"], reply["answer"], reply.get("box"), reply["seconds"])
+            dispatcher.answer(
+                1, question["id"], reply["answer"], reply.get("box"), reply["seconds"]
+            )
 
 
 @pytest.mark.parametrize(
@@ -56,7 +60,11 @@ def test_labels_as_people_save_them(boxes, tmp_path, text):
         ("--labels=bare.csv", "Put image,class on its first line"),
         ("--labels=other.csv", "that are not in"),
         ("--classes=,", "names no class"),
-        ("--classes=cat detector=weak", "strong with --classes"),
+        ("--classes=cat detector=weak", "Give --labels, or use detector=strong"),
+        ("--classes=cat detector=light", "trained already"),
+        ("--labels=truth auto_accept.precision=0.9", "unless campaign.strategy=IAD-Auto"),
+        ("--classes=cat campaign.strategy=IAD-Auto auto_accept.precision=0.9", "needs --labels"),
+        ("--labels=truth campaign.strategy=best", "Choose from: D, V1D"),
         ("--classes=cat campaign.retrain=true", "unset with --classes"),
         ("--classes=bird --controls=truth", "gives no control"),
         ("--labels=other.csv dataset.split=val", "unset with a CSV"),
@@ -137,9 +145,20 @@ def test_the_built_in_detector_is_retrained_for_the_open_pairs(voc2007, dinov2, 
     iad_ok(*INIT, "--labels=images", "prob.classifier=logistic", *quick.split())
     answer(tmp_path / "job", Truthful(load_truth(DatasetSettings(str(images))), 0.7), 8)
     with open_campaign(tmp_path / "job") as campaign:
-        before, finished = campaign.work.planned.proposals, campaign.ledger.finished
+        before, finished = campaign.work.learnt.proposals, campaign.state.finished
         learn(tmp_path / "job", 1)
-        campaign.work.load_learnt()
+    with open_campaign(tmp_path / "job") as campaign:
+        after = campaign.work.learnt.proposals
     for pair, done in enumerate(finished):
-        old, new = (own.take(np.array([pair])) for own in (before, campaign.work.planned.proposals))
+        old, new = (own.take(np.array([pair])) for own in (before, after))
         assert np.array_equal(old.boxes, new.boxes) == done
+
+
+@pytest.mark.parametrize("strategy", ["D", "IAD-Prob"])
+def test_with_a_file_of_detections_no_model_library_is_loaded(truthful, tmp_path, strategy):
+    arguments = *INIT, "--labels=truth", "--detections=found", f"campaign.strategy={strategy}"
+    command = [sys.executable, "-X", "importtime", "-m", "iad_cli", *arguments]
+    log = subprocess.run(command, capture_output=True, text=True, check=True, cwd=tmp_path).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "pandas" in loaded
+    assert not loaded & {"torch", "transformers", "sklearn", "scipy.stats"}

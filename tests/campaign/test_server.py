@@ -58,7 +58,7 @@ def test_a_kill_loses_no_acknowledged_answer(boxes, truthful):
             with open_campaign(folder) as campaign:
                 assert all(map(campaign.store.has_answered, acknowledged))
                 assert len(set(acknowledged)) == len(acknowledged) >= wanted
-                assert campaign.ledger.tally.total() >= len(acknowledged)
+                assert campaign.state.tally.total() >= len(acknowledged)
 
 
 def test_it_learns_in_the_background(boxes, truthful, status):

@@ -1,7 +1,7 @@
 import torch
 from torchvision.models.detection._utils import Matcher
 
-from iad_cli.detectors.faster_rcnn import ignoring_far_regions
+from iad_cli.detectors.faster_rcnn.model import ignoring_far_regions
 from tests.generated import copy_sample, experiment
 
 
@@ -27,5 +27,6 @@ def test_it_fits_a_few_images_and_its_checkpoint_serves_a_run(iad_ok, voc2007, r
             *data, f"detector.checkpoint={steps}/detector.safetensors"
         ).detection.table
         accepted.append(table.first_accepted(0.5).mean())
+    assert "was trained on 4 of these 4 images" in table.notes[0]
     assert accepted[0] <= 0.4
     assert accepted[1] >= 0.8

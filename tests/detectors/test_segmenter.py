@@ -3,7 +3,7 @@ import torch
 from transformers import SamVisionConfig
 from transformers.models.sam.modeling_sam import SamVisionAttention
 
-from iad_cli.detectors.segmenter import position_bias
+from iad_cli.detectors.masks.sam import position_bias
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])

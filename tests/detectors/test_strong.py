@@ -6,8 +6,8 @@ from PIL import Image
 from iad_cli.core.boxes import xyxy_from_cxcywh
 from iad_cli.core.errors import IadError
 from iad_cli.detectors import hardware
-from iad_cli.detectors.settings import StrongSettings
-from iad_cli.detectors.strong import StrongDetector
+from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.detectors.strong.model import Detr
 
 
 def test_the_fast_path_computes_what_the_plain_model_does(detr, voc2007):
@@ -22,7 +22,7 @@ def test_the_fast_path_computes_what_the_plain_model_does(detr, voc2007):
     scores, queries = plain.logits[0].softmax(dim=1)[:, model.config.label2id["airplane"]].topk(2)
 
     labels = np.array([0])
-    detector = StrongDetector(StrongSettings(precision="float32"), ["aeroplane"], labels)
+    detector = Detr(StrongSettings(precision="float32"), ["aeroplane"], labels, "cpu")
     our_boxes, our_scores = detector.propose(image, labels)
     assert our_scores[0, :2] == pytest.approx(scores.numpy(), abs=1e-3)
     expected = xyxy_from_cxcywh(plain.pred_boxes[0, queries].numpy())
@@ -31,12 +31,12 @@ def test_the_fast_path_computes_what_the_plain_model_does(detr, voc2007):
 
 def test_classes_that_the_model_lacks_are_named(detr):
     with pytest.raises(IadError, match=r"no class for: unicorn, yeti\."):
-        StrongDetector(StrongSettings(), ["cat", "unicorn", "unused", "yeti"], np.array([0, 1, 3]))
+        Detr(StrongSettings(), ["cat", "unicorn", "unused", "yeti"], np.array([0, 1, 3]), "cpu")
 
 
 def test_a_model_that_cannot_be_loaded_is_named(tmp_path):
     with pytest.raises(IadError, match=r"detector\.model=.* cannot be loaded"):
-        StrongDetector(StrongSettings(model=str(tmp_path)), ["cat"], np.array([0]))
+        Detr(StrongSettings(model=str(tmp_path)), ["cat"], np.array([0]), "cpu")
 
 
 @pytest.mark.parametrize(
@@ -51,3 +51,27 @@ def test_a_model_that_cannot_be_loaded_is_named(tmp_path):
 def test_bfloat16_is_used_only_where_it_is_fast(monkeypatch, capabilities, precision, dtype):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
     assert hardware.pick_dtype(torch.device("cpu"), precision) == dtype
+
+
+@pytest.mark.parametrize(
+    ("accelerator", "name", "device"),
+    [
+        (None, "auto", "cpu"),
+        ("cuda", "auto", "cuda"),
+        ("cuda", "cpu", "cpu"),
+        ("cuda", "cuda:1", "cuda:1"),
+        ("mps", "mps", "mps"),
+        ("cuda", "cuda:2", None),
+        ("cuda", "mps", None),
+        (None, "cuda", None),
+    ],
+)
+def test_the_device_is_the_one_named_or_else_refused(monkeypatch, accelerator, name, device):
+    found = accelerator and torch.device(accelerator)
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available: found)
+    monkeypatch.setattr(torch.accelerator, "device_count", lambda: 2)
+    if device:
+        assert hardware.pick_device(name) == torch.device(device)
+    else:
+        with pytest.raises(IadError, match=f"device={name} is not available"):
+            hardware.pick_device(name)

@@ -7,7 +7,7 @@ import torch
 
 from iad_cli.core.boxes import iou
 from iad_cli.core.errors import IadError
-from iad_cli.detectors.settings import WeakSettings
+from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.detectors.weak.voting import vote_boxes
 from tests.generated import copy_sample, experiment, voc_object
@@ -22,7 +22,9 @@ def test_image_level_labels_are_enough_to_find_planted_squares():
         features[image, y : y + 4, x : x + 5] += looks[label[image]]
 
     settings = WeakSettings(grid=12, steps=150)
-    localizer = train_localizer(features, label[:, None] == range(3), settings, generator)
+    localizer = train_localizer(
+        features, label[:, None] == range(3), settings, generator, torch.device("cpu")
+    )
     found = [localizer.propose(features[i], label[[i]], settings)[0][0, 0] for i in range(60)]
     assert iou(np.array(found), np.hstack([corner, corner + np.array([5, 4])]) / 12).min() > 0.7
 

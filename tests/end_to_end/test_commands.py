@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from iad_cli.strategies.agent import read_agent
+from iad_cli.strategies.agent_file import read_agent
 
 HEADER = (
     "dataset,detector,scenario,alpha,verify_seconds,draw_seconds,seed,fold,strategy,"
@@ -123,18 +123,25 @@ def test_dialogs_are_pictured_where_images_are_at_hand(iad_ok, voc2007):
 @pytest.mark.parametrize(
     ("arguments", "named"),
     [
-        (["run", "alpah=0.7"], ["'alpah'", "Did you mean alpha?", "alpha, seed"]),
+        (["run", "alpah=0.7"], ["'alpah'", "Did you mean alpha?", "alpha, verify_seconds"]),
         (["run", "+alpah=0.7"], ["'alpah'"]),
         (["run", "prob.clasifier=mlp"], ["Did you mean prob.classifier?", "prob.sort"]),
         (["run", "alpha=7"], ["alpha=7", "above 0 and at most 1"]),
         (["run", "alpha=nan"], ["alpha=nan"]),
-        (["run", "alpha=high"], ["alpha", "'high'", "Float"]),
+        (["run", "alpha=high"], ["alpha=high", "valid number"]),
         (["run", "alpha"], ["key=value"]),
         (["run", "alpha=0.5,0.7"], ["Add -m"]),
         (["run", "-m", "alpha=0.5,7"], ["alpha=7"]),
         (["run", "scenario=fast"], ["scenario=fast", "strong_fast, strong_slow, weak_fast"]),
         (["run", "detector=yolo"], ["file, light, strong, weak"]),
         (["run", "strategies=best"], ["paper, fixed, all"]),
+        (["run", "strategies=[D,best]"], ["strategies=best", "D, V1D", "IAD-Plus", "lower bound"]),
+        (["run", "strategies=[D,D]"], ["without repeats"]),
+        (["run", "strategies=[]"], ["one name or more"]),
+        (["run", "strategies=[IAD-Auto]"], ["auto_accept.precision", "such as 0.95"]),
+        (["run", "device=gpu"], ["cpu, cuda, cuda:N or mps"]),
+        (["run", "detector.kind=strong"], ["no key 'detector.kind'"]),
+        (["run", "prob.units=[5,0]"], ["prob.units=0", "1 or more"]),
         (["run", "prob.classifier=svm"], ["mlp, logistic, forest"]),
         (["run", "draw_seconds=0"], ["draw_seconds=0", "above 0"]),
         (["run", "dataset.path=nowhere"], ["dataset.path=nowhere does not exist", "VOC2007"]),

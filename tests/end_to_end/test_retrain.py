@@ -13,6 +13,7 @@ import pytest
 import torch
 
 from iad_cli import IadError, load_dataset
+from iad_cli.config import load_settings
 from tests.end_to_end.test_scale_out import entries
 from tests.generated import copy_sample, experiment
 
@@ -100,7 +101,7 @@ def test_a_killed_run_resumes_at_its_last_batch(iad_ok, small, sample):
         assert Path("resumed", name).read_bytes() == Path("whole", name).read_bytes()
 
 
-def test_a_cached_detector_keeps_its_lens_where_a_new_one_differs(
+def test_a_cached_detector_keeps_its_encoder_where_a_new_one_differs(
     iad_ok, small, sample, monkeypatch
 ):
     arguments = "retrain", *small, "retrain.methods=[V1D]"
@@ -115,9 +116,10 @@ def test_a_cached_detector_keeps_its_lens_where_a_new_one_differs(
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("detector=strong", "light or fasterrcnn"),
+        ("retrain.switch_to=light", "trained afresh"),
         ("scenario=strong_fast", "weak_fast or weak_slow"),
-        ("retrain.methods=[IAD-RL]", "Choose from: IAD-Prob, V-hor, X, V1D"),
+        ("retrain.methods=[best]", "Choose from: V-hor, X, D, V1D"),
+        ("retrain.methods=[lower bound]", "a bound holds for one detector"),
         ("retrain.batches=[0.5,0.5]", "sum to 100"),
         ("retrain.round=3", "Did you mean retrain.rounds?"),
         ("folds=3", "There is no key 'folds'"),
@@ -132,3 +134,28 @@ def test_a_slip_gets_a_short_message(iad, override, message):
 
 def test_a_test_set_with_training_images_is_refused(iad, small, sample):
     assert "shares images" in iad("retrain", *small, f"test.path={sample / 'data'}")[1]
+
+
+def test_iad_plus_retrains_with_a_noisy_annotator(iad_ok, small):
+    keys = "annotator=noisy", "retrain.methods=[IAD-Plus]", "plus.steps=60", "device=cpu"
+    iad_ok("retrain", *small, *keys, "hydra.run.dir=run")
+    results = pd.read_csv("run/results.csv")
+    assert (results.method.tolist(), results.drawn_fraction[0]) == (["IAD-Plus"] * 3, 1)
+    assert results.mean_iou[0] == pytest.approx(0.88, abs=0.05)
+    assert results.seconds_per_box[0] != 7
+
+
+def test_a_trained_detector_can_take_over_from_a_file(iad_ok, small, sample, monkeypatch):
+    truth = load_dataset(sample / "data").to_frame()
+    truth.assign(score=1).drop(columns=["width", "height"]).to_csv("found.csv", index=False)
+    monkeypatch.setattr(  # it has no keys, and would take minutes at its defaults
+        "iad_cli.experiments.retraining.settings.detector_settings",
+        lambda *_, **__: load_settings(small, "retrain").detector,
+    )
+    others = [key for key in small if not key.startswith("detector.")]
+    keys = *others, "detector=file", "detector.path=found.csv", "retrain.methods=[V1D]"
+    iad_ok("retrain", *keys, "hydra.run.dir=kept")
+    iad_ok("retrain", *keys, "retrain.switch_to=light", "hydra.run.dir=switched")
+    assert pd.read_csv("kept/results.csv").drawn_fraction.tolist() == [0, 0, 0]
+    assert pd.read_csv("switched/results.csv").drawn_fraction.min() > 0
+    assert [Path(run, "detector.safetensors").exists() for run in ("kept", "switched")] == [0, 1]

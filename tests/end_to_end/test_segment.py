@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from iad_cli.experiments.pool_table import read_pool
 from iad_cli.experiments.shipped import POOL
+from iad_cli.simulation.pool_table import read_pool
 from tests.end_to_end.test_scale_out import entries
 
 

@@ -10,12 +10,12 @@ import torch
 from iad_cli.core.arrays import take_groups
 from iad_cli.core.boxes import iou
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from iad_cli.detectors.settings import StrongSettings, WeakSettings
+from iad_cli.detectors.table import detector_settings
+from iad_cli.detectors.weak.detector import WeakDetector
 from iad_cli.detectors.weak.localizer import Localizer
-from iad_cli.detectors.weak_run import WeakRun
-from iad_cli.dialogs.annotator import measure_iou
-from iad_cli.experiments.proposal_table import read_table
 from iad_cli.experiments.shipped import TABLES
+from iad_cli.simulation.annotator import Truth
+from iad_cli.simulation.proposal_table import read_table
 from iad_cli.storage.tensors import read_tensors
 from tests.generated import copy_sample, experiment
 
@@ -25,34 +25,32 @@ WEAK_DETECTOR = Path(__file__).parents[1] / "fixtures" / "voc2007-weak-detector.
 def test_the_tables_are_small_and_of_todays_default_settings():
     assert sum(path.stat().st_size for path in TABLES.values()) < 5e6
     for kind, path in TABLES.items():
-        assert read_table(path).recipe == kind().recipe()
+        assert read_table(path).recipe == detector_settings(kind).recipe()
 
 
 @pytest.mark.parametrize("kind", TABLES)
 def test_the_shipped_ious_are_those_of_the_true_boxes(voc2007, kind):
     table, dataset = read_table(TABLES[kind]), load_dataset(DatasetSettings(str(voc2007)))
     assert table.pairs.images.names == dataset.images.names
-    measured = measure_iou(table.proposals, dataset)
+    measured = Truth(dataset).proposal_iou(table.proposals)
     np.testing.assert_allclose(table.iou, measured, atol=1e-4)
     for alpha in (0.5, 0.7):
         assert ((table.iou >= alpha) == (measured >= alpha)).all()
 
 
-@pytest.mark.parametrize(("kind", "name"), [(StrongSettings, "strong"), (WeakSettings, "weak")])
-def test_detecting_again_gives_the_shipped_rows(
-    voc2007, detr, dinov2, tmp_path, monkeypatch, kind, name
-):
+@pytest.mark.parametrize("kind", TABLES)
+def test_detecting_again_gives_the_shipped_rows(voc2007, detr, dinov2, tmp_path, monkeypatch, kind):
     shipped = read_table(TABLES[kind])
     # Training takes all 5,011 images, so the weak detector's weights are kept beside its table.
     trained = Localizer.from_tensors(read_tensors(WEAK_DETECTOR)[0], torch.device("cpu"))
 
-    def train(run, _):
+    def train(run):
         own = [shipped.pairs.classes.index(label) for label in run.pairs.classes]
         return replace(trained, classes=trained.classes[own])
 
-    monkeypatch.setattr(WeakRun, "train", train)
+    monkeypatch.setattr(WeakDetector, "train_localizer", train)
     sample = copy_sample(voc2007, tmp_path / "sample", 12)
-    fresh = experiment(f"dataset.path={sample}", f"detector={name}").detection.table
+    fresh = experiment(f"dataset.path={sample}", f"detector={kind}").detection.table
 
     image = np.array([shipped.pairs.images.names.index(n) for n in fresh.pairs.images.names])
     label = np.array([shipped.pairs.classes.index(label) for label in fresh.pairs.classes])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iad_cli.propagation.search import Fate, Search
+from iad_cli.propagation.search import Search, Verdict
 from iad_cli.propagation.settings import ORDERS, SearchSettings
 from iad_cli.propagation.tree import Forest, grow_forest
 
@@ -38,10 +38,10 @@ def start(forest, budget=np.inf, seed=0, **settings):
 
 def answer_first(yes, **settings):
     search = start(forest_of(((50, 0.9), (50, 0.8))), **settings)
-    asked = search.questions()
+    asked = search.pending()
     assert len(set(asked)) == 15
-    search.answer(asked, np.arange(15) < yes)
-    return search, asked, search.questions()
+    search.record(asked, np.arange(15) < yes)
+    return search, asked, search.pending()
 
 
 def test_13_of_15_accepts_the_cluster_less_its_noes():
@@ -67,7 +67,7 @@ def test_a_low_score_splits_without_a_question_and_a_small_cluster_is_asked_whol
     search = start(forest_of(((6, 0.9), (30, 0.2))))
     outcome = search.run(lambda masks: masks >= 0)
     assert sorted(outcome.asked) == sorted(outcome.accepted) == list(range(6))
-    assert not len(start(forest_of(((6, 0.9), (30, 0.2))), min_size=7).questions())
+    assert not len(start(forest_of(((6, 0.9), (30, 0.2))), min_size=7).pending())
 
 
 @pytest.mark.parametrize(
@@ -96,12 +96,12 @@ def test_a_round_takes_so_many_clusters_a_class_and_answers_in_any_parts():
     good, poor = (20, 0.9), (100, 0.1)
     forest = forest_of((((good, poor), (good, poor)), (good, poor)), good)
     search = start(forest, round_clusters=2, rounds=2)
-    first = search.questions()
+    first = search.pending()
     assert (np.sum(first < 360), np.sum(first >= 360)) == (30, 15)
-    search.answer(first[::2], first[::2] >= 0)
-    assert search.questions().tolist() == first[1::2].tolist()
+    search.record(first[::2], first[::2] >= 0)
+    assert search.pending().tolist() == first[1::2].tolist()
     with pytest.raises(ValueError, match="not an open question"):
-        search.answer(first[:1], np.array([False]))
+        search.record(first[:1], np.array([False]))
     assert len(search.run(lambda masks: masks >= 0).accepted) == 80
     assert len(start(forest, round_clusters=2, rounds=1).run(lambda m: m >= 0).accepted) == 60
 
@@ -130,7 +130,7 @@ def test_no_mask_is_asked_twice_and_the_budget_is_never_passed(seed, masks, budg
     assert len(set(asked)) == len(asked) <= budget
     assert correct[np.intersect1d(asked, outcome.accepted).astype(int)].all()
     for node, decision in search.decisions.items():
-        if decision.fate is Fate.ACCEPTED:
+        if decision.verdict is Verdict.ACCEPTED:
             assert decision.sampled == min(forest.size[node], settings["n_s"] or masks)
             assert decision.yes >= 0.85 * decision.sampled
     if not settings["round_clusters"]:

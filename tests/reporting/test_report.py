@@ -1,4 +1,5 @@
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.reporting import markup
 from iad_cli.reporting.columns import group_runs
 from iad_cli.reporting.report import write_report
-from iad_cli.reporting.runs import RESULT_COLUMNS, Run, read_run, write_run
+from iad_cli.reporting.runs import COMPARISON_COLUMNS, RESULT_COLUMNS, Run, read_run, write_run
 from iad_cli.reporting.store import find_stored
 from iad_cli.reporting.table1 import build_table
 
@@ -26,6 +27,10 @@ def made_up_run(folder="", seconds=SECONDS, settings=None, inputs="same", **stat
     return Run(
         Path(folder), settings or {}, inputs, "", pd.DataFrame(rows, columns=[*RESULT_COLUMNS])
     )
+
+
+def write_plain_run(run):
+    write_run(run, pd.DataFrame({"image": ["a"], "fold": [0]}), None, None)
 
 
 def find_runs(folders):
@@ -111,7 +116,7 @@ def test_runs_on_a_file_that_changed_are_not_pooled():
     ],
 )
 def test_names_stay_text(tmp_path, iad_ok, name, in_markdown, in_latex, in_csv):
-    write_run(made_up_run(tmp_path, detector=name))
+    write_plain_run(made_up_run(tmp_path, detector=name))
     assert name in iad_ok("report", tmp_path)
     assert in_markdown in (tmp_path / "table1.md").read_text()
     assert in_latex in (tmp_path / "table1.tex").read_text()
@@ -120,8 +125,8 @@ def test_names_stay_text(tmp_path, iad_ok, name, in_markdown, in_latex, in_csv):
 
 
 def test_the_latest_of_two_equal_runs_counts(tmp_path):
-    write_run(made_up_run(tmp_path / "a", {"V1D": [1, 1]}))
-    write_run(made_up_run(tmp_path / "b", {"V1D": [2, 2]}))
+    write_plain_run(made_up_run(tmp_path / "a", {"V1D": [1, 1]}))
+    write_plain_run(made_up_run(tmp_path / "b", {"V1D": [2, 2]}))
     os.utime(tmp_path / "b" / "results.csv", (0, 0))
     assert group_runs(find_runs([tmp_path]))[0].seconds == {"V1D": 1}
 
@@ -140,7 +145,36 @@ def test_a_strategy_that_one_column_lacks_shows_as_missing(tmp_path):
     ],
 )
 def test_a_damaged_run_is_named(tmp_path, file, old, new, message):
-    write_run(made_up_run(tmp_path))
+    write_plain_run(made_up_run(tmp_path))
     (tmp_path / file).write_text((tmp_path / file).read_text().replace(old, new))
     with pytest.raises(IadError, match=message):
         find_runs([tmp_path])
+
+
+def compared(run, *rows):
+    return replace(run, comparisons=pd.DataFrame(rows, columns=[*COMPARISON_COLUMNS]))
+
+
+def test_a_lead_within_its_interval_is_marked():
+    sure = compared(made_up_run(), ["IAD-Prob", "V1D", -0.5, -0.7, -0.3])
+    unsure = compared(made_up_run(alpha=0.5), ["IAD-Prob", "V1D", -0.5, -1.1, 0.1])
+    text = markup.markdown(table := table_of(sure, unsure))
+    assert "| <mark>4.50 ± 0.00</mark> ★ (6.81) | <mark>4.50 ± 0.00 †</mark> ★ (5.86) |" in text
+    assert "| seconds saved by IAD-Prob | 0.50 (0.30 to 0.70) | 0.50 (-0.10 to 1.10) † |" in text
+    assert "seconds saved by IAD-Prob: low,0.3,,,-0.1,," in markup.csv(table)
+    assert "†" not in markup.latex(table)
+
+
+def test_a_comparison_with_a_strategy_that_is_not_the_columns_best_is_left_out():
+    (column,) = group_runs([compared(made_up_run(), ["IAD-Prob", "D", -2.5, -3, -2])])
+    assert column.comparisons == {}
+
+
+def test_an_agent_that_asks_in_any_order_is_measured_against_the_oracle_alone():
+    seconds = SECONDS | {"IAD-Plus": [4, 4], "any-order oracle": [1, 1]}
+    shares = table_of(made_up_run(seconds=seconds)).sections[-1]
+    assert {label: cells[0].value for label, cells in shares.items() if "gap" in label} == {
+        "gap closed by IAD-Prob": 0.25,
+        "gap to the oracle closed by IAD-Prob": 0.125,
+        "gap to the oracle closed by IAD-Plus": 0.25,
+    }

@@ -7,20 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iad_cli.core.arrays import owners
 from iad_cli.core.records import Dataset, Images, Objects, Proposals
-from iad_cli.dialogs.annotator import SimulatedAnnotator, measure_iou
-from iad_cli.dialogs.plans import PROB, Costs, plan_by_probability
+from iad_cli.dialogs.questions import Costs, Transcript
 from iad_cli.dialogs.series import build_series
-from iad_cli.schedules.batch import collect
+from iad_cli.schedules.batch import collect, split_batches
 from iad_cli.schedules.horizontal import verify_horizontally
-from iad_cli.schedules.labels import label_series
-from iad_cli.schedules.roles import TruthfulAnnotator
-from iad_cli.schedules.vertical import Vertical, hold, split_batches
-from iad_cli.strategies.agent import Agent
-from iad_cli.strategies.classifiers import fit_classifiers
-from iad_cli.strategies.settings import ProbSettings
-from tests.generated import series_of
+from iad_cli.schedules.learner import Learner
+from iad_cli.schedules.vertical import annotate_vertically
+from iad_cli.simulation.annotator import Drawings, Judgements, SimulatedAnnotator, Truth
+from iad_cli.strategies.fixed import VerifyAtMost
+from iad_cli.strategies.prob import ProbTrainer
+from iad_cli.strategies.table import Method
+from iad_cli.strategies.trainer import Trainer
 
 COUNT, COSTS = 400, Costs(1.8, 7)
 LEFT, RIGHT = np.array([10.0, 10, 40, 40]), np.array([60.0, 10, 90, 40])
@@ -35,79 +33,73 @@ def make_dataset(shift=0):
     return Dataset("generated", images, ["cat"], objects)
 
 
-class Spy:
-    """Plays detector and agent's trainer, and keeps all that each is handed."""
+def preparing(dataset, propose):
+    """Return a `Prepare` for the detector `propose`, which gives three boxes for each pair."""
+    truth, pairs = Truth(dataset), dataset.pairs
+    drawings = Drawings(np.ones(COUNT), truth.pick_objects(np.random.default_rng(0)))
+
+    def prepare(collected, batch):
+        proposals = Proposals.collect(pairs.sizes, batch.repeat(3), *propose(collected, batch))
+        series = build_series(proposals, pairs.sizes, pairs.label, 0.7)
+        judgements = Judgements(
+            truth.proposal_iou(proposals)[series.rows], np.ones(len(series.rows))
+        )
+        return series, SimulatedAnnotator(series, judgements, drawings, 0.7, COSTS)
+
+    return prepare
+
+
+class Spy(Trainer):
+    """It plays the detector and the agent's trainer, and keeps all that each is handed."""
 
     def __init__(self):
-        self.collected, self.lessons, self.proposed = [], [], []
+        self.collected, self.answered, self.proposed = [], [], []
 
     def propose(self, collected, pairs):
         self.collected.append(collected)
         generator = np.random.default_rng(len(collected.pair))
         noise = generator.normal(0, 8 / (1 + len(collected.pair) / 40), (3 * len(pairs), 4))
-        scores = 1 / (1 + abs(noise).sum(axis=1) / 10)
-        sizes, pair = np.full((len(pairs), 2), 100), np.arange(len(pairs)).repeat(3)
-        self.proposed.append(Proposals.collect(sizes, pair, LEFT + noise, scores))
-        return self.proposed[-1]
+        self.proposed.append((LEFT + noise).clip(0))
+        return self.proposed[-1], 1 / (1 + abs(noise).sum(axis=1) / 10)
 
-    def train(self, lessons):
-        self.lessons.append(lessons)
-        settings = ProbSettings(classifier="logistic")
-        (model,) = fit_classifiers([lessons], [np.random.default_rng(0)], 1, settings)
-        return Agent(PROB, model, ["cat"], 0.7, 0.7, COSTS)
+    def fit(self, answered, costs, generator):
+        self.answered.append(answered)
+        return ProbTrainer(classifier="logistic").fit(answered, costs, generator)
 
     def received(self):
-        arrays = [array for own in self.collected for array in (own.pair, own.boxes)]
-        arrays += [array for own in self.lessons for array in (own.accepted, own.series.features)]
-        return [array.tolist() for array in arrays]
+        arrays = [array for boxes in self.collected for array in (boxes.pair, boxes.boxes)]
+        arrays += [array for a in self.answered for array in a.to_tensors().values()]
+        return [array.tobytes() for array in arrays]
 
 
-def annotator_of(dataset):
-    return TruthfulAnnotator(dataset, 0.7, np.random.default_rng(0))
+def annotate(name, dataset, forgets=True):
+    spy, image = Spy(), dataset.pairs.image
+    prepare = preparing(dataset, spy.propose)
+    if name == "V-hor":
+        return list(verify_horizontally(COUNT, 3, prepare, 0.7)), spy
+    method = Method(name, spy if name == "IAD" else VerifyAtMost(2))
+    learner = Learner(method, image, 1, COSTS, (0,), alpha=0.7, forgets=forgets)
+    batches = split_batches(image, [10, 10, 30, 50], np.random.default_rng(0))
+    return list(annotate_vertically(batches, prepare, learner)), spy
 
 
-def annotate(method, dataset, annotator=None):
-    spy, annotator = Spy(), annotator or annotator_of(dataset)
-    batches = split_batches(dataset.pairs.image, [10, 10, 30, 50], np.random.default_rng(0))
-    vertical = Vertical(dataset.pairs, batches, spy.propose, annotator, 0.7, 0.7)
-    schedules = {
-        "IAD": vertical.learning(spy.train),
-        "V2D": vertical.fixed(2),
-        "X": vertical.draw_all(),
-        "V-hor": verify_horizontally(COUNT, 3, spy.propose, annotator, 0.7),
-    }
-    return list(schedules[method]), spy
-
-
-@pytest.mark.parametrize("method", ["IAD", "V2D", "X", "V-hor"])
+@pytest.mark.parametrize("method", ["IAD", "V2D", "V-hor"])
 def test_every_pair_gets_one_good_box_and_every_action_is_paid(method):
-    truthful, actions = annotator_of(make_dataset()), {"verify": 0, "draw": 0}
-
-    class Counting:
-        def verify(self, pairs, boxes):
-            actions["verify"] += len(pairs)
-            return truthful.verify(pairs, boxes)
-
-        def draw(self, pairs):
-            actions["draw"] += len(pairs)
-            return truthful.draw(pairs)
-
-    batches, _ = annotate(method, make_dataset(), Counting())
-    boxes = collect(batches)
+    batches, _ = annotate(method, make_dataset())
+    boxes, whole = collect(batches), Transcript.join([batch.transcript for batch in batches])
     assert boxes.pair.tolist() == list(range(COUNT))
-    assert truthful.verify(boxes.pair, boxes.boxes).all()
-    seconds = sum(batch.seconds(COSTS) for batch in batches)
-    assert seconds == pytest.approx(1.8 * actions["verify"] + 7 * actions["draw"])
-    assert sum(batch.verifications.sum() for batch in batches) == actions["verify"]
+    assert Truth(make_dataset()).iou(boxes.pair, boxes.boxes).min() >= 0.7
+    assert whole.seconds.sum() == pytest.approx(1.8 * whole.shown.sum() + 7 * whole.drawn.sum())
 
 
 @pytest.mark.parametrize("method", ["IAD", "V2D", "V-hor"])
 def test_no_true_box_reaches_detector_or_agent_but_by_a_paid_drawing(method):
     dataset = make_dataset()
     batches, spy = annotate(method, dataset)
-    paid = {tuple(box) for batch in batches for box in batch.boxes[batch.drawn]}
-    proposed = {tuple(box) for own in spy.proposed for box in own.boxes}
-    handed = {tuple(box) for own in spy.collected for box in own.boxes}
+    whole = Transcript.join([batch.transcript for batch in batches])
+    paid = set(map(tuple, whole.boxes[whole.drawn]))
+    proposed = set(map(tuple, np.vstack(spy.proposed)))
+    handed = {tuple(box) for boxes in spy.collected for box in boxes.boxes}
     assert handed <= paid | proposed
     assert handed & proposed
 
@@ -122,62 +114,35 @@ def test_no_true_box_reaches_detector_or_agent_but_by_a_paid_drawing(method):
 
 def test_the_agent_learns_from_the_last_batch_with_the_detector_from_before_it():
     batches, spy = annotate("IAD", make_dataset())
-    assert [len(own.pair) for own in spy.collected] == [0, 40, 80, 200]
-    assert batches[0].dialog_counts()["X"] == 40
-    for batch, proposals, lessons in zip(batches, spy.proposed, spy.lessons, strict=False):
-        assert set(lessons.image) <= set(batch.pair)
-        assert lessons.series.features[:, 0] == pytest.approx(proposals.scores[lessons.series.rows])
-    assert batches[-1].drawn.mean() < batches[1].drawn.mean()
+    assert [len(boxes.pair) for boxes in spy.collected] == [0, 40, 80, 200]
+    assert batches[0].transcript.drawn.tolist() == [True] * 40
+    assert len(spy.answered) == 3
+    for batch, proposed, answered in zip(batches, spy.proposed, spy.answered, strict=False):
+        assert set(answered.image) <= set(batch.transcript.dialog)
+        assert set(map(tuple, answered.series.boxes)) <= set(map(tuple, proposed))
+    assert batches[-1].transcript.drawn.sum() / 200 < batches[1].transcript.drawn.sum() / 40
 
 
-def test_held_dialogs_are_those_that_the_simulator_plays():
-    dataset, pairs = make_dataset(), np.arange(COUNT)
-    proposals = Spy().propose(collect([]), pairs)
-    series = build_series(proposals, dataset.pairs.sizes, dataset.pairs.label, 0.7)
-    plan = plan_by_probability(
-        series.offsets, np.random.default_rng(0).random(len(series.rows)), COSTS
-    )
-    batch, _, _ = hold(pairs, series, proposals.boxes[series.rows], plan, annotator_of(dataset))
-    played = SimulatedAnnotator(measure_iou(proposals, dataset), 0.7, COSTS).follow(plan, series)
-    assert batch.verifications.tolist() == played.verifications.tolist()
-    assert batch.drawn.tolist() == played.drawn.tolist()
+def test_with_a_fixed_detector_the_agent_learns_from_all_batches():
+    images = [set(a.image) for a in annotate("IAD", make_dataset(), forgets=False)[1].answered]
+    assert images[0] < images[1] < images[2]
 
 
 def test_v_hor_moves_away_from_rejected_boxes_and_draws_what_stays_open():
-    dataset = make_dataset()
     wrong, nearly_the_same = np.array([10.0, 60, 40, 90]), np.array([10.0, 60, 40, 89])
 
     def propose(_, pairs):
         boxes = np.tile([wrong, nearly_the_same, LEFT], (len(pairs), 1))
-        pair = np.arange(len(pairs)).repeat(3)
-        boxes[(pairs[pair] < 100) & (boxes[:, 1] == 10)] = 0  # these pairs run out of proposals
-        return Proposals.collect(dataset.pairs.sizes[pairs], pair, boxes, -np.arange(len(pair)))
+        boxes[(pairs.repeat(3) < 100) & (boxes[:, 1] == 10)] = 0  # these run out of proposals
+        return boxes, -np.arange(len(boxes))
 
-    batches = list(verify_horizontally(COUNT, 3, propose, annotator_of(dataset), 0.7))
-    assert [(own.questions, len(own.pair)) for own in batches] == [
-        (400, 0),
-        (300, 300),
-        (0, 0),
-        (0, 100),
-    ]
-    assert (batches[1].dialog_counts()["VV"], batches[3].dialog_counts()["VX"]) == (300, 100)
-
-
-def test_a_proposal_elsewhere_is_no_lesson_unless_it_was_asked():
-    near_miss = LEFT + np.array([0, 0, 30, 0])
-    proposed = np.array([RIGHT, near_miss, LEFT, near_miss, RIGHT, RIGHT, RIGHT])
-    series = series_of([[7, 6, 5, 4], [3, 2], [1]])
-    asked = np.arange(7) == 4
-    lessons = label_series(
-        series, proposed, asked, asked & False, np.array([LEFT] * 3), np.arange(3), 0.7
-    )
-    assert lessons.series.rows.tolist() == [1, 2, 4]
-    assert lessons.accepted.tolist() == [False, True, False]
-    assert lessons.image[owners(lessons.series.offsets)].tolist() == [0, 0, 1]
+    batches = verify_horizontally(COUNT, 3, preparing(make_dataset(), propose), 0.7)
+    counts = [(b.transcript.shown.sum(), b.transcript.delivered.sum()) for b in batches]
+    assert counts == [(400, 0), (300, 300), (0, 0), (0, 100)]
 
 
 def test_each_object_of_a_pair_can_be_the_one_drawn():
-    drawn = annotator_of(make_dataset()).draw(np.arange(COUNT))
+    drawn = Truth(make_dataset()).pick_objects(np.random.default_rng(0))
     assert 0.4 < np.mean(drawn[:, 0] < 50) < 0.6
 
 

@@ -104,3 +104,9 @@ def test_an_entry_that_is_being_built_is_not_cleared(iad_ok, fetch):
         assert "Left 1" in iad_ok("cache", "clear")
         cleared.set()
     assert (entry.result() / "result").exists()
+
+
+def test_changed_code_is_never_served_from_the_cache(fetch, monkeypatch):
+    before = fetch()
+    monkeypatch.setattr("iad_cli.storage.cache.digest_source", lambda module: "edited")
+    assert (fetch() != before, fetch.builds) == (True, 2)

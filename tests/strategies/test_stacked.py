@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from iad_cli.strategies.stacked import StackedNetworks
+from iad_cli.strategies.networks.stacked import StackedNetworks
 
 
 def test_training_follows_torchs_autograd_and_adam():
@@ -10,23 +10,26 @@ def test_training_follows_torchs_autograd_and_adam():
     labels, wanted = generator.integers(3, size=(2, 16)), features[..., :2] ** 2
     decay = [0.01, 0.05]
     ours = StackedNetworks([5, 8, 6, 2], 3, decay, generator.spawn(2))
+    batch = ours.inputs(features, labels)
 
-    arrays = [ours.class_weights, *ours.weights, *ours.biases]
-    tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
-    by_class, w0, w1, w2, b0, b1, b2 = tensors
-    inputs, one_hot = torch.tensor(features), torch.eye(3)[labels]
-    optimizer = torch.optim.Adam(tensors, 0.01)
+    layers = [torch.tensor(weight, requires_grad=True) for weight in ours.weights]
+    inputs = torch.cat([torch.tensor(features), torch.eye(3)[labels]], dim=2)
+    optimizer = torch.optim.Adam(layers, 0.01)
     for _ in range(5):
-        outputs = ((inputs @ w0 + one_hot @ by_class + b0).relu() @ w1 + b1).relu() @ w2 + b2
-        penalty = sum(weight.square().sum(dim=(1, 2)) for weight in tensors[:4]) / 2
+        outputs = inputs
+        for number, layer in enumerate(layers):
+            outputs = outputs.relu() if number else outputs
+            outputs = outputs @ layer[..., :-1].mT + layer[:, None, :, -1]
+        np.testing.assert_allclose(ours(batch).mT, outputs.detach(), atol=1e-3)
+        penalty = sum(layer[..., :-1].square().sum(dim=(1, 2)) for layer in layers) / 2
         loss = (outputs - torch.tensor(wanted)).square().sum() / 16 + penalty @ torch.tensor(decay)
         optimizer.zero_grad()
         loss.backward()
-        expected = torch.cat([tensor.grad.ravel() for tensor in tensors])
-        gradient = ours.gradient(features, labels, lambda outputs: 2 * (outputs - wanted))
+        expected = torch.cat([layer.grad.flatten(1) for layer in layers], dim=1)
+        gradient = ours.gradient(batch, lambda outputs: 2 * (outputs - wanted.mT))
         np.testing.assert_allclose(gradient, expected, atol=1e-3)
         optimizer.step()
-        ours.descend(features, labels, lambda outputs: 2 * (outputs - wanted), 0.01)
+        ours.descend(batch, lambda outputs: 2 * (outputs - wanted.mT), 0.01)
 
-    for array, tensor in zip(arrays, tensors, strict=True):
-        np.testing.assert_allclose(array, tensor.detach(), atol=1e-3)
+    for weight, layer in zip(ours.weights, layers, strict=True):
+        np.testing.assert_allclose(weight, layer.detach(), atol=1e-3)

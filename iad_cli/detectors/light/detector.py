@@ -1,148 +1,172 @@
-"""Training the refiner on collected boxes, and proposing with it."""
+"""The light detector's settings, and its work on a dataset: features, views, then boxes."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
-from torchvision.ops import generalized_box_iou_loss
+from annotated_types import Interval
 
-from iad_cli.core.arrays import Bools, Floats, Ints
-from iad_cli.core.boxes import area, iou, xyxy_from_cxcywh
-from iad_cli.core.matching import Matcher
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.detectors.hardware import pick_device, pick_dtype
-from iad_cli.detectors.light.refiner import Refiner
-from iad_cli.detectors.light.views import Views
-from iad_cli.detectors.settings import LightSettings
-from iad_cli.storage.tensors import Tensors
+from iad_cli.core.records import Collected, Proposals
+from iad_cli.core.settings import Count, Positive
+from iad_cli.detectors.base import Request
+from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.detectors.chunks import ARRAYS, Chunk
+from iad_cli.detectors.features import read_features
+from iad_cli.detectors.pixels import Found
+from iad_cli.detectors.trainable import TrainableDetector, TrainableSettings
+from iad_cli.detectors.weak.detector import WeakDetector, WeakSettings
+from iad_cli.storage.files import digest
+from iad_cli.storage.tensors import (
+    Tensors,
+    read_tensors,
+    with_prefix,
+    without_prefix,
+    write_tensors,
+)
 
-PAIRS_PER_STEP = 16
-LEARNING_RATE = 0.004
-WEIGHT_DECAY = 0.05
-JITTER = 0.2
-"""The spread of a collected box's shifts and of its log scale, to make boxes to start from."""
-REGRESSION_IOU = 0.3
-SCORE_RAMP = 0.35, 0.9
-"""A box's target score rises from 0 to 1 between these IoUs."""
-DUPLICATE_IOU = 0.6
+if TYPE_CHECKING:
+    from iad_cli.detectors.light.views import ViewEncoder, Views
 
+ENCODER, REFINER = "lens", "refiner"
+"""These are the prefixes of the two parts' tensors in a checkpoint."""
+ENCODER_IMAGES = 100
+MIN_PRESENCE = 0.1
+"""Where the classes are not known, one that is less likely than this is not looked for.
 
-class LightDetector:
-    def __init__(self, settings: LightSettings, tensors: Tensors | None = None) -> None:
-        self.settings, self.device = settings, pick_device()
-        self.half = pick_dtype(self.device, settings.precision) == torch.bfloat16
-        self.refiner = Refiner(settings.width)
-        if tensors is not None:
-            self.refiner.load_state_dict({k: torch.from_numpy(v) for k, v in tensors.items()})
-        self.refiner.to(self.device).to(memory_format=torch.channels_last)
-
-    @torch.inference_mode()
-    def propose(self, views: Views, rows: Ints) -> tuple[Floats, Floats]:
-        """Return (N, K, 4) boxes in fractions and (N, K) scores. Places left over have no area."""
-        channels = views.channels(rows).to(self.device)
-        boxes = self._tensor(starting_boxes(views.boxes[rows], self.settings.starts))
-        for number in range(self.settings.passes):
-            boxes, logit = self._refine(channels, boxes, mirror=number % 2 == 1)
-        return _merge_duplicates(boxes.cpu().numpy(), logit.sigmoid().cpu().numpy())
-
-    def fit(
-        self, views: Views, row: Ints, boxes: Floats, complete: bool, generator: np.random.Generator
-    ) -> None:
-        """Learn from (N, 4) `boxes` in fractions, each of the pair in its `row` of `views`."""
-        match = Matcher(boxes, row, len(views.pair))
-        settings = self.settings
-        steps = min(settings.refiner_steps, round(settings.epochs * len(row) / PAIRS_PER_STEP) + 20)
-        optimizer = torch.optim.AdamW(self.refiner.parameters(), weight_decay=WEIGHT_DECAY)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimizer, LEARNING_RATE, total_steps=steps + 1, pct_start=0.1
-        )
-        for _ in track(range(steps), "Training the refiner"):
-            chosen = generator.integers(len(row), size=PAIRS_PER_STEP)
-            starts = self._training_starts(views.boxes[row[chosen]], boxes[chosen], generator)
-            channels, mirror = views.channels(row[chosen]).to(self.device), generator.random() < 0.5
-            with torch.no_grad():  # half the boxes are as a second pass meets them
-                starts[:, 2:] = self._refine(channels, starts[:, 2:], not mirror)[0]
-            refined, logit = (own.flatten(0, 1) for own in self._refine(channels, starts, mirror))
-
-            group = row[chosen].repeat(starts.shape[1])
-            near, target = match(starts.flatten(0, 1).cpu().numpy(), group)
-            misplacement = generalized_box_iou_loss(refined, self._tensor(boxes[target]))
-            found = refined.detach().cpu().numpy()
-            overlap, target = match(found, group)
-            score = self._tensor(np.interp(overlap, SCORE_RAMP, (0, 1)))
-            misjudgement = binary_cross_entropy_with_logits(logit, score, reduction="none")
-            loss = 2 * self._mean(misplacement, near >= REGRESSION_IOU)
-            loss += self._mean(misjudgement, is_about(found, boxes[target]) | complete)
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(self.refiner.parameters(), 1)
-            optimizer.step()
-            schedule.step()
-
-    def to_tensors(self) -> Tensors:
-        return {name: tensor.cpu().numpy() for name, tensor in self.refiner.state_dict().items()}
-
-    def _training_starts(
-        self, weak: Floats, boxes: Floats, generator: np.random.Generator
-    ) -> Tensor:
-        """Return (N, 4, 4): a jittered box and three of those that proposing would start from."""
-        starts = starting_boxes(weak, self.settings.starts)
-        chosen = generator.integers(starts.shape[1], size=(len(starts), 3, 1))
-        centre, size = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
-        shift, scale = generator.normal(0, JITTER, (2, *size.shape))
-        jittered = xyxy_from_cxcywh(
-            np.hstack([centre + shift * size * 0.7, size * np.exp(scale * 1.4)])
-        )
-        own = np.take_along_axis(starts, chosen, axis=1)
-        return self._tensor(np.hstack([jittered[:, None].clip(0, 1), own]))
-
-    def _refine(self, channels: Tensor, boxes: Tensor, mirror: bool) -> tuple[Tensor, Tensor]:
-        if mirror:
-            refined, logit = self._refine(channels.flip(3), _flip(boxes), mirror=False)
-            return _flip(refined), logit
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
-            return self.refiner(channels, boxes)
-
-    def _mean(self, losses: Tensor, counted: Bools) -> Tensor:
-        return losses @ self._tensor(counted / max(counted.sum(), 1))
-
-    def _tensor(self, array: Floats) -> Tensor:
-        return torch.tensor(array, dtype=torch.float32, device=self.device)
+That keeps 99% of VOC 2007 trainval's pairs, and spares all but two or three classes an image.
+"""
+BLOCK = 32
 
 
-def is_about(found: Floats, collected: Floats) -> Bools:
-    """Tell which boxes are attempts at the collected object. Any other may be another object's."""
-    overlap = iou(found, collected)
-    shared = overlap * (area(found) + area(collected)) / (1 + overlap)
-    return (overlap >= REGRESSION_IOU) | (shared >= 0.8 * area(found))
+@dataclass
+class LightSettings(TrainableSettings, WeakSettings):
+    FIXED_BY_TRAINING: ClassVar = (
+        "model",
+        "grid",
+        "pooled_share",
+        "temperature",
+        "threshold",
+        "width",
+    )
+
+    name: str | None = "light"
+    model: str = WeakSettings.model
+    width: Count = 32
+    """The refiner has so many channels."""
+    epochs: Positive = 40
+    refiner_steps: Count = 1200
+    """Training takes `epochs` passes over the boxes, but at most this many steps."""
+    starts: Annotated[int, Interval(ge=3)] = 8
+    """So many boxes are refined for each pair."""
+    passes: Count = 2
 
 
-def starting_boxes(weak: Floats, count: int) -> Floats:
-    """(N, K, 4) -> (N, count, 4): the weak detector's best boxes, and its first one's two halves.
+class LightDetector(TrainableDetector, WeakDetector):
+    """Until it is trained, it proposes the weak detector's boxes.
 
-    It tends to merge objects that stand side by side.
+    Where the request is not labelled, its scores include the chance that the class is there.
     """
-    weak = weak[:, : count - 2]
-    weak = np.where(area(weak)[..., None] > 0, weak, weak[:, :1])
-    left, right = weak[:, 0].copy(), weak[:, 0].copy()
-    left[:, 2] = right[:, 0] = (weak[:, 0, 0] + weak[:, 0, 2]) / 2
-    return np.hstack([weak, left[:, None], right[:, None]])
 
+    Settings = LightSettings
 
-def _flip(boxes: Tensor) -> Tensor:
-    x0, y0, x1, y1 = boxes.unbind(-1)
-    return torch.stack([1 - x1, y0, 1 - x0, y1], dim=-1)
+    def __init__(self, settings: Any, request: Request) -> None:
+        super().__init__(settings, request)
+        self._last_views: dict[str, Views] = {}
 
+    def check_labels(self) -> None:
+        if self.checkpoint is None:
+            super().check_labels()
 
-def _merge_duplicates(boxes: Floats, scores: Floats) -> tuple[Floats, Floats]:
-    """Replace each box by the mean of those on the same object, and drop all but the best."""
-    order = np.argsort(-scores, axis=1, kind="stable")
-    boxes = np.take_along_axis(boxes, order[..., None], axis=1)
-    scores = np.take_along_axis(scores, order, axis=1)
-    overlap = iou(boxes[:, :, None], boxes[:, None])
-    weight = overlap**4 * (overlap > DUPLICATE_IOU) * scores[:, None] + 1e-9
-    merged = weight @ boxes / weight.sum(axis=2, keepdims=True)
-    kept = np.ones(scores.shape, dtype=bool)
-    for rank in range(1, scores.shape[1]):
-        kept[:, rank] = ~(kept[:, :rank] & (overlap[:, rank, :rank] > DUPLICATE_IOU)).any(axis=1)
-    return merged * kept[..., None], scores * kept
+    def find(self) -> list[Found]:
+        if self.checkpoint:
+            return self._refine(self.checkpoint.tensors, np.arange(len(self.pairs)))
+        views = self._views(self._encoder)
+        return [(views.pair, views.boxes, views.scores)]
+
+    def fit(self, collected: Collected, generator: np.random.Generator) -> Tensors:
+        from iad_cli.detectors.light.model import LightModel
+
+        views = self._views(self._encoder)
+        readable = np.isin(collected.pair, views.pair)
+        if not readable.any():
+            raise IadError("None of the images that have a box so far can be read.")
+        pair = collected.pair[readable]
+        fractions = collected.boxes[readable] / np.tile(self.pairs.sizes[pair], 2)
+        model = LightModel(self.settings, self.request.device)
+        model.fit(views, views.pair.searchsorted(pair), fractions, collected.complete, generator)
+        return with_prefix(ENCODER, self._encoder) | with_prefix(REFINER, model.to_tensors())
+
+    def propose_with(self, checkpoint: Path, pairs: Ints) -> Proposals:
+        tensors = read_checkpoint(checkpoint, self.settings.kind).tensors
+        return self.collect(self._refine(tensors, pairs)).take(pairs)
+
+    @cached_property
+    def _encoder(self) -> Tensors:
+        """It is cached, since on other cores it comes out otherwise, and so would every view."""
+        from iad_cli.detectors.light.views import ViewEncoder
+
+        localizer, seed = self.train_localizer(), self.settings.seed
+
+        def build(folder: Path) -> None:
+            sample: list[np.ndarray] = []
+            for i in np.random.default_rng(seed).permutation(len(self.chunks)):
+                if len(sample) < ENCODER_IMAGES:
+                    sample += list(read_features(self.chunks[i], self.files[i]).values())[:5]
+            write_tensors(folder / ARRAYS, ViewEncoder.fit(localizer, sample).to_tensors())
+
+        inputs = [self.fingerprint(), digest(*localizer.to_tensors().values()), seed]
+        return read_tensors(self.cache.fetch("views", inputs, "the encoder", build) / ARRAYS)[0]
+
+    def _views(self, tensors: Tensors) -> "Views":
+        """Encode all images. A refiner is sound only with the encoder that it was trained with."""
+        from iad_cli.detectors.hardware import pick_device
+        from iad_cli.detectors.light.views import ViewEncoder, Views
+
+        key = digest(*(tensors[name] for name in sorted(tensors)))
+        if key not in self._last_views:
+            encoder = ViewEncoder.from_tensors(tensors, pick_device(self.request.device))
+            chunks = track(list(zip(self.chunks, self.files, strict=True)), "Proposing boxes")
+            parts = [self._encode(encoder, key, chunk, file) for chunk, file in chunks]
+            if not any(parts):
+                raise IadError("No image can be read.")
+            self._last_views = {key: Views.join([part for part in parts if part])}
+        return self._last_views[key]
+
+    def _encode(self, encoder: "ViewEncoder", key: str, chunk: Chunk, file: Path) -> "Views | None":
+        from iad_cli.detectors.light.views import Views
+
+        pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
+        label = self.labels[self.pairs.label[pairs]]
+        least = 0 if self.request.labelled else MIN_PRESENCE
+
+        def build(folder: Path) -> None:
+            parts = []
+            for image, features in read_features(chunk, file).items():
+                (asked,) = ((self.pairs.image[pairs] == image) & (label >= 0)).nonzero()
+                if len(asked):
+                    parts.append(encoder.view(features, asked, label[asked], self.settings, least))
+            write_tensors(folder / ARRAYS, vars(Views.join(parts)) if parts else {})
+
+        asking = digest(self.pairs.image[pairs] - chunk.images[0], label, least)
+        inputs = [key, self.settings.weak_recipe(), file.parent.name, asking]
+        stored, _ = read_tensors(self.cache.fetch("views", inputs, chunk.about, build) / ARRAYS)
+        return replace(Views(**stored), pair=pairs[stored["pair"]]) if stored else None
+
+    def _refine(self, tensors: Tensors, pairs: Ints) -> list[Found]:
+        from iad_cli.detectors.light.model import LightModel
+
+        model = LightModel(self.settings, self.request.device, without_prefix(REFINER, tensors))
+        views = self._views(without_prefix(ENCODER, tensors))
+        rows = np.flatnonzero(np.isin(views.pair, pairs))
+        found = []
+        for start in track(range(0, len(rows), BLOCK), "Refining boxes"):
+            block = rows[start : start + BLOCK]
+            boxes, scores = model.propose(views, block)
+            presence = 1 if self.request.labelled else views.presence[block, None]
+            found.append((views.pair[block], boxes, scores * presence))
+        return found

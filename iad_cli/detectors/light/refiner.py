@@ -9,7 +9,7 @@ from iad_cli.detectors.light.views import COMPONENTS
 SIDE = 14
 """A box and its surroundings are resampled to this many cells each way."""
 MARGIN = 0.3
-"""The surroundings, on each side, as a share of the box's size; they get one more patch."""
+"""The surroundings reach this share of the box's size, and one patch, to each side."""
 MIXED = 16
 MIN_SIZE = 0.01
 
@@ -28,7 +28,7 @@ class Refiner(nn.Module):
         self.judge = nn.Sequential(nn.Linear(2 * width + 7, 64), nn.ReLU(), nn.Linear(64, 1))
 
     def forward(self, channels: Tensor, boxes: Tensor) -> tuple[Tensor, Tensor]:
-        """(N, C, G, G) views and (N, K, 4) boxes -> (N, K, 4) better boxes and (N, K) logits."""
+        """Return better (N, K, 4) `boxes` and their (N, K) logits, given (N, C, G, G) views."""
         flat = boxes.flatten(0, 1)
         centre, size = (flat[:, :2] + flat[:, 2:]) / 2, flat[:, 2:] - flat[:, :2]
         reach = size * (0.5 + MARGIN) + 1 / channels.shape[-1]
@@ -41,7 +41,7 @@ class Refiner(nn.Module):
                 hidden = hidden + self.context(hidden.mean(dim=(2, 3)))[..., None, None]
             hidden = hidden + block(hidden).relu()
 
-        # Each edge is an average of the cells' own positions and offsets, weighted by attention.
+        # Each edge is an average of the cells' positions and offsets, weighted by attention.
         attention, offsets = self.edges(hidden).float().flatten(2).chunk(2, dim=1)
         attention = attention.softmax(dim=2)
         edges = (attention * (cells.flatten(1).repeat(2, 1) + offsets / 4)).sum(dim=2)
@@ -50,14 +50,14 @@ class Refiner(nn.Module):
         refined = torch.cat([low, moved.amax(dim=1).maximum(low + MIN_SIZE).clamp(max=1)], dim=1)
 
         new = refined.detach()
-        clues = [
+        evidence = [
             hidden.mean(dim=(2, 3)),
             hidden.amax(dim=(2, 3)),
             (new - flat).abs() / reach.repeat(1, 2) * 4,
             (new[:, 2:] - new[:, :2]).log(),
             attention.detach().amax(dim=2).mean(dim=1, keepdim=True),
         ]
-        logit = self.judge(torch.cat(clues, dim=1)).float()
+        logit = self.judge(torch.cat(evidence, dim=1)).float()
         return refined.view_as(boxes), logit.view(boxes.shape[:2])
 
     def _crop(self, channels: Tensor, centre: Tensor, reach: Tensor, cells: Tensor) -> Tensor:

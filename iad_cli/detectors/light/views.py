@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from iad_cli.core.arrays import Floats, Ints
-from iad_cli.detectors.settings import WeakSettings
+from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.detectors.weak.localizer import Localizer, logits
 from iad_cli.detectors.weak.voting import vote_boxes
 from iad_cli.storage.tensors import Tensors
@@ -23,23 +23,26 @@ LOGIT_SCALE = 5.0
 
 @dataclass(frozen=True)
 class Views:
-    """Of I images, and of P pairs in them."""
+    """These are the views of I images, and of P pairs in them, on a grid of G by G patches.
+
+    Attributes:
+        shared: (I, COMPONENTS + 3, G, G) holds the features' principal components, then the
+            foreground, and each patch's likeness to its neighbours across and down.
+        image: (P,) indexes `shared`.
+        pair: (P,) indexes the dataset's pairs.
+        maps: (P, 3, G, G) holds the weak detector's two maps of the class, and its logits.
+        boxes: (P, K, 4) holds its proposals, in fractions. Places left over have no area.
+        scores: (P, K) holds their scores.
+        presence: (P,) is its probability that the image has the class.
+    """
 
     shared: Floats
-    """(I, COMPONENTS + 3, G, G) the features' principal components, then the foreground, and each
-    patch's likeness to its neighbours across and down."""
     image: Ints
-    """(P,) index into `shared`."""
     pair: Ints
-    """(P,) index into the dataset's pairs."""
     maps: Floats
-    """(P, 3, G, G) the weak detector's two maps of the class, and its logits."""
     boxes: Floats
-    """(P, K, 4) its proposals, in fractions. Places left over have no area."""
     scores: Floats
-    """(P, K)"""
     presence: Floats
-    """(P,) its probability that the image has the class."""
 
     @classmethod
     def join(cls, parts: Sequence["Views"]) -> "Views":
@@ -52,21 +55,20 @@ class Views:
 
     def channels(self, rows: Ints) -> Tensor:
         """Return (N, COMPONENTS + 6, G, G) for N pairs."""
-        own = torch.from_numpy(self.shared[self.image[rows]]), torch.from_numpy(self.maps[rows])
-        return torch.cat(own, dim=1).float()
+        maps = torch.from_numpy(self.shared[self.image[rows]]), torch.from_numpy(self.maps[rows])
+        return torch.cat(maps, dim=1).float()
 
 
 @dataclass(frozen=True)
-class Lens:
-    """All that turns patch features into views."""
+class ViewEncoder:
+    """It turns patch features into views, with (D, COMPONENTS) principal `components`."""
 
     localizer: Localizer
     components: Tensor
-    """(D, COMPONENTS)"""
 
     @classmethod
-    def fit(cls, localizer: Localizer, features: Sequence[Floats]) -> "Lens":
-        patches = torch.cat([localizer.standardise(torch.from_numpy(own)) for own in features])
+    def fit(cls, localizer: Localizer, features: Sequence[Floats]) -> "ViewEncoder":
+        patches = torch.cat([localizer.standardise(torch.from_numpy(grid)) for grid in features])
         variance, directions = torch.linalg.eigh(torch.cov(patches.T).cpu())
         variance, directions = variance[-COMPONENTS:], directions[:, -COMPONENTS:]
         return cls(localizer, (directions / variance.mean().sqrt()).to(patches.device))
@@ -94,12 +96,12 @@ class Lens:
             torch.cat(flat, dim=1).T.unflatten(1, grid),
             _likeness(patches.unflatten(0, grid)),
         ]
-        own = [maps, evidence[kept].unflatten(1, grid)[:, None] / LOGIT_SCALE]
+        of_class = [maps, evidence[kept].unflatten(1, grid)[:, None] / LOGIT_SCALE]
         return Views(
             torch.cat(shared)[None].half().cpu().numpy(),
             np.zeros(kept.sum(), dtype=int),
             pairs[kept],
-            torch.cat(own, dim=1).half().cpu().numpy(),
+            torch.cat(of_class, dim=1).half().cpu().numpy(),
             boxes.astype(np.float32),
             scores.astype(np.float32),
             presence[kept].cpu().numpy(),
@@ -109,14 +111,13 @@ class Lens:
         return {**self.localizer.to_tensors(), "components": self.components.cpu().numpy()}
 
     @classmethod
-    def from_tensors(cls, tensors: Tensors, device: torch.device) -> "Lens":
-        rest = {name: array for name, array in tensors.items() if name != "components"}
+    def from_tensors(cls, tensors: Tensors, device: torch.device) -> "ViewEncoder":
         components = torch.from_numpy(tensors["components"]).to(device)
-        return cls(Localizer.from_tensors(rest, device), components)
+        return cls(Localizer.from_tensors(tensors, device), components)
 
 
 def _likeness(patches: Tensor) -> Tensor:
-    """(G, G, D) -> (2, G, G), from 0 inside an object to about 2 at its edge."""
+    """Map (G, G, D) patches to (2, G, G), from 0 inside an object to about 2 at its edge."""
     unit = normalize(patches, dim=2)
     across = pad(1 - (unit[:, 1:] * unit[:, :-1]).sum(dim=2), (1, 1))
     down = pad(1 - (unit[1:] * unit[:-1]).sum(dim=2), (0, 0, 1, 1))

@@ -7,24 +7,29 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from iad_cli.core.arrays import Floats, Ints
-from iad_cli.detectors.settings import WeakSettings
+from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.detectors.weak.voting import vote_boxes
 from iad_cli.storage.tensors import Tensors
+
+STORED = ("mean", "scale", "classes", "foreground")
+"""These are the names of the tensors in a checkpoint."""
 
 
 @dataclass(frozen=True)
 class Localizer:
-    """Two linear classifiers of standardised patch features. A row's last weight is its bias."""
+    """It has two linear classifiers of standardised patch features, each with a bias last.
+
+    The (C, D + 1) `classes` say whether a patch is evidence of each class, and the (1, D + 1)
+    `foreground` whether it is part of any object.
+    """
 
     mean: Tensor
     scale: Tensor
     classes: Tensor
-    """(C, D + 1) is this patch evidence of the class?"""
     foreground: Tensor
-    """(1, D + 1) is this patch part of any object?"""
 
     def standardise(self, features: Tensor) -> Tensor:
-        """(..., G, G, D) -> (..., G * G, D)."""
+        """Map (..., G, G, D) features to (..., G * G, D) patches."""
         return (features.flatten(-3, -2).to(self.mean) - self.mean) / self.scale
 
     def activation(self, patches: Tensor, labels: Ints, temperature: float) -> Tensor:
@@ -50,15 +55,16 @@ class Localizer:
         return vote_boxes(maps.cpu(), settings.threshold, settings.proposals)
 
     def to_tensors(self) -> Tensors:
-        return {name: tensor.cpu().numpy() for name, tensor in vars(self).items()}
+        parts = self.mean, self.scale, self.classes, self.foreground
+        return {name: part.cpu().numpy() for name, part in zip(STORED, parts, strict=True)}
 
     @classmethod
     def from_tensors(cls, tensors: Tensors, device: torch.device) -> "Localizer":
-        return cls(**{name: torch.from_numpy(array).to(device) for name, array in tensors.items()})
+        return cls(*(torch.from_numpy(tensors[name]).to(device) for name in STORED))
 
 
 def logits(patches: Tensor, weights: Tensor) -> Tensor:
-    """(..., D) and (C, D + 1) -> (..., C)."""
+    """Return the (..., C) logits of (..., D) patches under (C, D + 1) weights."""
     return patches @ weights[:, :-1].T + weights[:, -1]
 
 

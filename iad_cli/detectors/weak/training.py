@@ -9,14 +9,13 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.progress import track
-from iad_cli.detectors.hardware import pick_device
-from iad_cli.detectors.settings import WeakSettings
+from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.detectors.weak.localizer import Localizer, logits
 
 BAGS_PER_STEP = 16
 LEARNING_RATE = 0.003
 RARE_LOGIT = -3.0
-"""The classes' bias at the start: most classes are absent from most images."""
+"""The classes start with this bias, as most classes are absent from most images."""
 
 FOREGROUND_IMAGES = 1000
 FOREGROUND_PATCHES = 200
@@ -29,9 +28,9 @@ def train_localizer(
     present: Bools,
     settings: WeakSettings,
     generator: np.random.Generator,
+    device: torch.device,
 ) -> Localizer:
     """Learn from each image's (G, G, D) `features`, and the (I, C) classes `present` in them."""
-    device = pick_device()
     some = generator.permutation(len(features))[:100]
     sample = torch.from_numpy(np.stack([features[image] for image in some])).flatten(0, 2).float()
     scale, mean = torch.std_mean(sample.to(device), dim=0)
@@ -62,7 +61,7 @@ def _learn_foreground(
     temperature: float,
     generator: np.random.Generator,
 ) -> None:
-    """Teach `localizer.foreground` what the classes' own maps call high and low."""
+    """Teach `localizer.foreground` what the classes' maps call high and low."""
     inputs, targets = [], []
     for image in generator.permutation(np.flatnonzero(present.any(axis=1)))[:FOREGROUND_IMAGES]:
         patches = localizer.standardise(torch.from_numpy(features[image]))

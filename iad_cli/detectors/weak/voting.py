@@ -12,6 +12,7 @@ from torch.nn.functional import interpolate
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.boxes import area, iou
+from iad_cli.core.suppression import suppress_boxes
 
 LEVELS = np.linspace(0.3, 0.9, 13)
 LEVEL_SPREAD = 0.15
@@ -23,22 +24,22 @@ MASS_POWER = 0.3
 OVERLAP_POWER = 8
 DUPLICATE_IOU = 0.7
 RING = 6
-"""In pixels of the upsampled map."""
+"""A box's surroundings are so many pixels of the upsampled map wide."""
 AREA_POWER = 0.25
 
 
 def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Floats]:
-    """(L, M, G, G) maps -> (L, most, 4) boxes in fractions and (L, most) scores from 0 to 1.
+    """Return (L, most, 4) boxes in fractions, and their scores up to 1, for (L, M, G, G) maps.
 
     A class's M maps vote together. Places that are left over hold boxes with no area.
     """
     level_votes = np.exp(-0.5 * ((LEVELS - threshold) / LEVEL_SPREAD) ** 2)
     level_votes /= level_votes.sum() * maps.shape[1]
     boxes, scores = np.zeros((len(maps), most, 4)), np.zeros((len(maps), most))
-    for row, own in enumerate(interpolate(maps, scale_factor=UPSAMPLING, mode="bilinear").numpy()):
+    for row, fine in enumerate(interpolate(maps, scale_factor=UPSAMPLING, mode="bilinear").numpy()):
         regions = [
             (box, vote * mass**MASS_POWER)
-            for one in own
+            for one in fine
             for level, vote in zip(LEVELS, level_votes, strict=True)
             for box, mass in _regions(one, level * one.max())
         ]
@@ -49,13 +50,11 @@ def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Float
         total = support.sum(axis=1)
         merged = support @ candidates / total[:, None]
 
-        kept: list[int] = []
-        left = np.argsort(-total, kind="stable")
-        while len(left) and len(kept) < most:
-            kept.append(left[0])
-            left = left[iou(merged[left], merged[left[0]]) <= DUPLICATE_IOU]
+        ranked = np.argsort(-total, kind="stable")
+        kept = ranked[suppress_boxes(np.array([0, len(ranked)]), merged[ranked], DUPLICATE_IOU)]
+        kept = kept[:most]
         found = merged[kept]
-        contrast = np.array([_contrast(own[0], box) for box in found])
+        contrast = np.array([_contrast(fine[0], box) for box in found])
         quality = np.sqrt(total[kept]) * contrast * area(found) ** AREA_POWER
         order = np.argsort(-quality, kind="stable")
         boxes[row, : len(kept)], scores[row, : len(kept)] = found[order], quality[order]

@@ -1,6 +1,0 @@
-# torchvision's Faster R-CNN; training it wants a GPU.
-defaults:
-  - /fasterrcnn_schema@_here_
-  - _self_
-
-name: fasterrcnn

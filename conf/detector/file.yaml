@@ -1,3 +1,0 @@
-# Detections that were made elsewhere: set detector.path.
-defaults:
-  - /file_schema@_here_

@@ -1,0 +1,30 @@
+"""Each use of a run's seed has its own random numbers, so that none shifts another's."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Stream(IntEnum):
+    """These numbers are part of what a seed means, so they never change."""
+
+    FOLDS = 0
+    PROB = 1
+    RL = 2
+    DRAW = 3
+    BATCHES = 4
+    TREE = 5
+    SEARCH = 6
+    AUDIT = 7
+    PLUS = 8
+    ANNOTATOR = 9
+    PILOT = 10
+    INTERVALS = 11
+    LEARNING = 12
+    CONTROLS = 13
+    TRAINING = 14
+    CURVES = 15
+
+    def generator(self, seed: int, *parts: int) -> np.random.Generator:
+        """Return this stream's generator for a seed, or for a part of the work such as a fold."""
+        return np.random.default_rng([seed, self, *parts])

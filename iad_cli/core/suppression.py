@@ -1,0 +1,35 @@
+"""Greedy non-maximum suppression, for boxes and masks, in many groups at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints, owners, split_groups
+from iad_cli.core.boxes import iou
+
+BLOCK_ROWS = 50_000
+
+
+def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: float) -> Ints:
+    """Return the rows that overlap no earlier kept row of their group by more than `threshold`.
+
+    Each group of the ragged array with these (G + 1,) `offsets` is in order of falling score.
+    `overlap` takes two arrays of row numbers, and returns the IoU of each pair of rows. A round
+    keeps the best open row of every group, and closes the rows that it overlaps.
+    """
+    kept = np.zeros(offsets[-1], dtype=bool)
+    for block in filter(len, split_groups(np.diff(offsets), rows=BLOCK_ROWS)):
+        bounds = offsets[block[0] : block[-1] + 2]
+        rows, group = np.arange(bounds[0], bounds[-1]), owners(bounds)
+        while len(rows):
+            is_best = np.diff(group, prepend=-1) != 0
+            best, rest = rows[is_best], np.flatnonzero(~is_best)
+            kept[best] = True
+            rest = rest[overlap(rows[rest], best[is_best.cumsum()[rest] - 1]) <= threshold]
+            rows, group = rows[rest], group[rest]
+    return np.flatnonzero(kept)
+
+
+def suppress_boxes(offsets: Ints, boxes: Floats, threshold: float) -> Ints:
+    """Return the rows of (N, 4) `boxes` that `suppress` keeps."""
+    return suppress(offsets, lambda a, b: iou(boxes.take(a, 0), boxes.take(b, 0)), threshold)

@@ -1,0 +1,1 @@
+"""Masks come from a segmenter that boxes prompt, or from a file."""

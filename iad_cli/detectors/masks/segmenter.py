@@ -1,0 +1,131 @@
+"""The segmenter's work on a dataset: the strong detector's boxes prompt it, chunk by chunk."""
+
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from annotated_types import Interval
+from PIL import Image
+
+from iad_cli.core.arrays import Floats, Ints, offsets_from_owners
+from iad_cli.core.errors import require
+from iad_cli.core.masks import Predicted, mask_area, mask_iou
+from iad_cli.core.records import Images
+from iad_cli.core.settings import Share
+from iad_cli.core.suppression import suppress
+from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
+from iad_cli.detectors.pixels import Precision
+from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.storage.cache import Cache
+from iad_cli.storage.files import digest
+from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
+
+if TYPE_CHECKING:
+    from iad_cli.detectors.masks.sam import Sam
+    from iad_cli.detectors.strong.model import Detr
+
+
+@dataclass
+class SegmenterSettings:
+    model: str = "facebook/sam-vit-base"
+    size: Annotated[int, Interval(ge=64, le=1024)] = 448
+    """An image's longer side is scaled to this. SAM was trained at 1024."""
+    precision: Precision = "auto"
+    confidence: Share = 0.2
+    """The detector's boxes that are surer of their class than this become masks."""
+    nms: Share = 0.5
+    """A mask is dropped if its IoU with a better one of its class is above this."""
+    dimensions: Annotated[int, Interval(ge=1, le=4096)] = 256
+    """The features are projected at random to so many."""
+
+    def __post_init__(self) -> None:
+        require(self.size % 16 == 0, "segmenter.size", self.size, "a multiple of 16")
+
+
+@dataclass
+class Segmenter(ChunkedWork):
+    """It receives the names of the classes to look for, and nothing of any one image's content."""
+
+    strong: StrongSettings
+    settings: SegmenterSettings
+    images: Images
+    classes: list[str]
+    asked: Ints
+    cache: Cache
+    device: str
+
+    def __post_init__(self) -> None:
+        self.recipe = {"detector": self.strong.recipe(), "segmenter": asdict(self.settings)}
+        models = model_key(self.strong.model), model_key(self.settings.model)
+        self.asking = digest(self.recipe, *models, self.classes, self.asked)
+        self.key = digest([chunk.key for chunk in self.chunks], self.asking)
+        self.notes: list[str] = []
+
+    @cached_property
+    def detector(self) -> "Detr":
+        from iad_cli.detectors.strong.model import Detr
+
+        return Detr(self.strong, self.classes, self.asked, self.device)
+
+    @cached_property
+    def sam(self) -> "Sam":
+        from iad_cli.detectors.masks.sam import Sam
+
+        return Sam(self.settings, self.device)
+
+    def process(self, chunk: Chunk) -> Path:
+        def build(folder: Path) -> None:
+            faults: dict[str, str] = {}
+            found = [self.look(image, chunk.sizes[at], at) for at, image in chunk.read(faults)]
+            write_tensors(folder / ARRAYS, self._join(found), faults)
+
+        inputs = [self.asking, chunk.key]
+        return self.cache.fetch("masks", inputs, chunk.about, build) / ARRAYS
+
+    def look(self, image: Image.Image, size: Floats, position: int) -> Tensors:
+        """Return a row a mask; their counts are joined into lines of one text."""
+        boxes, confidence = self.detector.propose(image, self.asked)
+        sure = confidence > self.settings.confidence
+        if not sure.any():
+            return {}
+        counts, quality, features, backbone = self.sam.segment(image, size, boxes[sure])
+        label, scores = self.asked[sure.nonzero()[0]], confidence[sure] * quality
+        kept = _distinct(counts, label, scores, size, self.settings.nms)
+        return {
+            "image": np.full(len(kept), position),
+            "label": label[kept],
+            "counts": np.frombuffer("".join(f"{counts[i]}\n" for i in kept).encode(), np.uint8),
+            "scores": scores[kept],
+            "features": features[kept],
+            "backbone": backbone[kept],
+        }
+
+    def predict(self) -> Predicted:
+        self.notes += self.note_unreadable("which get no masks")
+        parts = [read_tensors(file)[0] for file in self.files]
+        for chunk, part in zip(self.chunks, parts, strict=True):
+            part["image"] = chunk.images[part["image"]]
+        columns: dict[str, Any] = self._join(parts)
+        return Predicted(**columns | {"counts": columns["counts"].tobytes().decode().split()})
+
+    def _join(self, parts: list[Tensors]) -> Tensors:
+        none = {
+            **dict.fromkeys(("image", "label"), np.zeros(0, int)),
+            "counts": np.zeros(0, np.uint8),
+            "scores": np.zeros(0, np.float32),
+            **dict.fromkeys(("features", "backbone"), np.zeros((0, self.settings.dimensions), "e")),
+        }
+        return {
+            name: np.concatenate([part[name] for part in (none, *parts) if part]) for name in none
+        }
+
+
+def _distinct(counts: list[str], label: Ints, scores: Floats, size: Floats, nms: float) -> Ints:
+    """Drop masks that are empty, or overlap a better one of their class by more than `nms`."""
+    rows = np.lexsort((-scores, label))
+    rows = rows[[mask_area(counts[row], size) > 0 for row in rows]]
+    overlap, offsets = mask_iou(counts, counts, size), offsets_from_owners(label[rows], 0)
+    kept = rows[suppress(offsets, lambda a, b: overlap[rows[a], rows[b]], nms)]
+    return kept[np.lexsort((kept, -scores[kept]))]

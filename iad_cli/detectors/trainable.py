@@ -1,0 +1,112 @@
+"""Detectors that learn from boxes, and that load what they have learnt from a checkpoint."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.records import Collected, Detected, Proposals
+from iad_cli.datasets.source import existing
+from iad_cli.detectors.base import ClassMapSettings, DetectorSettings, Request
+from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint
+from iad_cli.detectors.class_names import match_classes
+from iad_cli.detectors.pixels import ModelSettings, PixelDetector
+from iad_cli.storage.files import digest, digest_path
+from iad_cli.storage.tensors import Tensors
+
+
+@dataclass
+class TrainableSettings(ClassMapSettings, ModelSettings):
+    FIXED_BY_TRAINING: ClassVar[tuple[str, ...]]
+    """A checkpoint brings these settings with it."""
+
+    checkpoint: str | None = None
+    """This is a trained detector's file, which `iad run` needs."""
+
+
+def is_untrained(settings: DetectorSettings) -> bool:
+    """Tell whether the settings are of a detector that has yet to learn from boxes."""
+    return isinstance(settings, TrainableSettings) and not settings.checkpoint
+
+
+class TrainableDetector(PixelDetector):
+    """With a checkpoint it proposes like any detector. Without one, it can be fitted."""
+
+    checkpoint: Checkpoint | None = None
+
+    def __init__(self, settings: Any, request: Request) -> None:
+        if settings.checkpoint:
+            valid = "a file from `iad train-detector` or `iad retrain`"
+            path = existing("detector.checkpoint", settings.checkpoint, valid)
+            self.checkpoint = read_checkpoint(path, settings.kind)
+            fixed = {key: self.checkpoint.recipe[key] for key in settings.FIXED_BY_TRAINING}
+            settings = replace(settings, **fixed)
+        super().__init__(settings, request)
+        self.labels = self._match_classes()
+        """This is the checkpoint's class for each of the dataset's, or -1."""
+
+    @abstractmethod
+    def fit(self, collected: Collected, generator: np.random.Generator) -> Tensors:
+        """Train from the start on these boxes."""
+
+    @abstractmethod
+    def propose_with(self, checkpoint: Path, pairs: Ints) -> Proposals:
+        """Return the proposals for some `pairs` of a `checkpoint` that this detector has fitted."""
+
+    @cached_property
+    def weights_key(self) -> str:
+        file = self.settings.checkpoint
+        return digest(super().weights_key, file and digest_path(Path(file).expanduser()))
+
+    @property
+    def origin(self) -> str:
+        return f"made from the images with {self.settings.checkpoint or self.settings.model}"
+
+    @property
+    def image_digests(self) -> list[str | None]:
+        return [found for chunk in self.chunks for found in chunk.digests]
+
+    def propose(self) -> Detected:
+        detected = super().propose()
+        return replace(detected, notes=(*detected.notes, *self._note_training_images()))
+
+    def _note_training_images(self) -> list[str]:
+        if self.checkpoint is None:
+            return []
+        file, known = Path(self.settings.checkpoint).name, self.checkpoint.training_images
+        if known is None:
+            return [
+                f"{file} does not record its training images. If they are among these, its"
+                " proposals look better than they would on new images."
+            ]
+        training = set(known)
+        seen = sum(found in training for found in self.image_digests)
+        note = (
+            f"{file} was trained on {seen:,} of these {len(self.images.names):,} images, so its"
+            " proposals look better than they would on new images."
+        )
+        return [note] if seen else []
+
+    def _match_classes(self) -> Ints:
+        classes, path = self.pairs.classes, self.settings.checkpoint
+        if self.checkpoint is None:
+            return np.arange(len(classes))
+        matches = match_classes(classes, self.checkpoint.classes, self.settings.classes)
+        if several := [classes[label] for label, match in enumerate(matches) if len(match) > 1]:
+            raise IadError(
+                f"detector.classes must give one class of {path} for {some_of(several)}."
+            )
+        if lacking := [classes[c] for c in np.unique(self.pairs.label) if not matches[c]]:
+            fault = (
+                f"{path} has no class for: {some_of(lacking, 100)}. Map each with"
+                f" detector.classes.NAME=ITS_NAME. It has: {some_of(self.checkpoint.classes, 100)}."
+            )
+            if self.request.labelled:
+                raise IadError(fault)
+            self.notes.append(fault)
+        return np.array([match[0] if match else -1 for match in matches])

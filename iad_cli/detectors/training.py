@@ -1,0 +1,75 @@
+"""A detector that is trained on the boxes so far. Every training and its proposals are cached.
+
+A killed run replays its dialogs, which is quick, and finds each batch's detector waiting.
+"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import some_of
+from iad_cli.core.records import Collected, Proposals
+from iad_cli.detectors.base import Detector, Request
+from iad_cli.detectors.checkpoint import Checkpoint, write_checkpoint
+from iad_cli.detectors.chunks import ARRAYS
+from iad_cli.detectors.light.detector import LightDetector
+from iad_cli.detectors.table import detector_settings, open_detector
+from iad_cli.detectors.trainable import TrainableDetector, TrainableSettings
+from iad_cli.storage.files import digest
+from iad_cli.storage.tensors import read_tensors, write_tensors
+
+CHECKPOINT = "detector.safetensors"
+
+
+class DetectorTraining:
+    """It receives image-level labels, and no box but those that it is handed to learn from."""
+
+    def __init__(self, settings: TrainableSettings, request: Request, seed: int) -> None:
+        detector = open_detector(settings, request)
+        assert isinstance(detector, TrainableDetector)
+        self.detector, self.settings, self.request, self.seed = detector, settings, request, seed
+        pairs = request.pairs
+        labels = pairs.image, pairs.label, pairs.classes
+        self.key = digest(detector.fingerprint(), *labels, settings.kind, settings.recipe())
+
+    def untrained(self) -> Detector:
+        """Return the detector that proposes before there is a box: the weak one."""
+        if isinstance(self.detector, LightDetector):
+            return self.detector
+        return open_detector(detector_settings("light"), self.request)
+
+    def trained(self, collected: Collected, request: Request) -> Detector:
+        """Return the detector that these boxes train, at work on another `request`."""
+        return open_detector(replace(self.settings, checkpoint=str(self.train(collected))), request)
+
+    def train(self, collected: Collected) -> Path:
+        """Return the checkpoint of a detector that is trained on these boxes."""
+        settings, pairs = self.settings, self.request.pairs
+
+        def build(folder: Path) -> None:
+            from iad_cli.detectors.hardware import seeded
+
+            generator = np.random.default_rng(self.seed)
+            with seeded(generator, self.request.device):
+                tensors = self.detector.fit(collected, generator)
+            digests = self.detector.image_digests
+            seen = sorted({digests[image] or "" for image in pairs.image[collected.pair]} - {""})
+            checkpoint = Checkpoint(settings.kind, pairs.classes, settings.recipe(), seen, tensors)
+            write_checkpoint(checkpoint, folder / CHECKPOINT)
+
+        inputs = [self.key, digest(collected.pair, collected.boxes, collected.complete), self.seed]
+        about = f"{settings.kind}: {len(collected.pair):,} of {some_of(pairs.classes, 3)}"
+        return self.request.cache.fetch("train-detector", inputs, about, build) / CHECKPOINT
+
+    def propose(self, collected: Collected, pairs: Ints) -> Proposals:
+        """Return the proposals for some `pairs` of a detector that is trained on these boxes."""
+        checkpoint = self.train(collected)
+
+        def build(folder: Path) -> None:
+            write_tensors(folder / ARRAYS, vars(self.detector.propose_with(checkpoint, pairs)))
+
+        inputs, about = [checkpoint.parent.name, digest(pairs)], f"{len(pairs):,} pairs, retrained"
+        entry = self.request.cache.fetch("boxes", inputs, about, build)
+        return Proposals(**read_tensors(entry / ARRAYS)[0])

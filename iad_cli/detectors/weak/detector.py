@@ -1,0 +1,129 @@
+"""The weak detector's settings, and its work on a dataset: features, training, then boxes."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from annotated_types import Interval
+
+from iad_cli.core.arrays import Bools, Floats
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.progress import track
+from iad_cli.core.settings import Count, Natural, OpenShare, Positive
+from iad_cli.detectors.chunks import ARRAYS, Chunk
+from iad_cli.detectors.features import PatchFeatures, read_features
+from iad_cli.detectors.pixels import Found, ModelSettings, PixelDetector
+from iad_cli.storage.files import digest
+from iad_cli.storage.tensors import read_tensors, write_tensors
+
+if TYPE_CHECKING:
+    from iad_cli.detectors.weak.localizer import Localizer
+
+
+@dataclass
+class WeakSettings(ModelSettings):
+    name: str | None = "weak"
+    model: str = "facebook/dinov2-small"
+    grid: Annotated[int, Interval(ge=4, le=74)] = 28
+    """An image becomes `grid` by `grid` patches."""
+    pooled_share: OpenShare = 0.05
+    """This share of an image's patches, the highest, decides whether it has a class."""
+    steps: Count = 600
+    training_images: Count = 6000
+    """At most this many, at random, are held in memory to learn from."""
+    temperature: Positive = 0.1
+    """This sets how widely a patch's evidence spreads to patches that look like it."""
+    threshold: OpenShare = 0.55
+    """An object most likely ends where its class's map, from 0 to 1, has this level."""
+    seed: Natural = 0
+
+    @property
+    def pooled_patches(self) -> int:
+        return max(1, round(self.pooled_share * self.grid**2))
+
+    def weak_recipe(self) -> dict[str, Any]:
+        """Return the part of the recipe that the weak detector reads, for a subclass too."""
+        names = {field.name for field in fields(WeakSettings)}
+        return {key: value for key, value in self.recipe().items() if key in names}
+
+
+class WeakDetector(PixelDetector):
+    Settings = WeakSettings
+
+    @cached_property
+    def features(self) -> PatchFeatures:
+        s = self.settings
+        return PatchFeatures(s.model, s.grid, s.precision, self.request.device, self.cache)
+
+    def process(self, chunk: Chunk) -> Path:
+        return self.features.file(chunk)
+
+    def process_all(self, shard: int = 0, shards: int = 1) -> list[Path]:
+        self.check_labels()
+        return super().process_all(shard, shards)
+
+    def check_labels(self) -> None:
+        """Refuse, before the slow work, labels from which nothing can be learnt."""
+        pairs = self.pairs
+        if not self.request.labelled:
+            raise IadError(
+                f"detector={self.settings.kind} learns from the classes that each image has, and"
+                " --classes leaves those unknown. Give --labels, or use detector=strong."
+            )
+        everywhere = np.flatnonzero(np.bincount(pairs.label) == len(pairs.images.names))
+        fault = (
+            "The weak detector learns a class from the images that lack it, but every image has"
+            f" {some_of(pairs.classes[label] for label in everywhere)}."
+            " Add some without, or use detector=strong."
+        )
+        if len(everywhere) == len(np.unique(pairs.label)):
+            raise IadError(fault)
+        if len(everywhere) and fault not in self.notes:
+            self.notes.append(fault)
+
+    def find(self) -> list[Found]:
+        localizer = self.train_localizer()
+        found: list[Found] = []
+        chunks = list(zip(self.chunks, self.files, strict=True))
+        for chunk, file in track(chunks, "Proposing boxes"):
+            for image, features in read_features(chunk, file).items():
+                if len(pairs := self.pairs_of(image, image)):
+                    labels = self.pairs.label[pairs]
+                    found.append((pairs, *localizer.propose(features, labels, self.settings)))
+        return found
+
+    def train_localizer(self) -> "Localizer":
+        from iad_cli.detectors.hardware import pick_device
+        from iad_cli.detectors.weak.localizer import Localizer
+        from iad_cli.detectors.weak.training import train_localizer
+
+        device = pick_device(self.request.device)
+
+        def build(folder: Path) -> None:
+            generator = np.random.default_rng(self.settings.seed)
+            features, present = self.training_set(generator)
+            localizer = train_localizer(features, present, self.settings, generator, device)
+            write_tensors(folder / ARRAYS, localizer.to_tensors())
+
+        labels = digest(self.pairs.image, self.pairs.label, self.pairs.classes)
+        inputs = [[file.parent.name for file in self.files], labels, self.settings.weak_recipe()]
+        entry = self.cache.fetch("weak-detector", inputs, some_of(self.pairs.classes, 3), build)
+        return Localizer.from_tensors(read_tensors(entry / ARRAYS)[0], device)
+
+    def training_set(self, generator: np.random.Generator) -> tuple[list[Floats], Bools]:
+        """Return the features and the classes of as many images as memory is allowed to hold."""
+        chosen = generator.permutation(len(self.images.names)) < self.settings.training_images
+        features = {
+            image: patches
+            for chunk, file in zip(self.chunks, self.files, strict=True)
+            for image, patches in read_features(chunk, file).items()
+            if chosen[image]
+        }
+        present = np.zeros((len(features), len(self.pairs.classes)), dtype=bool)
+        for row, image in enumerate(features):
+            present[row, self.pairs.label[self.pairs_of(image, image)]] = True
+        if not present.any():
+            raise IadError("None of the weak detector's readable training images has a class.")
+        return list(features.values()), present

@@ -1,0 +1,1 @@
+"""`iad segment` and `iad propagate` make a pool of masks, and simulate label propagation."""

@@ -1,0 +1,135 @@
+"""The propagation experiment: the search and its baselines, with a simulated annotator."""
+
+from math import floor
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from iad_cli.core.masks import Masks
+from iad_cli.core.randomness import Stream
+from iad_cli.datasets.coco_masks import write_coco_masks
+from iad_cli.experiments.masks.segment import Segmentation
+from iad_cli.experiments.masks.settings import MaskSettings
+from iad_cli.experiments.settings import to_keys
+from iad_cli.propagation import baselines
+from iad_cli.propagation.audited import Audited, conclude, freeze_audit
+from iad_cli.propagation.outcome import Outcome
+from iad_cli.reporting.mask_pages import MaskPages
+from iad_cli.reporting.propagation_runs import (
+    AUDITED,
+    DRAW_EACH,
+    PROPAGATION,
+    TOP_SCORE,
+    VERIFY_EACH,
+    PropagationRun,
+    write_propagation_run,
+)
+from iad_cli.simulation.mask_metrics import total
+from iad_cli.simulation.mask_study import Study
+
+ACCEPTED, GALLERY, VIEWER = "accepted.json", "gallery.html", "tree.html"
+CURVE_POINTS = 30
+
+
+class Propagation:
+    def __init__(self, settings: MaskSettings, segmentation: Segmentation) -> None:
+        self.settings, self.key, self.pool = settings, segmentation.key, segmentation.pool
+        self.judge = self.pool.judge(settings.k_iou)
+        seeds = [settings.seed, Stream.TREE], [settings.seed, Stream.SEARCH]
+        self.study = Study(self.pool.masks, settings.tree, settings.search, *seeds)
+        self.audit_size = settings.audit_size
+        self.search = self.study.search(settings.questions - self.audit_size)
+        self.by_score = baselines.by_score(self.pool.masks.scores)
+
+    def run(self, folder: Path) -> PropagationRun:
+        s, ask = self.settings, self.judge.ask
+        found = self.search.run(ask)
+        generator = Stream.AUDIT.generator(s.seed)
+        certificate = freeze_audit(self.search, self.audit_size, s.audit.confidence, generator).run(
+            ask
+        )
+        audited = conclude(self.search, certificate, certificate.audited[~ask(certificate.audited)])
+        outcomes = {
+            PROPAGATION: found,
+            **({AUDITED: audited.outcome} if self.audit_size else {}),
+            **self._baselines(found),
+            **dict(self.study.ablate(self.judge, len(found.asked)) if s.ablations else ()),
+        }
+        classes = {method: self.judge.by_class(outcome) for method, outcome in outcomes.items()}
+        rows = [self._row(method, total(table)) for method, table in classes.items()]
+        rows.insert(3 + bool(self.audit_size), self._draw_each(len(found.asked)))
+        named = [
+            table.assign(method=method, seed=s.seed, **{"class": self.pool.classes})[table.pool > 0]
+            for method, table in classes.items()
+        ]
+        tables = {
+            "results": pd.DataFrame(rows),
+            "classes": pd.concat(named),
+            "curves": self._curves(found),
+        }
+        if self.audit_size:
+            tables["audit"] = self._audit_table(audited)
+        if s.grid:
+            tables["grid"] = self.study.grid(self.judge).assign(seed=s.seed)
+        run = PropagationRun(to_keys(s), self.key, self.pool.name, tables)
+        write_propagation_run(run, folder)
+        self._save(audited.outcome, folder)
+        return run
+
+    def _baselines(self, found: Outcome) -> dict[str, Outcome]:
+        """Verifying gets as many questions as the search used; the top scores, as many masks."""
+        return {
+            VERIFY_EACH: baselines.verify_each(self.by_score, self.judge.ask, len(found.asked)),
+            TOP_SCORE: baselines.top_score(self.by_score, len(found.accepted)),
+        }
+
+    def _draw_each(self, questions: int) -> dict[str, object]:
+        """Drawn masks are the true ones; the seed set's hours go to drawing too."""
+        s = self.settings
+        count = min(floor(round(s.hours(questions) * 3600 / s.draw_seconds, 6)), self.pool.objects)
+        perfect = dict.fromkeys(("quality", "sq", "precision"), 1.0 if count else np.nan)
+        measures = {"pool": len(self.by_score), "questions": 0, "accepted": count, **perfect}
+        return self._row(DRAW_EACH, measures) | {"hours": count * s.draw_seconds / 3600}
+
+    def _row(self, method: str, measures: dict[str, float]) -> dict[str, object]:
+        hours = self.settings.hours(measures["questions"])
+        return {"method": method, "seed": self.settings.seed, "hours": hours, **measures}
+
+    def _curves(self, found: Outcome) -> pd.DataFrame:
+        """Show what each method would have had, had the search been stopped early."""
+        rows = []
+        for step, questions in enumerate(np.linspace(0, len(found.asked), CURVE_POINTS + 1)):
+            early = found.until(round(questions))
+            for method, outcome in {PROPAGATION: early, **self._baselines(early)}.items():
+                rows.append(self._row(method, total(self.judge.by_class(outcome))) | {"step": step})
+        return pd.DataFrame(rows)
+
+    def _audit_table(self, audited: Audited) -> pd.DataFrame:
+        row = {
+            "seed": self.settings.seed,
+            "questions": len(audited.certificate.audited),
+            "yes": audited.certificate.yes,
+            "confidence": self.settings.audit.confidence,
+            "lower_bound": audited.bound,
+        }
+        return pd.DataFrame([row])
+
+    def _save(self, delivered: Outcome, folder: Path) -> None:
+        pool, rows = self.pool, delivered.accepted
+        answers = np.full(len(self.by_score), -1)
+        answers[delivered.asked] = self.judge.ask(delivered.asked)
+        pages = MaskPages(pool, answers)
+        pages.write_viewer(self.search, folder / VIEWER)
+        if not pool.has_pixels:
+            for name in (ACCEPTED, GALLERY):  # an earlier run's
+                (folder / name).unlink(missing_ok=True)
+            return
+        pages.write_gallery(rows, folder / GALLERY)
+        found = pool.masks
+        masks = Masks(found.image[rows], found.label[rows], [found.counts[row] for row in rows])
+        extra = {
+            "score": found.scores[rows].astype(float).round(5).tolist(),
+            "source": np.where(answers[rows] == 1, "verified", "propagated").tolist(),
+        }
+        write_coco_masks(pool.images, pool.classes, masks, extra, folder / ACCEPTED)

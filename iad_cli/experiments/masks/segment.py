@@ -1,0 +1,82 @@
+"""The segment stage: a pool of masks, from the package, a file, or a dataset's images."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.errors import IadError
+from iad_cli.datasets.source import existing
+from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
+from iad_cli.detectors.masks.file import MaskFiles
+from iad_cli.detectors.masks.segmenter import Segmenter
+from iad_cli.experiments.detect import digest_dataset
+from iad_cli.experiments.masks.settings import MaskSettings
+from iad_cli.experiments.shipped import POOL
+from iad_cli.simulation.pool import Pool
+from iad_cli.simulation.pool_table import read_pool, write_pool
+from iad_cli.storage.files import digest, digest_path
+
+TABLE = "pool.parquet"
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    key: str
+    file: Path
+    pool: Pool
+    origin: str
+    """This says in words where the masks come from."""
+
+
+def segment(settings: MaskSettings) -> Segmentation:
+    if settings.dataset.path is None:
+        given = settings.pool
+        file = existing("pool", given, f"a {TABLE} from `iad segment`") if given else POOL
+        pool = read_pool(file)
+        pool = replace(pool, images=replace(pool.images, folder=settings.dataset.image_folder()))
+        origin = f"read from {file}" if given else "shipped with iad"
+        return Segmentation(digest_path(file), file, pool, origin)
+
+    truth, cache = load_true_masks(settings.dataset), settings.cache
+    dataset = truth.dataset
+    source: MaskFiles | Segmenter
+    if settings.masks.path:
+        known = dataset.images, dataset.classes, dataset.numbering
+        source = MaskFiles(settings.masks, *known, settings.detector.classes)
+        origin = f"read from {settings.masks.path}"
+    else:
+        source = _segmenter(settings, truth)
+        origin = f"made from the images with {settings.segmenter.model}"
+
+    def build(folder: Path) -> None:
+        masks = source.predict()
+        measured = *truth.measure(masks), len(truth.masks.image)
+        about = source.recipe, tuple(source.notes)
+        pool = Pool(dataset.name, dataset.images, dataset.classes, masks, *measured, *about)
+        write_pool(pool, folder / TABLE)
+
+    true = digest(digest_dataset(dataset), *vars(truth.masks).values(), truth.valid)
+    inputs = digest(true, source.key)
+    entry = cache.fetch("segment", inputs, dataset.name, build)
+    pool = read_pool(entry / TABLE)
+    images = replace(pool.images, folder=dataset.images.folder)
+    pool = replace(pool, images=images, notes=dataset.notes + pool.notes)
+    return Segmentation(inputs, entry / TABLE, pool, origin)
+
+
+def segment_shard(settings: MaskSettings, shard: int) -> int:
+    """Put a shard's masks in the cache; return how many chunks it has."""
+    if settings.dataset.path is None or settings.masks.path:
+        raise IadError("shard needs images to look at: dataset.path, and no masks.path.")
+    run = _segmenter(settings, load_true_masks(settings.dataset))
+    return len(run.process_all(shard, settings.shards))
+
+
+def _segmenter(settings: MaskSettings, truth: TrueMasks) -> Segmenter:
+    """A class of which the dataset has no mask at all could not be judged, and is not sought."""
+    dataset, cache = truth.dataset, settings.cache
+    sought = dataset.classes, np.unique(truth.masks.label)
+    return Segmenter(
+        settings.detector, settings.segmenter, dataset.images, *sought, cache, settings.device
+    )

@@ -1,0 +1,1 @@
+"""`iad run` and its stages: strategies are scored on folds, with a fixed detector."""

@@ -1,0 +1,70 @@
+"""How the agents learn, and how well IAD-Prob's probabilities are calibrated."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.randomness import Stream
+from iad_cli.dialogs.engine import Strategy
+from iad_cli.dialogs.questions import NO_PROPOSAL, Transcript
+from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.train import Trained
+from iad_cli.strategies.networks.models import probability
+from iad_cli.strategies.table import Method
+from iad_cli.strategies.trainer import Agent
+
+CALIBRATION_BINS = 10
+CURVE_PAIRS = 1000
+
+
+def learning_curves(
+    task: Task, trained: Mapping[str, Trained], baseline: Method
+) -> pd.DataFrame | None:
+    """Time each snapshot of each agent, and the `baseline`, on some of its fold's scored pairs.
+
+    This is a metric: nothing is chosen by it.
+    """
+
+    def seconds(strategy: Strategy, pairs: Ints) -> float:
+        return float(task.episodes(task.play(strategy, pairs)).seconds[pairs].mean())
+
+    rows = []
+    for fold in range(task.folds if trained else 0):
+        scored = np.flatnonzero(~task.learns_from(fold))
+        pairs = np.sort(Stream.CURVES.generator(task.seed, fold).permutation(scored)[:CURVE_PAIRS])
+        reference = baseline.name, seconds(baseline.part, pairs)
+        for name, agents in trained.items():
+            for step, snapshot in agents.folds[fold].snapshots.items():
+                rows.append((name, fold, step, seconds(snapshot, pairs), *reference))
+    columns = ["strategy", "fold", "step", "seconds_per_box", "baseline", "baseline_seconds"]
+    return pd.DataFrame(rows, columns=columns) if rows else None
+
+
+def count_decisions(task: Task, fold: int, agent: Strategy, transcript: Transcript) -> Floats:
+    """Return (3, bins): an agent's decisions on scored pairs, their probabilities and their yeses.
+
+    It decides on the proposals that it verifies, and on the one where it stops.
+    """
+    assert isinstance(agent, Agent)
+    decided = (transcript.proposal != NO_PROPOSAL) & ~task.learns_from(fold)[transcript.dialog]
+    proposal, labels = transcript.proposal[decided], task.series.labels[transcript.dialog[decided]]
+    chance = probability(agent.model, task.series.features[proposal], labels)
+    bins = np.minimum(chance * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    accepted = task.annotator.judgements.iou[proposal] >= task.annotator.alpha
+    return np.array([np.bincount(bins, w, CALIBRATION_BINS) for w in (None, chance, accepted)])
+
+
+def calibration_table(sums: Floats) -> pd.DataFrame:
+    """Turn the sum of the folds' `count_decisions` into the rows of calibration.csv."""
+    (filled,) = sums[0].nonzero()
+    count, predicted, observed = sums[:, filled]
+    return pd.DataFrame(
+        {
+            "bin": filled,
+            "proposals": count.astype(int),
+            "predicted": predicted / count,
+            "accepted": observed / count,
+        }
+    )

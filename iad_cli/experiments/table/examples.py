@@ -1,0 +1,44 @@
+"""A few of an agent's dialogs, chosen to be pictured."""
+
+import numpy as np
+
+from iad_cli.core.errors import IadError
+from iad_cli.datasets.images import locate_images
+from iad_cli.dialogs.engine import Strategy
+from iad_cli.dialogs.replay import proposals_to_verify
+from iad_cli.experiments.detect import Detection
+from iad_cli.experiments.table.task import Task
+from iad_cli.reporting.runs import Example
+
+COURSES = ((1, False), (2, False), (3, False), (2, True), (1, True), (0, True))
+"""A dialog of each kind is shown: so many verifications, and whether it ends in drawing."""
+
+
+def choose_examples(detection: Detection, task: Task, agent: Strategy) -> list[Example]:
+    """Return the first scored dialog of each kind whose image is at hand, by fold 0's `agent`."""
+    if detection.image_folder is None:
+        return []
+    pairs = detection.table.pairs
+    try:
+        files = locate_images(pairs.images.names, detection.image_folder.resolve())
+    except IadError:  # pictures are not worth losing the results over
+        return []
+    eligible = np.array([file is not None for file in files])[pairs.image] & (task.fold != 0)
+    transcript = task.play(agent)
+    episodes = task.episodes(transcript)
+
+    examples = []
+    for verifications, drawn in COURSES:
+        fitting = eligible & (episodes.verifications == verifications) & (episodes.drawn == drawn)
+        for pair in np.flatnonzero(fitting)[:1]:
+            example = Example(
+                image=str(files[pairs.image[pair]]),
+                size=pairs.images.sizes[pairs.image[pair]].tolist(),
+                label=pairs.classes[pairs.label[pair]],
+                planned=len(proposals_to_verify(agent, task.series.take(np.array([pair])))),
+                boxes=transcript.boxes[(transcript.dialog == pair) & transcript.shown].tolist(),
+                drawn=drawn,
+                seconds=float(episodes.seconds[pair]),
+            )
+            examples.append(example)
+    return examples

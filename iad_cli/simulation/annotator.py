@@ -1,0 +1,116 @@
+"""The simulated annotator is the one party to a dialog that knows the ground truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints, owners
+from iad_cli.core.boxes import clip
+from iad_cli.core.matching import Matcher
+from iad_cli.core.records import Dataset, Proposals
+from iad_cli.dialogs.questions import ACCEPT, ADJUST, DRAW, Answers, Costs, Questions
+from iad_cli.dialogs.series import Series
+from iad_cli.simulation.annotator_models import AnnotatorModel
+
+UNIT_SQUARE = np.array([0.0, 0, 1, 1])
+"""This stands for an object whose true box is not at hand. Errors of drawing scale with the box."""
+
+
+class Truth:
+    """It measures boxes against a dataset's objects, and picks the object that is drawn."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._objects = objects = dataset.truth
+        self._match = Matcher(objects.boxes, objects.pair, len(dataset.pairs))
+
+    def iou(self, pairs: Ints, boxes: Floats) -> Floats:
+        """Return the best IoU of each of (N, 4) `boxes` with an object of its pair."""
+        return self._match(boxes, pairs)[0]
+
+    def proposal_iou(self, proposals: Proposals) -> Floats:
+        return self.iou(owners(proposals.offsets), proposals.boxes)
+
+    def pick_objects(self, generator: np.random.Generator) -> Floats:
+        """Return the (P, 4) box of a random object of each pair."""
+        shuffled = generator.permutation(len(self._objects.pair))
+        _, first = np.unique(self._objects.pair[shuffled], return_index=True)
+        return self._objects.boxes[shuffled[first]]
+
+
+@dataclass(frozen=True)
+class Drawings:
+    """These are the (P, 4) box that would be drawn in each dialog, and the (P,) pace of that."""
+
+    pace: Floats
+    boxes: Floats
+
+    @classmethod
+    def sample(
+        cls, model: AnnotatorModel, objects: Floats, generator: np.random.Generator
+    ) -> "Drawings":
+        return cls(model.pace(len(objects), generator), model.draw(objects, generator))
+
+    def inside(self, sizes: Floats) -> "Drawings":
+        """Return them with each box the right way round, and inside its image."""
+        corners = np.sort(self.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+        return Drawings(self.pace, clip(corners, sizes))
+
+
+@dataclass(frozen=True)
+class Judgements:
+    """These are the (N,) IoU that each proposal of a series seems to have, and its (N,) pace."""
+
+    iou: Floats
+    pace: Floats
+
+    @classmethod
+    def sample(
+        cls,
+        model: AnnotatorModel,
+        proposals: Proposals,
+        iou: Floats,
+        series: Series,
+        generator: np.random.Generator,
+    ) -> "Judgements":
+        """Draw them for all `proposals`, so that they do not depend on `series.nms`."""
+        seen, pace = (
+            model.perceive(iou, proposals.boxes, generator),
+            model.pace(len(iou), generator),
+        )
+        return cls(np.asarray(seen)[series.rows], np.asarray(pace)[series.rows])
+
+
+@dataclass(frozen=True)
+class SimulatedAnnotator:
+    """It answers questions about one series. It accepts what seems to reach `alpha`."""
+
+    series: Series
+    judgements: Judgements
+    drawings: Drawings
+    alpha: float
+    costs: Costs
+    adjust_seconds: float | None = None
+
+    @property
+    def margin(self) -> Floats:
+        """Return the IoU by which each proposal seems to pass. This is a training fold's label."""
+        return self.judgements.iou - self.alpha
+
+    def answer(self, questions: Questions) -> Answers:
+        action, count, costs = questions.action, len(questions.action), self.costs
+        accepted, boxes, seconds = action == ACCEPT, np.empty((count, 4)), np.zeros(count)
+
+        (rows,) = (action != DRAW).nonzero()
+        proposal = questions.proposal[rows]
+        boxes[rows] = self.series.boxes.take(proposal, axis=0)
+        seconds[rows] = costs.verify_seconds * self.judgements.pace[proposal] * ~accepted[rows]
+        accepted[rows] |= self.judgements.iou[proposal] >= self.alpha
+
+        drawn = (action == DRAW) | ((action == ADJUST) & ~accepted)
+        (rows,) = drawn.nonzero()
+        dialog = questions.dialog[rows]
+        mending = costs.draw_seconds if self.adjust_seconds is None else self.adjust_seconds
+        boxes[rows] = self.drawings.boxes[dialog]
+        mean = np.where(action[rows] == DRAW, costs.draw_seconds, mending)
+        seconds[rows] += mean * self.drawings.pace[dialog]
+        return Answers(accepted, drawn, boxes, seconds)

@@ -1,0 +1,39 @@
+"""A pool of predicted masks, measured against the ground truth."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.masks import Predicted
+from iad_cli.core.records import Images
+from iad_cli.simulation.mask_metrics import Judge
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    images: Images
+    classes: list[str]
+    masks: Predicted
+    """Its `counts` are empty in a pool that was stored without its pixels."""
+    iou: Floats
+    match: Ints
+    """Ground truth, for `judge` alone."""
+    objects: int
+    """How many there are to find."""
+    recipe: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def has_pixels(self) -> bool:
+        return len(self.masks.counts) == len(self.masks.scores)
+
+    def judge(self, k_iou: float) -> Judge:
+        return Judge(len(self.classes), self.masks.label, self.iou, self.match, k_iou)
+
+    def commonest_first(self) -> Ints:
+        """Return the classes that have a mask."""
+        counts = np.bincount(self.masks.label)
+        return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -1,0 +1,31 @@
+"""Each function takes a stored header from one version of its format to the next.
+
+They work on plain data and import nothing of ours, so no later change can alter what they do.
+"""
+
+from typing import Any
+
+
+def agent_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 holds the strategy's settings, of which version 1 knew only IAD-Prob's `sort`."""
+    settings = {"sort": header["sort"]} if header["strategy"] == "IAD-Prob" else {}
+    kept = {key: value for key, value in header.items() if key not in ("sort", "model")}
+    return kept | {"settings": settings}
+
+
+def checkpoint_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 lists the images that the detector was trained on. None stands for unknown."""
+    return header | {"training_images": None}
+
+
+def campaign_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 names the detector among its settings, and its log may hold audits."""
+    settings = header["settings"] | ({"audit": {"size": 0}} if header["kind"] == "masks" else {})
+    detector = settings["detector"] | {"kind": header["detector"]}
+    kept = {key: value for key, value in header.items() if key != "detector"}
+    return kept | {"settings": settings | {"detector": detector}}
+
+
+def learnt_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held every pair's planned questions. The agent's file gives the same ones."""
+    return header | {"costs": None, "has_agent": False, "audit": None}

@@ -1,0 +1,58 @@
+"""Each kind of stored file has its own version, and migrations that lead up to it.
+
+To change a format, write a function in `migrations` that takes the last version's header to the
+new one's, and add it to the kind's list here. That raises the version.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from iad_cli.core.errors import IadError
+from iad_cli.storage import migrations
+
+Header = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class StoredFormat:
+    migrations: tuple[Callable[[Header], Header], ...] = ()
+    """The first takes a header of version 1 to version 2, and so on."""
+
+    @property
+    def version(self) -> int:
+        return len(self.migrations) + 1
+
+    def stamp(self, header: Header) -> Header:
+        """Return a header that is ready to be written."""
+        return {"format_version": self.version, **header}
+
+    def check(self, path: Path, found: object) -> int:
+        """Return the version that was `found` in a file, if this release can read it."""
+        if type(found) is not int or not 1 <= found <= self.version:
+            raise IadError(
+                f"{path} has format version {found}, and this release reads up to version"
+                f" {self.version}. Upgrade iad to open it."
+            )
+        return found
+
+    def upgrade(self, path: Path, header: Header) -> Header:
+        """Return the header of the file at `path` as this release would have written it."""
+        found = self.check(path, header.get("format_version"))
+        for migrate in self.migrations[found - 1 :]:
+            header = migrate(header)
+        return header | {"format_version": self.version}
+
+
+AGENT = StoredFormat((migrations.agent_1_to_2,))
+CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
+CAMPAIGN = StoredFormat((migrations.campaign_1_to_2,))
+LEARNT = StoredFormat((migrations.learnt_1_to_2,))
+PROPOSALS = StoredFormat()
+POOL = StoredFormat()
+EPISODES = StoredFormat()
+PLAN = StoredFormat()
+SWEEP = StoredFormat()
+RUNS = {"dialogs": StoredFormat(), "retraining": StoredFormat(), "propagation": StoredFormat()}
+"""These are the formats of run.json and the tables beside it, by the run's kind."""

@@ -1,0 +1,57 @@
+import shutil
+
+import pytest
+
+from iad_cli.storage import source_digest
+
+FEATURES, TRAINING = "iad_cli.detectors.features", "iad_cli.experiments.table.train"
+
+
+@pytest.fixture
+def digest_after(tmp_path, monkeypatch):
+    """Edit a file in a copy of the package, and tell whether a module's digest changes."""
+    only_source = shutil.ignore_patterns("shipped", "__pycache__")
+    package = shutil.copytree(source_digest.PACKAGE, tmp_path / "iad_cli", ignore=only_source)
+    monkeypatch.setattr(source_digest, "PACKAGE", package)
+
+    def forget():
+        source_digest.digest_source.cache_clear()
+        source_digest._read.cache_clear()
+
+    def changes(module, edit):
+        forget()
+        before = source_digest.digest_source(module)
+        edit(package)
+        forget()
+        return source_digest.digest_source(module) != before
+
+    yield changes
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("module", "file", "changes"),
+    [
+        (FEATURES, "detectors/backbone.py", True),  # which it imports late
+        (FEATURES, "datasets/images.py", True),
+        (FEATURES, "detectors/weak/voting.py", False),
+        (FEATURES, "strategies/rl.py", False),
+        (TRAINING, "strategies/networks/stacked.py", True),
+        (TRAINING, "storage/versions.py", True),  # which is imported from its package
+        (TRAINING, "reporting/figures.py", False),
+    ],
+)
+def test_a_digest_follows_the_code_that_a_module_imports(digest_after, module, file, changes):
+    def edit(package):
+        (package / file).write_text((package / file).read_text() + "CHANGED = 1\n")
+
+    assert digest_after(module, edit) == changes
+
+
+def test_a_digest_follows_the_versions_of_the_libraries(digest_after, monkeypatch):
+    real = source_digest.version
+
+    def upgrade(_):
+        monkeypatch.setattr(source_digest, "version", lambda n: real(n) + "1" * (n == "torch"))
+
+    assert digest_after(FEATURES, upgrade)
