@@ -7,30 +7,45 @@ from iad_cli.core.arrays import (
     Ints,
     leading_false,
     offsets_from_owners,
-    owners,
     split_groups,
     take_groups,
 )
 from iad_cli.core.boxes import iou
 
+_BLOCK_COMPARISONS = 16_000
+"""So many boxes are compared at once, which keeps their arrays in the processor's cache."""
+
 
 class Matcher:
+    """A matcher compares boxes with the true boxes of their group, such as an image-class pair."""
+
     def __init__(self, boxes: Floats, group: Ints, groups: int) -> None:
-        """Hold (T, 4) true `boxes`, each in one of so many `groups`, such as a dataset's pairs."""
+        """Hold (T, 4) true `boxes`, with the (T,) `group` of each among so many `groups`."""
         self._order = np.argsort(group, kind="stable")
-        self._boxes = boxes[self._order]
+        self._boxes = boxes.take(self._order, axis=0)
         self._offsets = offsets_from_owners(group, groups)
 
     def __call__(self, boxes: Floats, group: Ints) -> tuple[Floats, Ints]:
-        """Return each box's best IoU and the true box that gives it: 0 and -1 in an empty group."""
+        """Return the (N,) best IoUs of (N, 4) `boxes`, and the (N,) true boxes that give them.
+
+        Each box is compared within its (N,) `group`. An empty group gives 0 and -1.
+        """
         best, index = np.zeros(len(group)), np.full(len(group), -1)
         counts = np.diff(self._offsets)[group]
-        for block in split_groups(counts, rows=100_000):
-            rows = block[counts[block] > 0]
+        single = np.flatnonzero(counts == 1)
+        for start in range(0, len(single), _BLOCK_COMPARISONS):
+            rows = single[start : start + _BLOCK_COMPARISONS]
+            candidates = self._offsets[group[rows]]
+            best[rows] = iou(boxes.take(rows, axis=0), self._boxes.take(candidates, axis=0))
+            index[rows] = self._order[candidates]
+
+        several = np.flatnonzero(counts > 1)
+        for block in split_groups(counts[several], _BLOCK_COMPARISONS):
+            rows = several[block]
             offsets, candidates = take_groups(self._offsets, group[rows])
-            owner = rows[owners(offsets)]
-            overlap = iou(boxes[owner], self._boxes[candidates])
+            repeated = rows.repeat(counts[rows])
+            overlap = iou(boxes.take(repeated, axis=0), self._boxes.take(candidates, axis=0))
             best[rows] = np.maximum.reduceat(overlap, offsets[:-1])
-            first_best = offsets[:-1] + leading_false(offsets, overlap == best[owner])
+            first_best = offsets[:-1] + leading_false(offsets, overlap == best[repeated])
             index[rows] = self._order[candidates[first_best]]
         return best, index

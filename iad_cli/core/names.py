@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import takewhile
 
 import numpy as np
@@ -49,38 +50,63 @@ def match_images(queries: Sequence[str], names: Sequence[str]) -> Ints:
     Tools write an image's path with any prefix and extension, so stems decide. Among equal
     stems the most folders in common do, and a tie is an error: two images are never merged.
     """
-    by_stem, by_core = defaultdict(list), defaultdict(list)
-    for index, own in enumerate(map(stem, names)):
-        by_stem[own].append(index)
-        by_core[_core(own)].append(index)
-    claims = defaultdict(list)
-    for number, query in enumerate(queries):
-        own = stem(query)
-        candidates = by_stem.get(own) or [
-            index for index in by_core.get(_core(own), []) if _was_shortened(query, names[index])
-        ]
-        if candidates := [i for i in candidates if not _in_other_splits(query, names[i])]:
-            claims[_closest(query, candidates, names)].append(number)
-    found = np.full(len(queries), -1)
-    for index, numbers in claims.items():
-        found[_closest(names[index], numbers, queries)] = index
+    position = dict(zip(names, range(len(names)), strict=True))
+    if len(position) < len(names) or len(set(queries)) < len(queries):
+        position = {}  # A repeated name may tie with itself, which the full search reports.
+    found = np.array([position.get(query, -1) for query in queries], dtype=int)
+    is_taken = np.zeros(len(names), dtype=bool)
+    is_taken[found[found >= 0]] = True
+    if inexact := np.flatnonzero(found < 0).tolist():
+        for index, numbers in _claim_images(queries, inexact, names).items():
+            if not is_taken[index]:
+                found[_closest(names[index], numbers, queries)] = index
     return found
 
 
-def _core(own_stem: str) -> str:
-    return own_stem.lstrip("0") if own_stem.isdigit() else UPLOAD_PREFIX.sub("", own_stem)
+def _claim_images(
+    queries: Sequence[str], numbers: list[int], names: Sequence[str]
+) -> dict[int, list[int]]:
+    """Return, for an index into `names`, those `numbers` whose query is closest to that image."""
+    stems = list(map(stem, names))
+    by_stem = _indices_by_key(stems)
+    by_core = cache(lambda: _indices_by_key(map(_core, stems)))
+    claims = defaultdict(list)
+    for number in numbers:
+        query = queries[number]
+        query_stem = stem(query)
+        candidates = by_stem.get(query_stem) or [
+            i for i in by_core().get(_core(query_stem), []) if _was_shortened(query, names[i])
+        ]
+        if split := _split_of(query):
+            candidates = [i for i in candidates if _split_of(names[i]) in (split, None)]
+        if candidates:
+            claims[_closest(query, candidates, names)].append(number)
+    return claims
+
+
+def _indices_by_key(keys: Iterable[str]) -> dict[str, list[int]]:
+    indices = defaultdict(list)
+    for index, key in enumerate(keys):
+        indices[key].append(index)
+    return indices
+
+
+def _core(image_stem: str) -> str:
+    """Return a stem without what tools drop from it: leading zeros, or an upload's prefix."""
+    return image_stem.lstrip("0") if image_stem.isdigit() else UPLOAD_PREFIX.sub("", image_stem)
 
 
 def _was_shortened(a: str, b: str) -> bool:
     """Spreadsheets and COCO's ids make 12 of 000012.jpg; exports may drop an upload's prefix."""
-    prefixed = [bool(UPLOAD_PREFIX.match(stem(name))) for name in (a, b)]
-    return a.isdigit() or b.isdigit() or sum(prefixed) == 1
+    if a.isdigit() or b.isdigit():
+        return True
+    return bool(UPLOAD_PREFIX.match(stem(a))) != bool(UPLOAD_PREFIX.match(stem(b)))
 
 
-def _in_other_splits(a: str, b: str) -> bool:
-    """Tell train/1.jpg from val/1.jpg, even when only one of them is there."""
-    ours, theirs = SPLIT_FOLDER.findall(a), SPLIT_FOLDER.findall(b)
-    return bool(ours and theirs) and ours[-1].lower() != theirs[-1].lower()
+def _split_of(name: str) -> str | None:
+    """Return the split that an image's folders name, so that train/1.jpg is never val/1.jpg."""
+    splits = SPLIT_FOLDER.findall(name)
+    return splits[-1].lower() if splits else None
 
 
 def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:

@@ -20,5 +20,7 @@ def from_text(cell: str) -> str:
 def to_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
     safe = frame.round(decimals)
     for column in frame.select_dtypes("str"):
-        safe[column] = frame[column].map(as_text, na_action="ignore")
+        cells = frame[column]
+        if (is_formula := cells.str.match(_FORMULA, na=False)).any():
+            safe[column] = cells.mask(is_formula, "'" + cells)
     return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

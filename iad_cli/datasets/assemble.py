@@ -19,24 +19,24 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     listing.check_units(source)
     names, sizes, faults = _complete_images(listing, source, folder)
     usable = sizes.min(axis=1) > 0
-    order = sorted(np.flatnonzero(usable), key=lambda i: (stem(names[i]), names[i]))
+    order = sorted(np.flatnonzero(usable).tolist(), key=names.__getitem__)
+    order.sort(key=lambda index: stem(names[index]))
     new_image = np.zeros(len(names), dtype=int)
     new_image[order] = np.arange(len(order))
     classes, new_label = merge_classes(listing)
     if classes[:1] == [""] and len(unnamed := listing.image[new_label[listing.label] == 0]):
         raise IadError(f"{source}: a box in {names[unnamed[0]]} has a class with no name.")
 
-    own_size = sizes[listing.image]
-    boxes = (
-        scale_to_pixels(listing.boxes, own_size).round(4) if listing.fractions else listing.boxes
-    )
-    boxes = clip(boxes, own_size)
+    boxes, image_sizes = listing.boxes, sizes.take(listing.image, axis=0)
+    if listing.fractions:
+        boxes = scale_to_pixels(boxes, image_sizes).round(4)
+    boxes = clip(boxes, image_sizes)
     kept = np.flatnonzero(area(boxes) > 0)
     kept = kept[np.argsort(new_image[listing.image[kept]], kind="stable")]
     objects = Objects(
         new_image[listing.image[kept]],
         new_label[listing.label[kept]],
-        boxes[kept],
+        boxes.take(kept, axis=0),
         listing.difficult[kept],
         listing.crowd[kept],
     )
@@ -72,7 +72,9 @@ def _complete_images(
     """
     names, sizes, faults = list(listing.images), listing.sizes.copy(), []
     unknown = np.flatnonzero((sizes <= 0).any(axis=1))
-    files = locate_images(names, folder) if len(unknown) else []
+    if not len(unknown):
+        return names, sizes, []
+    files = locate_images(names, folder)
     if absent := [names[i] for i in np.intersect1d(unknown, listing.image) if files[i] is None]:
         raise IadError(
             f"{source} gives no size for {some_of(absent)}, and no such image is at hand"

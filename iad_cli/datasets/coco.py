@@ -3,23 +3,26 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from msgspec import Raw, Struct
 
-from iad_cli.core.boxes import xyxy_from_xywh
+from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
-from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images
+from iad_cli.datasets.coco_boxes import Annotation, Id, PlainAnnotation, add_annotations
 from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
-from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
+from iad_cli.datasets.json_source import (
+    decode_blocks,
+    is_json_list,
+    read_json,
+    stream_blocks,
+)
 from iad_cli.datasets.listing import Listing, ListingBuilder, id_text, name_ids
 from iad_cli.storage.files import write_text
-
-Id = int | float | str
 
 
 class _Image(Struct, gc=False):
@@ -38,71 +41,40 @@ class _File(Struct):
     images: list[_Image]
     categories: list[_Category]
     annotations: list[Raw] = []
-    """Decoded one at a time, which takes a fifth of the memory."""
-
-
-class _Annotation(Struct, gc=False):
-    image_id: Id
-    category_id: Id
-    bbox: list[float] | None = None
-    segmentation: Raw = Raw(b"null")
-    score: float | None = None
-    iscrowd: bool | float | None = None
-    difficult: bool | float | None = None
-
-
-class Rle(Struct):
-    size: tuple[int, int]
-    counts: str | list[int]
+    """They are decoded a block at a time, which takes a fifth of the memory."""
 
 
 def read_coco(path: Path, scored: bool = False) -> Listing:
     """Read a full file: ground truth, or detections if it must be `scored`."""
     file = read_json(path, _File, "a COCO file")
     builder = ListingBuilder()
-    images: dict[str, int] = {}
+    images, names, sizes = _index_images(file.images, path)
     labels: dict[str, int] = {}
-    for image in file.images:
-        name = image.file_name or id_text(image.id)
-        if id_text(image.id) in images or builder.has_image(name):
-            raise IadError(f"{path} lists the image {name}, or its id {image.id}, twice.")
-        images[id_text(image.id)] = builder.add_image(name, image.width or 0, image.height or 0)
     for category in file.categories:
         label = builder.add_class(str(category.name))
         if labels.setdefault(id_text(category.id), label) != label:
             raise IadError(f"{path} gives two categories the id {category.id}.")
 
-    items = decode_items(
-        track(file.annotations, "Reading boxes"), _Annotation, f"{path}, annotation"
+    what = f"{path}, annotation"
+    add_annotations(
+        builder,
+        decode_blocks(file.annotations, PlainAnnotation, Annotation, what),
+        find_image=lambda identifier: images.get(identifier, -1),
+        find_class=lambda identifier: labels.get(identifier, -1),
+        scored=scored,
+        what=what,
     )
-    for place, item in items:
-        image_index, label_index = (
-            images.get(id_text(item.image_id)),
-            labels.get(id_text(item.category_id)),
-        )
-        if image_index is None or label_index is None:
-            key = "image_id" if image_index is None else "category_id"
-            raise IadError(f"{place}: its {key} {getattr(item, key)} is not listed in the file.")
-        _add(builder, image_index, label_index, item, scored, place)
-    listing = builder.build()
-    boxes = xyxy_from_xywh(listing.boxes)
-    return replace(listing, boxes=boxes, image_ids=images, class_ids=labels, ordered=True)
+    listing = replace(builder.build(), images=names, sizes=sizes)
+    return replace(listing, image_ids=images, class_ids=labels, ordered=True)
 
 
 def read_coco_results(path: Path) -> Listing:
     """Read a list of results. Its `images` and `classes` are ids, which it does not explain."""
     builder = ListingBuilder()
-    results = read_json(path, list[Raw], "a list of COCO results")
-    for place, item in decode_items(
-        track(results, "Reading boxes"), _Annotation, f"{path}, result"
-    ):
-        image, label = (
-            builder.add_image(id_text(item.image_id)),
-            builder.add_class(id_text(item.category_id)),
-        )
-        _add(builder, image, label, item, True, place)
-    listing = builder.build()
-    return replace(listing, boxes=xyxy_from_xywh(listing.boxes))
+    blocks = stream_blocks(path, PlainAnnotation, Annotation, "a list of COCO results", "result")
+    what = f"{path}, result"
+    add_annotations(builder, blocks, builder.add_image, builder.add_class, scored=True, what=what)
+    return builder.build()
 
 
 def read_coco_detections(request: DetectionRequest) -> Listing:
@@ -120,32 +92,18 @@ def read_coco_detections(request: DetectionRequest) -> Listing:
     return replace(listing, images=images, classes=name_ids(listing.classes, numbering.class_ids))
 
 
-def _add(
-    builder: ListingBuilder, image: int, label: int, item: _Annotation, scored: bool, place: str
-) -> None:
-    if scored and item.score is None:
-        raise IadError(f"{place} has no score, which a detection needs.")
-    box, score = item.bbox or _box_of_mask(item.segmentation, place), item.score or 0
-    if len(box) != 4 or not isfinite(sum(box) + score):
-        raise IadError(f"{place}: expected a bbox of four finite numbers and a finite score.")
-    builder.add_box(image, label, box, score, bool(item.difficult), bool(item.iscrowd))
-
-
-def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
-    """Return x, y, width and height round polygons or a run-length encoded mask."""
-    from pycocotools import mask as rle
-
-    kind: Any = list[list[float]] | Rle | None
-    _, mask = next(decode_items([segmentation], kind, f"{place}, segmentation"))
-    try:
-        if isinstance(mask, Rle):
-            stated = {"size": list(mask.size), "counts": mask.counts}
-            packed = stated if isinstance(mask.counts, str) else rle.frPyObjects(stated, *mask.size)
-            return list(rle.toBbox(packed))
-        points = np.concatenate(mask or []).reshape(-1, 2)
-        return [*points.min(axis=0), *np.ptp(points, axis=0)]
-    except (ValueError, OverflowError):
-        raise IadError(f"{place} has no bbox, and no segmentation that gives one.") from None
+def _index_images(images: list[_Image], path: Path) -> tuple[dict[str, int], list[str], Floats]:
+    """Return the index of each id, the I names, and the (I, 2) sizes, which may be zero."""
+    ids = [id_text(image.id) for image in images]
+    names = [image.file_name or key for image, key in zip(images, ids, strict=True)]
+    indices = dict(zip(ids, range(len(ids)), strict=True))
+    if min(len(indices), len(set(names))) < len(images):
+        row = (pd.Index(ids).duplicated() | pd.Index(names).duplicated()).argmax()
+        raise IadError(f"{path} lists the image {names[row]}, or its id {images[row].id}, twice.")
+    widths, heights = [image.width for image in images], [image.height for image in images]
+    sizes = np.column_stack([np.array(widths, float), np.array(heights, float)])
+    sizes[~(sizes > 0).all(axis=1)] = 0
+    return indices, names, sizes
 
 
 def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:

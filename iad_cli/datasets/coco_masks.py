@@ -15,7 +15,8 @@ from iad_cli.core.limits import MAX_IMAGE_PIXELS
 from iad_cli.core.masks import Masks, as_coco, mask_area, mask_box
 from iad_cli.core.progress import track
 from iad_cli.core.records import Extra, Images
-from iad_cli.datasets.coco import Rle, coco_content
+from iad_cli.datasets.coco import coco_content
+from iad_cli.datasets.coco_boxes import Rle
 from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
 from iad_cli.storage.files import write_text
 

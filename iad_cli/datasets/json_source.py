@@ -1,17 +1,26 @@
 """Decoding users' JSON against a schema, with errors that name the place."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
+from types import GenericAlias
 from typing import Any, TypeVar, cast
 
 import msgspec
 
 from iad_cli.core.errors import IadError
+from iad_cli.core.progress import track
 from iad_cli.datasets.source import open_text, read_text
 
 T = TypeVar("T")
+Plain = TypeVar("Plain")
+
+_BLOCK_ITEMS = 4000
+_BLOCK_CHARACTERS = 400_000
+"""Blocks are small enough for their decoded items to stay in the processor's cache."""
+
+_UP_TO_LAST_GAP = re.compile(r".*\}\s*,(?=\s*\{)", re.DOTALL)
 
 
 def is_json_list(path: Path) -> bool:
@@ -36,8 +45,8 @@ def read_json(path: Path, schema: type[T], what: str) -> T:
 
 
 @cache
-def _decoder(schema: Any) -> msgspec.json.Decoder:
-    return msgspec.json.Decoder(schema, strict=False)
+def _decoder(schema: Any, strict: bool = False) -> msgspec.json.Decoder:
+    return msgspec.json.Decoder(schema, strict=strict)
 
 
 def decode_items(
@@ -50,3 +59,60 @@ def decode_items(
             yield f"{what} {number}", decode(item)
         except msgspec.DecodeError as error:
             raise IadError(f"{what} {number}: {error}.") from None
+
+
+def decode_blocks(
+    items: Sequence[msgspec.Raw], plain: type[Plain], schema: type[T], what: str, skipped: int = 0
+) -> Iterator[list[Plain] | list[T]]:
+    """Yield the values of the `items` after the `skipped` ones, in blocks.
+
+    A block is of the narrower type `plain` if all its items fit that strictly, else of `schema`.
+    A block with a fault is yielded item by item, up to the error that names the faulty one.
+    """
+    for start in track(range(skipped, len(items), _BLOCK_ITEMS), "Reading boxes"):
+        block = items[start : start + _BLOCK_ITEMS]
+        try:
+            yield _decode_list(b"[%b]" % b",".join(block), plain, schema)
+        except msgspec.DecodeError:
+            yield from ([value] for _, value in decode_items(block, schema, what, start + 1))
+
+
+def stream_blocks(
+    path: Path, plain: type[Plain], schema: type[T], what: str, item: str
+) -> Iterator[list[Plain] | list[T]]:
+    """Yield a file that is one JSON list as `decode_blocks` does, without holding all its text.
+
+    The text is cut where one object seems to end and another to begin. A cut inside an item
+    leaves a block that is not valid JSON. After such a cut, as after a true fault, the file is
+    parsed whole. Errors say that it is not `what`, or name an `item` by its number.
+    """
+    count = 0
+    try:
+        for text in _cut_list(path):
+            block = _decode_list(text, plain, schema)
+            count += len(block)
+            yield block
+    except (msgspec.DecodeError, RecursionError):
+        items = read_json(path, list[msgspec.Raw], what)
+        yield from decode_blocks(items, plain, schema, f"{path}, {item}", skipped=count)
+
+
+def _decode_list(text: str | bytes, plain: type[Plain], schema: type[T]) -> list[Plain] | list[T]:
+    try:
+        return _decoder(GenericAlias(list, plain), strict=True).decode(text)
+    except msgspec.ValidationError:
+        return _decoder(GenericAlias(list, schema)).decode(text)
+
+
+def _cut_list(path: Path) -> Iterator[str]:
+    """Yield the text of a JSON list as shorter lists, cutting at a comma between braces."""
+    with open_text(path) as stream:
+        pending: list[str] = []
+        for _ in track(range(path.stat().st_size // _BLOCK_CHARACTERS + 1), "Reading boxes"):
+            text = stream.read(_BLOCK_CHARACTERS)
+            if gap := _UP_TO_LAST_GAP.match(text):
+                yield "".join([*pending, text[: gap.end() - 1], "]"])
+                pending = ["[", text[gap.end() :]]
+            else:
+                pending.append(text)
+        yield "".join([*pending, stream.read()])

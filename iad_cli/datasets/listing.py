@@ -83,8 +83,12 @@ class ListingBuilder:
         self._images: dict[str, int] = {}
         self._sizes: dict[int, tuple[float, float]] = {}
         self._classes: dict[str, int] = {}
-        self._indices = array("q")
-        self._values = array("d")
+        self._image, self._label = array("q"), array("q")
+        self._boxes, self._scores = array("d"), array("d")
+        self._difficult, self._crowd = array("B"), array("B")
+
+    def __len__(self) -> int:
+        return len(self._image)
 
     def add_image(self, name: str, width: float = 0, height: float = 0) -> int:
         index = self._images.setdefault(name, len(self._images))
@@ -107,24 +111,43 @@ class ListingBuilder:
         difficult: bool = False,
         crowd: bool = False,
     ) -> None:
-        self._indices.extend((image, label, difficult, crowd))
-        self._values.extend((*box, score))
+        """Add one box, with the indices that `add_image` and `add_class` returned."""
+        self._image.append(image)
+        self._label.append(label)
+        self._boxes.extend(box)
+        self._scores.append(score)
+        self._difficult.append(difficult)
+        self._crowd.append(crowd)
+
+    def add_boxes(
+        self,
+        image: Ints,
+        label: Ints,
+        boxes: Floats,
+        scores: Floats,
+        difficult: Bools,
+        crowd: Bools,
+    ) -> None:
+        """Add (N, 4) boxes at once. The other arguments are (N,), as `add_box` takes them."""
+        columns: list[array] = [self._image, self._label, self._boxes, self._scores]
+        columns += [self._difficult, self._crowd]
+        added = image, label, boxes, scores, difficult, crowd
+        for column, values in zip(columns, added, strict=True):
+            column.frombytes(np.asarray(values, column.typecode).tobytes())
 
     def build(self) -> Listing:
-        image, label, difficult, crowd = np.asarray(self._indices).reshape(-1, 4).T
-        values = np.asarray(self._values).reshape(-1, 5)
+        """Return the listing. It shares the builder's memory, so nothing can be added later."""
         sizes = np.zeros((len(self._images), 2))
-        for index, size in self._sizes.items():
-            sizes[index] = size
+        sizes[list(self._sizes)] = np.reshape(list(self._sizes.values()), (-1, 2))
         return Listing(
             images=list(self._images),
             sizes=sizes,
             classes=list(self._classes),
-            image=image,
-            label=label,
-            boxes=values[:, :4],
-            scores=values[:, 4],
-            difficult=difficult > 0,
-            crowd=crowd > 0,
+            image=np.asarray(self._image),
+            label=np.asarray(self._label),
+            boxes=np.asarray(self._boxes).reshape(-1, 4),
+            scores=np.asarray(self._scores),
+            difficult=np.asarray(self._difficult).view(bool),
+            crowd=np.asarray(self._crowd).view(bool),
             skipped=self.skipped,
         )

@@ -5,6 +5,7 @@ import pytest
 from pycocotools import mask
 
 from iad_cli import IadError, load_dataset
+from iad_cli.datasets.coco import read_coco_results
 from tests.generated import coco_text, voc_object, voc_xml, write
 
 READ = [["000007.jpg", "cat", 10, 20, 40, 60], ["b.jpg", "dog", 10, 20, 40, 60]]
@@ -135,3 +136,48 @@ def test_a_class_in_full_width_letters_is_the_same_class(tmp_path):
 def test_a_box_of_a_nameless_class_is_refused(truth):
     with pytest.raises(IadError, match=r"a box in b\.jpg has a class with no name"):
         truth("t.json", coco_text().replace("dog", " "))
+
+
+def many_results(**changed):
+    """Return 9,000 results, which make several blocks. `changed` alters the 8,001st."""
+    rows = [
+        {"image_id": n // 10, "category_id": n % 3, "bbox": [n, 0.5, 2, 3], "score": n / 8}
+        for n in range(9000)
+    ]
+    rows[8000] |= changed
+    return rows
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        {},
+        {"image_id": "800", "category_id": 2.0, "score": "1000", "iscrowd": None},
+        {"bbox": [], "segmentation": [[8000, 0.5, 8002, 0.5, 8002, 3.5]]},
+        {"note": "},{" * 200_000},
+        {"parts": [{}] * 200_000},
+    ],
+    ids=["plain", "text", "mask", "braces", "nested"],
+)
+def test_a_long_list_reads_the_same_wherever_it_is_cut(tmp_path, changed):
+    listing = read_coco_results(write(tmp_path / "d.json", json.dumps(many_results(**changed))))
+    assert (listing.images, listing.classes) == (list(map(str, range(900))), ["0", "1", "2"])
+    assert listing.image.tolist() == [n // 10 for n in range(9000)]
+    assert listing.label.tolist() == [0, 1, 2] * 3000
+    assert listing.boxes.tolist() == [[n, 0.5, n + 2, 3.5] for n in range(9000)]
+    assert listing.scores.tolist() == [n / 8 for n in range(9000)]
+
+
+@pytest.mark.parametrize(
+    ("changed", "message"),
+    [
+        ({"score": None}, "result 8001 has no score"),
+        ({"score": "NaN"}, "result 8001: expected .* a finite score"),
+        ({"bbox": [1, 2, 3, 4, 5]}, "result 8001: expected a bbox of four"),
+        ({"image_id": []}, r"result 8001: Expected .* at `\$\.image_id`"),
+        ({"score": float("nan")}, "line 1: .*NaN"),
+    ],
+)
+def test_a_fault_in_a_later_block_is_named_by_its_number(tmp_path, changed, message):
+    with pytest.raises(IadError, match=message):
+        read_coco_results(write(tmp_path / "d.json", json.dumps(many_results(**changed))))
