@@ -1,4 +1,4 @@
-"""A campaign's boxes or masks, each with how it came about, by whom and in how many seconds."""
+"""A campaign's boxes or masks are exported with how each came about, by whom and how quickly."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from iad_cli.propagation.search import Fate
 
 
 def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str | None]:
-    """Return how many were written, and why they are incomplete if they are."""
+    """Write the boxes or masks. Return their number, and why they are incomplete if they are."""
     require_new(to)
     work, names = campaign.work, campaign.store.names()
     if isinstance(work, BoxWork):
@@ -46,8 +46,8 @@ def _export_boxes(
         table.pop("pair").to_numpy(int),
         np.array(table.pop("box").tolist()).reshape(-1, 4),
     )
-    no = np.zeros(len(pairs), dtype=bool)
-    objects = Objects(items.image[pairs], items.label[pairs], boxes, no, no)
+    unflagged = np.zeros(len(pairs), dtype=bool)
+    objects = Objects(items.image[pairs], items.label[pairs], boxes, unflagged, unflagged)
 
     # An image that nobody has got to would pass for one without objects.
     unsettled = ~ledger.finished | ledger.skipped
@@ -69,20 +69,21 @@ def _export_boxes(
 def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int, str]:
     """A propagated mask is by those who verified its cluster's sample, and took no time."""
     search, job, dialogs = work.search, work.ledger.job, work.ledger.dialogs
-    vouching: dict[int, str] = {}
+    verifiers: dict[int, str] = {}
     for node, decision in search.decisions.items():
         if decision.fate is Fate.ACCEPTED:
             sample = search.sample(node, work.settings.search.n_s).tolist()
             people = ", ".join(sorted({names[dialogs[mask][-1].annotator] for mask in sample}))
-            vouching |= dict.fromkeys(search.forest.members(node).tolist(), people)
+            verifiers |= dict.fromkeys(search.forest.members(node).tolist(), people)
 
-    rows, told = work.accepted(), []
+    rows, origins = work.accepted(), []
     for mask in rows.tolist():
         answer = dialogs[mask][-1] if search.correct[mask] else None
-        by = (names[answer.annotator], answer.seconds) if answer else (vouching[mask], 0)
-        told.append(("verified" if answer else "propagated", *by))
+        by = (names[answer.annotator], answer.seconds) if answer else (verifiers[mask], 0)
+        origins.append(("verified" if answer else "propagated", *by))
     extra = {
-        key: [own[i] for own in told] for i, key in enumerate(("source", "annotator", "seconds"))
+        key: [origin[i] for origin in origins]
+        for i, key in enumerate(("source", "annotator", "seconds"))
     }
     extra["score"] = job.arrays["scores"][rows].astype(float).round(5).tolist()
     items, gap = job.items, "Incomplete: objects whose mask was not accepted are missing."

@@ -1,4 +1,4 @@
-"""The images of a campaign, and which classes to ask about in each."""
+"""This module finds the images of a campaign, and which classes to ask about in each."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,12 +19,14 @@ from iad_cli.datasets.load import DatasetSettings, load_dataset
 
 @dataclass(frozen=True)
 class Labels:
+    """This holds the image-class pairs to ask about, and what detections' numbers mean."""
+
     pairs: Pairs
     numbering: Numbering
 
 
 class ImageFolder:
-    """Its `notes` say what was left out."""
+    """This matches a folder of images with labels. Its `notes` say what was left out."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.files = folder.resolve(), list_images(folder)
@@ -33,7 +35,7 @@ class ImageFolder:
             raise IadError(f"--images {folder} is not a folder with images.")
 
     def with_classes(self, listed: str) -> Labels:
-        """Pair every image with every class."""
+        """Pair every image with every class that is `listed`, as in `cat,dog`."""
         given = {class_key(name): tidy(name) for name in listed.split(",") if name.strip()}
         if not given:
             raise IadError("--classes names no class. Write it as in --classes cat,dog.")
@@ -44,7 +46,7 @@ class ImageFolder:
         return Labels(pairs, Numbering())
 
     def with_labels(self, settings: DatasetSettings) -> Labels:
-        """Of a dataset, only which classes each image has is kept."""
+        """Read a table of labels, or a dataset, of which only each image's classes are kept."""
         path = Path(str(settings.path))
         if is_table(path) and settings.format in (None, *FORMATS.built_in):
             valid = "unset with a CSV of labels"
@@ -59,7 +61,7 @@ class ImageFolder:
         return Labels(self._place(dataset.pairs, path), dataset.numbering)
 
     def find(self, images: Images, source: Path) -> tuple[Images, Ints]:
-        """Return those `images` that are here, and each one's index among them or -1.
+        """Return those of the I `images` that are here, and each one's (I,) index or -1.
 
         A stated size is kept, as detections are in its frame.
         """
@@ -89,7 +91,7 @@ class ImageFolder:
                 f" ({some_of(resized)}). Exports give their boxes at the stated size."
             )
         kept, first = np.unique(file[file >= 0], return_index=True)
-        found = Images([self.files[own] for own in kept], sizes[file >= 0][first], self.folder)
+        found = Images([self.files[index] for index in kept], sizes[file >= 0][first], self.folder)
         return found, np.where(file >= 0, np.searchsorted(kept, file), -1)
 
     def _place(self, pairs: Pairs, source: Path) -> Pairs:

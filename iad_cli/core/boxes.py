@@ -1,4 +1,4 @@
-"""Box geometry. A box is x0, y0, x1, y1 in float pixels, half-open, along the last axis."""
+"""A box is x0, y0, x1, y1 in float pixels, half-open, along the last axis of an array."""
 
 from collections.abc import Sequence
 from math import cos, radians, sin
@@ -9,13 +9,13 @@ from iad_cli.core.arrays import Floats
 
 
 def area(boxes: Floats) -> Floats:
-    """(..., 4) -> (...); zero for a box that is turned inside out."""
+    """Return the (...) areas of (..., 4) boxes. A box that is turned inside out has none."""
     width, height = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def iou(a: Floats, b: Floats) -> Floats:
-    """Intersection over union of (..., 4) boxes that broadcast together and have an area."""
+    """Return the (...) intersection over union of (..., 4) boxes that broadcast and have areas."""
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
     shared = np.maximum(width, 0) * np.maximum(height, 0)
@@ -28,18 +28,18 @@ def clip(boxes: Floats, sizes: Floats) -> Floats:
 
 
 def xyxy_from_cxcywh(boxes: Floats) -> Floats:
-    """Convert from centre and size."""
+    """Convert (..., 4) boxes from centre and size."""
     centre, half = boxes[..., :2], boxes[..., 2:] / 2
     return np.concatenate([centre - half, centre + half], axis=-1)
 
 
 def xyxy_from_xywh(boxes: Floats) -> Floats:
-    """Convert from top left corner and size."""
+    """Convert (..., 4) boxes from top left corner and size."""
     return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:]], axis=-1)
 
 
 def xyxy_from_voc(boxes: Floats) -> Floats:
-    """Convert from VOC's 1-based, inclusive corners."""
+    """Convert (..., 4) boxes from VOC's 1-based, inclusive corners."""
     return boxes - np.array([1, 1, 0, 0])
 
 

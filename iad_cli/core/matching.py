@@ -1,4 +1,4 @@
-"""Which true box a box is closest to, among those of its group."""
+"""This module finds the true box that a box overlaps most, among those of its group."""
 
 import numpy as np
 

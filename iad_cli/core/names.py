@@ -1,4 +1,4 @@
-"""When two spellings name one class, and when two paths name one image."""
+"""This module decides when two spellings name one class, and when two paths name one image."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from iad_cli.core.errors import IadError
 
 SPLIT_FOLDER = re.compile(r"(?<![^/\\])(train|val|test)(?:ing|id|idation)?\d*[/\\]", re.IGNORECASE)
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
-"""What Label Studio puts before the name of an uploaded file."""
+"""Label Studio puts this before the name of an uploaded file."""
 
 _IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 
@@ -30,6 +30,7 @@ def class_key(name: str) -> str:
 
 
 def has_image_suffix(name: str) -> bool:
+    """Say whether a name ends in the extension of an image, in any case."""
     return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
@@ -45,7 +46,7 @@ def stem(name: str) -> str:
 
 
 def match_images(queries: Sequence[str], names: Sequence[str]) -> Ints:
-    """Return the index in `names` of the image that each query means, or -1.
+    """Return the (Q,) index in `names` of the image that each of Q queries means, or -1.
 
     Tools write an image's path with any prefix and extension, so stems decide. Among equal
     stems the most folders in common do, and a tie is an error: two images are never merged.
@@ -110,6 +111,7 @@ def _split_of(name: str) -> str | None:
 
 
 def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:
+    """Return the one of the `candidates`, indices into `names`, that is most like `name`."""
     if len(candidates) == 1:
         return candidates[0]
     ranked = sorted((_likeness(name, names[index]), index) for index in candidates)
@@ -123,6 +125,8 @@ def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:
 
 
 def _likeness(a: str, b: str) -> tuple[bool, int, bool, bool]:
-    ours, theirs = (without_suffix(name).split("/")[::-1] for name in (a, b))
-    shared = takewhile(lambda parts: parts[0] == parts[1], zip(ours, theirs, strict=False))
-    return a == b, len(list(shared)), ours == theirs, a.rpartition(".")[2] == b.rpartition(".")[2]
+    """Rank by equal names, then by shared folders, equal paths and equal extensions."""
+    parts_a, parts_b = (without_suffix(name).split("/")[::-1] for name in (a, b))
+    shared = takewhile(lambda parts: parts[0] == parts[1], zip(parts_a, parts_b, strict=False))
+    same_extension = a.rpartition(".")[2] == b.rpartition(".")[2]
+    return a == b, len(list(shared)), parts_a == parts_b, same_extension

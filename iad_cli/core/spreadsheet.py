@@ -1,4 +1,4 @@
-"""CSV files in which users' text stays text: a spreadsheet takes `=1+1` for a formula."""
+"""Users' text stays text in these CSV files, though a spreadsheet takes `=1+1` for a formula."""
 
 import re
 
@@ -18,6 +18,7 @@ def from_text(cell: str) -> str:
 
 
 def to_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
+    """Return a frame as CSV without its index, with numbers rounded and no cell a formula."""
     safe = frame.round(decimals)
     for column in frame.select_dtypes("str"):
         cells = frame[column]

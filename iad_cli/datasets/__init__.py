@@ -1,1 +1,1 @@
-"""Annotation and detection files, one module a format."""
+"""This package reads and writes annotations and detections, with one module for each format."""

@@ -1,4 +1,4 @@
-"""From a reader's listing to a `Dataset`: the cleaning that every format shares."""
+"""A reader's listing becomes a `Dataset` here, by the cleaning that every format shares."""
 
 from pathlib import Path
 
@@ -15,7 +15,10 @@ from iad_cli.datasets.listing import Listing
 
 
 def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> Dataset:
-    """Sort images and classes by name, so that every form of a dataset gives the same folds."""
+    """Return the dataset `name` from the `listing` of `source`, with its images in `folder`.
+
+    Images and classes are sorted by name, so that every form of a dataset gives the same folds.
+    """
     listing.check_units(source)
     names, sizes, faults = _complete_images(listing, source, folder)
     usable = sizes.min(axis=1) > 0
@@ -55,7 +58,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
 
 
 def merge_classes(listing: Listing) -> tuple[list[str], Ints]:
-    """Return the classes, each in its commonest spelling, and the new index of each listed one."""
+    """Return the classes, each in its commonest spelling, and the (C,) new index of each."""
     uses = np.bincount(listing.label, minlength=len(listing.classes))
     keys = [class_key(name) for name in listing.classes]
     spelling = {keys[i]: tidy(listing.classes[i]) for i in np.argsort(-uses, kind="stable")[::-1]}

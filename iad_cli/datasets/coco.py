@@ -1,4 +1,4 @@
-"""COCO: annotation files, which may carry scores, and lists of results."""
+"""This module reads and writes COCO's annotation files, and reads its lists of results."""
 
 import json
 from collections.abc import Sequence
@@ -137,6 +137,7 @@ def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = Non
 def coco_content(
     images: Images, classes: Sequence[str], annotations: list[Any], info: dict[str, object]
 ) -> dict[str, Any]:
+    """Return the content of a COCO file, with images and classes numbered from 1."""
     sized = zip(images.names, images.sizes.round().tolist(), strict=True)
     return {
         "info": info,

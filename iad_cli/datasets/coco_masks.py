@@ -1,4 +1,4 @@
-"""COCO's masks: polygons and both kinds of run-length encoding, in ground truth and results."""
+"""This module reads COCO's polygons and both its run-length encodings, and writes masks."""
 
 import json
 import re
@@ -30,7 +30,10 @@ class _Annotation(Struct, gc=False):
 
 
 def read_segmentations(path: Path, rows: Ints, sizes: Floats) -> list[str | None]:
-    """Return the masks of some `rows` of a file's annotations or results, in images of `sizes`."""
+    """Return the masks of (N,) `rows` of a file's annotations or results, or None for no mask.
+
+    The (N, 2) `sizes` are the width and height of each row's image.
+    """
     is_list = is_json_list(path)
     items = read_json(path, list[Raw], "a list") if is_list else _annotations(path)
     masks = []
@@ -46,7 +49,7 @@ def _annotations(path: Path) -> list[Raw]:
 
 
 def _to_counts(mask: list[list[float]] | Rle | None, size: Floats, place: str) -> str | None:
-    """pycocotools trusts its input, and hangs or crashes on what is refused here."""
+    """Encode a mask, refusing the faults on which pycocotools would hang or crash."""
     width, height = map(round, size)
     if width * height > MAX_IMAGE_PIXELS:
         raise IadError(f"{place}: its image has over the limit of {MAX_IMAGE_PIXELS:,} pixels.")
@@ -87,7 +90,7 @@ def _runs(counts: str) -> list[int]:
 def write_coco_masks(
     images: Images, classes: Sequence[str], masks: Masks, extra: Extra, to: Path, **info: object
 ) -> None:
-    """Write the masks, each with its value of every `extra` field."""
+    """Write N masks as COCO, with the `extra` fields of N values each and the file's `info`."""
     annotations = []
     for row, (image, label) in enumerate(np.stack([masks.image, masks.label], axis=1).tolist()):
         mask = masks.counts[row], images.sizes[image]

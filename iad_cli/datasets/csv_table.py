@@ -1,4 +1,4 @@
-"""CSV with a row a box: Open Images' columns, or plain ones."""
+"""This module reads and writes CSV with a row for each box, in plain or Open Images' columns."""
 
 import csv
 import re
@@ -28,7 +28,7 @@ _NAMES = {
     "difficult": ("difficult",),
     "crowd": ("crowd", "iscrowd", "isgroupof"),
 }
-"""The headings of each column, in lower case and without signs, the likeliest first."""
+"""These are each column's headings, in lower case and without signs, the likeliest first."""
 
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
@@ -38,6 +38,8 @@ _TITLE_LINES = 20
 
 @dataclass(frozen=True)
 class _Header:
+    """This says where a table's headings are, and at which index each column is."""
+
     line: int
     delimiter: str
     width: int
@@ -66,7 +68,7 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         if not label:
             if any(row[index].strip() for index in header.box):
                 raise IadError(f"{place} has a box but no class.")
-            continue  # an image without objects
+            continue  # The row stands for an image without objects.
         values = parser.parse([row[index] for index in numeric], place)
         if fractions and max(values[:4]) > 2:
             raise IadError(f"{place}: Open Images' coordinates are fractions of the image's size.")
@@ -175,7 +177,7 @@ def _is_set(cell: str, place: str) -> bool:
 
 
 class _Sizes:
-    """Finds out whether the columns width and height are the image's, as usual, or the box's."""
+    """This finds out whether the columns width and height are the image's or the box's."""
 
     def __init__(self) -> None:
         self.conflict: str | None = None
@@ -199,7 +201,7 @@ class _Sizes:
 
 
 class _NumberParser:
-    """Reads decimal points or decimal commas, and refuses a file that leaves 1,234 in doubt."""
+    """This reads decimal points or commas, and refuses a file that leaves 1,234 in doubt."""
 
     def __init__(self) -> None:
         self.point: str | None = None

@@ -1,4 +1,4 @@
-"""CVAT for images 1.1."""
+"""This module reads the format "CVAT for images 1.1"."""
 
 from dataclasses import replace
 from math import cos, hypot, radians, sin
@@ -13,6 +13,7 @@ from iad_cli.datasets.source import numbers, read_xml, xml_root_tag
 
 
 def read_cvat(path: Path) -> Listing:
+    """Read an XML export. Each shape gives the upright box round it."""
     root = read_xml(path)
     if root.tag != "annotations":
         raise IadError(f"{path} is not a CVAT export: it starts with <{root.tag}>.")

@@ -1,4 +1,4 @@
-"""VOC 2007 from its publishers, through torchvision."""
+"""This module downloads VOC 2007 from its publishers, through torchvision."""
 
 from pathlib import Path
 

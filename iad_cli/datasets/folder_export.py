@@ -1,4 +1,4 @@
-"""Writing a dataset as a folder: whole or not at all, and never outside that folder."""
+"""A dataset is written as a folder here: whole or not at all, and never outside that folder."""
 
 import re
 import shutil
@@ -50,14 +50,13 @@ def export_folder(
 
 def safe_names(names: list[str]) -> list[str]:
     """Return relative paths without extension that cannot climb, hide or name a drive."""
-    owners: dict[str, str] = {}
+    first_names: dict[str, str] = {}
     safe = []
     for name in names:
         parts = re.sub(r'[\x00-\x1f:*?"<>|]', "_", without_suffix(name)).split("/")
         cleaned = (part.lstrip(". ").rstrip() for part in parts)
         safe.append("/".join(filter(None, cleaned)) or "_")
         # Some file systems take upper and lower case for the same.
-        if owners.setdefault(safe[-1].casefold(), name) != name:
-            other = owners[safe[-1].casefold()]
+        if (other := first_names.setdefault(safe[-1].casefold(), name)) != name:
             raise IadError(f"The images {other} and {name} would share a file. Export COCO or CSV.")
     return safe

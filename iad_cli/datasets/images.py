@@ -1,4 +1,4 @@
-"""Finding and opening image files."""
+"""This module finds and opens image files."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,6 +18,7 @@ _USUAL_FOLDERS = ("images", "JPEGImages")
 
 
 def list_images(folder: Path) -> list[str]:
+    """Return the sorted relative paths of the image files at any depth under `folder`."""
     return [name for name in list_files(folder) if has_image_suffix(name)]
 
 
@@ -29,7 +30,7 @@ def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
     places += [home / "images" / split, home.parent / "images" / split]
     endings = ("", ".jpg", ".png")
     for place in places:
-        with suppress(OSError):  # a name may be too long to be a file's
+        with suppress(OSError):  # A name may be too long to be a file's.
             if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in endings):
                 return place
     return home / "images" if (home / "images").is_dir() else None
@@ -50,7 +51,7 @@ def read_size(path: Path) -> tuple[int, int]:
 
 
 def read_image(path: Path, size: Floats) -> Image.Image:
-    """Return an image as RGB, in the frame of annotations that give it this `size`.
+    """Return an image as RGB, in the frame of annotations that give it this (2,) `size`.
 
     That is the upright frame, unless `size` shows that they ignored the EXIF rotation.
     """
@@ -70,7 +71,7 @@ def read_image(path: Path, size: Floats) -> Image.Image:
 
 
 def read_indices(path: Path, size: Floats) -> Ints:
-    """Return the (height, width) pixels of a label image that must have this `size`."""
+    """Return the (height, width) pixels of a label image that must have this (2,) `size`."""
     with _opened(path) as image:
         if image.mode not in ("P", "L") or image.size != tuple(size):
             raise IadError(f"{path} is not a palette or grey image of {size[0]:g} x {size[1]:g}.")
@@ -83,7 +84,7 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
 
 
 def same_shape(actual: tuple[int, int], stated: Floats) -> bool:
-    """Allow a resized copy."""
+    """Say whether an image could be a resized copy of one of the (2,) `stated` size."""
     return bool(np.isclose(actual[0] * stated[1], actual[1] * stated[0], rtol=0.03))
 
 

@@ -1,4 +1,4 @@
-"""Decoding users' JSON against a schema, with errors that name the place."""
+"""This module decodes users' JSON against a schema, with errors that name the place."""
 
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
@@ -16,19 +16,21 @@ from iad_cli.datasets.source import open_text, read_text
 T = TypeVar("T")
 Plain = TypeVar("Plain")
 
-_BLOCK_ITEMS = 4000
-_BLOCK_CHARACTERS = 400_000
-"""Blocks are small enough for their decoded items to stay in the processor's cache."""
+_BLOCK_ITEMS = 20_000
+_BLOCK_CHARACTERS = 2_000_000
+"""Blocks are large enough to spread the cost of each step, and take only a few megabytes."""
 
 _UP_TO_LAST_GAP = re.compile(r".*\}\s*,(?=\s*\{)", re.DOTALL)
 
 
 def is_json_list(path: Path) -> bool:
+    """Say whether a JSON file starts as a list."""
     with open_text(path) as stream:
         return stream.read(4096).lstrip().startswith("[")
 
 
 def read_json(path: Path, schema: type[T], what: str) -> T:
+    """Decode a file as `schema`. If it does not fit, the error says that it is not `what`."""
     content = read_text(path).encode()
     try:
         return msgspec.json.decode(content, type=schema, strict=False)
@@ -52,7 +54,7 @@ def _decoder(schema: Any, strict: bool = False) -> msgspec.json.Decoder:
 def decode_items(
     items: Iterable[msgspec.Raw], schema: type[T], what: str, start: int = 1
 ) -> Iterator[tuple[str, T]]:
-    """Yield the place and the value of each item."""
+    """Yield each item's place, which is `what` and its number from `start`, and its value."""
     decode = _decoder(cast(Hashable, schema)).decode
     for number, item in enumerate(items, start=start):
         try:

@@ -1,4 +1,4 @@
-"""Label Studio's JSON export."""
+"""This module reads Label Studio's full JSON export."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ from iad_cli.datasets.listing import Listing, ListingBuilder
 
 
 class _Value(Struct):
-    """A region, in percent of the image's size."""
+    """This is a region, in percent of the image's size."""
 
     x: float = 0
     y: float = 0
@@ -50,6 +50,7 @@ class _Task(Struct):
 
 
 def read_label_studio(path: Path) -> Listing:
+    """Read each task's annotation that is marked as ground truth, or else its latest."""
     builder = ListingBuilder()
     what = "Label Studio's full JSON export, the only ground truth that is a JSON list"
     tasks = read_json(path, list[_Task], what)
@@ -77,7 +78,7 @@ def read_label_studio(path: Path) -> Listing:
 def _image_name(task: _Task, place: str) -> str:
     links = [task.data["image"]] if "image" in task.data else task.data.values()
     for link in (urlsplit(link) for link in links if isinstance(link, str)):
-        name = parse_qs(link.query).get("d", [unquote(link.path)])[0]  # d: local storage
+        name = parse_qs(link.query).get("d", [unquote(link.path)])[0]  # Local storage uses d.
         if "image" in task.data or has_image_suffix(name):
             return re.sub(r"^/data/upload/\d+/", "", name).lstrip("/")
     raise IadError(f"{place} names no image in its data.")

@@ -1,4 +1,4 @@
-"""What a reader hands back: a file's boxes as it states them, before any matching or cleaning."""
+"""A reader returns a listing: a file's boxes as it states them, before matching or cleaning."""
 
 from array import array
 from collections import Counter
@@ -15,25 +15,31 @@ from iad_cli.core.records import Numbering
 
 @dataclass(frozen=True)
 class Listing:
+    """This holds a file's I images, C classes and N boxes as columns."""
+
     images: list[str]
     sizes: Floats
-    """(I, 2); zero where the file gives none."""
+    """These are the (I, 2) widths and heights, which are zero where the file gives none."""
     classes: list[str]
     image: Ints
+    """Each box has one of these (N,) indices into `images`."""
     label: Ints
+    """Each box has one of these (N,) indices into `classes`."""
     boxes: Floats
+    """These are the (N, 4) corners x0, y0, x1, y1."""
     scores: Floats
     difficult: Bools
     crowd: Bools
     skipped: Counter[str]
-    """How many of what were left out."""
+    """It counts what was left out, under a description of each kind."""
     fractions: bool = False
-    """Whether `boxes` are in fractions of their image's size, instead of pixels."""
+    """It is true if `boxes` are in fractions of their image's size, instead of pixels."""
     ordered: bool = False
-    """Whether the file states the order of `classes`."""
+    """It is true if the file states the order of `classes`."""
     image_ids: dict[str, int] = field(default_factory=dict)
+    """It maps the file's ids to indices into `images`."""
     class_ids: dict[str, int] = field(default_factory=dict)
-    """From the file's own ids to indices."""
+    """It maps the file's ids to indices into `classes`."""
     folder: Path | None = None
     """The format keeps its images here."""
     name: str | None = None
@@ -48,6 +54,7 @@ class Listing:
             )
 
     def numbering(self, unless_ordered: list[str]) -> Numbering:
+        """Return what the file's numbers mean. `unless_ordered` is the default class order."""
         return Numbering(
             self.classes if self.ordered else unless_ordered,
             {key: self.images[index] for key, index in self.image_ids.items()},
@@ -76,7 +83,7 @@ def name_ids(ids: list[str], names: dict[str, str]) -> list[str]:
 
 
 class ListingBuilder:
-    """Gathers a `Listing` a box at a time."""
+    """A reader gathers its `Listing` with this, a box or a block of boxes at a time."""
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
@@ -91,15 +98,18 @@ class ListingBuilder:
         return len(self._image)
 
     def add_image(self, name: str, width: float = 0, height: float = 0) -> int:
+        """Return the index of an image, adding it if it is new. A size of zero is unknown."""
         index = self._images.setdefault(name, len(self._images))
         if width > 0 and height > 0:
             self._sizes[index] = width, height
         return index
 
     def has_image(self, name: str) -> bool:
+        """Say whether an image of this name has been added."""
         return name in self._images
 
     def add_class(self, name: str) -> int:
+        """Return the index of a class, adding it if it is new."""
         return self._classes.setdefault(name, len(self._classes))
 
     def add_box(

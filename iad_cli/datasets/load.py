@@ -1,4 +1,4 @@
-"""Loading the dataset that the settings name."""
+"""This module loads the dataset that the settings name."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +16,18 @@ from iad_cli.datasets.source import existing
 
 @dataclass
 class DatasetSettings:
+    """These settings say where the ground truth is, and how to read it."""
+
     KEY: ClassVar[str] = "dataset"
 
     path: str | None = None
-    """Unset: VOC 2007 trainval, with the shipped proposals."""
+    """If it is unset, VOC 2007 trainval is used, with the shipped proposals."""
     split: str | None = None
-    """Unset: trainval where there is one, else every image."""
+    """If it is unset, trainval is read where there is one, and else every image."""
     images: str | None = None
+    """This is the folder of images. If it is unset, they are looked for beside the annotations."""
     format: str | None = None
+    """This is a name in the table of formats. If it is unset, the format is recognised."""
     download: bool = False
     """Fetch VOC 2007 from its publishers into the cache folder, and detect from its pixels."""
 
@@ -35,6 +39,7 @@ class DatasetSettings:
         )
 
     def image_folder(self) -> Path | None:
+        """Return the folder that `images` names, or None if it is unset."""
         if self.images is None:
             return None
         return existing(f"{self.KEY}.images", self.images, "the folder of images")
@@ -42,12 +47,13 @@ class DatasetSettings:
 
 @dataclass
 class HeldOutSettings(DatasetSettings):
-    """A test set."""
+    """These settings name the test set on which retrained detectors are scored."""
 
     KEY: ClassVar[str] = "test"
 
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
+    """Read and clean the ground truth at `settings.path`, which must hold a box."""
     valid = "a VOC2007 folder, or any file or folder of annotations"
     given = existing(f"{settings.KEY}.path", str(settings.path), valid)
     format_name, form, path = choose_format(given, settings.format, "truth")

@@ -1,4 +1,4 @@
-"""Opening users' files, with errors that name the file and the place."""
+"""This module opens users' files, with errors that name the file and the place."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -26,16 +26,19 @@ def existing(key: str, value: str, valid: str) -> Path:
 
 
 def files_under(folder: Path, suffix: str) -> list[Path]:
+    """Return the sorted files at any depth whose names end in the lower-case `suffix`."""
     return [folder / name for name in list_files(folder) if name.lower().endswith(suffix)]
 
 
 def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
+    """Refuse a file of more than `limit` bytes."""
     if path.stat().st_size > limit:
         raise IadError(f"{path} is larger than the limit of {decimal(limit)} for such a file.")
 
 
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a UTF-8 file, which may start with a byte-order mark."""
     check_size(path)
     try:
         with path.open(encoding="utf-8-sig") as stream:
@@ -45,6 +48,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def read_text(path: Path) -> str:
+    """Return the whole text of a UTF-8 file."""
     with open_text(path) as stream:
         return stream.read()
 
@@ -69,11 +73,13 @@ def read_yaml(path: Path) -> Any:
 
 
 def read_xml(path: Path) -> Element:
+    """Return the root element of an XML file."""
     root, *_ = _xml_elements(path)
     return root
 
 
 def xml_root_tag(path: Path) -> str:
+    """Return the tag of an XML file's root, without parsing the rest."""
     return next(_xml_elements(path)).tag
 
 
@@ -96,7 +102,7 @@ def _xml_elements(path: Path) -> Iterator[Element]:
 
 
 def numbers(texts: Sequence[str], place: object) -> list[float]:
-    """Parse finite numbers."""
+    """Parse finite numbers, or raise an error that names their `place`."""
     try:
         values = list(map(float, texts))
         if all(map(isfinite, values)):

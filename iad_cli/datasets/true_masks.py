@@ -1,4 +1,4 @@
-"""Ground truth with masks: a COCO file, or a VOC devkit's instance PNGs."""
+"""This module loads true masks from a COCO file, or from a VOC devkit's instance PNGs."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,27 +26,31 @@ VOID = 255
 
 @dataclass(frozen=True)
 class TrueMasks:
+    """This holds a dataset with the masks of its objects."""
+
     dataset: Dataset
     masks: Masks
-    """Of the objects; crowds are left out."""
+    """These are the masks of the objects. Crowds are left out."""
     valid: dict[int, str]
-    """For the images that have void pixels, all the others."""
+    """It maps an image that has void pixels to the mask of all its other pixels."""
 
     def measure(self, found: Masks) -> tuple[Floats, Ints]:
-        """Return each mask's best IoU with an object of its class, and that object's row or -1."""
+        """Return each mask's (N,) best IoU with an object of its class, and its row or -1."""
         best, index = np.zeros(len(found.image)), np.full(len(found.image), -1)
         sizes = self.dataset.images.sizes
-        by_image = (rows_by_group(own.image, len(sizes)) for own in (found, self.masks))
-        for image, (ours, theirs) in enumerate(zip(*by_image, strict=True)):
-            if len(ours) and len(theirs):
-                a, b = [found.counts[i] for i in ours], [self.masks.counts[i] for i in theirs]
-                overlap = mask_iou(a, b, sizes[image], self.valid.get(image))
-                overlap *= found.label[ours, None] == self.masks.label[theirs]
-                best[ours], index[ours] = overlap.max(axis=1), theirs[overlap.argmax(axis=1)]
+        by_image = (rows_by_group(masks.image, len(sizes)) for masks in (found, self.masks))
+        for image, (rows, true_rows) in enumerate(zip(*by_image, strict=True)):
+            if len(rows) and len(true_rows):
+                counts = [found.counts[row] for row in rows]
+                true_counts = [self.masks.counts[row] for row in true_rows]
+                overlap = mask_iou(counts, true_counts, sizes[image], self.valid.get(image))
+                overlap *= found.label[rows, None] == self.masks.label[true_rows]
+                best[rows], index[rows] = overlap.max(axis=1), true_rows[overlap.argmax(axis=1)]
         return best, np.where(best > 0, index, -1)
 
 
 def load_true_masks(settings: DatasetSettings) -> TrueMasks:
+    """Read the ground truth at `settings.path`, which must hold an object with a mask."""
     valid = "a COCO file with masks, or a VOC2007 folder"
     given = existing(f"{settings.KEY}.path", str(settings.path), valid)
     form, _, path = choose_format(given, settings.format, "truth")
@@ -76,7 +80,7 @@ def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
     if lacking := has_mask.count(False):
         note = f"Objects without a mask, which no mask can match: {lacking:,}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
-    kept = [str(own) for own, has in zip(counts, has_mask, strict=True) if has]
+    kept = [str(mask) for mask, has in zip(counts, has_mask, strict=True) if has]
     return TrueMasks(dataset, Masks(image[rows[has_mask]], label[rows[has_mask]], kept), {})
 
 

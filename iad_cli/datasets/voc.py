@@ -1,4 +1,4 @@
-"""PASCAL VOC: XML annotations, in a devkit or a bare folder, and result files."""
+"""This module reads and writes PASCAL VOC's XML annotations, and reads its result files."""
 
 import re
 from dataclasses import replace
@@ -87,7 +87,7 @@ def _read_annotation(file: Path, name: str, builder: ListingBuilder) -> None:
     root = read_xml(file)
     if root.tag != "annotation":
         raise IadError(f"{file} is not a VOC annotation: it starts with <{root.tag}>.")
-    # The XML file's own name identifies the image; <filename> goes stale when files are renamed.
+    # The XML file's name identifies the image; <filename> goes stale when files are renamed.
     stated = _text(root, "filename")
     if name == without_suffix(name):
         name += stated[len(without_suffix(stated)) :]

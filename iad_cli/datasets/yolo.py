@@ -1,4 +1,4 @@
-"""YOLO: a text file an image, with a class index and a box in fractions on each line."""
+"""YOLO has a text file for each image, with a class index and a box in fractions on each line."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -27,7 +27,7 @@ from iad_cli.datasets.yolo_layout import (
 )
 
 SCORE_COLUMN = {"yolo": 4, "yolo-score-second": 0}
-"""For each form of detections, where the score stands among the numbers after the class."""
+"""In each form of detections, the score has this index among the numbers after the class."""
 
 
 def read_yolo(request: TruthRequest) -> Listing:
@@ -98,7 +98,7 @@ def _read_scored_lines(path: Path, form: str | None) -> Listing:
 
 
 def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[int], str]) -> str:
-    """Read in the wrong order, boxes are out of range or keep leaving their images."""
+    """Choose by the (N, 5) `rows`: in the wrong order, boxes keep leaving their images."""
     impossible: dict[str, Bools] = {}
     outside: dict[str, Bools] = {}
     for form, column in SCORE_COLUMN.items():

@@ -1,4 +1,4 @@
-"""Where a YOLO dataset keeps its images, labels and class names."""
+"""This module finds where a YOLO dataset keeps its images, labels and class names."""
 
 import os
 from collections.abc import Sequence
@@ -19,15 +19,17 @@ _NAME_FILES = (CLASS_LIST, "*.names")
 
 @dataclass(frozen=True)
 class Layout:
+    """This says which files make up a YOLO dataset."""
+
     names: list[str] | None
     folder: Path
-    """The folder that the images' names start from."""
+    """The images' names start from this folder."""
     labels: dict[str, Path | None]
-    """Each image's label file, if it has one."""
+    """It maps each image to its label file, if it has one."""
     orphans: int
-    """How many label files have no image."""
+    """This many label files have no image."""
     absent: int = 0
-    """How many of the description's folders or lists are not there."""
+    """This many of the description's folders or lists are not there."""
     has_keypoints: bool = False
 
 

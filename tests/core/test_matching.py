@@ -13,5 +13,5 @@ def test_the_best_match_is_that_of_a_plain_loop(seed, true_count, count):
     true_group, group = (generator.integers(4, size=n) for n in (true_count, count))
     best, index = Matcher(truth, true_group, 4)(boxes, group)
     for row, box in enumerate(boxes):
-        own = [(iou(box, truth[i]), i) for i in np.flatnonzero(true_group == group[row])]
-        assert (best[row], index[row]) == max(own, default=(0, -1))
+        candidates = [(iou(box, truth[i]), i) for i in np.flatnonzero(true_group == group[row])]
+        assert (best[row], index[row]) == max(candidates, default=(0, -1))

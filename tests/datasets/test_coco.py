@@ -138,6 +138,12 @@ def test_a_box_of_a_nameless_class_is_refused(truth):
         truth("t.json", coco_text().replace("dog", " "))
 
 
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_ITEMS", 3000)
+    monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_CHARACTERS", 100_000)
+
+
 def many_results(**changed):
     """Return 9,000 results, which make several blocks. `changed` alters the 8,001st."""
     rows = [
@@ -159,7 +165,7 @@ def many_results(**changed):
     ],
     ids=["plain", "text", "mask", "braces", "nested"],
 )
-def test_a_long_list_reads_the_same_wherever_it_is_cut(tmp_path, changed):
+def test_a_long_list_reads_the_same_wherever_it_is_cut(small_blocks, tmp_path, changed):
     listing = read_coco_results(write(tmp_path / "d.json", json.dumps(many_results(**changed))))
     assert (listing.images, listing.classes) == (list(map(str, range(900))), ["0", "1", "2"])
     assert listing.image.tolist() == [n // 10 for n in range(9000)]
@@ -178,6 +184,6 @@ def test_a_long_list_reads_the_same_wherever_it_is_cut(tmp_path, changed):
         ({"score": float("nan")}, "line 1: .*NaN"),
     ],
 )
-def test_a_fault_in_a_later_block_is_named_by_its_number(tmp_path, changed, message):
+def test_a_fault_in_a_later_block_is_named_by_its_number(small_blocks, tmp_path, changed, message):
     with pytest.raises(IadError, match=message):
         read_coco_results(write(tmp_path / "d.json", json.dumps(many_results(**changed))))

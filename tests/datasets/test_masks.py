@@ -67,7 +67,7 @@ def test_a_mask_is_measured_against_objects_of_its_class_and_no_crowd(tmp_path):
     content["annotations"][1] |= crowd
     truth = load_true_masks(DatasetSettings(str(write(tmp_path / "t.json", json.dumps(content)))))
     found = Masks(np.array([0, 0, 1]), np.array([0, 1, 1]), [rectangle(10, 20, 25, 60), CAT, CAT])
-    assert [own.tolist() for own in truth.measure(found)] == [[0.5, 0, 0], [0, -1, -1]]
+    assert [column.tolist() for column in truth.measure(found)] == [[0.5, 0, 0], [0, -1, -1]]
 
 
 def test_voc_index_k_is_the_kth_object_and_the_void_is_ignored(tmp_path):
