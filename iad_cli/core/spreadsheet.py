@@ -1,4 +1,4 @@
-"""CSV files in which users' text stays text: a spreadsheet takes `=1+1` for a formula."""
+"""Users' text stays text in these CSV files, though a spreadsheet takes `=1+1` for a formula."""
 
 import re
 
@@ -18,7 +18,10 @@ def from_text(cell: str) -> str:
 
 
 def to_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
+    """Return a frame as CSV without its index, with numbers rounded and no cell a formula."""
     safe = frame.round(decimals)
     for column in frame.select_dtypes("str"):
-        safe[column] = frame[column].map(as_text, na_action="ignore")
+        cells = frame[column]
+        if (is_formula := cells.str.match(_FORMULA, na=False)).any():
+            safe[column] = cells.mask(is_formula, "'" + cells)
     return safe.rename(columns=as_text).to_csv(index=False, lineterminator="\n")

@@ -1,4 +1,4 @@
-"""COCO's masks: polygons and both kinds of run-length encoding, in ground truth and results."""
+"""This module reads COCO's polygons and both its run-length encodings, and writes masks."""
 
 import json
 import re
@@ -15,7 +15,8 @@ from iad_cli.core.limits import MAX_IMAGE_PIXELS
 from iad_cli.core.masks import Masks, as_coco, mask_area, mask_box
 from iad_cli.core.progress import track
 from iad_cli.core.records import Extra, Images
-from iad_cli.datasets.coco import Rle, coco_content
+from iad_cli.datasets.coco import coco_content
+from iad_cli.datasets.coco_boxes import Rle
 from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
 from iad_cli.storage.files import write_text
 
@@ -29,7 +30,10 @@ class _Annotation(Struct, gc=False):
 
 
 def read_segmentations(path: Path, rows: Ints, sizes: Floats) -> list[str | None]:
-    """Return the masks of some `rows` of a file's annotations or results, in images of `sizes`."""
+    """Return the masks of (N,) `rows` of a file's annotations or results, or None for no mask.
+
+    The (N, 2) `sizes` are the width and height of each row's image.
+    """
     is_list = is_json_list(path)
     items = read_json(path, list[Raw], "a list") if is_list else _annotations(path)
     masks = []
@@ -45,7 +49,7 @@ def _annotations(path: Path) -> list[Raw]:
 
 
 def _to_counts(mask: list[list[float]] | Rle | None, size: Floats, place: str) -> str | None:
-    """pycocotools trusts its input, and hangs or crashes on what is refused here."""
+    """Encode a mask, refusing the faults on which pycocotools would hang or crash."""
     width, height = map(round, size)
     if width * height > MAX_IMAGE_PIXELS:
         raise IadError(f"{place}: its image has over the limit of {MAX_IMAGE_PIXELS:,} pixels.")
@@ -86,7 +90,7 @@ def _runs(counts: str) -> list[int]:
 def write_coco_masks(
     images: Images, classes: Sequence[str], masks: Masks, extra: Extra, to: Path, **info: object
 ) -> None:
-    """Write the masks, each with its value of every `extra` field."""
+    """Write N masks as COCO, with the `extra` fields of N values each and the file's `info`."""
     annotations = []
     for row, (image, label) in enumerate(np.stack([masks.image, masks.label], axis=1).tolist()):
         mask = masks.counts[row], images.sizes[image]

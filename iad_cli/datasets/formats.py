@@ -1,6 +1,5 @@
 """This is the table of formats. A new format is one module and one row here."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import Literal
 
@@ -59,20 +58,3 @@ def format_names(use: Use) -> list[str]:
 def plug_in_names() -> list[str]:
     """Return the names of other packages' formats, without importing them."""
     return [name for name in FORMATS if name not in FORMATS.built_in]
-
-
-class _DetectionFormats:
-    """This collection holds the names that `check_detection_format` accepts."""
-
-    def __contains__(self, name: object) -> bool:
-        check_detection_format(str(name))
-        return True
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(format_names("detections"))
-
-    def __len__(self) -> int:
-        return len(format_names("detections"))
-
-
-DETECTION_FORMATS = _DetectionFormats()

@@ -1,4 +1,4 @@
-"""What a reader hands back: a file's boxes as it states them, before any matching or cleaning."""
+"""A reader returns a listing: a file's boxes as it states them, before matching or cleaning."""
 
 from array import array
 from collections import Counter
@@ -15,25 +15,31 @@ from iad_cli.core.records import Numbering
 
 @dataclass(frozen=True)
 class Listing:
+    """This holds a file's I images, C classes and N boxes as columns."""
+
     images: list[str]
     sizes: Floats
-    """(I, 2); zero where the file gives none."""
+    """These are the (I, 2) widths and heights, which are zero where the file gives none."""
     classes: list[str]
     image: Ints
+    """Each box has one of these (N,) indices into `images`."""
     label: Ints
+    """Each box has one of these (N,) indices into `classes`."""
     boxes: Floats
+    """These are the (N, 4) corners x0, y0, x1, y1."""
     scores: Floats
     difficult: Bools
     crowd: Bools
     skipped: Counter[str]
-    """How many of what were left out."""
+    """It counts what was left out, under a description of each kind."""
     fractions: bool = False
-    """Whether `boxes` are in fractions of their image's size, instead of pixels."""
+    """It is true if `boxes` are in fractions of their image's size, instead of pixels."""
     ordered: bool = False
-    """Whether the file states the order of `classes`."""
+    """It is true if the file states the order of `classes`."""
     image_ids: dict[str, int] = field(default_factory=dict)
+    """It maps the file's ids to indices into `images`."""
     class_ids: dict[str, int] = field(default_factory=dict)
-    """From the file's own ids to indices."""
+    """It maps the file's ids to indices into `classes`."""
     folder: Path | None = None
     """The format keeps its images here."""
     name: str | None = None
@@ -48,6 +54,7 @@ class Listing:
             )
 
     def numbering(self, unless_ordered: list[str]) -> Numbering:
+        """Return what the file's numbers mean. `unless_ordered` is the default class order."""
         return Numbering(
             self.classes if self.ordered else unless_ordered,
             {key: self.images[index] for key, index in self.image_ids.items()},
@@ -76,26 +83,33 @@ def name_ids(ids: list[str], names: dict[str, str]) -> list[str]:
 
 
 class ListingBuilder:
-    """Gathers a `Listing` a box at a time."""
+    """A reader gathers its `Listing` with this, a box or a block of boxes at a time."""
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
         self._images: dict[str, int] = {}
         self._sizes: dict[int, tuple[float, float]] = {}
         self._classes: dict[str, int] = {}
-        self._indices = array("q")
-        self._values = array("d")
+        self._image, self._label = array("q"), array("q")
+        self._boxes, self._scores = array("d"), array("d")
+        self._difficult, self._crowd = array("B"), array("B")
+
+    def __len__(self) -> int:
+        return len(self._image)
 
     def add_image(self, name: str, width: float = 0, height: float = 0) -> int:
+        """Return the index of an image, adding it if it is new. A size of zero is unknown."""
         index = self._images.setdefault(name, len(self._images))
         if width > 0 and height > 0:
             self._sizes[index] = width, height
         return index
 
     def has_image(self, name: str) -> bool:
+        """Say whether an image of this name has been added."""
         return name in self._images
 
     def add_class(self, name: str) -> int:
+        """Return the index of a class, adding it if it is new."""
         return self._classes.setdefault(name, len(self._classes))
 
     def add_box(
@@ -107,24 +121,43 @@ class ListingBuilder:
         difficult: bool = False,
         crowd: bool = False,
     ) -> None:
-        self._indices.extend((image, label, difficult, crowd))
-        self._values.extend((*box, score))
+        """Add one box, with the indices that `add_image` and `add_class` returned."""
+        self._image.append(image)
+        self._label.append(label)
+        self._boxes.extend(box)
+        self._scores.append(score)
+        self._difficult.append(difficult)
+        self._crowd.append(crowd)
+
+    def add_boxes(
+        self,
+        image: Ints,
+        label: Ints,
+        boxes: Floats,
+        scores: Floats,
+        difficult: Bools,
+        crowd: Bools,
+    ) -> None:
+        """Add (N, 4) boxes at once. The other arguments are (N,), as `add_box` takes them."""
+        columns: list[array] = [self._image, self._label, self._boxes, self._scores]
+        columns += [self._difficult, self._crowd]
+        added = image, label, boxes, scores, difficult, crowd
+        for column, values in zip(columns, added, strict=True):
+            column.frombytes(np.asarray(values, column.typecode).tobytes())
 
     def build(self) -> Listing:
-        image, label, difficult, crowd = np.asarray(self._indices).reshape(-1, 4).T
-        values = np.asarray(self._values).reshape(-1, 5)
+        """Return the listing. It shares the builder's memory, so nothing can be added later."""
         sizes = np.zeros((len(self._images), 2))
-        for index, size in self._sizes.items():
-            sizes[index] = size
+        sizes[list(self._sizes)] = np.reshape(list(self._sizes.values()), (-1, 2))
         return Listing(
             images=list(self._images),
             sizes=sizes,
             classes=list(self._classes),
-            image=image,
-            label=label,
-            boxes=values[:, :4],
-            scores=values[:, 4],
-            difficult=difficult > 0,
-            crowd=crowd > 0,
+            image=np.asarray(self._image),
+            label=np.asarray(self._label),
+            boxes=np.asarray(self._boxes).reshape(-1, 4),
+            scores=np.asarray(self._scores),
+            difficult=np.asarray(self._difficult).view(bool),
+            crowd=np.asarray(self._crowd).view(bool),
             skipped=self.skipped,
         )
