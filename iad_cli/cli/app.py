@@ -1,5 +1,6 @@
 """The `iad` command. Everything else is imported late, so that `--help` answers at once."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -124,6 +125,7 @@ app.add_typer(campaign.app, name="campaign")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of the start-up
     try:
         app(prog_name="iad")
     except (IadError, OSError) as error:

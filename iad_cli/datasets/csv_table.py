@@ -13,7 +13,6 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
 from iad_cli.datasets.frames import FLAG_VALUES, to_export_frame
-from iad_cli.datasets.frames import to_frame as to_frame
 from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import numbers, open_text

@@ -4,7 +4,7 @@ A state is a proposal of a series. Rewards are minus the seconds spent, in units
 time, and are not discounted. At the end of a series, drawing is the only action.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -28,6 +28,7 @@ from iad_cli.strategies.networks.stacked import StackedNetworks
 from iad_cli.strategies.trainer import Agent, AgentTrainer, TrainingJob
 
 VALIDATE_EVERY = 10
+BATCHES_AT_ONCE = 6
 DECAY_WARM_UP, DECAY_MIN_PAIRS = 50, 600
 """The penalty grows over so many iterations, and counts a smaller set as so many pairs.
 
@@ -112,13 +113,16 @@ def _q_learning(jobs: list[TrainingJob], settings: RlTrainer) -> list[tuple[Netw
         state, verifies = sample >> 1, sample & 1 == VERIFY
 
         # The target network is q as it stands before this iteration's updates.
-        reward = np.where(verifies, -verifying[learners, None], -1)
+        reward = verifies * (1 - verifying[learners, None]) - 1
         target = reward + environment.future_value(q, state, verifies)
-        taken = np.stack([verifies, ~verifies], axis=1) * np.float32(2)
-        for start in range(0, sample.shape[1], settings.batch_size):
-            batch = slice(start, start + settings.batch_size)
-            slope = partial(_squared_error_slope, target[:, None, batch], taken[..., batch])
-            q.descend(environment.observe(q, state[:, batch]), slope, settings.learning_rate)
+        states, targets, verified = (
+            np.ascontiguousarray(column.reshape(len(learners), settings.updates, -1).swapaxes(0, 1))
+            for column in (state, target, verifies)
+        )
+        taken = np.stack([verified, ~verified], axis=2) * np.float32(2)
+        for step, inputs in enumerate(environment.observe_batches(q, states)):
+            slope = partial(_squared_error_slope, targets[step, :, None], taken[step])
+            q.descend(inputs, slope, settings.learning_rate)
 
         due = iteration % VALIDATE_EVERY == 0 or iteration == settings.max_iterations
         validates = due and iteration >= settings.min_iterations
@@ -171,18 +175,24 @@ class _Environment:
         self.first_states = np.split(starts, starts.searchsorted(bounds[:-1]))
 
     def observe(self, q: StackedNetworks, states: Ints) -> Floats:
-        return q.inputs(self.features.take(states, axis=0), self.labels[states])
+        return q.inputs(self.features.take(states, axis=0), self.labels.take(states))
+
+    def observe_batches(self, q: StackedNetworks, states: Ints) -> Iterator[Floats]:
+        """Yield the input for each of (S, M, B) `states`. A few at once take fewer calls."""
+        for start in range(0, len(states), BATCHES_AT_ONCE):
+            yield from self.observe(q, states[start : start + BATCHES_AT_ONCE])
 
     def future_value(self, q: StackedNetworks, states: Ints, verifies: Ints) -> Floats:
         """Return the value of the best action after each of (M, T) transitions."""
-        rejected = verifies & ~self.accepted[states]
-        goes_on = rejected & ~self.is_last[states]
+        rejected = verifies & ~self.accepted.take(states)
+        goes_on = rejected & ~self.is_last.take(states)
         # Only a few transitions lead to another choice, so they are packed to the left.
-        packed = np.arange(max(goes_on.sum(axis=1).max(), 1)) < goes_on.sum(axis=1)[:, None]
+        counts, where = np.count_nonzero(goes_on, axis=1), np.flatnonzero(goes_on)
+        packed = np.arange(max(counts.max(), 1)) < counts[:, None]
         following = np.zeros(packed.shape, dtype=int)
-        following[packed] = states[goes_on] + 1
+        following[packed] = states.take(where) + 1
         future = -rejected.astype(np.float32)
-        future[goes_on] = q(self.observe(q, following)).max(axis=1)[packed]
+        future.put(where, q(self.observe(q, following)).max(axis=1)[packed])
         return future
 
     def explore(
@@ -194,9 +204,8 @@ class _Environment:
     ) -> tuple[Ints, Ints]:
         """Hold epsilon-greedy dialogs. Return each step's learner, and 2 * state + action."""
         count, episodes = len(learners), settings.episodes
-        first = np.concatenate(
-            [generators[i].choice(self.first_states[i], episodes) for i in learners]
-        )
+        starts = ((self.first_states[learner], generators[learner]) for learner in learners)
+        first = np.concatenate([s[rng.integers(len(s), size=episodes)] for s, rng in starts])
         bounds = np.stack([first, self.ends[first]], axis=1).ravel()
         offsets, states = take_groups(bounds, np.arange(0, len(bounds), 2))
         none = np.zeros((len(states), 0))  # the strategy below looks the states up
@@ -205,7 +214,7 @@ class _Environment:
         def epsilon_greedy(state: DialogState) -> Questions:
             grid, chance = first.reshape(count, episodes).copy(), np.ones((count, episodes))
             grid.ravel()[state.open] = states[state.next_proposal]
-            for place in np.unique(state.open // episodes).tolist():
+            for place in set((state.open // episodes).tolist()):
                 chance[place] = generators[learners[place]].random(episodes)
             values = q(self.observe(q, grid))
             greedy, at_random = values[:, VERIFY] >= values[:, DRAW], chance < settings.epsilon / 2

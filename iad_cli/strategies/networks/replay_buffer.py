@@ -25,5 +25,7 @@ class ReplayBuffer:
     def sample(self, learners: Ints, count: int, generators: Sequence[np.random.Generator]) -> Ints:
         """Return (len(learners), count) transitions. There is a generator for every learner."""
         filled = np.minimum(self._added, self._transitions.shape[1])
-        slots = [generators[index].integers(filled[index], size=count) for index in learners]
-        return self._transitions[learners[:, None], slots]
+        slots = (generators[learner].integers(filled[learner], size=count) for learner in learners)
+        return np.stack(
+            [self._transitions[i].take(s) for i, s in zip(learners, slots, strict=True)]
+        )

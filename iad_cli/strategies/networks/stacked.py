@@ -95,18 +95,20 @@ class StackedNetworks:
         size = inputs.shape[-1]
         if size not in self._buffers:
             shapes = [(len(inputs), columns, size) for _, columns in self._shapes[1:]]
-            self._buffers[size] = [np.ones(shape, dtype=np.float32) for shape in shapes]
-        activations = [inputs, *self._buffers[size]]
-        for weight, (before, after) in zip(self.weights, pairwise(activations), strict=False):
-            np.matmul(weight, before, out=after[:, :-1])
-            np.maximum(after, 0, out=after)
+            self._buffers[size] = [(np.ones(s, "f"), np.zeros(s, "f")) for s in shapes]
+        activations = [inputs]
+        for weight, (hidden, zeros) in zip(self.weights, self._buffers[size], strict=False):
+            np.matmul(weight, activations[-1], out=hidden[:, :-1])
+            # NumPy's maximum is four times as fast against an array as against a number.
+            activations.append(np.maximum(hidden, zeros, out=hidden))
 
         delta = slope(self.weights[-1] @ activations[-1])
         delta *= 1 / size
         for layer in reversed(range(len(self.weights))):
             np.matmul(delta, activations[layer].mT, out=self._gradients[layer])
             if layer:
-                delta = self.weights[layer].mT @ delta
+                back = self.weights[layer].mT
+                delta = back * delta if delta.shape[1] == 1 else back @ delta  # the same, faster
                 delta *= activations[layer] > 0
                 delta = delta[:, :-1]
         penalty = self._decay * self._parameters
@@ -130,7 +132,7 @@ class StackedNetworks:
         self._state = state
         self._parameters, self._decay, self._gradient, self._mean, self._square = state
         self.weights, self._gradients = map(self._layers, (self._parameters, self._gradient))
-        self._buffers: dict[int, list[Floats]] = {}
+        self._buffers: dict[int, list[tuple[Floats, Floats]]] = {}
 
     def _layers(self, flat: Floats) -> list[Floats]:
         """Return an (M, outputs, inputs + 1) view of (M, parameters) for each layer."""
