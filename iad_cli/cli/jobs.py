@@ -11,7 +11,6 @@ from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export import export_dataset
 from iad_cli.detectors.file import FileDetector
-from iad_cli.experiments.detect import TABLE
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.plan import PlanSettings, make_plan
 from iad_cli.experiments.retraining.settings import RetrainSettings
@@ -21,6 +20,7 @@ from iad_cli.reporting.plan import write_plan
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import DIALOGS, MASKS, RETRAINING
 from iad_cli.simulation.detection_metrics import mean_average_precision
+from iad_cli.simulation.proposal_table import TABLE, write_table
 from iad_cli.storage.files import write_bytes
 from iad_cli.strategies.table import PROB, RL
 
@@ -35,7 +35,7 @@ def run_stage(command: str, settings: TableSettings, folder: Path) -> None:
     display.show_detection(experiment.detection, settings.alpha)
     match command:
         case "detect":
-            write_bytes(folder / TABLE, experiment.detection.file.read_bytes())
+            write_table(experiment.detection.table, folder / TABLE)
             display.say(f"Wrote {folder / TABLE}")
         case "featurize":
             kept = len(experiment.featurized.series.rows)

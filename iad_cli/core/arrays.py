@@ -9,36 +9,47 @@ Bools = NDArray[np.bool_]
 
 
 def offsets_from_lengths(lengths: Ints) -> Ints:
-    """(G,) group lengths -> (G + 1,) offsets."""
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+    """Return the (G + 1,) offsets of groups with these (G,) `lengths`."""
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
 
 
 def offsets_from_owners(owners: Ints, groups: int) -> Ints:
-    """(N,) group of each row -> (groups + 1,) offsets of the rows once sorted by group."""
+    """Return the (groups + 1,) offsets that rows with these (N,) `owners` have, once sorted."""
     return offsets_from_lengths(np.bincount(owners, minlength=groups))
 
 
 def rows_by_group(owners: Ints, groups: int) -> list[Ints]:
-    """(N,) group of each row -> each group's row numbers."""
+    """Return each group's row numbers, given the (N,) group of each row."""
     rows: Ints = np.argsort(owners, kind="stable")
     return np.split(rows, offsets_from_owners(owners, groups))[1:-1]
 
 
+def distinct(values: Ints) -> Ints:
+    """Return what `np.unique` does. Its hashing is slower than this on a million values."""
+    ordered = np.sort(values)
+    return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
+
+
 def owners(offsets: Ints) -> Ints:
-    """(G + 1,) offsets -> (N,) group of each row."""
+    """Return the (N,) group of each row, given the (G + 1,) `offsets`."""
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
 def ranks(offsets: Ints) -> Ints:
-    """(G + 1,) offsets -> (N,) position of each row in its group, from 0."""
+    """Return the (N,) position of each row in its group, from 0, given the (G + 1,) `offsets`."""
     return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
 
 
 def take_groups(offsets: Ints, groups: Ints) -> tuple[Ints, Ints]:
     """Return the offsets and the row numbers of the ragged array made of `groups`."""
-    lengths = offsets[groups + 1] - offsets[groups]
+    starts = offsets[groups]
+    lengths = offsets[groups + 1] - starts
     taken = offsets_from_lengths(lengths)
-    return taken, np.repeat(offsets[groups], lengths) + ranks(taken)
+    rows = np.repeat(starts - taken[:-1], lengths)
+    rows += np.arange(len(rows))
+    return taken, rows
 
 
 def leading_false(offsets: Ints, flags: Bools) -> Ints:

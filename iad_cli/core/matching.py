@@ -31,7 +31,7 @@ class Matcher:
         Each box is compared within its (N,) `group`. An empty group gives 0 and -1.
         """
         best, index = np.zeros(len(group)), np.full(len(group), -1)
-        counts = np.diff(self._offsets)[group]
+        counts = self._offsets[group + 1] - self._offsets[group]
         single = np.flatnonzero(counts == 1)
         for start in range(0, len(single), _BLOCK_COMPARISONS):
             rows = single[start : start + _BLOCK_COMPARISONS]

@@ -1,12 +1,42 @@
-"""Sharing a few long jobs with a second process."""
+"""Using a second core: threads for blocks of arrays, and a process for long jobs."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import TypeVar
+
+import numpy as np
+
+from iad_cli.core.arrays import Ints
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+BLOCK_ROWS = 60_000
+"""So many rows stay in the processor's cache, and need no fresh memory."""
+THREADS = 2
+
 _QUIET_AND_SERIAL = {"TTY_COMPATIBLE": "0", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+
+
+def for_blocks(work: Callable[[slice], object], count: int) -> None:
+    """Call `work` for each block of `count` rows. It must write only to that block's results."""
+    _in_threads(work, [slice(start, start + BLOCK_ROWS) for start in range(0, count, BLOCK_ROWS)])
+
+
+def for_group_blocks(work: Callable[[slice, Ints], object], offsets: Ints) -> None:
+    """Like `for_blocks`, for whole groups of a ragged array. `work` gets them and their offsets."""
+    cuts = np.flatnonzero(np.diff(offsets[:-1] // BLOCK_ROWS)) + 1
+    blocks = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(offsets) - 1])]
+    _in_threads(lambda groups: work(groups, offsets[groups.start : groups.stop + 1]), blocks)
+
+
+def _in_threads(work: Callable[[slice], object], blocks: list[slice]) -> None:
+    if len(blocks) == 1:
+        work(blocks[0])
+    else:
+        with ThreadPoolExecutor(THREADS) as threads:
+            list(threads.map(work, blocks))
 
 
 def map_beside(function: Callable[[T], R], items: Sequence[T], wanted: bool) -> list[R]:

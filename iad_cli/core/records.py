@@ -8,8 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, owners, take_groups
-from iad_cli.core.boxes import area, clip
+from iad_cli.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    distinct,
+    offsets_from_owners,
+    owners,
+    take_groups,
+)
+from iad_cli.core.boxes import area
+from iad_cli.core.parallel import for_blocks, for_group_blocks
 
 Extra = Mapping[str, Sequence[Any]]
 """More fields for a writer, each with a value for every object."""
@@ -54,9 +63,16 @@ class Pairs:
     def find(self, image: Ints, label: Ints) -> Ints:
         """Return the pair of each image and class index, or -1 where there is none."""
         keys = self.image * len(self.classes) + self.label
-        wanted = image * len(self.classes) + label
-        found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        return np.where((keys[found] == wanted) & (image >= 0) & (label >= 0), found, -1)
+        pair = np.empty(len(image), dtype=np.int64)
+
+        def find_block(rows: slice) -> None:
+            wanted = image[rows] * len(self.classes) + label[rows]
+            found = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
+            is_there = (keys[found] == wanted) & (image[rows] >= 0) & (label[rows] >= 0)
+            pair[rows] = np.where(is_there, found, -1)
+
+        for_blocks(find_block, len(image))
+        return pair
 
 
 @dataclass(frozen=True)
@@ -103,7 +119,7 @@ class Dataset:
     def pairs(self) -> Pairs:
         """Every image and class with at least one object, difficult ones included."""
         keys = self.objects.image * len(self.classes) + self.objects.label
-        image, label = np.divmod(np.unique(keys[~self.objects.crowd]), len(self.classes))
+        image, label = np.divmod(distinct(keys[~self.objects.crowd]), len(self.classes))
         return Pairs(self.images, self.classes, image, label)
 
     def take_images(self, chosen: Ints) -> "Dataset":
@@ -136,12 +152,28 @@ class Proposals:
     def collect(cls, sizes: Floats, pair: Ints, boxes: Floats, scores: Floats) -> "Proposals":
         """Clip loose boxes to their pairs' (P, 2) image sizes, drop empty ones, and sort them.
 
-        Equal scores keep the order given.
+        Equal scores keep the order given. A box whose `pair` is -1 is left out.
         """
-        boxes = clip(boxes, sizes[pair])
-        kept = np.flatnonzero(area(boxes) > 0)
-        kept = kept[np.lexsort((-scores[kept], pair[kept]))]
-        return cls(offsets_from_owners(pair[kept], len(sizes)), boxes[kept], scores[kept])
+        limits, owner = np.tile(sizes, 2), np.empty(len(pair), dtype=np.int64)
+
+        def find_owners(rows: slice) -> None:
+            inside = boxes[rows].clip(0, limits.take(pair[rows], axis=0))
+            owner[rows] = np.where((area(inside) > 0) & (pair[rows] >= 0), pair[rows], len(sizes))
+
+        for_blocks(find_owners, len(pair))
+        offsets = offsets_from_owners(owner, len(sizes) + 1)[:-1]
+        order = np.argsort(owner, kind="stable")
+        kept = cls(offsets, np.empty((offsets[-1], 4)), np.empty(offsets[-1]))
+
+        def sort_by_score(pairs: slice, bounds: Ints) -> None:
+            places, group = slice(bounds[0], bounds[-1]), owners(bounds)
+            rows = order[places]
+            rows = rows[np.lexsort((-scores[rows], group))]
+            kept.boxes[places] = boxes.take(rows, 0).clip(0, limits[pairs].take(group, 0))
+            kept.scores[places] = scores[rows]
+
+        for_group_blocks(sort_by_score, offsets)
+        return kept
 
     @classmethod
     def none(cls, pairs: int) -> "Proposals":

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints, owners, split_groups
+from iad_cli.core.arrays import Floats, Ints, owners
 from iad_cli.core.boxes import iou
-
-BLOCK_ROWS = 50_000
+from iad_cli.core.parallel import for_group_blocks
 
 
 def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: float) -> Ints:
@@ -18,8 +17,8 @@ def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: 
     keeps the best open row of every group, and closes the rows that it overlaps.
     """
     kept = np.zeros(offsets[-1], dtype=bool)
-    for block in filter(len, split_groups(np.diff(offsets), rows=BLOCK_ROWS)):
-        bounds = offsets[block[0] : block[-1] + 2]
+
+    def suppress_block(_: slice, bounds: Ints) -> None:
         rows, group = np.arange(bounds[0], bounds[-1]), owners(bounds)
         while len(rows):
             is_best = np.diff(group, prepend=-1) != 0
@@ -27,6 +26,8 @@ def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: 
             kept[best] = True
             rest = rest[overlap(rows[rest], best[is_best.cumsum()[rest] - 1]) <= threshold]
             rows, group = rows[rest], group[rest]
+
+    for_group_blocks(suppress_block, offsets)
     return np.flatnonzero(kept)
 
 

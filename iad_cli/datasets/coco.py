@@ -1,8 +1,10 @@
 """This module reads and writes COCO's annotation files, and reads its lists of results."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,20 @@ from msgspec import Raw, Struct
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
+from iad_cli.core.parallel import map_beside
 from iad_cli.core.records import Dataset, Images
 from iad_cli.datasets.coco_boxes import Annotation, Id, PlainAnnotation, add_annotations
 from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
 from iad_cli.datasets.json_source import (
+    DECODING_FAULTS,
     decode_blocks,
+    decode_part,
+    halve_list,
     is_json_list,
     read_json,
     stream_blocks,
 )
-from iad_cli.datasets.listing import Listing, ListingBuilder, id_text, name_ids
+from iad_cli.datasets.listing import Listing, ListingBuilder, id_text, join_listings, name_ids
 from iad_cli.storage.files import write_text
 
 
@@ -70,9 +76,20 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
 
 def read_coco_results(path: Path) -> Listing:
     """Read a list of results. Its `images` and `classes` are ids, which it does not explain."""
-    builder = ListingBuilder()
+    if halves := halve_list(path):
+        # To name a fault, or if the cut lies inside an item, the list is read again in one.
+        with suppress(IadError, *DECODING_FAULTS):
+            return join_listings(map_beside(partial(_read_half, path), halves, wanted=True))
     blocks = stream_blocks(path, PlainAnnotation, Annotation, "a list of COCO results", "result")
-    what = f"{path}, result"
+    return _list_results(blocks, path)
+
+
+def _read_half(path: Path, half: range) -> Listing:
+    return _list_results(decode_part(path, half, PlainAnnotation, Annotation), path)
+
+
+def _list_results(blocks: Iterable[list[Any]], path: Path) -> Listing:
+    builder, what = ListingBuilder(), f"{path}, result"
     add_annotations(builder, blocks, builder.add_image, builder.add_class, scored=True, what=what)
     return builder.build()
 

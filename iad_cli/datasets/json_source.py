@@ -1,6 +1,7 @@
 """This module decodes users' JSON against a schema, with errors that name the place."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -11,16 +12,19 @@ import msgspec
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.datasets.source import open_text, read_text
+from iad_cli.datasets.source import check_size, open_text, read_text
 
 T = TypeVar("T")
 Plain = TypeVar("Plain")
 
 _BLOCK_ITEMS = 20_000
-_BLOCK_CHARACTERS = 2_000_000
+_BLOCK_BYTES = 400_000
 """Blocks are large enough to spread the cost of each step, and take only a few megabytes."""
+_HALVED_BYTES = 200_000_000
+"""For a shorter list, a second process takes longer to start than it saves."""
 
-_UP_TO_LAST_GAP = re.compile(r".*\}\s*,(?=\s*\{)", re.DOTALL)
+DECODING_FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+_UP_TO_LAST_GAP = re.compile(rb".*\}\s*,(?=\s*\{)", re.DOTALL)
 
 
 def is_json_list(path: Path) -> bool:
@@ -90,31 +94,45 @@ def stream_blocks(
     """
     count = 0
     try:
-        for text in _cut_list(path):
-            block = _decode_list(text, plain, schema)
+        for block in decode_part(path, range(path.stat().st_size), plain, schema):
             count += len(block)
             yield block
-    except (msgspec.DecodeError, RecursionError):
+    except DECODING_FAULTS:
         items = read_json(path, list[msgspec.Raw], what)
         yield from decode_blocks(items, plain, schema, f"{path}, {item}", skipped=count)
 
 
-def _decode_list(text: str | bytes, plain: type[Plain], schema: type[T]) -> list[Plain] | list[T]:
+def _decode_list(text: bytes, plain: type[Plain], schema: type[T]) -> list[Plain] | list[T]:
     try:
         return _decoder(GenericAlias(list, plain), strict=True).decode(text)
     except msgspec.ValidationError:
         return _decoder(GenericAlias(list, schema)).decode(text)
 
 
-def _cut_list(path: Path) -> Iterator[str]:
-    """Yield the text of a JSON list as shorter lists, cutting at a comma between braces."""
-    with open_text(path) as stream:
-        pending: list[str] = []
-        for _ in track(range(path.stat().st_size // _BLOCK_CHARACTERS + 1), "Reading boxes"):
-            text = stream.read(_BLOCK_CHARACTERS)
+def halve_list(path: Path) -> list[range] | None:
+    """Return the bytes of the two halves of a long JSON list, between which lies a comma."""
+    size = path.stat().st_size
+    if size < _HALVED_BYTES:
+        return None
+    with path.open("rb") as stream:
+        middle = stream.seek(size // 2)
+        gap = _UP_TO_LAST_GAP.match(stream.read(_BLOCK_BYTES))
+    return [range(middle + gap.end() - 1), range(middle + gap.end(), size)] if gap else None
+
+
+def decode_part(
+    path: Path, part: range, plain: type[Plain], schema: type[T]
+) -> Iterator[list[Plain] | list[T]]:
+    """Yield the blocks in a `part` of a list's bytes. Any fault raises one of `DECODING_FAULTS`."""
+    check_size(path)
+    with path.open("rb") as stream:
+        pending = [b"["] if stream.seek(part.start) else []
+        for start in track(part[::_BLOCK_BYTES], "Reading boxes"):
+            text = stream.read(min(_BLOCK_BYTES, part.stop - start))
+            text = text if start else text.removeprefix(BOM_UTF8)
             if gap := _UP_TO_LAST_GAP.match(text):
-                yield "".join([*pending, text[: gap.end() - 1], "]"])
-                pending = ["[", text[gap.end() :]]
+                yield _decode_list(b"".join([*pending, text[: gap.end() - 1], b"]"]), plain, schema)
+                pending = [b"[", text[gap.end() :]]
             else:
                 pending.append(text)
-        yield "".join([*pending, stream.read()])
+        yield _decode_list(b"".join(pending) + b"]" * bool(stream.read(1)), plain, schema)

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -66,6 +66,22 @@ class Listing:
         if set(self.classes) & set(numbering.class_order):
             return self
         return replace(self, classes=name_ids(self.classes, numbering.class_ids))
+
+
+def join_listings(parts: Sequence[Listing]) -> Listing:
+    """Join the listings of consecutive parts of one file of detections, which states no sizes."""
+    images: dict[str, int] = {}
+    classes: dict[str, int] = {}
+
+    def renumber(known: dict[str, int], names: list[str], indices: Ints) -> Ints:
+        return np.array([known.setdefault(name, len(known)) for name in names], int)[indices]
+
+    image = np.concatenate([renumber(images, part.images, part.image) for part in parts])
+    label = np.concatenate([renumber(classes, part.classes, part.label) for part in parts])
+    columns = zip(*((p.boxes, p.scores, p.difficult, p.crowd) for p in parts), strict=True)
+    boxes, scores, difficult, crowd = map(np.concatenate, columns)
+    rows = image, label, boxes, scores, difficult, crowd
+    return Listing(list(images), np.zeros((len(images), 2)), list(classes), *rows, Counter())
 
 
 def id_text(identifier: object) -> str:

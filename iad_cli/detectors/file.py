@@ -85,7 +85,7 @@ class FileDetector(Detector):
         images, classes, mapping = self.pairs.images, self.pairs.classes, self.settings.classes
         image = match_images(listing.images, images.names)[listing.image]
         rows, label, _ = match_rows(listing, image, images, classes, mapping, self.path)
-        boxes = _pixels(listing, rows, images.sizes[image[rows]])
+        boxes = _pixels(listing, rows, image, images)
         return Detections(image[rows], label, boxes, listing.scores[rows])
 
 
@@ -112,25 +112,26 @@ def match_detections(
     listing.check_units(source)
     image_of = match_images(listing.images, pairs.images.names)
     image = image_of[listing.image]
-    known, label, notes = match_rows(listing, image, pairs.images, pairs.classes, classes, source)
-    rows, pair = known, pairs.find(image[known], label)
-    rows, pair = rows[pair >= 0], pair[pair >= 0]
-    counts = np.bincount(pair, minlength=len(pairs))
+    rows, label, notes = match_rows(listing, image, pairs.images, pairs.classes, classes, source)
+    # Usually every row counts once, and then none is copied.
+    chosen = slice(None) if np.array_equal(rows, np.arange(len(image))) else rows
+    pair = pairs.find(image[chosen], label)
+    counts = np.bincount(pair + 1, minlength=len(pairs) + 1)[1:]
     if counts[worst := counts.argmax()] > MAX_PROPOSALS_PER_PAIR:
         raise IadError(
             f"{source} has {counts[worst]:,} boxes for {pairs.classes[pairs.label[worst]]} in"
             f" {pairs.images.names[pairs.image[worst]]}, over the limit of"
             f" {MAX_PROPOSALS_PER_PAIR:,} a pair. Keep the best-scored ones."
         )
-    boxes = _pixels(listing, rows, pairs.sizes[pair])
-    proposals = Proposals.collect(pairs.sizes, pair, boxes, listing.scores[rows])
+    boxes = _pixels(listing, chosen, image, pairs.images)
+    proposals = Proposals.collect(pairs.sizes, pair, boxes, listing.scores[chosen])
 
-    if empty := len(rows) - len(proposals.scores):
+    if empty := counts.sum() - len(proposals.scores):
         notes.append(f"Detections with no area inside their image, dropped: {empty:,}.")
     stated = (image_of >= 0) & listing.sizes.all(axis=1) & (not listing.fractions)
     if resized := (listing.sizes != pairs.images.sizes[image_of]).any(axis=1)[stated].sum():
         notes.append(f"Images with another size in {source.name} than in the dataset: {resized:,}.")
-    looked_at = np.isin(pairs.image, image)
+    looked_at = np.isin(pairs.image, image_of[np.flatnonzero(np.bincount(listing.image))])
     if not len(image):
         notes.append(f"{source.name} holds no detection, so every box is drawn.")
     elif looked_at.mean() < FEW_MATCHED:
@@ -143,7 +144,8 @@ def match_detections(
             " to the detector's own list of classes, or map them with detector.classes."
         )
     unasked = np.zeros(len(image), dtype=bool)
-    unasked[known], unasked[rows] = True, False
+    unasked[chosen] = True
+    unasked[rows[pair >= 0]] = False
     return Detected(proposals, tuple(notes), int(unasked.sum()))
 
 
@@ -157,13 +159,16 @@ def match_rows(
 ) -> tuple[Ints, Ints, list[str]]:
     """Return the rows of a known `image` and class, their classes, and notes on the others."""
     matches = match_classes(classes, listing.classes, mapping, complete=False)
-    known_class = np.isin(listing.label, [index for match in matches for index in match])
+    served = [index for match in matches for index in match]
+    known_class = np.isin(np.arange(len(listing.classes)), served)[listing.label]
     notes = [
         *_strangers("an image", image >= 0, listing.images, listing.image, images.names, source),
         *_strangers("a class", known_class, listing.classes, listing.label, classes, source),
     ]
     rows, label = _by_class(listing, matches)
-    return rows[image[rows] >= 0], label[image[rows] >= 0], notes
+    if (image < 0).any():
+        rows, label = rows[image[rows] >= 0], label[image[rows] >= 0]
+    return rows, label, notes
 
 
 def _strangers(
@@ -181,9 +186,12 @@ def _strangers(
     return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
 
 
-def _pixels(listing: Listing, rows: Ints, sizes: Floats) -> Floats:
+def _pixels(listing: Listing, rows: Ints | slice, image: Ints, images: Images) -> Floats:
+    """Return the boxes of some `rows`. Every row of the listing has its `image`."""
     boxes = listing.boxes[rows]
-    return scale_to_pixels(boxes, sizes).round(4) if listing.fractions else boxes
+    return (
+        scale_to_pixels(boxes, images.sizes[image[rows]]).round(4) if listing.fractions else boxes
+    )
 
 
 def _by_class(listing: Listing, matches: list[list[int]]) -> tuple[Ints, Ints]:
@@ -196,6 +204,8 @@ def _by_class(listing: Listing, matches: list[list[int]]) -> tuple[Ints, Ints]:
         for index in match:
             served[index].append(label)
     offsets = offsets_from_lengths(np.array([len(labels) for labels in served], dtype=int))
-    taken, entries = take_groups(offsets, listing.label)
     labels = np.array([label for labels in served for label in labels], dtype=int)
+    if (np.diff(offsets) == 1).all():
+        return np.arange(len(listing.label)), labels[listing.label]
+    taken, entries = take_groups(offsets, listing.label)
     return owners(taken), labels[entries]

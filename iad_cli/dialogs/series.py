@@ -15,6 +15,7 @@ from iad_cli.core.arrays import (
     take_groups,
 )
 from iad_cli.core.boxes import area
+from iad_cli.core.parallel import for_group_blocks
 from iad_cli.core.records import Proposals
 from iad_cli.core.settings import Share
 from iad_cli.core.suppression import suppress_boxes
@@ -85,15 +86,22 @@ class Series:
 def build_series(proposals: Proposals, sizes: Floats, labels: Ints, nms: float) -> Series:
     """Build the series of P pairs with (P, 2) image `sizes` and (P,) class `labels`."""
     rows = suppress_boxes(proposals.offsets, proposals.boxes, nms)
-    offsets = rows.searchsorted(proposals.offsets)
-    lengths, score, boxes = np.diff(offsets), proposals.scores[rows], proposals.boxes.take(rows, 0)
+    return series_of_rows(proposals, rows, sizes, labels)
 
-    totals = np.bincount(owners(offsets), score, len(labels))
-    mean = np.repeat(totals / np.maximum(lengths, 1), lengths)
-    features = np.empty((len(rows), len(FEATURES)), dtype=np.float32)
-    features[:, 0] = score
-    features[:, 1] = area(boxes) / np.repeat(sizes[:, 0] * sizes[:, 1], lengths)
-    features[:, 2] = mean
-    features[:, 3] = mean - score
-    features[:, 4] = score[np.repeat(offsets[:-1], lengths)] - score
+
+def series_of_rows(proposals: Proposals, rows: Ints, sizes: Floats, labels: Ints) -> Series:
+    """Like `build_series`, given the rising `rows` that suppression has kept."""
+    offsets = rows.searchsorted(proposals.offsets)
+    features, boxes = np.empty((len(rows), len(FEATURES)), np.float32), np.empty((len(rows), 4))
+
+    def describe(dialogs: slice, bounds: Ints) -> None:
+        places, dialog = slice(bounds[0], bounds[-1]), owners(bounds)
+        score = proposals.scores[rows[places]]
+        boxes[places] = proposals.boxes.take(rows[places], axis=0)
+        mean = np.bincount(dialog, score)[dialog] / np.diff(bounds)[dialog]
+        relative_area = area(boxes[places]) / sizes[dialogs].prod(axis=1)[dialog]
+        top = score[bounds[dialog] - bounds[0]]
+        features[places] = np.stack([score, relative_area, mean, mean - score, top - score], axis=1)
+
+    for_group_blocks(describe, offsets)
     return Series(offsets, labels, sizes, rows, features, boxes)

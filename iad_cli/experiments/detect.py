@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from iad_cli.core.arrays import Ints, take_groups
-from iad_cli.core.records import Dataset
+from iad_cli.core.records import Dataset, Proposals
 from iad_cli.datasets.download import download_voc2007
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.base import Detector, DetectorSettings, Request
+from iad_cli.detectors.chunks import ARRAYS
 from iad_cli.experiments.settings import RunSettings
 from iad_cli.experiments.shipped import find_shipped
 from iad_cli.simulation.annotator import Truth
-from iad_cli.simulation.proposal_table import ProposalTable, read_table, write_table
+from iad_cli.simulation.proposal_table import ProposalTable, read_table
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest, digest_path
-
-TABLE = "proposals.parquet"
+from iad_cli.storage.tensors import read_tensors, write_tensors
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,6 @@ class Detection:
 
     inputs: str
     key: str
-    file: Path
     table: ProposalTable
     detector: str
     origin: str
@@ -58,29 +56,26 @@ def detect_shipped(data: DatasetSettings, detector: DetectorSettings) -> Detecti
     file = find_shipped(data, detector)
     table, key = read_table(file), digest_path(file)
     origin = f"shipped with iad, made with {table.recipe['model']}"
-    return Detection(key, key, file, table, str(detector.name), origin, data.image_folder())
+    return Detection(key, key, table, str(detector.name), origin, data.image_folder())
 
 
 def detect(dataset: Dataset, detector: Detector) -> Detection:
-    recipe: dict[str, Any] = detector.settings.recipe()
-    built = []
+    recipe, built = detector.settings.recipe(), []
 
     def build(folder: Path) -> None:
         found = detector.propose()
-        measured = found.proposals, Truth(dataset).proposal_iou(found.proposals)
-        about = recipe, found.notes, found.unasked
-        built.append(ProposalTable(dataset.name, dataset.pairs, *measured, *about))
-        write_table(built[0], folder / TABLE)
+        arrays = vars(found.proposals) | {"iou": Truth(dataset).proposal_iou(found.proposals)}
+        built.append((arrays, {"notes": found.notes, "unasked": found.unasked}))
+        write_tensors(folder / ARRAYS, *built[0])
 
     inputs = digest(digest_dataset(dataset), detector.settings.kind, recipe, detector.fingerprint())
-    name = detector.name
-    entry = detector.request.cache.fetch(
-        "detect", inputs, f"{name} on {dataset.name}", build, detector
-    )
-    table = built[0] if built else read_table(entry / TABLE)
-    table = replace(table, pairs=dataset.pairs, notes=dataset.notes + table.notes)
-    where = detector.origin, dataset.images.folder
-    return Detection(inputs, entry.name, entry / TABLE, table, name, *where)
+    about = f"{detector.name} on {dataset.name}"
+    entry = detector.request.cache.fetch("detect", inputs, about, build, detector)
+    arrays, header = built[0] if built else read_tensors(entry / ARRAYS)
+    iou, notes = arrays.pop("iou"), (*dataset.notes, *header["notes"])
+    proposals, pairs = Proposals(**arrays), dataset.pairs
+    table = ProposalTable(dataset.name, pairs, proposals, iou, recipe, notes, header["unasked"])
+    return Detection(inputs, entry.name, table, detector.name, detector.origin, pairs.images.folder)
 
 
 def request_for(dataset: Dataset, settings: RunSettings) -> Request:

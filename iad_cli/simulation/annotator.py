@@ -7,6 +7,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints, owners
 from iad_cli.core.boxes import clip
 from iad_cli.core.matching import Matcher
+from iad_cli.core.parallel import for_group_blocks
 from iad_cli.core.records import Dataset, Proposals
 from iad_cli.dialogs.questions import ACCEPT, ADJUST, DRAW, Answers, Costs, Questions
 from iad_cli.dialogs.series import Series
@@ -28,7 +29,15 @@ class Truth:
         return self._match(boxes, pairs)[0]
 
     def proposal_iou(self, proposals: Proposals) -> Floats:
-        return self.iou(owners(proposals.offsets), proposals.boxes)
+        """Return the best IoU of each of the (N,) proposals for the dataset's pairs."""
+        overlap = np.empty(len(proposals.scores))
+
+        def measure(pairs: slice, bounds: Ints) -> None:
+            rows = slice(bounds[0], bounds[-1])
+            overlap[rows] = self.iou(pairs.start + owners(bounds), proposals.boxes[rows])
+
+        for_group_blocks(measure, proposals.offsets)
+        return overlap
 
     def pick_objects(self, generator: np.random.Generator) -> Floats:
         """Return the (P, 4) box of a random object of each pair."""

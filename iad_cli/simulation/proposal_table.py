@@ -18,6 +18,7 @@ from iad_cli.core.records import Images, Pairs, Proposals
 from iad_cli.storage import versions
 from iad_cli.storage.files import atomic
 
+TABLE = "proposals.parquet"
 CORNERS = ("x0", "y0", "x1", "y1")
 
 

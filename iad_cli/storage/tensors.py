@@ -6,17 +6,24 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file, save_file
 
 from iad_cli.core.errors import IadError
-from iad_cli.storage.files import write_bytes
+from iad_cli.storage.files import atomic
 
 Tensors = dict[str, np.ndarray]
 
 
 def write_tensors(path: Path, tensors: Tensors, header: dict[str, Any] | None = None) -> None:
     contiguous = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    write_bytes(path, save(contiguous, {"iad": json.dumps(header or {})}))
+    with atomic(path) as partial:
+        partial.touch()
+        usual_mode = partial.stat().st_mode  # safetensors would let only its owner read it
+        try:
+            save_file(contiguous, partial, {"iad": json.dumps(header or {})})
+        except SafetensorError as error:
+            raise OSError(str(error)) from error
+        partial.chmod(usual_mode)
 
 
 def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:

@@ -138,10 +138,13 @@ def test_a_box_of_a_nameless_class_is_refused(truth):
         truth("t.json", coco_text().replace("dog", " "))
 
 
-@pytest.fixture
-def small_blocks(monkeypatch):
+@pytest.fixture(params=["whole", "halved"])
+def small_blocks(request, monkeypatch):
+    if request.param == "halved":
+        monkeypatch.setattr("iad_cli.datasets.json_source._HALVED_BYTES", 0)
+        monkeypatch.setattr("iad_cli.datasets.coco.map_beside", lambda f, x, wanted: [*map(f, x)])
     monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_ITEMS", 3000)
-    monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_CHARACTERS", 100_000)
+    monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_BYTES", 100_000)
 
 
 def many_results(**changed):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from iad_cli.core.arrays import Ints, owners
+from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Collected, Dataset, Objects, Proposals
@@ -125,7 +125,7 @@ class Retraining:
             proposals = self.detector.propose(collected, batch)
             self.notes = list(self.detector.initial.notes)
         series = build_series(proposals, pairs.sizes, pairs.label, s.nms)
-        overlap = self.truth.iou(owners(proposals.offsets), proposals.boxes)
+        overlap = self.truth.proposal_iou(proposals)
         generator = Stream.ANNOTATOR.generator(s.seed, len(collected.pair))
         judgements = Judgements.sample(s.annotator, proposals, overlap, series, generator)
         rules = s.alpha, s.costs, s.annotator.adjust_seconds

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from iad_cli.dialogs.series import Series, build_series
+import numpy as np
+
+from iad_cli.core.suppression import suppress_boxes
+from iad_cli.dialogs.series import Series, series_of_rows
 from iad_cli.experiments.detect import Detection
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.tensors import read_tensors, write_tensors
@@ -18,19 +21,14 @@ class Featurized:
 
 
 def featurize(detection: Detection, nms: float, cache: Cache) -> Featurized:
-    """The entry leaves out what the table holds already."""
-    pairs, proposals, built = detection.table.pairs, detection.table.proposals, []
+    """The entry holds which proposals are kept. Their features are quicker to compute than read."""
+    pairs, proposals = detection.table.pairs, detection.table.proposals
 
     def build(folder: Path) -> None:
-        built.append(series := build_series(proposals, pairs.sizes, pairs.label, nms))
-        stored = {"offsets": series.offsets, "rows": series.rows, "features": series.features}
-        write_tensors(folder / SERIES, stored)
+        kept = np.zeros(len(proposals.scores), dtype=bool)
+        kept[suppress_boxes(proposals.offsets, proposals.boxes, nms)] = True
+        write_tensors(folder / SERIES, {"kept": kept})
 
     entry = cache.fetch("featurize", [detection.key, nms], f"{detection.about}, nms {nms}", build)
-    if built:
-        return Featurized(entry.name, built[0])
-    stored = read_tensors(entry / SERIES)[0]
-    boxes = proposals.boxes.take(stored["rows"], axis=0)
-    return Featurized(
-        entry.name, Series(labels=pairs.label, sizes=pairs.sizes, boxes=boxes, **stored)
-    )
+    rows = np.flatnonzero(read_tensors(entry / SERIES)[0]["kept"])
+    return Featurized(entry.name, series_of_rows(proposals, rows, pairs.sizes, pairs.label))
