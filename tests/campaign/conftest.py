@@ -4,7 +4,7 @@ import pytest
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.simulated_client import Truthful
+from scripts.trials.simulated_client import Truthful
 from tests.generated import write_image, write_mask_case, write_voc_case
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
-from scripts.simulated_client import serving
+from scripts.trials.simulated_client import serving
 from tests.generated import copy_sample, write
 
 HOSTILE = "<img src=x onerror=alert(1)>"

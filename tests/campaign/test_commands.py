@@ -17,7 +17,7 @@ from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.learning import learn
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
-from scripts.simulated_client import Truthful
+from scripts.trials.simulated_client import Truthful
 from tests.generated import copy_sample, write, write_mask_case
 
 INIT = "campaign", "init", "job", "--images=images"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from iad_cli.campaign.campaign import open_campaign
-from scripts.simulated_client import Client, serving
+from scripts.trials.simulated_client import Client, serving
 
 
 def test_twenty_clients_never_hold_the_same_question(boxes, truthful, status, iad, iad_ok):

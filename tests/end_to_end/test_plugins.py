@@ -13,7 +13,7 @@ import pytest
 import iad_cli
 from iad_cli.core import registry
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.simulated_client import Client, Truthful, serving
+from scripts.trials.simulated_client import Client, Truthful, serving
 from tests.generated import write, write_image
 
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()

@@ -1,14 +1,14 @@
 """Count how often the audit's bound holds, over seeded searches of the shipped pool.
 
-.venv/bin/python scripts/try_audit.py
+.venv/bin/python -m scripts.trials.audit
 """
 
 import numpy as np
-from iad_cli.propagation.audit import audit
 
 from iad_cli.config import load_settings
 from iad_cli.experiments.masks.propagate import Propagation
 from iad_cli.experiments.masks.segment import segment
+from iad_cli.propagation.audited import conclude, freeze_audit
 from iad_cli.propagation.search import Search
 
 TRIALS = 1000
@@ -23,7 +23,8 @@ def main() -> None:
         generator = np.random.default_rng(seed)
         search = Search(setup.search.forest, settings.search, generator)
         search.run(ask)
-        audited = audit(search, ask, size, confidence, generator)
+        certificate = freeze_audit(search, size, confidence, generator).run(ask)
+        audited = conclude(search, certificate, certificate.audited[~ask(certificate.audited)])
         rows.append((ask(audited.outcome.accepted).mean(), audited.bound))
     precision, bound = np.array(rows).T
     print(f"The bound held in {np.sum(bound <= precision)} of {TRIALS} trials.")

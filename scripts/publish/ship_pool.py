@@ -1,6 +1,6 @@
 """Make the pool of masks that comes with the package, from the pixels of several datasets.
 
-    .venv/bin/python scripts/ship_pool.py VOC2007 ALL_CLASSES.json ONE_PERSON.json
+    .venv/bin/python -m scripts.publish.ship_pool VOC2007 ALL_CLASSES.json ONE_PERSON.json
 
 An image that two datasets have is taken from the first. Classes go by COCO's names. The masks'
 pixels are left out, and the features are rounded to about a tenth of their spread.

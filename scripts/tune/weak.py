@@ -1,6 +1,6 @@
 """Compare settings of the weak detector on the development slice.
 
-    .venv/bin/python scripts/tune_weak.py VOC2007
+    .venv/bin/python -m scripts.tune.weak VOC2007
 
 The detector learns from the image-level labels of trainval and of the slice, the first 500
 images of VOC 2007 test. Only the slice's boxes are looked at. Each line changes one default.
@@ -12,15 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from iad_cli.detectors.settings import WeakSettings
-from iad_cli.detectors.weak_run import WeakRun
-from iad_cli.dialogs.annotator import measure_iou
-from iad_cli.experiments.held_out import DEVELOPMENT_IMAGES
 
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.detectors.base import Request
+from iad_cli.detectors.hardware import pick_device
+from iad_cli.detectors.weak.detector import WeakDetector, WeakSettings
 from iad_cli.detectors.weak.training import train_localizer
-from iad_cli.storage.cache import Cache, cache_root
+from iad_cli.experiments.retraining.held_out import DEVELOPMENT_IMAGES
+from iad_cli.simulation.annotator import Truth
+from iad_cli.storage.cache import Cache
 
 CHANGES: list[dict[str, Any]] = [
     {},
@@ -44,22 +45,25 @@ def load_slice(voc: Path) -> Dataset:
 def main(voc: Path) -> None:
     development = load_slice(voc)
     trainval = load_dataset(DatasetSettings(str(voc))).pairs
-    cache, defaults = Cache(cache_root(None)), WeakSettings()
-    runs = [WeakRun(defaults, pairs, cache) for pairs in (development.pairs, trainval)]
-    sets = [run.training_set(run.process_all(), np.random.default_rng(0)) for run in runs]
+    cache, defaults = Cache.at(None), WeakSettings()
+    runs = [
+        WeakDetector(defaults, Request(pairs, cache)) for pairs in (development.pairs, trainval)
+    ]
+    sets = [run.training_set(np.random.default_rng(0)) for run in runs]
     features, present = sets[0][0] + sets[1][0], np.concatenate([sets[0][1], sets[1][1]])
 
     print("change, first proposal accepted at 0.5, at 0.7")
     for change in CHANGES:
         settings = replace(defaults, **change)
-        localizer = train_localizer(features, present, settings, np.random.default_rng(0))
+        generator, device = np.random.default_rng(0), pick_device("auto")
+        localizer = train_localizer(features, present, settings, generator, device)
         found = []
         for image in range(DEVELOPMENT_IMAGES):
-            own = runs[0].pairs_of(image, image)
-            labels = development.pairs.label[own]
-            found.append((own, *localizer.propose(features[image], labels, settings)))
+            pairs = runs[0].pairs_of(image, image)
+            labels = development.pairs.label[pairs]
+            found.append((pairs, *localizer.propose(features[image], labels, settings)))
         proposals = runs[0].collect(found)
-        first = measure_iou(proposals, development)[proposals.offsets[:-1]]
+        first = Truth(development).proposal_iou(proposals)[proposals.offsets[:-1]]
         print(
             f"{change or 'none'}, {np.mean(first >= 0.5):.1%}, {np.mean(first >= 0.7):.1%}",
             flush=True,

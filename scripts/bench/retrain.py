@@ -1,6 +1,6 @@
 """Time `iad retrain` with only the features cached: IAD-Prob, and V-hor as the baseline.
 
-    .venv/bin/python scripts/bench_retrain.py VOC2007 NEW_CACHE
+    .venv/bin/python -m scripts.bench.retrain VOC2007 NEW_CACHE
 
 The features come from the usual cache, so run `iad retrain` once before. Each line reuses what the
 ones above have put into the new cache.
@@ -9,9 +9,8 @@ ones above have put into the new cache.
 import sys
 from pathlib import Path
 
-from measure import machine, time_iad
-
 from iad_cli.storage.cache import cache_root
+from scripts.bench.measure import machine, time_iad
 
 TRIALS = {
     "IAD-Prob, the weak detector included": ("retrain.methods=[IAD-Prob]", "retrain.map=false"),

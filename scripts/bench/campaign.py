@@ -1,6 +1,6 @@
 """Time from an answer to the next question, on loopback, with 100,000 pairs and 20 clients.
 
-    .venv/bin/python scripts/bench_campaign.py
+    .venv/bin/python -m scripts.bench.campaign
 
 The data is generated. The clients share the machine with the server, and fetch their pictures.
 The baseline is a request for a static file. The run ends when the agent has learnt twice.
@@ -16,12 +16,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import machine
 from PIL import Image
-from simulated_client import Client, serving
 
-from iad_cli.campaign.boxes import LEARNT
+from iad_cli.campaign.learnt import LEARNT
 from iad_cli.storage.tensors import read_header
+from scripts.bench.measure import machine
+from scripts.trials.simulated_client import Client, serving
 
 IMAGES, CLASSES, PROPOSALS, CLIENTS = 5000, 20, 10, 20
 PAUSES = 0.2, 0

@@ -1,6 +1,6 @@
 """Time `iad propagate` on generated pools, and compare its two ways of clustering.
 
-    .venv/bin/python scripts/bench_pool.py
+    .venv/bin/python -m scripts.bench.pool
 
 A generated pool says nothing about annotation. The exact clustering is the baseline.
 """
@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import machine, time_iad
 
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
 from iad_cli.simulation.pool import Pool
 from iad_cli.simulation.pool_table import write_pool
+from scripts.bench.measure import machine, time_iad
 
 DIMENSIONS = 256
 MASKS_PER_IMAGE = 5

@@ -1,6 +1,6 @@
 """Time the strong detector beside the same model in transformers' default pipeline.
 
-    .venv/bin/python scripts/bench_strong.py VOC2007
+    .venv/bin/python -m scripts.bench.strong VOC2007
 
 Both run on the 100 first images of VOC 2007 test. Loading the model is not timed.
 """
@@ -12,9 +12,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from iad_cli.detectors.settings import StrongSettings
-from iad_cli.dialogs.annotator import measure_iou
-from measure import machine
 from PIL import Image
 from transformers import pipeline
 
@@ -23,7 +20,10 @@ from iad_cli.core.records import Proposals
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.class_names import match_classes
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
-from iad_cli.detectors.strong import StrongDetector
+from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.detectors.strong.model import Detr
+from iad_cli.simulation.annotator import Truth
+from scripts.bench.measure import machine
 
 IMAGES = 100
 
@@ -32,7 +32,7 @@ FirstBoxes = Callable[[Image.Image, Ints], Floats]
 
 
 def ours(settings: StrongSettings, classes: list[str]) -> FirstBoxes:
-    detector = StrongDetector(settings, classes, np.arange(len(classes)))
+    detector = Detr(settings, classes, np.arange(len(classes)), "auto")
     return lambda image, labels: detector.propose(image, labels)[0][:, 0] * np.tile(image.size, 2)
 
 
@@ -63,7 +63,7 @@ def main(voc: Path) -> None:
         "iad, 480 px, float32": ours(replace(default, precision="float32"), pairs.classes),
         "iad, 800 px": ours(replace(default, short_side=800), pairs.classes),
     }
-    print(f"{machine()}; fast bfloat16: {has_fast_bfloat16(pick_device())}")
+    print(f"{machine()}; fast bfloat16: {has_fast_bfloat16(pick_device('auto'))}")
     print(f"{sum(map(len, labels))} pairs: seconds an image, speed-up, accepted at 0.5, at 0.7")
     times = []
     for name, first_boxes in contenders.items():
@@ -72,7 +72,9 @@ def main(voc: Path) -> None:
         boxes = np.concatenate(list(map(first_boxes, images, labels)))
         times.append((time.perf_counter() - start) / IMAGES)
         sizes, own = pairs.sizes, np.arange(len(boxes))
-        overlap = measure_iou(Proposals.collect(sizes, own, boxes, np.ones(len(boxes))), dataset)
+        overlap = Truth(dataset).proposal_iou(
+            Proposals.collect(sizes, own, boxes, np.ones(len(boxes)))
+        )
         accepted = ", ".join(f"{(overlap >= alpha).sum() / len(boxes):.1%}" for alpha in (0.5, 0.7))
         print(f"{name}: {times[-1]:.2f}, {times[0] / times[-1]:.1f}, {accepted}", flush=True)
 

@@ -1,6 +1,6 @@
 """Plot how strategies rank as answers get uncertain and switching gets slow.
 
-    .venv/bin/python scripts/plot_annotators.py SWEEP TO
+    .venv/bin/python -m scripts.publish.plot_annotators SWEEP TO
 
 The sweep is over annotator.uncertainty and annotator.action_switch_seconds.
 """
@@ -9,12 +9,13 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-from iad_cli.dialogs.plans import AGENTS
 from matplotlib.figure import Figure
 
 from iad_cli.reporting.canvas import PALETTE, save, style
 from iad_cli.reporting.runs import read_run
 from iad_cli.reporting.store import find_stored
+from iad_cli.simulation.bounds import describe
+from iad_cli.strategies.table import Role
 
 SHOWN = ["IAD-Plus", "IAD-Prob", "IAD-RL", "V1D", "V2D", "V3D", "D", "Adjust"]
 KEYS = ["uncertainty", "action_switch_seconds"]
@@ -35,7 +36,7 @@ def main(sweep: Path, to: Path) -> None:
     for axes, (uncertainty, part) in zip(panels, parts, strict=True):
         table = part.droplevel(0).unstack()
         for strategy, colour in zip(SHOWN, PALETTE, strict=True):
-            line = "o-" if strategy in AGENTS else "--"
+            line = "o-" if describe(strategy).role is Role.AGENT else "--"
             axes.plot(table.seconds_per_box[strategy], line, c=colour, ms=3, label=strategy)
         precision = table.precision.iloc[0]
         axes.set(

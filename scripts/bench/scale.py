@@ -1,6 +1,6 @@
 """Time `iad run strategies=fixed` on generated COCO files of growing size, reading included.
 
-    .venv/bin/python scripts/bench_scale.py
+    .venv/bin/python -m scripts.bench.scale
 
 The data is generated, and says nothing about annotation. The smallest size is the baseline.
 """
@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-from measure import machine, time_iad
+
+from scripts.bench.measure import machine, time_iad
 
 VOC_PAIRS = 7913
 SIZES = [(VOC_PAIRS, 20), (10 * VOC_PAIRS, 20), (100 * VOC_PAIRS, 20), (1_000_000, 500)]

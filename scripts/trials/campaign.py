@@ -1,6 +1,6 @@
 """Have a simulated annotator do a whole campaign over HTTP, beside the simulator's IAD-Prob.
 
-    .venv/bin/python scripts/try_campaign.py VOC2007 DETECTIONS
+    .venv/bin/python -m scripts.trials.campaign VOC2007 DETECTIONS
 
 The campaign is on VOC 2007 test, and starts cold. The annotator answers hundreds of times faster
 than a person, so the agent lags further behind than it would in real use.
@@ -12,10 +12,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from simulated_client import Client, Truthful, serving
-
 from iad_cli import run_experiment
 from iad_cli.datasets.load import DatasetSettings, load_dataset
+from scripts.trials.simulated_client import Client, Truthful, serving
 
 IAD = sys.executable, "-m", "iad_cli", "campaign"
 

@@ -1,0 +1,1 @@
+"""Each benchmark measures speed and memory beside a baseline."""

@@ -1,0 +1,1 @@
+"""These make the shipped tables and outputs/published."""

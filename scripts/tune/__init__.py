@@ -1,0 +1,1 @@
+"""These compare the detectors' settings on the development slice."""
