@@ -1,4 +1,4 @@
-"""Making controls: of each true object, one copy that is clearly right and one clearly wrong."""
+"""Each true object gives two controls: one that is clearly right and one clearly wrong."""
 
 from pathlib import Path
 from typing import Any
@@ -50,16 +50,16 @@ def make_controls(settings: CampaignSettings, folder: ImageFolder, classes: list
     label = np.array([known.get(class_key(name), -1) for name in dataset.classes])[label]
     usable = clear & (label >= 0) & (place[image] >= 0) & (area(boxes) >= MIN_AREA * sizes.prod(1))
     generator = Stream.CONTROLS.generator(settings.seed)
-    maker = _Maker(settings.threshold, generator)
+    maker = _ControlMaker(settings.threshold, generator)
     rows: list[int] = []
     made: list[Any] = []
     for members in rows_by_group(label[usable], len(classes)):
         for row in generator.permutation(np.flatnonzero(usable)[members])[:PER_CLASS]:
-            rivals = np.flatnonzero((image == image[row]) & (label == label[row]))
+            same_pair = np.flatnonzero((image == image[row]) & (label == label[row]))
             both = (
-                maker.masks(counts[row], [counts[i] for i in rivals], sizes[row])
+                maker.masks(counts[row], [counts[i] for i in same_pair], sizes[row])
                 if counts
-                else maker.boxes(boxes[row], boxes[rivals], sizes[row])
+                else maker.boxes(boxes[row], boxes[same_pair], sizes[row])
             )
             rows, made = rows + [row] * len(both), made + both
     _check_classes(label[rows], classes, path, folder)
@@ -81,7 +81,7 @@ def _check_classes(label: Ints, classes: list[str], path: Path, folder: ImageFol
         )
 
 
-class _Maker:
+class _ControlMaker:
     """Each method returns a right control and a wrong one, or nothing."""
 
     def __init__(self, threshold: float, generator: np.random.Generator) -> None:

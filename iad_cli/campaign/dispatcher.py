@@ -25,7 +25,7 @@ ANSWERS = {
     "done": (),
     "stopped": (),
 }
-"""Each kind of question takes these, besides "back"."""
+"""Each kind of question takes these answers, besides "back"."""
 
 
 class StaleError(IadError):

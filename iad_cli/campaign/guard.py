@@ -1,4 +1,4 @@
-"""Refusing requests that come from another site's page, or are too large."""
+"""The guard refuses requests that come from another site's page, or are too large."""
 
 from collections.abc import Collection
 from ipaddress import ip_address
@@ -26,7 +26,7 @@ def is_loopback(host: str) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, hosts: Collection[str]) -> None:
-        """It answers to `hosts`, to loopback's names, and to the address that it is reached at."""
+        """Answer to `hosts`, to loopback's names, and to the address that was reached."""
         self.app, self.hosts = app, {host.lower() for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

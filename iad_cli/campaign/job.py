@@ -1,4 +1,4 @@
-"""What a campaign asks about. It is fixed when the campaign is made."""
+"""A job says what a campaign asks about. It is fixed when the campaign is made."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +15,19 @@ BOXES, MASKS = "boxes", "masks"
 
 @dataclass(frozen=True)
 class Items:
-    """These are image-class pairs, or masks."""
+    """A campaign's N items are image-class pairs, or masks.
+
+    Attributes:
+        images: The images are named by their files' paths in the folder.
+        image: (N,) indexes `images`.
+        label: (N,) indexes the job's classes.
+        counts: (N,) holds the encoded masks. For pairs it is empty.
+    """
 
     images: Images
-    """They are named by their files' paths in the folder."""
     image: Ints
     label: Ints
     counts: list[str]
-    """These are the masks. For pairs there are none."""
 
     def __len__(self) -> int:
         return len(self.image)
@@ -30,7 +35,12 @@ class Items:
 
 @dataclass(frozen=True)
 class Controls(Items):
-    """These are boxes or masks whose right answer is known."""
+    """Controls are boxes or masks whose right answer is known.
+
+    Attributes:
+        boxes: (N, 4) holds x0, y0, x1, y1 in pixels. For masks it is empty.
+        correct: (N,) says whether the right answer is yes.
+    """
 
     boxes: Floats
     correct: Bools
@@ -43,9 +53,9 @@ class Job:
     items: Items
     controls: Controls
     labelled: bool
-    """This says whether each item's class is known to be in its image."""
+    """A job is labelled if each item's class is known to be in its image."""
     arrays: Tensors
-    """These belong to `BoxWork` or `MaskWork`."""
+    """The arrays belong to `BoxWork` or `MaskWork`."""
 
     @property
     def kind(self) -> str:

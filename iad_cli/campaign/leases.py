@@ -1,4 +1,4 @@
-"""Handing out work, a class at a time, and taking it back from those who have left."""
+"""Leases hand out work, a class at a time, and take it back from those who have left."""
 
 from math import ceil
 from time import monotonic
@@ -12,7 +12,7 @@ from iad_cli.campaign.job import MASKS
 AHEAD = 2
 """An open task holds the item on the screen, and the one that is preloaded."""
 MAX_SPARE, ITEMS_PER_SPARE = 15, 1000
-"""While much is left, it takes some more at a time, as each lease waits for the disk."""
+"""While much is left, a task takes spare items too, as each lease waits for the disk."""
 MIN_CONTROLS = 2
 
 
@@ -63,7 +63,7 @@ class Leases:
         return False
 
     def _with_controls(self, items: list[int]) -> list[int]:
-        """A short task gets fewer. A class that has none borrows the others'."""
+        """Mix in controls: fewer for a short task, and other classes' if its class has none."""
         share = len(items) / (self.settings.task_size - self._hidden)
         count = min(max(ceil(self._hidden * share), MIN_CONTROLS), self._hidden)
         same = np.isin(self.job.controls.label, self.job.items.label[items])

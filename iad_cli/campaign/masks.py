@@ -1,4 +1,4 @@
-"""The questions about masks: the tree search hands them out, a round at a time."""
+"""The tree search hands out the questions about masks, a round at a time."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from iad_cli.simulation.pool import Pool
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 _FOREST = ("children", "order", "start", "size", "score")
-"""These are the stored names of a forest's arrays."""
+"""A forest's arrays are stored under these names."""
 
 
 def pack_masks(masks: Predicted, forest: Forest) -> Tensors:

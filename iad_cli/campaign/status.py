@@ -1,4 +1,4 @@
-"""How far a campaign has come, as data and as sentences with a table."""
+"""The status tells how far a campaign has come, as data and as sentences with a table."""
 
 from math import floor
 from typing import Any

@@ -1,4 +1,4 @@
-"""The campaign's file: an SQLite database with the job, the annotators and an append-only log."""
+"""A campaign is an SQLite database with the job, the annotators and an append-only log."""
 
 import json
 import secrets

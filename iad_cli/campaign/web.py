@@ -1,4 +1,4 @@
-"""The routes. An annotator's all lie under their link, whose token says who they are.
+"""An annotator's routes all lie under their link, whose token says who they are.
 
 Whatever touches the campaign runs on the event loop, one request at a time, and needs no lock.
 """
@@ -46,7 +46,7 @@ class Name(BaseModel):
 
 
 def make_app(campaign: Campaign, hosts: Collection[str], exposed: bool) -> FastAPI:
-    """Unless it is `exposed`, anybody may join and see the status."""
+    """Build the app. Unless it is `exposed`, anybody may join and see the status."""
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, hosts=hosts)
     app.include_router(_annotating(campaign), prefix=LINK)
@@ -159,7 +159,7 @@ def _render(template: str, **values: Any) -> Response:
 
 
 def _picture(job: Job, item: int) -> bytes:
-    """Encode it afresh, upright and with no EXIF, so that no browser turns it another way."""
+    """Encode the picture afresh, upright and with no EXIF, so that no browser turns it."""
     items, row = job.find(item)
     images, index = items.images, items.image[row]
     assert images.folder

@@ -1,4 +1,4 @@
-"""What `iad cache` does."""
+"""`iad cache` lists and clears the entries of the stage cache."""
 
 from collections.abc import Sequence
 from itertools import groupby

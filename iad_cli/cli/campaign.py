@@ -1,4 +1,4 @@
-"""The `iad campaign` commands. Their work is imported late, as in `app`."""
+"""The `iad campaign` commands import their work late, as those in `app` do."""
 
 from pathlib import Path
 from typing import Annotated
@@ -61,14 +61,15 @@ def init(
 
     if (labels is None) == (classes is None):
         raise IadError("Give either --labels FILE, or --classes cat,dog to have them asked.")
-    if detections and any(own.startswith("detector=") for own in overrides or []):
+    if detections and any(override.startswith("detector=") for override in overrides or []):
         raise IadError("Give either --detections FILE or detector=, not both.")
     found = "masks.path" if masks else "detector.path"
     paths = {"dataset.path": labels, "controls.path": controls, found: detections}
-    own = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
+    implied = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
     if not masks and (detections or classes):
-        own.insert(0, "detector=file" if detections else "detector=strong")
-    settings = load_settings([*own, *(overrides or [])], "mask_campaign" if masks else "campaign")
+        implied.insert(0, "detector=file" if detections else "detector=strong")
+    config = "mask_campaign" if masks else "campaign"
+    settings = load_settings([*implied, *(overrides or [])], config)
 
     source = ImageFolder(images)
     job = create_campaign(folder, source, classes, settings)

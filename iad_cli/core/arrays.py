@@ -1,4 +1,4 @@
-"""Array types, and ragged arrays: flat rows in groups, group i being offsets[i]:offsets[i + 1]."""
+"""A ragged array holds flat rows in groups: group i is offsets[i]:offsets[i + 1]."""
 
 import numpy as np
 from numpy.typing import NDArray

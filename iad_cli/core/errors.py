@@ -1,11 +1,11 @@
-"""Errors that users can mend, and the checks that raise them."""
+"""These checks raise errors that users can mend."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
 class IadError(Exception):
-    """A fault in the user's settings or files. The message names the cause and the place."""
+    """The user's settings or files have a fault. The message names the cause and the place."""
 
 
 def require(condition: object, key: str, value: object, valid: str) -> None:

@@ -1,4 +1,4 @@
-"""Masks, run-length encoded as COCO does it: a string of counts, down the image's columns."""
+"""Masks are run-length encoded as in COCO: a string of counts, down the image's columns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,13 @@ from iad_cli.core.boxes import xyxy_from_xywh
 
 @dataclass(frozen=True)
 class Masks:
-    """A row a mask, each the size of its image."""
+    """Each of N masks has a row, and is the size of its image.
+
+    Attributes:
+        image: (N,) indexes the images.
+        label: (N,) indexes the classes.
+        counts: (N,) holds each mask's run-length encoding.
+    """
 
     image: Ints
     label: Ints
@@ -22,13 +28,17 @@ class Masks:
 
 @dataclass(frozen=True)
 class Predicted(Masks):
-    """A segmenter's masks."""
+    """A segmenter's N masks come with scores and features.
+
+    Attributes:
+        scores: (N,) is each mask's score.
+        features: (N, D) holds features that are weighted by the mask.
+        backbone: (N, D) holds the features of the mask's whole box, if there are any.
+    """
 
     scores: Floats
     features: Floats
-    """(N, D), weighted by the mask."""
     backbone: Floats | None = None
-    """(N, D), of the mask's whole box."""
 
 
 def encode(pixels: Bools) -> str:
@@ -54,7 +64,7 @@ def mask_box(counts: str, size: Floats) -> Floats:
 
 def mask_iou(a: Sequence[str], b: Sequence[str], size: Floats, valid: str | None = None) -> Floats:
     """Return the (A, B) IoUs of one image's masks, with `a` cut down to the `valid` pixels."""
-    ours, theirs = ([as_coco(counts, size) for counts in own] for own in (a, b))
+    coco_a, coco_b = ([as_coco(counts, size) for counts in masks] for masks in (a, b))
     if valid is not None:
-        ours = [rle.merge([mask, as_coco(valid, size)], intersect=True) for mask in ours]
-    return np.reshape(rle.iou(ours, theirs, [0] * len(b)), (len(a), len(b)))
+        coco_a = [rle.merge([mask, as_coco(valid, size)], intersect=True) for mask in coco_a]
+    return np.reshape(rle.iou(coco_a, coco_b, [0] * len(b)), (len(a), len(b)))

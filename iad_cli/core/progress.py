@@ -1,4 +1,4 @@
-"""Progress bars with the time left, shown when standard error is a terminal."""
+"""Progress bars show the time left, when standard error is a terminal."""
 
 from collections.abc import Iterator, Sequence
 from typing import TypeVar

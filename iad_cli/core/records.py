@@ -1,4 +1,4 @@
-"""The columnar records that the stages hand on. Only `Dataset` holds true boxes."""
+"""The stages hand on these columnar records. Only `Dataset` holds true boxes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,17 +21,22 @@ from iad_cli.core.boxes import area
 from iad_cli.core.parallel import for_blocks, for_group_blocks
 
 Extra = Mapping[str, Sequence[Any]]
-"""More fields for a writer, each with a value for every object."""
+"""A writer takes these further fields, each with a value for every object."""
 
 
 @dataclass(frozen=True)
 class Images:
+    """Each of I images is known by its name and size.
+
+    Attributes:
+        names: (I,) holds the file names, as the annotations give them.
+        sizes: (I, 2) is each image's width and height.
+        folder: The files are looked for here, if the place is known.
+    """
+
     names: list[str]
-    """File names, as the annotations give them."""
     sizes: Floats
-    """(I, 2) width and height."""
     folder: Path | None = None
-    """Where to look for the files, if that is known."""
 
     def take(self, chosen: Ints) -> "Images":
         return Images([self.names[index] for index in chosen], self.sizes[chosen], self.folder)
@@ -39,21 +44,24 @@ class Images:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Image-level labels: the image-class pairs, by image and then class. One is an episode."""
+    """Image-level labels are P image-class pairs, by image and then class. Each is an episode.
+
+    Attributes:
+        image: (P,) indexes `images`.
+        label: (P,) indexes `classes`.
+    """
 
     images: Images
     classes: list[str]
     image: Ints
-    """(P,) index into `images`."""
     label: Ints
-    """(P,) index into `classes`."""
 
     def __len__(self) -> int:
         return len(self.image)
 
     @property
     def sizes(self) -> Floats:
-        """(P, 2) width and height of each pair's image."""
+        """Return the (P, 2) width and height of each pair's image."""
         return self.images.sizes[self.image]
 
     def take(self, chosen: Ints) -> "Pairs":
@@ -77,14 +85,21 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Objects:
-    """True boxes, a row an object."""
+    """Each of N objects has a row, with its true box.
+
+    Attributes:
+        image: (N,) indexes the images.
+        label: (N,) indexes the classes.
+        boxes: (N, 4) holds x0, y0, x1, y1 in pixels.
+        difficult: (N,) marks the difficult objects.
+        crowd: (N,) marks the crowds. A crowd is never a box to accept or to draw.
+    """
 
     image: Ints
     label: Ints
     boxes: Floats
     difficult: Bools
     crowd: Bools
-    """A crowd is never a box to accept or to draw."""
 
     def rows(self) -> Iterator[tuple[int, int, list[float], bool, bool]]:
         """Yield each object's fields for a writer, with its box to a ten-thousandth of a pixel."""
@@ -94,30 +109,34 @@ class Objects:
 
 @dataclass(frozen=True)
 class Numbering:
-    """What the numbers in a detection file stand for, by the ground truth's own file."""
+    """The ground truth's file says what the numbers in a detection file stand for.
+
+    Attributes:
+        class_order: YOLO's class indices point into this list.
+        image_ids: This maps COCO's image ids to names.
+        class_ids: This maps COCO's category ids to names.
+    """
 
     class_order: list[str] = field(default_factory=list)
-    """For YOLO's class indices."""
     image_ids: dict[str, str] = field(default_factory=dict)
     class_ids: dict[str, str] = field(default_factory=dict)
-    """From COCO's ids to names."""
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Images, classes and true boxes. Images and classes are sorted by name."""
+    """A dataset holds images, classes and true boxes. Images and classes are sorted by name."""
 
     name: str
     images: Images
     classes: list[str]
     objects: Objects
     notes: tuple[str, ...] = ()
-    """What reading skipped or changed, as sentences."""
+    """The notes say, in sentences, what reading skipped or changed."""
     numbering: Numbering = field(default_factory=Numbering)
 
     @cached_property
     def pairs(self) -> Pairs:
-        """Every image and class with at least one object, difficult ones included."""
+        """Return every image and class with at least one object, difficult ones included."""
         keys = self.objects.image * len(self.classes) + self.objects.label
         image, label = np.divmod(distinct(keys[~self.objects.crowd]), len(self.classes))
         return Pairs(self.images, self.classes, image, label)
@@ -131,7 +150,7 @@ class Dataset:
 
     @cached_property
     def truth(self) -> "Collected":
-        """Every object's box, crowds apart, with its pair."""
+        """Return every object's box, crowds apart, with its pair."""
         objects = self.objects
         pair = self.pairs.find(objects.image, objects.label)
         return Collected(pair[~objects.crowd], objects.boxes[~objects.crowd], complete=True)
@@ -139,14 +158,17 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Proposals:
-    """A detector's boxes for each pair, by falling score."""
+    """A detector proposes N boxes for P pairs, each pair's by falling score.
+
+    Attributes:
+        offsets: (P + 1,) bounds each pair's proposals.
+        boxes: (N, 4) holds boxes that lie inside their image and have an area.
+        scores: (N,) holds their scores, on any scale.
+    """
 
     offsets: Ints
-    """(P + 1,)"""
     boxes: Floats
-    """(N, 4), inside the image and with an area."""
     scores: Floats
-    """(N,), on any scale."""
 
     @classmethod
     def collect(cls, sizes: Floats, pair: Ints, boxes: Floats, scores: Floats) -> "Proposals":
@@ -177,7 +199,7 @@ class Proposals:
 
     @classmethod
     def none(cls, pairs: int) -> "Proposals":
-        """Return those of a detector that finds nothing for so many pairs."""
+        """Return the proposals of a detector that finds nothing for so many pairs."""
         return cls(np.zeros(pairs + 1, dtype=np.int64), np.zeros((0, 4)), np.zeros(0))
 
     def take(self, pairs: Ints) -> "Proposals":
@@ -192,7 +214,14 @@ class Proposals:
 
 @dataclass(frozen=True)
 class Detections:
-    """A detector's boxes of any class in any image, a row a box."""
+    """A detector finds N boxes, of any class in any image.
+
+    Attributes:
+        image: (N,) indexes the images.
+        label: (N,) indexes the classes.
+        boxes: (N, 4) holds x0, y0, x1, y1 in pixels.
+        scores: (N,) holds their scores.
+    """
 
     image: Ints
     label: Ints
@@ -202,20 +231,25 @@ class Detections:
 
 @dataclass(frozen=True)
 class Collected:
-    """Boxes that a detector may learn from, a row a box."""
+    """A detector may learn from these N boxes.
+
+    Attributes:
+        pair: (N,) indexes the pairs.
+        boxes: (N, 4) holds x0, y0, x1, y1 in pixels.
+        complete: It is true if every object of these pairs is boxed. Dialogs yield only one.
+    """
 
     pair: Ints
     boxes: Floats
     complete: bool = False
-    """Whether every object of these pairs is boxed. Dialogs yield only one."""
 
 
 @dataclass(frozen=True)
 class Detected:
-    """A detector's answer for a dataset."""
+    """A detector gives this answer for a dataset."""
 
     proposals: Proposals
     notes: tuple[str, ...] = ()
-    """What was skipped or unmatched, as sentences."""
+    """The notes say, in sentences, what was skipped or unmatched."""
     unasked: int = 0
-    """How many boxes were of a class that their image does not have."""
+    """So many boxes were of a class that their image does not have."""

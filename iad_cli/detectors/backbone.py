@@ -1,4 +1,4 @@
-"""Frozen self-supervised patch features, which the weak detector learns from."""
+"""The backbone gives frozen self-supervised patch features, which the weak detector learns from."""
 
 import torch
 from PIL import Image

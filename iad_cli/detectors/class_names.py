@@ -1,4 +1,4 @@
-"""Matching a dataset's classes with a detector's."""
+"""A dataset's classes are matched with a detector's by their names."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from iad_cli.core.names import class_key
 from iad_cli.datasets.source import existing, read_yaml
 
 ClassMap = dict[str, Any]
-"""This leads from a class of the dataset to the detector's name for it, or to a list of names."""
+"""A class map leads from a dataset's class to the detector's name for it, or to a list of names."""
 
 _COCO_SPELLING = {
     "aeroplane": "airplane",

@@ -1,4 +1,4 @@
-"""Loading Hugging Face models."""
+"""Pretrained models are loaded in Hugging Face's format."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""What comes with the package: two detectors' proposals on VOC 2007, and a pool of masks."""
+"""The package comes with two detectors' proposals on VOC 2007, and a pool of masks."""
 
 from pathlib import Path
 

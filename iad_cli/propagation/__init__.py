@@ -1,1 +1,1 @@
-"""Label propagation for masks: verify a few of each cluster, and accept or reject the rest."""
+"""Label propagation verifies a few masks of each cluster, and accepts or rejects the rest."""

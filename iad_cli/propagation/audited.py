@@ -1,4 +1,4 @@
-"""Auditing a search. It picks its clusters by their answers, so a claim needs fresh ones."""
+"""A search picks its clusters by their answers, so an audit of it needs fresh answers."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from iad_cli.propagation.search import Search
 @dataclass(frozen=True)
 class Audited:
     outcome: Outcome
-    """This is the search's, with the audit's questions, and less the masks that it found wrong."""
+    """The search's outcome gains the audit's questions, and loses the masks that it found wrong."""
     certificate: Certificate
     bound: float
     """The precision of that outcome is at least this."""

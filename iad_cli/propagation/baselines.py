@@ -1,4 +1,4 @@
-"""The ways to choose masks without a tree."""
+"""The baselines choose masks without a tree."""
 
 import numpy as np
 

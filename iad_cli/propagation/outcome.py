@@ -1,4 +1,4 @@
-"""What a method asked and what it accepted."""
+"""Propagation and its baselines report their outcomes in one form."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,17 @@ from iad_cli.core.arrays import Ints
 
 @dataclass(frozen=True)
 class Outcome:
+    """A method asked Q questions and accepted A masks.
+
+    Attributes:
+        asked: (Q,) holds the masks, in the order of the questions.
+        accepted: (A,) holds the accepted masks.
+        paid: (A,) is how many questions had been asked when each mask was accepted.
+    """
+
     asked: Ints
-    """Masks, in the order of the questions."""
     accepted: Ints
     paid: Ints
-    """For each accepted mask, how many questions had been asked by then."""
 
     def until(self, questions: int) -> "Outcome":
         early = self.paid <= questions

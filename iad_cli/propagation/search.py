@@ -1,4 +1,4 @@
-"""The search down the trees. It hands out questions and takes answers, from whoever gives them."""
+"""The search goes down the trees. It hands out questions and takes answers from anybody."""
 
 import heapq
 from collections import Counter
@@ -16,7 +16,7 @@ from iad_cli.propagation.settings import SearchSettings
 from iad_cli.propagation.tree import Forest
 
 Ask = Callable[[Ints], Bools]
-"""This tells, of some masks, whether each is correct."""
+"""An annotator tells, of some masks, whether each is correct."""
 
 
 class Verdict(StrEnum):

@@ -1,4 +1,4 @@
-"""The settings of the tree, the search, the budget and the audit."""
+"""These settings govern the tree, the search, the budget and the audit."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
@@ -33,7 +33,7 @@ class SearchSettings:
     min_size: Count = 1
     """Smaller clusters are skipped."""
     keep_no: bool = False
-    """This says whether an accepted cluster keeps its members that were answered no."""
+    """If true, an accepted cluster keeps its members that were answered no."""
     round_clusters: Count | None = None
     """A round asks about so many clusters of each class. Unset, it asks about one in all."""
     rounds: Count | None = None
@@ -41,7 +41,7 @@ class SearchSettings:
 
 @dataclass
 class BudgetSettings:
-    """The tighter of the two holds."""
+    """The tighter of the two limits holds."""
 
     questions: Natural | None = None
     hours: NonNegative | None = None

@@ -1,4 +1,4 @@
-"""A complete-linkage tree for each class, over the masks' features and scores."""
+"""Each class gets a complete-linkage tree over its masks' features and scores."""
 
 from dataclasses import dataclass
 
@@ -17,18 +17,23 @@ PART_SIZE = 20
 
 @dataclass(frozen=True)
 class Forest:
-    """Nodes below N are the masks themselves; every other has two children with lower numbers."""
+    """Of M nodes, the first N are the masks; every other has two children with lower numbers.
+
+    Attributes:
+        roots: Each class maps to the root of its tree.
+        children: (M, 2) holds each node's children, or -1 for a mask.
+        order: (N,) lists the masks such that every node's are next to each other.
+        start: (M,) is where each node's masks begin in `order`.
+        size: (M,) is how many masks each node has.
+        score: (M,) is the mean of each node's masks' scores: the paper's S.
+    """
 
     roots: dict[int, int]
-    """By class."""
     children: Ints
-    """(M, 2); -1 for a mask."""
     order: Ints
-    """(N,) the masks, such that every node's are next to each other."""
     start: Ints
     size: Ints
     score: Floats
-    """(M,) the mean of its masks' scores: the paper's S."""
 
     def members(self, node: int) -> Ints:
         return self.order[self.start[node] : self.start[node] + self.size[node]]
@@ -62,20 +67,20 @@ def grow_forest(
     generator: np.random.Generator,
 ) -> Forest:
     """Cluster each class's masks. Unless `by_score`, the scores play no part in the distance."""
-    grower, roots = _Grower(len(label), exact_limit, generator), {}
+    builder, roots = _TreeBuilder(len(label), exact_limit, generator), {}
     for rows in track(rows_by_group(label, label.max(initial=-1) + 1), "Clustering"):
         if len(rows):
             points = np.column_stack([features[rows], scores[rows] * by_score]).astype(float)
             some = points if len(rows) <= exact_limit else _sample(points, generator)
             distances = _distances(some)
-            spread = [own.std() if len(own) and own.std() > 1e-12 else 1 for own in distances]
+            spread = [term.std() if len(term) and term.std() > 1e-12 else 1 for term in distances]
             points[:, :-1] /= spread[0]
             points[:, -1] /= spread[1]
-            roots[int(label[rows[0]])] = grower.grow(rows, points)
-    return Forest.from_merges(grower.merges, roots, scores)
+            roots[int(label[rows[0]])] = builder.grow(rows, points)
+    return Forest.from_merges(builder.merges, roots, scores)
 
 
-class _Grower:
+class _TreeBuilder:
     """A point is a mask's scaled features, and last its scaled score."""
 
     def __init__(self, masks: int, exact_limit: int, generator: np.random.Generator) -> None:
@@ -85,7 +90,7 @@ class _Grower:
     def grow(self, nodes: Ints, points: Floats) -> int:
         """Return the root of a tree over the nodes.
 
-        Too many for one matrix of distances are cut into parts. Each part gets a tree of its own,
+        Nodes too many for one matrix of distances are cut into parts. Each part gets a tree,
         and the parts are then joined by their centres.
         """
         if len(nodes) > self.exact_limit:
@@ -104,13 +109,16 @@ class _Grower:
 
         # k-means adds squares where we add distances. With this weight, a typical difference
         # in score adds as much to a typical distance in either way.
-        apart, gap = (own.mean() for own in _distances(_sample(points, self.generator)))
+        distances = _distances(_sample(points, self.generator))
+        feature_distance, score_distance = (term.mean() for term in distances)
         weighted = points.astype(np.float32)
-        weighted[:, -1] *= np.sqrt(1 + 2 * apart / gap) if gap else 0
+        weighted[:, -1] *= (
+            np.sqrt(1 + 2 * feature_distance / score_distance) if score_distance else 0
+        )
         count = int(np.clip(len(points) // PART_SIZE, 2, self.exact_limit))
         seed = self.generator.integers(2**31)
         means = MiniBatchKMeans(count, init="random", n_init=1, max_iter=5, random_state=seed)
-        parts = [own for own in rows_by_group(means.fit_predict(weighted), count) if len(own)]
+        parts = [rows for rows in rows_by_group(means.fit_predict(weighted), count) if len(rows)]
         return parts if len(parts) > 1 else np.array_split(np.arange(len(points)), count)
 
 

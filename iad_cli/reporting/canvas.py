@@ -1,4 +1,4 @@
-"""What all figures share: colours, style and saving."""
+"""All figures share their colours, their style and the way that they are saved."""
 
 import warnings
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Small pictures of masks, outlined on their images."""
+"""A crop is a small picture of a mask, outlined on its image."""
 
 import base64
 from io import BytesIO

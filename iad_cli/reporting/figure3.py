@@ -1,4 +1,4 @@
-"""The paper's Figure 3: progress, the cost of each batch, and the mix of dialogs."""
+"""The paper's Figure 3 shows progress, the cost of each batch, and the mix of dialogs."""
 
 from collections.abc import Sequence
 from itertools import cycle

@@ -1,4 +1,4 @@
-"""Grouping runs of one kind: equal settings go together, whatever their seeds."""
+"""Runs of one kind are grouped: equal settings go together, whatever their seeds."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,14 +21,14 @@ class Grouped(Protocol):
 
 R = TypeVar("R", bound=Grouped)
 Place = tuple[Any, ...]
-"""This is a run's dataset and detector, and then whatever else is always stated about it."""
+"""A place is a run's dataset and detector, and then whatever else is always stated about it."""
 
 
 @dataclass(frozen=True)
 class Group(Generic[R]):
     place: Place
     others: dict[str, str]
-    """These are the other settings that vary between the report's runs."""
+    """These other settings vary between the report's runs."""
     runs: list[R]
 
     @property
@@ -39,7 +39,7 @@ class Group(Generic[R]):
 def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) -> list[Group[R]]:
     """Group by place, and by the settings but those whose keys start as in `ignored`."""
     flat = [flatten(run.settings, (*NO_EFFECT, "seed", "detector.kind", *ignored)) for run in runs]
-    for keys in flat:  # our annotators differ only in their other keys
+    for keys in flat:  # the built-in annotators differ only in their other keys
         if keys.get("annotator.kind", "exact") in ANNOTATORS.built_in:
             keys["annotator.kind"] = "built-in"
     spelling: dict[tuple[str, str], str] = {}
@@ -55,8 +55,8 @@ def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) 
         # Equal settings on files that changed in between are different experiments.
         versions = dict.fromkeys(run.inputs for run in members)
         for inputs in versions:
-            told = {**dict(items), **({"inputs": inputs[:8]} if len(versions) > 1 else {})}
-            groups.append(Group(place, told, [run for run in members if run.inputs == inputs]))
+            others = {**dict(items), **({"inputs": inputs[:8]} if len(versions) > 1 else {})}
+            groups.append(Group(place, others, [run for run in members if run.inputs == inputs]))
     return groups
 
 

@@ -1,4 +1,4 @@
-"""The gallery of accepted masks and the tree viewer: HTML files that hold all they need."""
+"""The gallery of accepted masks and the tree viewer are HTML files that hold all they need."""
 
 import heapq
 from collections.abc import Iterable
@@ -38,10 +38,10 @@ class MaskPages:
         labels = np.unique(masks.label[accepted])
         most = int(np.clip(GALLERY_MASKS // max(len(labels), 1), 1, GALLERY_PER_CLASS))
         for label in labels:
-            own = accepted[masks.label[accepted] == label]
-            shown = own[np.linspace(0, len(own) - 1, min(most, len(own))).round().astype(int)]
-            verified = np.count_nonzero(self.answers[own] == 1)
-            sections.append((self.pool.classes[label], len(own), verified, shown.tolist()))
+            rows = accepted[masks.label[accepted] == label]
+            shown = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).round().astype(int)]
+            verified = np.count_nonzero(self.answers[rows] == 1)
+            sections.append((self.pool.classes[label], len(rows), verified, shown.tolist()))
         cards = self._cards(mask for *_, shown in sections for mask in shown)
         self._write("gallery.html", path, sections=sections, cards=cards)
 
@@ -66,7 +66,7 @@ class MaskPages:
     def _cards(self, wanted: Iterable[int]) -> dict[int, dict[str, Any]]:
         pool, masks, cards = self.pool, self.pool.masks, {}
         in_order = sorted(set(wanted), key=masks.image.__getitem__)
-        by_image = [(i, list(own)) for i, own in groupby(in_order, masks.image.__getitem__)]
+        by_image = [(i, list(rows)) for i, rows in groupby(in_order, masks.image.__getitem__)]
         for index, rows in track(by_image, "Drawing masks"):
             image, size = None, pool.images.sizes[index]
             if pool.has_pixels and (file := self.files[index]):

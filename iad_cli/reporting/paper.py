@@ -1,4 +1,4 @@
-"""The figures of the paper on dialogs, as they are printed."""
+"""The paper on dialogs prints these figures."""
 
 TITLE = "Learning Intelligent Dialogs for Bounding Box Annotation"
 DATASET = "VOC2007-trainval"
@@ -12,7 +12,7 @@ COLUMNS = (
     ("strong", 7.0, 0.7),
     ("strong", 7.0, 0.5),
 )
-"""Detector, drawing time and alpha."""
+"""Each column of Table 1 has a detector, a drawing time and an alpha."""
 
 SECONDS = {
     "D": (25.50, 25.50, 7.00, 7.00, 7.00, 7.00),
@@ -27,7 +27,7 @@ SECONDS = {
 
 RETRAINING_SETTING = DATASET, 0.7, VERIFY_SECONDS, 7.0
 RETRAINING = {"drawn_fraction": 0.44, "verified_iou": 0.83, "map_over_one_true": 0.98}
-"""Section 5.3. It does not say whether its true boxes are one a pair or all."""
+"""Section 5.3 gives these. It does not say whether its true boxes are one a pair or all."""
 
 
 def paper_seconds(

@@ -1,4 +1,4 @@
-"""The table that sums up propagation runs."""
+"""One table sums up propagation runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -30,18 +30,18 @@ _COMPARED = {"accepted": "masks", "quality": "quality", "sq": "SQ", "precision":
 
 def summarise(groups: Sequence[Seeds], missing: Sequence[str]) -> Sheet:
     rows, notes = [], []
-    for own in groups:
-        results = own.tables["results"]
-        parts = [("", results), *_parts(own.tables["classes"])]
+    for group in groups:
+        results = group.tables["results"]
+        parts = [("", results), *_parts(group.tables["classes"])]
         rows += [
-            {"settings": own.title * (len(groups) > 1), "method": method, "classes": part}
+            {"settings": group.title * (len(groups) > 1), "method": method, "classes": part}
             | _over_seeds(seeds)
             for part, table in parts
             for method, seeds in table.groupby("method", sort=False)
         ]
         notes.append(
-            f"{own.title}: {results.pool.max():,} masks, simulated annotator, mean over the seeds"
-            f" {some_of(sorted(set(results.seed)), 10)}.{_losses(results)}{_audit(own)}"
+            f"{group.title}: {results.pool.max():,} masks, simulated annotator, mean over the seeds"
+            f" {some_of(sorted(set(results.seed)), 10)}.{_losses(results)}{_audit(group)}"
         )
     notes.append(
         f"{VERIFY_EACH} gets as many questions as {PROPAGATION} asked, draw-each as many hours,"
@@ -59,7 +59,7 @@ def _parts(classes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
     parts = []
     for is_other, part in main.groupby(main["class"] != commonest):
         runs = part.groupby(["method", "seed"], sort=False)
-        rows = [{"method": method, **total(own)} for (method, _), own in runs]
+        rows = [{"method": method, **total(run)} for (method, _), run in runs]
         parts.append(("the others" if is_other else commonest, pd.DataFrame(rows)))
     return parts
 
@@ -92,8 +92,8 @@ def _losses(results: pd.DataFrame) -> str:
     return "".join(losses)
 
 
-def _audit(own: Seeds) -> str:
-    audits = own.tables["audit"].dropna()
+def _audit(group: Seeds) -> str:
+    audits = group.tables["audit"].dropna()
     if audits.empty:
         return ""
     bounds = audits.lower_bound

@@ -1,4 +1,4 @@
-"""The curves of propagation and its baselines, and the supplement's Figure 1."""
+"""The figures show the curves of propagation and its baselines, and the supplement's Figure 1."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,9 +23,10 @@ def plot_curves(groups: Sequence[Seeds], path: Path) -> None:
     panels = [("questions", "accepted"), ("questions", "quality")]
     panels += [("accepted", "sq"), ("accepted", "precision")]
     words = {"accepted": "masks accepted", "sq": "SQ"}
-    for part, own in zip(figure.subfigures(len(groups), squeeze=False)[:, 0], groups, strict=True):
-        part.suptitle(f"{own.title} (simulated annotator)", size=10)
-        curves = own.tables["curves"]
+    parts = figure.subfigures(len(groups), squeeze=False)[:, 0]
+    for part, group in zip(parts, groups, strict=True):
+        part.suptitle(f"{group.title} (simulated annotator)", size=10)
+        curves = group.tables["curves"]
         for axes, (x, y) in zip(part.subplots(1, 4), panels, strict=True):
             methods = curves.groupby("method", sort=False)
             for (method, rows), colour in zip(methods, PALETTE, strict=False):
@@ -60,11 +61,11 @@ def plot_grid(title: str, grid: pd.DataFrame, path: Path) -> None:
         size=10,
     )
     for column, n_s in zip(figure.subplots(2, len(sizes), squeeze=False).T, sizes, strict=True):
-        own = means.loc[n_s]
-        good = own[own.sq >= TARGET_SQ]
+        table = means.loc[n_s]
+        good = table[table.sq >= TARGET_SQ]
         for axes, name, spec in zip(column, ("sq", "accepted"), (".3f", ".0f"), strict=True):
-            cells = own[name].unstack()
-            shown = cells.where(own.sq.unstack() >= TARGET_SQ)
+            cells = table[name].unstack()
+            shown = cells.where(table.sq.unstack() >= TARGET_SQ)
             low, high = TARGET_SQ if name == "sq" else 0, means[name].max()
             axes.set_facecolor("#e4e4e4")
             axes.imshow(shown, "Blues", vmin=low, vmax=low + 1.8 * abs(high - low), aspect="auto")

@@ -1,4 +1,4 @@
-"""A propagation run's tables, and the pooling of runs that differ only in their seeds."""
+"""A propagation run is stored as tables. Runs that differ only in their seeds are pooled."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,21 +14,21 @@ from iad_cli.reporting.store import MASKS, Stored, read_table, write_files
 PROPAGATION, AUDITED = "propagation", "propagation+audit"
 VERIFY_EACH, TOP_SCORE, DRAW_EACH = "verify-each", "top-score", "draw-each"
 
-_WHO = {"method": str, "seed": int}
-_YIELD = {"accepted": int, "quality": float, "sq": float, "precision": float}
+_KEYS = {"method": str, "seed": int}
+_METRICS = {"accepted": int, "quality": float, "sq": float, "precision": float}
 TABLES: dict[str, dict[str, type]] = {
-    "results": {**_WHO, "pool": int, "questions": int, "hours": float, **_YIELD},
+    "results": {**_KEYS, "pool": int, "questions": int, "hours": float, **_METRICS},
     "classes": {
-        **_WHO,
+        **_KEYS,
         **{"class": str, "pool": int, "questions": int},
-        **_YIELD,
+        **_METRICS,
         **{"masks": int, "matched": int},
     },
-    "curves": {**_WHO, "step": int, "questions": int, "hours": float, **_YIELD},
+    "curves": {**_KEYS, "step": int, "questions": int, "hours": float, **_METRICS},
     "audit": {"seed": int, "questions": int, "yes": int, "confidence": float, "lower_bound": float},
-    "grid": {"seed": int, "n_s": float, "k_a": float, "k_iou": float, "questions": int, **_YIELD},
+    "grid": {"seed": int, "n_s": float, "k_a": float, "k_iou": float, "questions": int, **_METRICS},
 }
-"""Each is a CSV file of that name, with these columns."""
+"""Each table is a CSV file of that name, with these columns."""
 
 
 @dataclass(frozen=True)
@@ -57,25 +57,25 @@ def read_propagation_run(stored: Stored) -> PropagationRun:
 
 @dataclass(frozen=True)
 class Seeds:
-    """Runs with equal settings. Of a table that was repeated at a seed, the latest counts."""
+    """Runs with equal settings are pooled. Of a table repeated at a seed, the latest counts."""
 
     title: str
     tables: dict[str, pd.DataFrame]
-    """Empty where no run has one."""
+    """A table is empty if no run has it."""
 
 
 def pool_seeds(runs: Sequence[PropagationRun]) -> list[Seeds]:
     groups = group(runs, [(run.pool,) for run in runs], ("ablations", "grid", "pool"))
-    return [Seeds(", ".join([*own.place, *own.phrases]), _join(own)) for own in groups]
+    return [Seeds(", ".join([*alike.place, *alike.phrases]), _join(alike)) for alike in groups]
 
 
-def _join(own: Group[PropagationRun]) -> dict[str, pd.DataFrame]:
+def _join(alike: Group[PropagationRun]) -> dict[str, pd.DataFrame]:
     tables = {}
     for name, columns in TABLES.items():
-        keys = [key for key in _WHO if key in columns]
+        keys = [key for key in _KEYS if key in columns]
         latest = {
             key: rows
-            for run in own.runs
+            for run in alike.runs
             if name in run.tables
             for key, rows in run.tables[name].groupby(keys, sort=False)
         }

@@ -1,4 +1,4 @@
-"""A plain table with notes, for the terminal, Markdown and CSV."""
+"""A sheet is a plain table with notes, for the terminal, Markdown and CSV."""
 
 import re
 from collections.abc import Sequence
@@ -14,9 +14,9 @@ from iad_cli.storage.files import write_text
 @dataclass(frozen=True)
 class Sheet:
     frame: pd.DataFrame
-    """As the CSV holds it."""
+    """The frame is the table as the CSV holds it."""
     shown: dict[str, tuple[str, str]]
-    """For each column that people see, its heading and its format."""
+    """Each column that people see has a heading and a format."""
     notes: Sequence[str]
 
     @property

@@ -1,4 +1,4 @@
-"""What the folders of all kinds of run share: run.json, sweep.json and tables in CSV."""
+"""The folders of all kinds of run share run.json, sweep.json and tables in CSV."""
 
 import json
 import platform
@@ -26,7 +26,7 @@ _LIBRARIES = ("numpy", "scikit-learn", "torch", "torchvision", "transformers", "
 
 @dataclass(frozen=True)
 class Stored:
-    """This is a run's folder, and its run.json."""
+    """A stored run has a folder, and the record from its run.json."""
 
     folder: Path
     record: dict[str, Any]
@@ -37,7 +37,7 @@ class Stored:
 
 @dataclass(frozen=True)
 class Job:
-    """This is one of a sweep's jobs."""
+    """A job is one of the runs that a sweep plans."""
 
     kind: str
     overrides: str
@@ -131,7 +131,7 @@ def _find(folders: Iterable[Path], name: str) -> list[Path]:
 
 
 def _read_record(file: Path) -> dict[str, Any] | None:
-    """Return a run's or a sweep's record, or None if it is not one of ours."""
+    """Return a run's or a sweep's record, or None if iad did not write it."""
     record = read_json(file)
     if not isinstance(record, dict) or record.get("kind") not in KINDS:
         return None

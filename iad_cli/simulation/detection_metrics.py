@@ -1,4 +1,4 @@
-"""A detector's mean average precision, as PASCAL VOC 2007 defines it.
+"""A detector is scored by its mean average precision, as PASCAL VOC 2007 defines it.
 
 pycocotools gives another figure. It lets a box take its second-best object when the best is
 taken, and measures overlap with an object that need not be found as it does with a crowd.

@@ -1,4 +1,4 @@
-"""How many masks a method yields, and how good they are."""
+"""The metrics tell how many masks a method yields, and how good they are."""
 
 from dataclasses import dataclass
 
@@ -14,14 +14,20 @@ MEASURES = ("pool", "questions", "accepted", "quality", "sq", "precision")
 
 @dataclass(frozen=True)
 class Judge:
-    """The ground truth of a pool: the simulated annotator, and the metrics."""
+    """A judge holds the ground truth of N masks, as the simulated annotator and for the metrics.
+
+    Attributes:
+        classes: There are so many classes.
+        label: (N,) is each mask's class.
+        iou: (N,) is each mask's best IoU with an object of its class.
+        match: (N,) is a number for that object.
+        k_iou: A mask is correct at this IoU.
+    """
 
     classes: int
     label: Ints
     iou: Floats
-    """Each mask's best with an object of its class."""
     match: Ints
-    """A number for that object."""
     k_iou: float
 
     def ask(self, masks: Ints) -> Bools:

@@ -1,4 +1,4 @@
-"""Simulated searches on one pool with one seed: the method, its ablations, and the grid."""
+"""A study simulates searches on one pool with one seed: the method, its ablations, and the grid."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -41,7 +41,7 @@ class Study:
     def ablate(self, judge: Judge, budget: float) -> Iterator[tuple[str, Outcome]]:
         """Change one setting at a time, and name the result by its override."""
         for key, values in ABLATIONS.items():
-            for value in (own for own in values if own != getattr(self.settings, key)):
+            for value in (other for other in values if other != getattr(self.settings, key)):
                 search = self.search(budget, None, **{key: value})
                 yield f"search.{key}={str(value).lower()}", search.run(judge.ask)
         for name in FEATURES:
@@ -52,11 +52,10 @@ class Study:
         """As in the supplement, there is no budget, and an accepted cluster is taken whole."""
         rows, cells = [], list(product(GRID_N_S, GRID_K_A, GRID_K_IOU))
         for n_s, k_a, k_iou in track(cells, "Trying the grid"):
-            own = replace(judge, k_iou=k_iou)
-            outcome = self.search(inf, n_s=n_s, k_a=k_a, keep_no=True).run(own.ask)
-            rows.append(
-                {"n_s": n_s or inf, "k_a": k_a, "k_iou": k_iou, **total(own.by_class(outcome))}
-            )
+            cell_judge = replace(judge, k_iou=k_iou)
+            outcome = self.search(inf, n_s=n_s, k_a=k_a, keep_no=True).run(cell_judge.ask)
+            measures = total(cell_judge.by_class(outcome))
+            rows.append({"n_s": n_s or inf, "k_a": k_a, "k_iou": k_iou, **measures})
         return pd.DataFrame(rows)
 
     def _has(self, features: str) -> bool:

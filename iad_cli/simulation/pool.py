@@ -1,4 +1,4 @@
-"""A pool of predicted masks, measured against the ground truth."""
+"""A pool holds predicted masks, measured against the ground truth."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +13,22 @@ from iad_cli.simulation.mask_metrics import Judge
 
 @dataclass(frozen=True)
 class Pool:
+    """A pool's N masks come with their images, and with how well they match the true objects.
+
+    Attributes:
+        masks: Their `counts` are empty in a pool that was stored without its pixels.
+        iou: (N,) is each mask's best IoU with an object of its class.
+        match: (N,) is a number for that object. Both are ground truth, for `judge` alone.
+        objects: There are so many objects to find.
+    """
+
     name: str
     images: Images
     classes: list[str]
     masks: Predicted
-    """Its `counts` are empty in a pool that was stored without its pixels."""
     iou: Floats
     match: Ints
-    """Ground truth, for `judge` alone."""
     objects: int
-    """How many there are to find."""
     recipe: dict[str, Any]
     notes: tuple[str, ...] = ()
 

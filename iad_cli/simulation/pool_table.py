@@ -1,4 +1,4 @@
-"""The segment stage's result, as Parquet with a row a mask. It holds no true mask."""
+"""The segment stage's result is stored as Parquet with a row a mask. It holds no true mask."""
 
 import json
 from pathlib import Path

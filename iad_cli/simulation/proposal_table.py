@@ -1,4 +1,4 @@
-"""The detect stage's result: proposals with their measured IoU, and no true box.
+"""The detect stage's result holds proposals with their measured IoU, and no true box.
 
 It is stored as Parquet with a row a pair, whose list columns hold the proposals.
 """
@@ -30,7 +30,7 @@ class ProposalTable:
     iou: Floats
     """This (N,) ground truth is for the simulated annotator, training labels and metrics only."""
     recipe: dict[str, Any]
-    """These are the detector's settings."""
+    """The recipe holds the detector's settings."""
     notes: tuple[str, ...]
     unasked: int
     """So many boxes were of a class that their image does not have."""

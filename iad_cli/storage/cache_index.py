@@ -1,4 +1,4 @@
-"""Listing and clearing the stage cache."""
+"""The stage cache's entries can be listed and cleared."""
 
 import json
 import re

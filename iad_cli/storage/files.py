@@ -1,4 +1,4 @@
-"""Writing files whole or not at all, and digests of their contents."""
+"""Files are written whole or not at all, and are identified by digests of their contents."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replace_folder(path: Path) -> Iterator[Path]:
-    """Like `atomic`, for a folder that an earlier run may have left."""
+    """Do as `atomic` does, for a folder that an earlier run may have left."""
     with atomic(path) as partial:
         partial.mkdir()
         yield partial

@@ -1,4 +1,4 @@
-"""Named arrays with a JSON header, stored as safetensors."""
+"""Named arrays are stored as safetensors, with a JSON header."""
 
 import json
 from pathlib import Path

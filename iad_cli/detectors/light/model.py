@@ -1,4 +1,4 @@
-"""Training the refiner on collected boxes, and proposing with it."""
+"""The light model trains the refiner on collected boxes, and proposes with it."""
 
 import numpy as np
 import torch
@@ -71,13 +71,13 @@ class LightModel:
 
             group = row[chosen].repeat(starts.shape[1])
             near, target = match(starts.flatten(0, 1).cpu().numpy(), group)
-            misplacement = generalized_box_iou_loss(refined, self._tensor(boxes[target]))
+            box_loss = generalized_box_iou_loss(refined, self._tensor(boxes[target]))
             found = refined.detach().cpu().numpy()
             overlap, target = match(found, group)
             score = self._tensor(np.interp(overlap, SCORE_RAMP, (0, 1)))
-            misjudgement = binary_cross_entropy_with_logits(logit, score, reduction="none")
-            loss = 2 * self._mean(misplacement, near >= REGRESSION_IOU)
-            loss += self._mean(misjudgement, is_about(found, boxes[target]) | complete)
+            score_loss = binary_cross_entropy_with_logits(logit, score, reduction="none")
+            loss = 2 * self._mean(box_loss, near >= REGRESSION_IOU)
+            loss += self._mean(score_loss, is_about(found, boxes[target]) | complete)
             optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.refiner.parameters(), 1)

@@ -1,4 +1,4 @@
-"""The refiner: a network, the same for all classes, that moves a box's edges and scores it."""
+"""The refiner is a network, the same for all classes, that moves a box's edges and scores it."""
 
 import torch
 from torch import Tensor, nn

@@ -1,4 +1,4 @@
-"""What the refiner sees of an image: a few maps, and the weak detector's boxes to start from.
+"""The refiner sees an image as a few maps, with the weak detector's boxes to start from.
 
 None of it depends on a box that was collected, so it is computed once for all retrainings.
 """
@@ -23,7 +23,7 @@ LOGIT_SCALE = 5.0
 
 @dataclass(frozen=True)
 class Views:
-    """These are the views of I images, and of P pairs in them, on a grid of G by G patches.
+    """Views show I images, and P pairs in them, on a grid of G by G patches.
 
     Attributes:
         shared: (I, COMPONENTS + 3, G, G) holds the features' principal components, then the
@@ -61,7 +61,7 @@ class Views:
 
 @dataclass(frozen=True)
 class ViewEncoder:
-    """It turns patch features into views, with (D, COMPONENTS) principal `components`."""
+    """The encoder turns patch features into views, with (D, COMPONENTS) principal `components`."""
 
     localizer: Localizer
     components: Tensor

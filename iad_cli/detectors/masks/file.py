@@ -1,4 +1,4 @@
-"""Masks that were predicted elsewhere: COCO results, and features to go with them."""
+"""Masks that were predicted elsewhere are read from COCO results, with their features."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The segmenter's work on a dataset: the strong detector's boxes prompt it, chunk by chunk."""
+"""The strong detector's boxes prompt the segmenter, which works on a dataset chunk by chunk."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -46,7 +46,7 @@ class SegmenterSettings:
 
 @dataclass
 class Segmenter(ChunkedWork):
-    """It receives the names of the classes to look for, and nothing of any one image's content."""
+    """The segmenter is told which classes to look for, and nothing of any one image's content."""
 
     strong: StrongSettings
     settings: SegmenterSettings

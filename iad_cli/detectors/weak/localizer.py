@@ -1,4 +1,4 @@
-"""The trained weak detector: from patch features to maps of where a class is."""
+"""The trained weak detector turns patch features into maps of where a class is."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,12 @@ from iad_cli.detectors.weak.voting import vote_boxes
 from iad_cli.storage.tensors import Tensors
 
 STORED = ("mean", "scale", "classes", "foreground")
-"""These are the names of the tensors in a checkpoint."""
+"""A checkpoint holds its tensors under these names."""
 
 
 @dataclass(frozen=True)
 class Localizer:
-    """It has two linear classifiers of standardised patch features, each with a bias last.
+    """A localizer has two linear classifiers of standardised patch features, each with a bias last.
 
     The (C, D + 1) `classes` say whether a patch is evidence of each class, and the (1, D + 1)
     `foreground` whether it is part of any object.

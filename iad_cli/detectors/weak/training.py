@@ -1,4 +1,4 @@
-"""Multiple-instance learning: an image is a bag of patches, labelled with its classes."""
+"""In multiple-instance learning, an image is a bag of patches, labelled with its classes."""
 
 from collections.abc import Callable, Sequence
 

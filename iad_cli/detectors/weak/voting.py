@@ -1,4 +1,4 @@
-"""From maps to scored boxes.
+"""Voting turns maps into scored boxes.
 
 A map is cut at many levels, and the box round each connected region votes for the boxes that
 it overlaps. A box that stays put while the level moves is probably an object's, the more so

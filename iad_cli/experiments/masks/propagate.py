@@ -1,4 +1,4 @@
-"""The propagation experiment: the search and its baselines, with a simulated annotator."""
+"""The propagation experiment runs the search and its baselines with a simulated annotator."""
 
 from math import floor
 from pathlib import Path
@@ -78,7 +78,7 @@ class Propagation:
         return run
 
     def _baselines(self, found: Outcome) -> dict[str, Outcome]:
-        """Verifying gets as many questions as the search used; the top scores, as many masks."""
+        """Verifying gets as many questions as the search used; the top scores get as many masks."""
         return {
             VERIFY_EACH: baselines.verify_each(self.by_score, self.judge.ask, len(found.asked)),
             TOP_SCORE: baselines.top_score(self.by_score, len(found.accepted)),

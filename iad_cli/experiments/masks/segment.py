@@ -1,4 +1,4 @@
-"""The segment stage: a pool of masks, from the package, a file, or a dataset's images."""
+"""The segment stage gets a pool of masks from the package, a file, or a dataset's images."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,7 +26,7 @@ class Segmentation:
     file: Path
     pool: Pool
     origin: str
-    """This says in words where the masks come from."""
+    """The origin says in words where the masks come from."""
 
 
 def segment(settings: MaskSettings) -> Segmentation:

@@ -1,4 +1,4 @@
-"""All the settings of an experiment on masks."""
+"""These settings describe a whole experiment on masks."""
 
 from dataclasses import asdict, dataclass, field
 from math import floor, inf
@@ -26,7 +26,7 @@ class SearchedMaskSettings(RunSettings):
     question_seconds: Positive
     draw_seconds: Positive
     drawn_masks: Natural = 0
-    """This is the seed set: so many were drawn to train the segmenter."""
+    """So many masks, the seed set, were drawn to train the segmenter."""
     segmenter: SegmenterSettings = field(default_factory=SegmenterSettings)
     masks: MaskFileSettings = field(default_factory=MaskFileSettings)
     tree: TreeSettings = field(default_factory=TreeSettings)
@@ -43,7 +43,7 @@ class SearchedMaskSettings(RunSettings):
 
     @property
     def questions(self) -> float:
-        """Return the most that the budget allows."""
+        """Return the most questions that the budget allows."""
         most, hours = self.budget.questions, self.budget.hours
         left = inf if hours is None else (hours - self.hours(0)) * 3600 / self.question_seconds
         return min(inf if most is None else most, left if left == inf else floor(round(left, 6)))
