@@ -4,13 +4,17 @@ import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import pandas as pd
 import pytest
 
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
+from iad_cli.campaign.events import Answer, Audit, Back, Close, Lease
+from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.simulation.proposal_table import read_table
+from iad_cli.storage.versions import StoredFormat
 from tests.generated import copy_sample, experiment
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
@@ -48,7 +52,9 @@ def test_a_retraining_and_its_detector_of_format_1_still_open(iad_ok, voc2007, d
     assert Path("out/retraining.csv").read_text() == (stored / "retraining.csv").read_text()
     copy_sample(voc2007, tmp_path / "data", 8)
     detector = "detector=light", f"detector.checkpoint={stored / 'detector.safetensors'}"
-    accepted = experiment("dataset.path=data", *detector).detection.table.first_accepted(0.3)
+    table = experiment("dataset.path=data", *detector).detection.table
+    assert "does not record its training images" in table.notes[0]
+    accepted = table.first_accepted(0.3)
     assert accepted.sum() == pytest.approx(6, abs=1)  # of 13; processors round differently
 
 
@@ -70,3 +76,48 @@ def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figu
         question = dispatcher.next(1)
         dispatcher.answer(1, question["id"], "skip", None, 1)
         assert dispatcher.next(1)["picture"] == question["preload"]
+
+
+def test_each_migration_runs_once_from_the_files_version_on(tmp_path):
+    kind = StoredFormat((lambda h: h | {"steps": [2]}, lambda h: h | {"steps": [*h["steps"], 3]}))
+    upgraded = [kind.upgrade(tmp_path, {"format_version": n, "steps": []}) for n in (1, 2, 3)]
+    assert [header["steps"] for header in upgraded] == [[2, 3], [3], []]
+    for version in (0, 4, "1", None):
+        with pytest.raises(iad_cli.IadError, match=f"has format version {version},"):
+            kind.upgrade(tmp_path, {"format_version": version})
+
+
+def test_the_log_is_written_with_the_names_that_it_has_always_had():
+    box = (1.0, 2.0, 3.0, 4.0)
+    events = [
+        Lease(1, "open", [2]),
+        Answer(1, 2, 0, "draw", "box", box, 7, True),
+        Back(1),
+        Close(1, "expired"),
+        Audit(1, [2], [box], [1], 0.95, 0.9),
+    ]
+    stored = [json.loads(msgspec.json.encode(event)) for event in events]
+    assert {fields.pop("event"): " ".join(fields) for fields in stored} == {
+        "lease": "annotator purpose items",
+        "answer": "annotator item position kind answer box seconds ends",
+        "back": "annotator",
+        "close": "annotator outcome",
+        "audit": "batch items boxes looks confidence precision",
+    }
+
+
+def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_path):
+    stored = FORMAT_1.with_name("format-2-campaigns")
+    folder = shutil.copytree(stored / "audited", tmp_path / "audited")
+    status = json.loads(iad_ok("campaign", "status", "audited", "--json"))
+    assert status == json.loads((stored / "audited-status.json").read_text())
+    assert status["unasked"] > 0
+    agent = iad_cli.load_agent(folder / "agent.safetensors")
+    assert agent.plan([[20, 20, 70, 60]], [0.99], "cat", (100, 80)) == [0]
+    with open_campaign(folder) as campaign:
+        assert Dispatcher(campaign).next(1)["kind"] == "verify"
+
+
+def test_a_checkpoint_of_format_2_still_opens():
+    stored = FORMAT_1.with_name("format-2-retraining") / "detector.safetensors"
+    assert len(read_checkpoint(stored, "light").training_images) == 8

@@ -1,9 +1,14 @@
 """Using a second core: threads for blocks of arrays, and a process for long jobs."""
 
+import os
+import pickle
+import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import TypeVar
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import TemporaryFile
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,7 +21,7 @@ BLOCK_ROWS = 60_000
 """So many rows stay in the processor's cache, and need no fresh memory."""
 THREADS = 2
 
-_QUIET_AND_SERIAL = {"TTY_COMPATIBLE": "0", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_SERIAL = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def for_blocks(work: Callable[[slice], object], count: int) -> None:
@@ -42,19 +47,35 @@ def _in_threads(work: Callable[[slice], object], blocks: list[slice]) -> None:
 def map_beside(function: Callable[[T], R], items: Sequence[T], wanted: bool) -> list[R]:
     """Return `function` of each item. If it is `wanted`, a second process takes every other one.
 
-    That process shows no progress. Unlike one from `multiprocessing`, it does not run the
-    caller's script again.
+    That process is silent. If it fails, its items are done here, where the error can be raised.
+    A pool from `multiprocessing` would run the caller's script again, and start helper processes
+    that take as much memory as the work.
     """
-    if not wanted or len(items) < 2:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if not wanted or len(items) < 2 or cores == 1:
         return list(map(function, items))
-    from joblib.externals.loky import ProcessPoolExecutor, cpu_count
+    environment = os.environ | _SERIAL | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with TemporaryFile() as request:
+        pickle.dump((function, items[::2]), request)
+        request.seek(0)
+        command = sys.executable, "-P", "-m", __name__
+        with Popen(command, stdin=request, stdout=PIPE, stderr=DEVNULL, env=environment) as process:
+            try:
+                here = list(map(function, items[1::2]))
+                beside = _receive(process) or list(map(function, items[::2]))
+            finally:
+                process.kill()
+    return [(here if index % 2 else beside)[index // 2] for index in range(len(items))]
 
-    if cpu_count() < 2:
-        return list(map(function, items))
-    executor = ProcessPoolExecutor(1, env=_QUIET_AND_SERIAL)
+
+def _receive(process: Popen[bytes]) -> Any:
+    assert process.stdout
     try:
-        beside = [executor.submit(function, item) for item in items[::2]]
-        here = list(map(function, items[1::2]))
-        return [here[i // 2] if i % 2 else beside[i // 2].result() for i in range(len(items))]
-    finally:
-        executor.shutdown(kill_workers=True)
+        return pickle.load(process.stdout)
+    except (EOFError, pickle.UnpicklingError):
+        return None
+
+
+if __name__ == "__main__":
+    _function, _items = pickle.load(sys.stdin.buffer)
+    pickle.dump(list(map(_function, _items)), sys.stdout.buffer, protocol=5)

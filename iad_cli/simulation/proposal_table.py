@@ -74,7 +74,7 @@ def read_table(path: Path) -> ProposalTable:
     header = versions.PROPOSALS.upgrade(path, json.loads(file.schema_arrow.metadata[b"iad"]))
 
     def column(name: str) -> pa.Array:
-        return file.read([name])[name].combine_chunks()
+        return file.read([name], use_threads=False)[name].combine_chunks()
 
     names = column("image").dictionary_encode()
     image = names.indices.to_numpy().astype(np.int64)
@@ -90,4 +90,5 @@ def read_table(path: Path) -> ProposalTable:
     proposals = Proposals(scores.offsets.to_numpy(), boxes, scores.values.to_numpy())
     overlap = column("iou").values.to_numpy()
     about = header["recipe"], tuple(header["notes"]), header["unasked"]
+    pa.default_memory_pool().release_unused()
     return ProposalTable(header["dataset"], pairs, proposals, overlap, *about)

@@ -48,6 +48,18 @@ class Cache:
         """Return the cache that the key `cache_dir` names."""
         return cls(cache_root(cache_dir))
 
+    def locate(
+        self, stage: str, inputs: Any, build: Callable[[Path], None], part: object = None
+    ) -> Path:
+        """Return the place of an entry, which may not be there yet.
+
+        Its key covers the code that `build`'s module imports, and that of the `part`, such as a
+        detector, that `build` has been handed.
+        """
+        assert is_stage(stage)
+        modules = [build.__module__] + [type(part).__module__] * (part is not None)
+        return self.root / stage / digest(stage, inputs, list(map(digest_source, modules)))
+
     def fetch(
         self,
         stage: str,
@@ -58,12 +70,9 @@ class Cache:
     ) -> Path:
         """Return the folder that `build` fills for these `inputs`; its name is their key.
 
-        The key covers the code that `build`'s module imports, and that of the `part`, such as a
-        detector, that `build` has been handed. `about` tells a person what the entry is.
+        `about` tells a person what the entry is.
         """
-        assert is_stage(stage)
-        modules = [build.__module__] + [type(part).__module__] * (part is not None)
-        entry = self.root / stage / digest(stage, inputs, list(map(digest_source, modules)))
+        entry = self.locate(stage, inputs, build, part)
         try:
             entry.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(entry.with_suffix(".lock")):

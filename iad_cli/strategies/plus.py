@@ -92,8 +92,8 @@ class PlusTrainer(DescentSettings, AgentTrainer):
         size = self.steps, self.batch_size
         rows = generator.choice(len(weights), size, p=weights / weights.sum())
         scaler = Scaler.fit(features[rows.ravel()[:SCALER_ROWS]])
-        scaled = scaler(features).astype(np.float32).take(rows, axis=0)
-        return Batches(scaled, labels[rows], targets[rows], scaler, weights.sum(), generator)
+        columns = scaler(features).astype(np.float32), labels, targets, rows.astype(np.int32)
+        return Batches(*columns, scaler, weights.sum(), generator)
 
 
 class Examples(NamedTuple):

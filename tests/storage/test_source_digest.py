@@ -4,7 +4,7 @@ import pytest
 
 from iad_cli.storage import source_digest
 
-FEATURES, TRAINING = "iad_cli.detectors.features", "iad_cli.experiments.table.train"
+FEATURES, TRAINING = "iad_cli.detectors.features", "iad_cli.strategies.cached_training"
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def digest_after(tmp_path, monkeypatch):
         (FEATURES, "detectors/weak/voting.py", False),
         (FEATURES, "strategies/rl.py", False),
         (TRAINING, "strategies/networks/stacked.py", True),
-        (TRAINING, "storage/versions.py", True),  # which is imported from its package
+        ("iad_cli.detectors.checkpoint", "storage/versions.py", True),  # by its package
         (TRAINING, "reporting/figures.py", False),
     ],
 )

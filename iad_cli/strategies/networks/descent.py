@@ -27,18 +27,20 @@ class DescentSettings:
 
 @dataclass(frozen=True)
 class Batches:
-    """These are the examples of one network's training: a batch of B for each of S steps.
+    """One network trains on N examples, in a batch of B for each of S steps.
 
     Attributes:
-        features: (S, B, F) has been through the `scaler`.
-        labels: (S, B) holds the classes.
-        targets: (S, B) holds the answers, or their probabilities.
+        features: (N, F) has been through the `scaler`.
+        labels: (N,) holds the classes.
+        targets: (N,) holds the answers, or their probabilities.
+        rows: (S, B) says which examples each step takes.
         weight: The training set amounts to so many examples, against the penalty.
     """
 
     features: Floats
     labels: Ints
     targets: Floats | Bools
+    rows: Ints
     scaler: Scaler
     weight: float
     generator: np.random.Generator
@@ -54,9 +56,11 @@ def fit_networks(
     """Train a network with hidden layers of this `shape` for each set, all at once."""
     if not sets:
         return []
-    features = np.stack([batches.features for batches in sets], axis=1, dtype=np.float32)
-    labels = np.stack([batches.labels for batches in sets], axis=1)
-    targets = np.stack([batches.targets for batches in sets], axis=1, dtype=np.float32)
+    features = np.concatenate([batches.features for batches in sets], dtype=np.float32)
+    labels = np.concatenate([batches.labels for batches in sets])
+    targets = np.concatenate([batches.targets for batches in sets], dtype=np.float32)
+    starts = np.cumsum([0, *(len(batches.labels) for batches in sets[:-1])])[:, None]
+    rows = np.stack([batches.rows for batches in sets], axis=1)
 
     sizes, decay = [features.shape[-1], *shape, 1], [settings.l2 / s.weight for s in sets]
     networks = StackedNetworks(sizes, classes, decay, [batches.generator for batches in sets])
@@ -64,8 +68,9 @@ def fit_networks(
     marks = snapshot_steps(settings.steps)
     for step in range(settings.steps):
         rate = settings.learning_rate * (1 + cos(pi * step / settings.steps)) / 2
-        inputs = networks.inputs(features[step], labels[step])
-        networks.descend(inputs, partial(_log_loss_slope, targets[step]), rate)
+        batch = rows[step] + starts
+        inputs = networks.inputs(features.take(batch, axis=0), labels.take(batch))
+        networks.descend(inputs, partial(_log_loss_slope, targets.take(batch)), rate)
         if step + 1 in marks:
             for index, (history, batches) in enumerate(zip(histories, sets, strict=True)):
                 history[step + 1] = networks.export(index, batches.scaler)

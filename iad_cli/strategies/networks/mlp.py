@@ -22,7 +22,7 @@ class _TrainingSet:
     def batches(self, settings: DescentSettings) -> Batches:
         count = len(self.accepted)
         rows = self.generator.integers(count, size=(settings.steps, settings.batch_size))
-        columns = self.features.take(rows, axis=0), self.labels[rows], self.accepted[rows]
+        columns = self.features, self.labels, self.accepted, rows.astype(np.int32)
         return Batches(*columns, self.scaler, count, self.generator)
 
 
