@@ -111,11 +111,15 @@ def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_pa
     folder = shutil.copytree(stored / "audited", tmp_path / "audited")
     status = json.loads(iad_ok("campaign", "status", "audited", "--json"))
     assert status == json.loads((stored / "audited-status.json").read_text())
-    assert status["unasked"] > 0
+    (audit,) = status["audits"]
     agent = iad_cli.load_agent(folder / "agent.safetensors")
     assert agent.plan([[20, 20, 70, 60]], [0.99], "cat", (100, 80)) == [0]
-    with open_campaign(folder) as campaign:
-        assert Dispatcher(campaign).next(1)["kind"] == "verify"
+    with open_campaign(folder) as campaign:  # its audit lacks three answers
+        dispatcher = Dispatcher(campaign)
+        while (question := dispatcher.next(1))["kind"] != "done":
+            answer = "yes" if question["kind"] == "verify" else "skip"
+            dispatcher.answer(1, question["id"], answer, None, 1)
+        assert len(campaign.state.unasked) == audit["selected"] - audit["audited"] - 3
 
 
 def test_a_checkpoint_of_format_2_still_opens():

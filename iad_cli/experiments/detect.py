@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from iad_cli.core.arrays import Ints, take_groups
 from iad_cli.core.records import Dataset, Proposals
@@ -15,7 +16,7 @@ from iad_cli.simulation.annotator import Truth
 from iad_cli.simulation.proposal_table import ProposalTable, read_table
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest, digest_path
-from iad_cli.storage.tensors import read_tensors, write_tensors
+from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def detect_shipped(data: DatasetSettings, detector: DetectorSettings) -> Detecti
 
 
 def detect(dataset: Dataset, detector: Detector) -> Detection:
-    recipe, built = detector.settings.recipe(), []
+    recipe = detector.settings.recipe()
+    built: list[tuple[Tensors, dict[str, Any]]] = []
 
     def build(folder: Path) -> None:
         found = detector.propose()

@@ -40,9 +40,7 @@ def site(tmp_path_factory):
 def installed(site, monkeypatch):
     monkeypatch.syspath_prepend(site)
     monkeypatch.setenv("PYTHONPATH", str(site))
-    registry._installed.cache_clear()
-    yield
-    registry._installed.cache_clear()
+    monkeypatch.setattr(registry, "_installed", registry._installed.__wrapped__)  # look afresh
 
 
 @pytest.fixture
