@@ -111,7 +111,7 @@ def _chance_to_pass(looks: Ints, count: int, alike: Bools, precision: float, ris
     from scipy.stats import betabinom
 
     spread = np.sqrt(looks * precision * (1 - precision) * count / (count - looks))
-    allowed = looks * (1 - precision) + NormalDist().inv_cdf(risk / len(looks)) * spread - 0.5
+    allowed = looks * (1 - precision) + NormalDist().inv_cdf(risk / len(LOOKS)) * spread - 0.5
     noes = np.arange(max(allowed.max(), 0) + 1)[:, None]
     each = betabinom.pmf(noes, looks, (~alike).sum() + 1, alike.sum() + 1)
     return (each * (noes <= allowed)).sum(axis=0)
