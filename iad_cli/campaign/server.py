@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import uvicorn
@@ -37,6 +38,7 @@ def serve(
             raise IadError(f"The campaign's images were in {images}. Put them, or a link, there.")
         if isinstance(campaign.work, BoxWork):
             campaign.work.settings.strategy()  # says so if its plug-in has gone
+            campaign.work.learnt = _make_ready(campaign.work)
         exposed = bool(allowed) or not is_loopback(host)
         names = [*allowed, socket.gethostname() if host in ("0.0.0.0", "::") else host]
         shown = f"[{names[0]}]" if ":" in names[0] else names[0]
@@ -95,9 +97,10 @@ async def _keep_learning(campaign: Campaign, work: BoxWork) -> None:
 
 def _make_ready(work: BoxWork) -> Learnt:
     """Read what was learnt, and fit a strategy that could not be stored."""
-    learnt = read_learnt(work.settings, work.folder)
-    try:
-        return learnt if learnt and learnt.strategy is not None else work.learnt
-    except Exception:  # a plug-in's fault must not end the work or later learning
-        logging.exception("The campaign goes on as planned, as learning failed.")
-        return work.learnt
+    for learnt in (read_learnt(work.settings, work.folder), work.learnt):
+        try:
+            if learnt and learnt.strategy is not None:
+                return learnt
+        except Exception:  # a plug-in's fault must not end the work or later learning
+            logging.exception("The campaign goes on as planned, as learning failed.")
+    return replace(work.learnt, answered=None)

@@ -46,7 +46,7 @@ def _choose(strategy: Strategy, state: DialogState) -> Questions:
     if not isinstance(questions, Questions) or not len(questions.dialog):
         raise IadError(f"{name}.choose must return questions, as state.verify_or_draw makes them.")
     offsets, dialog, proposal = state.series.offsets, questions.dialog, questions.proposal
-    is_its_own = (offsets[dialog] <= proposal) & (proposal < offsets[dialog + 1])
-    if not is_its_own.all() or np.any(state.rejected[proposal] & (questions.action != DRAW)):
+    belongs = (offsets[dialog] <= proposal) & (proposal < offsets[dialog + 1])
+    if not belongs.all() or np.any(state.rejected[proposal] & (questions.action != DRAW)):
         raise IadError(f"{name}.choose named a proposal that is rejected, or another dialog's.")
     return questions

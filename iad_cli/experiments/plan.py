@@ -102,7 +102,7 @@ class Pilot:
     def recommend(self) -> Recommendation:
         """Name the fastest strategy, and what it saves over the best fixed one.
 
-        Both are picked on this pilot, so part of their lead is its luck. The intervals therefore
+        Both are picked on this pilot, so part of their lead is chance. The intervals therefore
         are ones that hold for all the candidates at once.
         """
         names, seconds = list(self.episodes), {s: e.seconds for s, e in self.episodes.items()}

@@ -53,7 +53,7 @@ class MaskPages:
         while queue:
             _, node = heapq.heappop(queue)
             nodes[node] = _describe(search, node)
-            if nodes[node]["fate"] == Verdict.SPLIT and splits < VIEWER_SPLITS:
+            if nodes[node]["verdict"] == Verdict.SPLIT and splits < VIEWER_SPLITS:
                 splits += 1
                 nodes[node]["children"] = forest.children[node].tolist()
                 for child in nodes[node]["children"]:
@@ -94,7 +94,7 @@ def _describe(search: Search, node: int) -> dict[str, Any]:
     return {
         "size": int(search.forest.size[node]),
         "score": round(float(search.forest.score[node]), 3),
-        "fate": decision.verdict if decision else "not reached",
+        "verdict": decision.verdict if decision else "not reached",
         "yes": decision.yes if decision else 0,
         "sampled": decision.sampled if decision else 0,
         "sample": search.sample(node, VIEWER_SAMPLES).tolist(),

@@ -20,7 +20,7 @@ class AnnotatorModel:
     """The defaults are the paper's annotator, who is never wrong and always as fast.
 
     Its fields are the keys `annotator.*`. A subclass may add some, and override the three
-    methods. Each is called once for all proposals or pairs, so every strategy meets the same luck.
+    methods. Each is called once for all proposals or pairs, so all strategies meet one person.
     """
 
     kind: str = "exact"

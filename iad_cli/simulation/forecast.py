@@ -15,7 +15,7 @@ def forecast(seconds: Floats, image: Ints, job: int, generator: np.random.Genera
     Return (S, 3): each mean and its interval's ends. The S intervals hold all at once, so the
     interval of a row that is picked for its mean holds too.
 
-    Images are the units, as their pairs go together. The error is the pilot's luck and the job's.
+    Images are the units, as their pairs go together. Both the pilot and the job are samples.
     Times are skewed, so its quantiles come from a studentised bootstrap.
     """
     position = np.unique(image, return_inverse=True)[1]

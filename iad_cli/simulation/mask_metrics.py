@@ -13,7 +13,7 @@ MEASURES = ("pool", "questions", "accepted", "quality", "sq", "precision")
 
 
 @dataclass(frozen=True)
-class Judge:
+class MaskTruth:
     """A judge holds the ground truth of N masks, as the simulated annotator and for the metrics.
 
     Attributes:
@@ -61,7 +61,7 @@ class Judge:
 
 
 def total(classes: pd.DataFrame) -> dict[str, float]:
-    """Sum up some rows of `Judge.by_class`. Quality alone is a mean over the classes."""
+    """Sum up some rows of `MaskTruth.by_class`. Quality alone is a mean over the classes."""
 
     def mean(column: str, weight: str) -> float:
         count = classes[weight].sum()

@@ -15,7 +15,7 @@ from iad_cli.propagation.outcome import Outcome
 from iad_cli.propagation.search import Search
 from iad_cli.propagation.settings import FEATURES, ORDERS, SearchSettings, TreeSettings
 from iad_cli.propagation.tree import Forest, grow_forest
-from iad_cli.simulation.mask_metrics import Judge, total
+from iad_cli.simulation.mask_metrics import MaskTruth, total
 
 RANDOM_DIMENSIONS = 16
 ABLATIONS = {"order": ORDERS, "k_pa": (0, 0.5, 0.7, 0.9), "keep_no": (False, True)}
@@ -38,7 +38,7 @@ class Study:
         forest = self._forest(features or self.tree.features)
         return Search(forest, settings, np.random.default_rng(self.search_seed), budget)
 
-    def ablate(self, judge: Judge, budget: float) -> Iterator[tuple[str, Outcome]]:
+    def ablate(self, judge: MaskTruth, budget: float) -> Iterator[tuple[str, Outcome]]:
         """Change one setting at a time, and name the result by its override."""
         for key, values in ABLATIONS.items():
             for value in (other for other in values if other != getattr(self.settings, key)):
@@ -48,7 +48,7 @@ class Study:
             if name != self.tree.features and self._has(name):
                 yield f"tree.features={name}", self.search(budget, name).run(judge.ask)
 
-    def grid(self, judge: Judge) -> pd.DataFrame:
+    def grid(self, judge: MaskTruth) -> pd.DataFrame:
         """As in the supplement, there is no budget, and an accepted cluster is taken whole."""
         rows, cells = [], list(product(GRID_N_S, GRID_K_A, GRID_K_IOU))
         for n_s, k_a, k_iou in track(cells, "Trying the grid"):

@@ -8,7 +8,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
-from iad_cli.simulation.mask_metrics import Judge
+from iad_cli.simulation.mask_metrics import MaskTruth
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Pool:
     def has_pixels(self) -> bool:
         return len(self.masks.counts) == len(self.masks.scores)
 
-    def judge(self, k_iou: float) -> Judge:
-        return Judge(len(self.classes), self.masks.label, self.iou, self.match, k_iou)
+    def judge(self, k_iou: float) -> MaskTruth:
+        return MaskTruth(len(self.classes), self.masks.label, self.iou, self.match, k_iou)
 
     def commonest_first(self) -> Ints:
         """Return the classes that have a mask."""

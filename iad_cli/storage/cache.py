@@ -20,7 +20,7 @@ from platformdirs import user_cache_path
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import stderr
 from iad_cli.storage.files import digest, digest_path, write_json
-from iad_cli.storage.source_digest import digest_source
+from iad_cli.storage.source_digest import digest_class, digest_source
 
 MANIFEST = "manifest.json"
 STAGES = (
@@ -57,8 +57,8 @@ class Cache:
         detector, that `build` has been handed.
         """
         assert is_stage(stage)
-        modules = [build.__module__] + [type(part).__module__] * (part is not None)
-        return self.root / stage / digest(stage, inputs, list(map(digest_source, modules)))
+        code = [digest_source(build.__module__), part and digest_class(type(part))]
+        return self.root / stage / digest(stage, inputs, code)
 
     def fetch(
         self,

@@ -20,6 +20,12 @@ LIBRARIES = {
 _IMPORT = re.compile(r"^ *(?:import ([\w.]+)|from ([\w.]+) import (\([^)]*\)|.*))", re.MULTILINE)
 
 
+def digest_class(kind: type) -> str:
+    """Digest the module of a class, and those of its bases that are ours."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith(f"{PACKAGE.name}.")]
+    return digest([digest_source(base.__module__) for base in (kind, *ours)])
+
+
 @cache
 def digest_source(module: str) -> str:
     """Digest a module, all of ours that it imports at any depth, and their libraries' versions.

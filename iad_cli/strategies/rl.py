@@ -62,7 +62,7 @@ class RlTrainer(AgentTrainer):
     """A training dialog starts at any of its series' first so many proposals. Otherwise the later
     ones, where the choice is closest, would seldom be met."""
     min_iterations: Count = 500
-    """Validation starts here. On its few images, a half-trained network often wins by luck."""
+    """Validation starts here. On its few images, a half-trained network often wins by chance."""
     max_iterations: Count = 1000
     patience: Count = 100
     """Training stops when this many iterations have brought no faster validation dialogs."""

@@ -81,7 +81,7 @@ def main(scratch: Path) -> None:
             jobs = [pool.submit(annotate, port, n, pause, folder) for n in range(CLIENTS)]
             results = [job.result() for job in jobs]
         for name in ("otherwise", "while learning", "baseline"):
-            times = 1000 * np.concatenate([own[name] for own in results])
+            times = 1000 * np.concatenate([result[name] for result in results])
             print(pause, name, len(times), *np.percentile(times, [50, 95]).round(1), sep=", ")
 
 

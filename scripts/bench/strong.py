@@ -71,9 +71,9 @@ def main(voc: Path) -> None:
         start = time.perf_counter()
         boxes = np.concatenate(list(map(first_boxes, images, labels)))
         times.append((time.perf_counter() - start) / IMAGES)
-        sizes, own = pairs.sizes, np.arange(len(boxes))
+        sizes, pair = pairs.sizes, np.arange(len(boxes))
         overlap = Truth(dataset).proposal_iou(
-            Proposals.collect(sizes, own, boxes, np.ones(len(boxes)))
+            Proposals.collect(sizes, pair, boxes, np.ones(len(boxes)))
         )
         accepted = ", ".join(f"{(overlap >= alpha).sum() / len(boxes):.1%}" for alpha in (0.5, 0.7))
         print(f"{name}: {times[-1]:.2f}, {times[0] / times[-1]:.1f}, {accepted}", flush=True)

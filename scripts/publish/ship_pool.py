@@ -39,8 +39,8 @@ def main(paths: list[str]) -> None:
             label[masks.label],
             masks.scores,
             *(
-                (own / FEATURE_STEP).round() * FEATURE_STEP
-                for own in (masks.features, masks.backbone)
+                (features / FEATURE_STEP).round() * FEATURE_STEP
+                for features in (masks.features, masks.backbone)
             ),
             np.floor(pool.iou * 1e4) / 1e4,  # keeps every answer, for a k_iou of four decimals
             np.where(pool.match < 0, -1, pool.match * len(pools) + number),

@@ -82,6 +82,6 @@ class Truthful:
             return reply | {"answer": "box", "box": box, "seconds": self.draw_seconds}
         if question["kind"] == "verify":
             left = [
-                own for own in left if iou(np.array(own), np.array(question["box"])) >= self.alpha
+                box for box in left if iou(np.array(box), np.array(question["box"])) >= self.alpha
             ]
         return reply | {"answer": "yes" if left else "no"}

@@ -8,9 +8,9 @@ from iad_cli.propagation.audited import conclude, freeze_audit
 from iad_cli.propagation.search import Search
 from iad_cli.propagation.settings import SearchSettings
 from iad_cli.propagation.tree import grow_forest
-from iad_cli.simulation.mask_metrics import Judge, total
+from iad_cli.simulation.mask_metrics import MaskTruth, total
 
-JUDGE = Judge(
+JUDGE = MaskTruth(
     classes=3,
     label=np.array([0, 0, 0, 0, 1, 2]),
     iou=np.array([0.6, 0.9, 0.3, 0.0, 0.75, 1.0]),

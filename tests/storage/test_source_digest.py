@@ -1,8 +1,10 @@
 import shutil
+from importlib import import_module
 
 import pytest
 
 from iad_cli.storage import source_digest
+from tests.generated import write
 
 FEATURES, TRAINING = "iad_cli.detectors.features", "iad_cli.strategies.cached_training"
 
@@ -55,3 +57,16 @@ def test_a_digest_follows_the_versions_of_the_libraries(digest_after, monkeypatc
         monkeypatch.setattr(source_digest, "version", lambda n: real(n) + "1" * (n == "torch"))
 
     assert digest_after(FEATURES, upgrade)
+
+
+def test_a_plug_ins_digest_follows_its_package_and_our_base_class(
+    tmp_path, monkeypatch, digest_after
+):
+    write(tmp_path / "plug/__init__.py", "from iad_cli.extend import ImageDetector as Base")
+    write(tmp_path / "plug/mine.py", "from . import Base\nclass Mine(Base): pass")
+    monkeypatch.syspath_prepend(tmp_path)
+    mine, digests = import_module("plug.mine").Mine, set()
+    for file in ("none.py", "plug/weights.py", "iad_cli/detectors/image_detector.py"):
+        digest_after(FEATURES, lambda _, file=file: write(tmp_path / file, "CHANGED = 1"))
+        digests.add(source_digest.digest_class(mine))
+    assert len(digests) == 3

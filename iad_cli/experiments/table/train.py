@@ -7,6 +7,8 @@ from iad_cli.core.parallel import map_beside
 from iad_cli.experiments.table.task import Task
 from iad_cli.schedules.learner import planning_costs
 from iad_cli.storage.cache import Cache
+from iad_cli.storage.files import digest
+from iad_cli.storage.source_digest import digest_source
 from iad_cli.strategies.cached_training import CachedTraining
 from iad_cli.strategies.table import Method
 from iad_cli.strategies.trainer import Fitted, TrainingJob
@@ -24,8 +26,9 @@ class Trained:
 
 def train(methods: Sequence[Method], task: Task, cache: Cache) -> dict[str, Trained]:
     """Train those of the `methods` that learn, on two cores where that pays."""
+    key = digest(task.key, digest_source(__name__))  # this code makes the jobs
     trainings = {
-        method.agent_name: CachedTraining(method, _jobs(method, task), task.key, task.about, cache)
+        method.agent_name: CachedTraining(method, _jobs(method, task), key, task.about, cache)
         for method in methods
         if method.is_storable
     }

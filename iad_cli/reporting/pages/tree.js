@@ -18,7 +18,7 @@ function add(parent, tag, attributes = {}, text = "") {
 function describe(node) {
   const answers = node.sampled ? `${node.yes} of ${node.sampled} yes` : "not asked";
   const masks = node.size === 1 ? "1 mask" : `${node.size.toLocaleString("en")} masks`;
-  return `${masks}, score ${node.score}, ${answers}: ${node.fate}`;
+  return `${masks}, score ${node.score}, ${answers}: ${node.verdict}`;
 }
 
 const childrenOf = (id, level) => (level < LEVELS - 1 && nodes[id].children) || [];
@@ -38,8 +38,8 @@ function drawTree(id, level, left, right) {
   add(dot, "title", {}, describe(node));
   dot.onclick = () => show(id);
   dot.onkeydown = (event) => event.key === "Enter" && show(id);
-  const goesOn = node.fate === "split" && !childrenOf(id, level).length;
-  add($("tree"), "text", { x, y: y + r + 13 }, node.size + (goesOn ? " …" : MARKS[node.fate] ?? ""));
+  const goesOn = node.verdict === "split" && !childrenOf(id, level).length;
+  add($("tree"), "text", { x, y: y + r + 13 }, node.size + (goesOn ? " …" : MARKS[node.verdict] ?? ""));
   return [x, y];
 }
 
@@ -55,7 +55,7 @@ function drawSample(heading, node) {
 }
 
 function show(id) {
-  const node = nodes[id], cut = node.fate === "split" && !node.children;
+  const node = nodes[id], cut = node.verdict === "split" && !node.children;
   $("about").textContent = describe(node) + (cut ? " (its children are left out of this page)" : "");
   $("up").disabled = !(id in parents);
   $("up").onclick = () => show(parents[id]);
