@@ -27,7 +27,7 @@ from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.simulation.bounds import describe
 from iad_cli.strategies.agent_file import StoredAgent, read_agent
 from iad_cli.strategies.prob import EstimatorTrainer
-from iad_cli.strategies.table import PROB, Method, Role, is_strategy
+from iad_cli.strategies.table import PROB, VALID, Method, Role, is_strategy
 
 StrPath = str | os.PathLike[str]
 
@@ -142,7 +142,7 @@ def run_experiment(
     for note in experiment.detection.table.notes:
         warnings.warn(note, stacklevel=2)
     if to is not None:
-        experiment.save(Path(to), _given(settings, methods, classifier))
+        experiment.save(Path(to), _given(settings, methods, named or {}, classifier))
         for note in experiment.left_out():
             warnings.warn(note, stacklevel=2)
     return experiment.results
@@ -158,7 +158,7 @@ def _name(strategies: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
     )
     for key, part in given:
         is_name = isinstance(part, str) and key in (None, part)
-        require(is_name or is_strategy(part), "strategies", repr(part), valid)
+        require(is_name or is_strategy(part), "strategies", repr(part), f"a name, {VALID}")
         part = part() if isinstance(part, type) else part
         name = part if is_name else str(key or type(part).__name__)
         if name in named or (not is_name and describe(name).part):
@@ -190,10 +190,12 @@ def _methods(
 
 
 def _given(
-    settings: TableSettings, methods: list[Method] | None, classifier: Any
+    settings: TableSettings, methods: list[Method] | None, named: dict[str, Any], classifier: Any
 ) -> dict[str, Any]:
     """Return the keys that run.json must give otherwise than the settings do."""
     keys: dict[str, Any] = {} if methods is None else {"strategies": [m.name for m in methods]}
+    if objects := {name: part for name, part in named.items() if not isinstance(part, str)}:
+        keys["objects"] = {name: repr(getattr(p, "__dict__", p)) for name, p in objects.items()}
     if classifier is not None:
         described = " ".join(repr(classifier).split())
         keys["prob"] = to_keys(settings)["prob"] | {"classifier": described}

@@ -82,12 +82,17 @@ class Audit:
         self._correct |= np.isin(self._sample, items[correct])
         self._settle()
 
+    def is_settled(self, item: int) -> bool:
+        """Tell whether an item's answer is part of a look that is over, and so must stand."""
+        last = self._look if self.certificate else self._look - 1
+        return last >= 0 and bool(self.looks) and item in self._sample[: self.looks[last]]
+
     def withdraw(self, item: int) -> None:
-        """Await an item of the current look again, as its answer was taken back."""
-        if not self.certificate:
-            start = self.looks[self._look - 1] if self._look else 0
-            position = start + np.flatnonzero(self._sample[start:] == item)
-            self._answered[position] = self._correct[position] = False
+        """Await an item again, as its answer was taken back. It must not be settled."""
+        if self.is_settled(item):
+            raise ValueError("An answer was withdrawn that a look has rested on.")
+        position = self._sample == item
+        self._answered[position] = self._correct[position] = False
 
     def run(self, ask: Callable[[Ints], Bools]) -> Certificate:
         """Have `ask` answer every question, and return the result."""

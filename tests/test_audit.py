@@ -42,7 +42,8 @@ def test_answers_may_come_in_any_order_and_be_taken_back_until_their_look_is_ove
     with pytest.raises(ValueError, match="does not await"):
         audit.record(np.array([0]), yes)
     audit.record(np.array([98, 99]), yes.repeat(2))
-    audit.withdraw(98)
+    with pytest.raises(ValueError, match="rested on"):
+        audit.withdraw(98)
     assert audit.pending().tolist() == list(range(97, 59, -1))
     found = audit.run(lambda items: items >= 0)
     assert (found.yes, found.unasked.tolist()) == (40, list(range(59, -1, -1)))

@@ -54,7 +54,10 @@ class Dispatcher:
         view = {
             "id": question.id,
             "kind": question.kind,
-            "answers": [*ANSWERS[question.kind], *["back"] * bool(task and task.answers)],
+            "answers": [
+                *ANSWERS[question.kind],
+                *["back"] * bool(task and self.state.can_take_back(task)),
+            ],
             "finished": int(np.count_nonzero(self.state.finished)),
             "result": self._result(person),
         }
@@ -81,7 +84,7 @@ class Dispatcher:
         question, task = self._question(annotator), self.state.people[annotator].task
         if question.id != question_id or task is None:
             raise StaleError("This question is no longer yours.")
-        if answer == "back" and task.answers:
+        if answer == "back" and self.state.can_take_back(task):
             return self.campaign.record(Back(annotator), question_id)
         if answer not in ANSWERS[question.kind]:
             valid = ", ".join(ANSWERS[question.kind]) or "none"

@@ -56,7 +56,7 @@ class Learnt:
         if self.answered is None:
             return self.agent
         generator = method.part.stream.generator(self.settings.seed)
-        return method.part.fit(self.answered, self.costs, generator)
+        return method.part.fit_copy(self.answered, self.costs, generator)
 
 
 def pack_proposals(proposals: Proposals) -> Tensors:

@@ -113,6 +113,13 @@ class CampaignState:
         awaiting = self._awaiting(item)
         return awaiting.boxes[item] if awaiting else None
 
+    def can_take_back(self, task: Task) -> bool:
+        """The last answer cannot be taken back once an audit has drawn a conclusion from it."""
+        if not task.answers or task.purpose != "open":
+            return bool(task.answers)
+        item = task.answers[-1].item
+        return len(self.dialogs[item]) > 1 or not any(a.is_settled(item) for a in self.audits)
+
     def marks(self, task: Task) -> dict[int, bool]:
         """Tell, by position, whether each of a task's controls was answered right."""
         correct = self.job.controls.correct

@@ -1,11 +1,28 @@
 """A ragged array holds flat rows in groups: group i is offsets[i]:offsets[i + 1]."""
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
+A = TypeVar("A", bound=np.ndarray)
+
+
+def read_only(array: A) -> A:
+    """Return a view that cannot be written to, for code from other packages."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def protect(record: object) -> None:
+    """Make a frozen dataclass's arrays read-only, as every strategy gets the same ones."""
+    for name, value in vars(record).items():
+        if isinstance(value, np.ndarray):
+            object.__setattr__(record, name, read_only(value))
 
 
 def offsets_from_lengths(lengths: Ints) -> Ints:

@@ -26,6 +26,10 @@ class Registry(Mapping[str, T]):
         require_choice(key, name, list(self))
         return self[str(name)]
 
+    def plug_in_modules(self) -> list[str]:
+        """Return the modules that the installed plug-ins are in, without importing them."""
+        return sorted({p.module for points in _installed(self.group).values() for p in points})
+
     def __getitem__(self, name: str) -> T:
         points = _installed(self.group).get(name, [])
         if len(points) + (name in self.built_in) > 1:

@@ -7,6 +7,7 @@ choices as a `Literal`. A rule about several fields belongs in `__post_init__`.
 from collections.abc import Hashable, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
+from inspect import get_annotations
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from annotated_types import Interval
@@ -52,6 +53,20 @@ def validate(schema: type[S], values: Mapping[str, Any], section: str = "") -> S
     raise IadError(f"{key}={value} is not valid: {fault['msg'][0].lower()}{fault['msg'][1:]}.")
 
 
+def check_declared(schema: Any) -> None:
+    """Refuse a class that sets a default where `dataclass` does not see it."""
+    keys = {field.name for field in fields(schema)}
+    for base in schema.__mro__:
+        annotated = set(get_annotations(base))
+        declared = annotated if "__dataclass_fields__" in vars(base) else set()
+        is_settings = is_dataclass(base)
+        if lost := (keys & set(vars(base)) | (annotated if is_settings else set())) - declared:
+            raise TypeError(
+                f"{base.__name__} needs @dataclass, and a type for each of its keys:"
+                f" {', '.join(sorted(lost))}."
+            )
+
+
 def defaults_of(schema: Any) -> dict[str, Any]:
     """Return a dataclass's defaults as plain data, with None for a field that has none."""
     values = {}
@@ -63,6 +78,11 @@ def defaults_of(schema: Any) -> dict[str, Any]:
         else:
             values[field.name] = None if field.default is MISSING else field.default
     return values
+
+
+def jsonable(values: dict[str, Any]) -> dict[str, Any]:
+    """Return settings as JSON can hold them. A plug-in's may have paths, sets or enums."""
+    return dict(TypeAdapter(Any).dump_python(values, mode="json"))
 
 
 @cache

@@ -5,15 +5,17 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, ClassVar
 
 from iad_cli.core.records import Detected, Numbering, Pairs
+from iad_cli.core.settings import jsonable
 from iad_cli.detectors.class_names import read_class_map
 from iad_cli.storage.cache import Cache
-
-_LABELS_AND_PATHS = ("kind", "name", "path", "names", "checkpoint")
 
 
 @dataclass
 class DetectorSettings:
     """The fields of a subclass are the keys `detector.*`."""
+
+    FILES: ClassVar[tuple[str, ...]] = ()
+    """The fingerprint covers the contents of the files that these keys name."""
 
     kind: str = ""
     """This is the value of the key `detector`: the detector's name in the table."""
@@ -22,7 +24,8 @@ class DetectorSettings:
 
     def recipe(self) -> dict[str, Any]:
         """Return the settings that, with the contents of the files, decide the proposals."""
-        return {key: value for key, value in asdict(self).items() if key not in _LABELS_AND_PATHS}
+        values = asdict(self).items()
+        return jsonable({k: value for k, value in values if k not in ("kind", "name", *self.FILES)})
 
 
 @dataclass

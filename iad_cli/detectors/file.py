@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,12 +14,13 @@ from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
 from iad_cli.core.records import Detected, Detections, Images, Numbering, Pairs, Proposals
 from iad_cli.datasets.detections import read_detections, read_numbering
-from iad_cli.datasets.formats import check_detection_format
+from iad_cli.datasets.formats import FORMATS, check_detection_format
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
 from iad_cli.detectors.base import ClassMapSettings, Detector, Request
 from iad_cli.detectors.class_names import ClassMap, match_classes
 from iad_cli.storage.files import digest, digest_path
+from iad_cli.storage.source_digest import digest_source
 
 FEW_MATCHED = 0.5
 """Warn when fewer pairs are in images with detections, or fewer of those have a proposal."""
@@ -31,6 +33,8 @@ _ADVICE = {
 
 @dataclass
 class FileSettings(ClassMapSettings):
+    FILES: ClassVar = ("path", "names")
+
     path: str | None = None
     format: str | None = None
     names: str | None = None
@@ -70,7 +74,9 @@ class FileDetector(Detector):
         return f"read from {self.path}"
 
     def fingerprint(self) -> str:
-        return digest(self.path.name, digest_path(self.path), vars(self.numbering))
+        """Any installed format may be the one that reads the file, so the code of each counts."""
+        readers = list(map(digest_source, FORMATS.plug_in_modules()))
+        return digest(self.path.name, digest_path(self.path), vars(self.numbering), readers)
 
     def read(self) -> Listing:
         return read_detections(self.path, self.settings.format, self.numbering)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from iad_cli.core.registry import Registry
-from iad_cli.core.settings import validate
+from iad_cli.core.settings import check_declared, validate
 from iad_cli.detectors.base import Detector, DetectorSettings, Request
 from iad_cli.detectors.faster_rcnn.detector import FasterRcnnDetector
 from iad_cli.detectors.file import FileDetector
@@ -16,6 +16,9 @@ from iad_cli.detectors.weak.detector import WeakDetector
 def _adopt(plugin: Any) -> type[Detector]:
     if not (isinstance(plugin, type) and issubclass(plugin, Detector)):
         raise TypeError("it must be a subclass of iad_cli.extend.ImageDetector.")
+    if not issubclass(plugin.Settings, DetectorSettings):
+        raise TypeError("its Settings must extend iad_cli.extend.DetectorSettings.")
+    check_declared(plugin.Settings)
     return plugin
 
 

@@ -22,6 +22,7 @@ from iad_cli.storage.tensors import Tensors
 
 @dataclass
 class TrainableSettings(ClassMapSettings, ModelSettings):
+    FILES: ClassVar = ("checkpoint",)
     FIXED_BY_TRAINING: ClassVar[tuple[str, ...]]
     """A checkpoint brings these settings with it."""
 

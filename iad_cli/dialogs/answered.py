@@ -5,7 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Floats, Ints, leading_false, owners, ranks, take_groups
+from iad_cli.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    leading_false,
+    owners,
+    protect,
+    ranks,
+    take_groups,
+)
 from iad_cli.core.boxes import iou
 from iad_cli.dialogs.questions import NO_PROPOSAL, Transcript
 from iad_cli.dialogs.series import Series
@@ -37,6 +46,9 @@ class AnsweredProposals:
     source: Ints
     margin: Floats
     turn: Ints
+
+    def __post_init__(self) -> None:
+        protect(self)
 
     @classmethod
     def given(cls, series: Series, image: Ints, margin: Floats) -> "AnsweredProposals":

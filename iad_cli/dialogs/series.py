@@ -12,6 +12,7 @@ from iad_cli.core.arrays import (
     offsets_from_lengths,
     offsets_from_owners,
     owners,
+    protect,
     take_groups,
 )
 from iad_cli.core.boxes import area
@@ -49,6 +50,9 @@ class Series:
     rows: Ints
     features: Floats
     boxes: Floats
+
+    def __post_init__(self) -> None:
+        protect(self)
 
     @property
     def lengths(self) -> Ints:

@@ -108,6 +108,8 @@ class Pilot:
         names, seconds = list(self.episodes), {s: e.seconds for s, e in self.episodes.items()}
         best = min(names, key=lambda name: seconds[name].mean())
         baseline = best_fixed(self.task, self.methods, seconds).name
+        if baseline in names and seconds[baseline].mean() <= seconds[best].mean():
+            best = baseline
         hours = self._hours([seconds[name] for name in names])[names.index(best)].clip(0)
         saved = np.zeros(3)
         if best != baseline:

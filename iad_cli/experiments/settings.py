@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
 from iad_cli.core.errors import require, require_choice
-from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, validate
+from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, jsonable, validate
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.table import detector_settings
 from iad_cli.dialogs.questions import Costs
@@ -116,6 +116,6 @@ def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
 
 def to_keys(settings: RunSettings) -> dict[str, Any]:
     """Return the settings as plain data, under the keys that users write."""
-    keys = asdict(settings)
+    keys = jsonable(asdict(settings))
     sections = keys.pop("strategy_keys", {})
     return keys | sections

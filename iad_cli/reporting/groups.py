@@ -8,6 +8,8 @@ from typing import Any, Generic, Protocol, TypeVar
 from iad_cli.simulation.annotator_models import ANNOTATORS
 
 NO_EFFECT = ("cache_dir", "dataset.images", "test.images", "shard", "device", "episodes")
+_DIGESTED = ("dataset.", "test.", "detector.", "masks.")
+"""The files that these keys name are covered by a run's digest of its inputs."""
 _PATHS = ("path", "names", "checkpoint", "masks.features")
 
 
@@ -44,7 +46,7 @@ def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) 
             keys["annotator.kind"] = "built-in"
     spelling: dict[tuple[str, str], str] = {}
     for run, keys in zip(runs, flat, strict=True):  # the same files, by whatever path
-        paths = [key for key in keys if key.endswith(_PATHS)]
+        paths = [key for key in keys if key.startswith(_DIGESTED) and key.endswith(_PATHS)]
         keys |= {key: spelling.setdefault((run.inputs, key), keys[key]) for key in paths}
     alike = defaultdict(list)
     for run, place, settings in zip(runs, places, _varying(flat, places), strict=True):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints, owners
+from iad_cli.core.arrays import Floats, Ints, owners, read_only
 from iad_cli.core.boxes import clip
 from iad_cli.core.matching import Matcher
 from iad_cli.core.parallel import for_group_blocks
@@ -57,7 +57,8 @@ class Drawings:
     def sample(
         cls, model: AnnotatorModel, objects: Floats, generator: np.random.Generator
     ) -> "Drawings":
-        return cls(model.pace(len(objects), generator), model.draw(objects, generator))
+        pace = np.asarray(model.pace(len(objects), generator))
+        return cls(pace, np.asarray(model.draw(read_only(objects), generator)))
 
     def inside(self, sizes: Floats) -> "Drawings":
         """Return them with each box the right way round, and inside its image."""
@@ -82,10 +83,8 @@ class Judgements:
         generator: np.random.Generator,
     ) -> "Judgements":
         """Draw them for all `proposals`, so that they do not depend on `series.nms`."""
-        seen, pace = (
-            model.perceive(iou, proposals.boxes, generator),
-            model.pace(len(iou), generator),
-        )
+        seen = model.perceive(read_only(iou), read_only(proposals.boxes), generator)
+        pace = model.pace(len(iou), generator)
         return cls(np.asarray(seen)[series.rows], np.asarray(pace)[series.rows])
 
 

@@ -8,7 +8,7 @@ from annotated_types import Interval
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.registry import Registry
-from iad_cli.core.settings import NonNegative, Share
+from iad_cli.core.settings import NonNegative, Share, check_declared
 from iad_cli.dialogs.questions import ACCEPT, VERIFY, Transcript
 
 DrawError = Annotated[float, Interval(ge=0, le=0.25)]
@@ -93,6 +93,7 @@ class NoisyAnnotator(AnnotatorModel):
 def _adopt(plugin: Any) -> type[AnnotatorModel]:
     if not (isinstance(plugin, type) and issubclass(plugin, AnnotatorModel)):
         raise TypeError("it must be a subclass of iad_cli.extend.AnnotatorModel.")
+    check_declared(plugin)
     return plugin
 
 

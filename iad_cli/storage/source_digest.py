@@ -1,9 +1,9 @@
 """A digest of the code behind a result, so that a cache key changes whenever that code does."""
 
 import re
-import sys
 from functools import cache
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
 from iad_cli.storage.files import digest, digest_path
@@ -34,10 +34,11 @@ def digest_source(module: str) -> str:
     """
     top = module.partition(".")[0]
     if top != PACKAGE.name:
-        loaded = sys.modules[top]
-        folders = map(Path, getattr(loaded, "__path__", []))
+        if (spec := find_spec(top)) is None:
+            return ""
+        folders = map(Path, spec.submodule_search_locations or [])
         files = sorted(file for folder in folders for file in folder.rglob("*.py"))
-        return digest([digest_path(file) for file in files or [Path(str(loaded.__file__))]])
+        return digest([digest_path(f) for f in files or [Path(str(spec.origin))] if f.is_file()])
     sources: dict[str, str] = {}
     waiting = [module]
     while waiting:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Any
 
 from iad_cli.core.registry import Registry
+from iad_cli.core.settings import check_declared
 from iad_cli.dialogs.engine import Strategy
 from iad_cli.strategies.fixed import Adjust, VerifyAtMost
 from iad_cli.strategies.plus import PlusTrainer
@@ -48,15 +49,22 @@ class Row:
         return isinstance(self.part, type) and is_dataclass(self.part)
 
 
+VALID = "an object with a method choose and no fit, or a subclass of iad_cli.extend.Trainer"
+
+
 def is_strategy(part: object) -> bool:
-    """Tell whether an object, or a class, is a strategy or a trainer."""
-    return issubclass(part if isinstance(part, type) else type(part), Strategy | Trainer)
+    """Tell whether an object, or a class, is a `VALID` one. Any other `fit` would not be called."""
+    kind = part if isinstance(part, type) else type(part)
+    return issubclass(kind, Trainer) or (issubclass(kind, Strategy) and not hasattr(kind, "fit"))
 
 
-def _adopt(plugin: object) -> Row:
+def _adopt(plugin: Any) -> Row:
     if not is_strategy(plugin):
-        raise TypeError("it must have a method choose, or extend iad_cli.extend.Trainer.")
-    return Row(plugin)
+        raise TypeError(f"it must be {VALID}.")
+    row = Row(plugin)
+    if row.has_keys:
+        check_declared(plugin)
+    return Row(plugin()) if isinstance(plugin, type) and not row.has_keys else row
 
 
 STRATEGIES: Registry[Row] = Registry(

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import IadError
 from iad_cli.core.randomness import Stream
 from iad_cli.dialogs.answered import AnsweredProposals
 from iad_cli.dialogs.engine import Strategy
@@ -44,11 +46,20 @@ class Trainer(ABC):
     def fit(
         self, answered: AnsweredProposals, costs: Costs, generator: np.random.Generator
     ) -> Strategy:
-        """Return a new strategy that has learnt from the `answered` proposals."""
+        """Return a strategy that has learnt from the `answered` proposals."""
+
+    def fit_copy(
+        self, answered: AnsweredProposals, costs: Costs, generator: np.random.Generator
+    ) -> Strategy:
+        """Fit a copy, so that a trainer that returns itself carries nothing between the folds."""
+        strategy = deepcopy(self).fit(answered, costs, generator)
+        if not isinstance(strategy, Strategy):
+            raise IadError(f"{type(self).__name__}.fit must return a strategy, not {strategy!r}.")
+        return strategy
 
     def fit_all(self, jobs: Sequence[TrainingJob]) -> list[Fitted]:
         """Fit a strategy for each job, such as each fold."""
-        return [Fitted(self.fit(job.answered, job.costs, job.generator)) for job in jobs]
+        return [Fitted(self.fit_copy(job.answered, job.costs, job.generator)) for job in jobs]
 
     @property
     def is_storable(self) -> bool:

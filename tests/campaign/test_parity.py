@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from iad_cli import IadError
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.events import Close
@@ -118,3 +119,25 @@ def test_after_a_failed_audit_every_box_is_asked_about(job, tmp_path, status):
     annotate(tmp_path / "job", simulation, is_strict=True)
     assert [audit["passed"] for audit in status()["audits"]] == [False]
     assert (status()["unasked"], status()["drawn"]) == (0, status()["pairs"])
+
+
+def test_an_answer_can_be_taken_back_only_until_an_audit_rests_on_it(job, tmp_path):
+    simulation = job("IAD-Auto")
+    finish_first_batch(tmp_path / "job", simulation)
+    annotate(tmp_path / "job", simulation, lambda c: len(c.state.audits[0].pending()) == 2)
+    with open_campaign(tmp_path / "job") as campaign:
+        dispatcher, (audit,) = Dispatcher(campaign), campaign.state.audits
+
+        def answer_until(pending):
+            while len(audit.pending()) > pending:
+                question = dispatcher.next(1)
+                answer = "yes" if question["kind"] == "verify" else "skip"
+                dispatcher.answer(1, question["id"], answer, None, 1)
+            return dispatcher.next(1)
+
+        dispatcher.answer(1, answer_until(1)["id"], "back", None, 0)
+        assert len(audit.pending()) == 2
+        question = answer_until(0)
+        assert (audit.certificate.passed, "back" in question["answers"]) == (True, False)
+        with pytest.raises(IadError, match="The answers to a question"):
+            dispatcher.answer(1, question["id"], "back", None, 0)

@@ -133,7 +133,7 @@ def test_a_broken_plug_in_is_named_and_hinders_no_other_run(iad, iad_ok, case, m
     monkeypatch.setattr(registry, "_installed", points)
     iad_ok("simulate-dialogs", *case, "strategies=fixed")
     assert "No module named 'no_such_module'" in iad("run", "strategies=[gone]")[1]
-    assert "must have a method choose" in iad("run", "strategies=[odd]")[1]
+    assert "with a method choose" in iad("run", "strategies=[odd]")[1]
     assert "subclass of iad_cli.extend.ImageDetector" in iad("run", "detector=odd")[1]
 
 

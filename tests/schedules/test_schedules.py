@@ -55,6 +55,9 @@ class Spy(Trainer):
     def __init__(self):
         self.collected, self.answered, self.proposed = [], [], []
 
+    def __deepcopy__(self, memo):
+        return self
+
     def propose(self, collected, pairs):
         self.collected.append(collected)
         generator = np.random.default_rng(len(collected.pair))

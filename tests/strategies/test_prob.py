@@ -10,7 +10,7 @@ from iad_cli.strategies.networks.models import probability
 from iad_cli.strategies.networks.scikit import fit_forest, with_one_hot
 from iad_cli.strategies.prob import ProbTrainer
 from iad_cli.strategies.table import PROB, Method
-from tests.generated import fit, planned, series_of, training_set
+from tests.generated import answered, fit, planned, series_of, training_set
 
 CLASSIFIERS = ("mlp", "logistic", "forest")
 
@@ -67,7 +67,7 @@ def test_a_dozen_pairs_are_enough_to_tell_good_proposals_from_bad():
 def test_cross_validation_chooses_the_network_that_can_fit():
     generator = np.random.default_rng(0)
     data = training_set(generator.random((1000, 2)), generator)
-    data.accepted[:] = abs(data.series.features[:, 0] - 0.5) < 0.2  # beyond a single unit
+    data = answered(data.series, abs(data.series.scores - 0.5) < 0.2)  # beyond a single unit
     network = fit(ProbTrainer(layers=[2], units=[1, 20]), [data], [generator])[0].model
     assert [weight.shape[1] for weight in network.weights] == [20, 20, 1]
 

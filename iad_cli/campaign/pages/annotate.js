@@ -97,7 +97,7 @@ function listActions() {
 }
 
 function act(key) {
-  if (!busy && !document.querySelector("dialog[open]")) actions.find(([own]) => own === key)?.[2]();
+  if (!busy && !document.querySelector("dialog[open]")) actions.find(([shortcut]) => shortcut === key)?.[2]();
 }
 
 function send(answer, box) {

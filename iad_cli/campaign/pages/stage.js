@@ -11,8 +11,8 @@ export function shape(parent, tag, attributes) {
 }
 
 export function rectangle(svg, [x, y, x1, y1], style) {
-  for (const own of ["shadow", style]) {
-    shape(svg, "rect", { x, y, width: x1 - x, height: y1 - y, class: own });
+  for (const layer of ["shadow", style]) {
+    shape(svg, "rect", { x, y, width: x1 - x, height: y1 - y, class: layer });
   }
 }
 
@@ -30,7 +30,7 @@ export class Stage {
     this.box = box;
     this.svg.replaceChildren();
     if (loaded) shape(this.svg, "image", { href: picture, width, height, preserveAspectRatio: "none" });
-    for (const own of boxed) rectangle(this.svg, own, "boxed");
+    for (const earlier of boxed) rectangle(this.svg, earlier, "boxed");
     if (box) rectangle(this.svg, box, "asked");
     this.cross = shape(this.svg, "path", { class: "cross" });
     this.clicks = shape(this.svg, "path", { class: "click" });

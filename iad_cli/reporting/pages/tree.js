@@ -22,7 +22,7 @@ function describe(node) {
 }
 
 const childrenOf = (id, level) => (level < LEVELS - 1 && nodes[id].children) || [];
-const leaves = (id, level) => childrenOf(id, level).reduce((n, own) => n + leaves(own, level + 1), 0) || 1;
+const leaves = (id, level) => childrenOf(id, level).reduce((n, child) => n + leaves(child, level + 1), 0) || 1;
 
 /** Draw a subtree between two x positions; return where its top is. */
 function drawTree(id, level, left, right) {
