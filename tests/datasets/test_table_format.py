@@ -26,15 +26,17 @@ def fail(*_):
     raise ValueError("it is out of order")
 
 
+def entry_point(name, plug_in):
+    load = fail if plug_in is fail else lambda: plug_in
+    return SimpleNamespace(value=f"other:{name}", module=__name__, load=load)
+
+
 @pytest.fixture
 def install(monkeypatch):
     """Return a function that installs plug-ins by name. `fail` stands for a failing import."""
 
     def install_plug_ins(**plug_ins):
-        points = {
-            name: [SimpleNamespace(value=f"other:{name}", load=lambda p=p: p() if p is fail else p)]
-            for name, p in plug_ins.items()
-        }
+        points = {name: [entry_point(name, plug_in)] for name, plug_in in plug_ins.items()}
         monkeypatch.setattr(
             "iad_cli.core.registry._installed", lambda group: points if "formats" in group else {}
         )
