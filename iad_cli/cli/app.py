@@ -131,3 +131,5 @@ def main() -> None:
     except (IadError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # or Python looks through every object again as it exits

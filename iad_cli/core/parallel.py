@@ -11,6 +11,7 @@ from tempfile import TemporaryFile
 from typing import Any, TypeVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from iad_cli.core.arrays import Ints
 
@@ -61,7 +62,8 @@ def map_beside(function: Callable[[T], R], items: Sequence[T], wanted: bool) -> 
         command = sys.executable, "-P", "-m", __name__
         with Popen(command, stdin=request, stdout=PIPE, stderr=DEVNULL, env=environment) as process:
             try:
-                here = list(map(function, items[1::2]))
+                with threadpool_limits(1):  # idle BLAS threads spin, on the other process's core
+                    here = list(map(function, items[1::2]))
                 beside = _receive(process) or list(map(function, items[::2]))
             finally:
                 process.kill()
