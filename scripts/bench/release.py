@@ -1,4 +1,4 @@
-"""Time this checkout beside an earlier commit, in turns and with nothing cached.
+"""Time the last commit beside an earlier one, installed alike, in turns and with nothing cached.
 
     .venv/bin/python -m scripts.bench.release COMMIT
 
@@ -36,7 +36,7 @@ def install(commit: str, folder: Path) -> str:
 def main(commit: str) -> None:
     with tempfile.TemporaryDirectory() as name:
         data = Path(name)
-        pythons = install(commit, data), sys.executable
+        pythons = install(commit, data / "before"), install("HEAD", data / "now")
         with multiprocessing.Pool(1) as pool:  # a child's peak memory starts from its parent's
             pool.apply(scale.generate, (data, 1_000_000, 500))
             pool.apply(campaign.generate, (data,))
@@ -46,7 +46,7 @@ def main(commit: str) -> None:
         trials = {
             "the default run": (3, f"run {output}"),
             "strategies=all": (1, f"run strategies=all {output}"),
-            "a million pairs": (2, f"run strategies=fixed {files} {output}"),
+            "a million pairs": (3, f"run strategies=fixed {files} {output}"),
             "campaign init": (1, f"campaign init {{0}}/job {inputs} campaign.strategy=D"),
         }
         print(f"{machine()}; each figure is a median")
