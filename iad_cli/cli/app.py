@@ -1,5 +1,6 @@
 """The `iad` command. Everything else is imported late, so that `--help` answers at once."""
 
+import atexit
 import gc
 import sys
 from pathlib import Path
@@ -126,10 +127,9 @@ app.add_typer(campaign.app, name="campaign")
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of the start-up
+    atexit.register(gc.freeze)  # or Python looks through every object again as it exits
     try:
         app(prog_name="iad")
     except (IadError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
-    finally:
-        gc.freeze()  # or Python looks through every object again as it exits
