@@ -89,7 +89,7 @@ class FasterRcnn:
         size = min(self.settings.batch_size, len(examples))
         steps = max(self.settings.min_steps, ceil(self.settings.epochs * len(examples) / size))
         weights = [weight for weight in self.model.parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(weights, weight_decay=0.05)
+        optimizer = torch.optim.AdamW(weights, weight_decay=0.05, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer, self.settings.learning_rate, total_steps=steps + 1, pct_start=0.1
         )
