@@ -1,6 +1,8 @@
 """A ragged array holds flat rows in groups: group i is offsets[i]:offsets[i + 1]."""
 
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +11,20 @@ Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Bools = NDArray[np.bool_]
 A = TypeVar("A", bound=np.ndarray)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A subclass's fields are arrays that all have the same rows."""
+
+    def take(self, rows: Ints | Bools) -> Self:
+        return type(self)(*(column[rows] for column in vars(self).values()))
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
 
 
 def read_only(array: A) -> A:
@@ -74,6 +90,12 @@ def leading_false(offsets: Ints, flags: Bools) -> Ints:
     true_rows = np.append(np.flatnonzero(flags), offsets[-1])
     first = true_rows[np.searchsorted(true_rows, offsets[:-1])]
     return np.minimum(first, offsets[1:]) - offsets[:-1]
+
+
+def best_in_groups(offsets: Ints, values: Floats) -> Ints:
+    """Return each group's first row of the highest (N,) `values`. No group may be empty."""
+    best = np.maximum.reduceat(values, offsets[:-1])[owners(offsets)]
+    return offsets[:-1] + leading_false(offsets, values == best)
 
 
 def split_groups(lengths: Ints, rows: int) -> list[Ints]:

@@ -14,11 +14,16 @@ def area(boxes: Floats) -> Floats:
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
-def iou(a: Floats, b: Floats) -> Floats:
-    """Return the (...) intersection over union of (..., 4) boxes that broadcast and have areas."""
+def intersection(a: Floats, b: Floats) -> Floats:
+    """Return the (...) area that (..., 4) boxes share, where they broadcast."""
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
-    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Return the (...) intersection over union of (..., 4) boxes that broadcast and have areas."""
+    shared = intersection(a, b)
     return shared / (area(a) + area(b) - shared)
 
 

@@ -24,6 +24,7 @@ class Stream(IntEnum):
     CONTROLS = 13
     TRAINING = 14
     CURVES = 15
+    ORDER = 16
 
     def generator(self, seed: int, *parts: int) -> np.random.Generator:
         """Return this stream's generator for a seed, or for a part of the work such as a fold."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from iad_cli.core.arrays import (
     Bools,
+    Columns,
     Floats,
     Ints,
     distinct,
@@ -84,7 +85,7 @@ class Pairs:
 
 
 @dataclass(frozen=True)
-class Objects:
+class Objects(Columns):
     """Each of N objects has a row, with its true box.
 
     Attributes:
@@ -143,8 +144,7 @@ class Dataset:
 
     def take_images(self, chosen: Ints) -> "Dataset":
         """Return the dataset of the `chosen` images alone, given in rising order."""
-        kept = np.isin(self.objects.image, chosen)
-        objects = Objects(*(column[kept] for column in vars(self.objects).values()))
+        objects = self.objects.take(np.isin(self.objects.image, chosen))
         objects = replace(objects, image=np.searchsorted(chosen, objects.image))
         return replace(self, images=self.images.take(chosen), objects=objects)
 

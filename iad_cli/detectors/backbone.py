@@ -1,8 +1,11 @@
-"""The backbone gives frozen self-supervised patch features, which the weak detector learns from."""
+"""The backbone gives frozen self-supervised patch features, which detectors learn from."""
+
+from typing import Any
 
 import torch
 from PIL import Image
-from transformers import AutoModel
+from torch import Tensor
+from transformers import AttentionInterface, AutoModel
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import require
@@ -17,8 +20,14 @@ class Backbone:
         self.dtype = pick_dtype(self.device, precision)
         model, self.processor = load_pretrained(AutoModel, name)
         is_dino = model.config.model_type.startswith("dinov2")
-        require(is_dino, "detector.model", name, "a DINOv2 model, for the weak detector")
+        require(is_dino, "detector.model", name, "a DINOv2 model, for this detector")
         self.model = model.to(self.device, self.dtype)
+
+    def attend_by_head(self) -> None:
+        """Take one head at a time where that is twice as fast: in bfloat16 on a processor."""
+        if self.device.type == "cpu" and self.dtype == torch.bfloat16:
+            AttentionInterface.register("by_head", _attend_by_head)
+            self.model.set_attn_implementation("by_head")
 
     @torch.inference_mode()
     def embed(self, image: Image.Image) -> Floats:
@@ -29,3 +38,12 @@ class Backbone:
         tokens = self.model(inputs.pixel_values.to(self.device, self.dtype)).last_hidden_state
         patches = tokens[0, -(self.grid**2) :]
         return patches.reshape(self.grid, self.grid, -1).half().cpu().numpy()
+
+
+def _attend_by_head(
+    module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, scaling: float, **_: Any
+) -> tuple[Tensor, None]:
+    """Attend within one image, whose inputs are (1, heads, tokens, D)."""
+    centred = key[0] - key[0].mean(dim=1, keepdim=True)  # smaller logits lose less to rounding
+    heads = zip(query[0] * scaling, centred, value[0], strict=True)
+    return torch.stack([(q @ k.T).softmax(dim=1) @ v for q, k, v in heads], dim=1)[None], None

@@ -82,10 +82,15 @@ class ChunkedWork(ABC):
             for chunk, file in zip(self.chunks, self.files, strict=True)
             for position, reason in read_header(file).items()
         ]
-        if len(unread) == len(names):
-            raise IadError(f"No image can be read: {some_of(unread, 2)}.")
-        note = f"Unreadable images, {consequence}: {len(unread):,}. {some_of(unread)}."
-        return [note] if unread else []
+        return tell_unreadable(unread, len(names), consequence)
+
+
+def tell_unreadable(unread: list[str], images: int, consequence: str) -> list[str]:
+    """Return a note on the `unread` among so many images. It is an error if that is all of them."""
+    if len(unread) == images:
+        raise IadError(f"No image can be read: {some_of(unread, 2)}.")
+    note = f"Unreadable images, {consequence}: {len(unread):,}. {some_of(unread)}."
+    return [note] if unread else []
 
 
 def make_chunks(images: Images) -> list[Chunk]:

@@ -64,7 +64,7 @@ class PixelDetector(Detector, ChunkedWork):
         return f"made from the images with {self.settings.model}"
 
     def collect(self, found: list[Found]) -> Proposals:
-        pair, fractions, scores = _flatten(found).values()
+        pair, fractions, scores = flatten_found(found).values()
         sizes = self.pairs.sizes
         boxes = scale_to_pixels(fractions, sizes[pair])
         # The digits that are rounded off are noise, and would treble the tables' size.
@@ -92,22 +92,27 @@ class OneStepDetector(PixelDetector):
                 (asked,) = (position == index).nonzero()
                 if len(asked):
                     found.append((asked, *self.look(image, label[asked])))
-            write_tensors(folder / ARRAYS, _flatten(found), faults)
+            write_tensors(folder / ARRAYS, flatten_found(found), faults)
 
         asking = [position.tolist(), label.tolist(), self.pairs.classes]
         inputs = [self.settings.kind, self.settings.recipe(), self.weights_key, chunk.key, asking]
         return self.cache.fetch("boxes", inputs, chunk.about, build, self) / ARRAYS
 
     def find(self) -> list[Found]:
-        found = []
-        for chunk, file in zip(self.chunks, self.files, strict=True):
-            rows, _ = read_tensors(file)
-            pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
-            found.append((pairs[rows["pair"]], rows["boxes"][:, None], rows["scores"][:, None]))
-        return found
+        return read_found(self)
 
 
-def _flatten(found: list[Found]) -> Tensors:
+def read_found(detector: PixelDetector) -> list[Found]:
+    """Read the chunks' files, where each holds `flatten_found` of its pairs, counted from 0."""
+    found = []
+    for chunk, file in zip(detector.chunks, detector.files, strict=True):
+        rows, _ = read_tensors(file)
+        pairs = detector.pairs_of(chunk.images[0], chunk.images[-1])
+        found.append((pairs[rows["pair"]], rows["boxes"][:, None], rows["scores"][:, None]))
+    return found
+
+
+def flatten_found(found: list[Found]) -> Tensors:
     """Return a row a proposal."""
     return {
         "pair": np.concatenate([np.zeros(0, int), *(p.repeat(s.shape[1]) for p, _, s in found)]),

@@ -7,6 +7,7 @@ from iad_cli.core.registry import Registry
 from iad_cli.core.settings import check_declared, validate
 from iad_cli.detectors.base import Detector, DetectorSettings, Request
 from iad_cli.detectors.faster_rcnn.detector import FasterRcnnDetector
+from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.file import FileDetector
 from iad_cli.detectors.light.detector import LightDetector
 from iad_cli.detectors.strong.detector import StrongDetector
@@ -26,6 +27,7 @@ DETECTORS: Registry[type[Detector]] = Registry(
     "iad.detectors",
     {
         "fasterrcnn": FasterRcnnDetector,
+        "fewshot": FewShotDetector,
         "file": FileDetector,
         "light": LightDetector,
         "strong": StrongDetector,

@@ -13,7 +13,7 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.records import Collected, Detected, Proposals
 from iad_cli.datasets.source import existing
 from iad_cli.detectors.base import ClassMapSettings, DetectorSettings, Request
-from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint
+from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from iad_cli.detectors.class_names import match_classes
 from iad_cli.detectors.pixels import ModelSettings, PixelDetector
 from iad_cli.storage.files import digest, digest_path
@@ -42,7 +42,7 @@ class TrainableDetector(PixelDetector):
 
     def __init__(self, settings: Any, request: Request) -> None:
         if settings.checkpoint:
-            valid = "a file from `iad train-detector` or `iad retrain`"
+            valid = "a file from `iad train-detector`, `iad retrain` or `iad every-object`"
             path = existing("detector.checkpoint", settings.checkpoint, valid)
             self.checkpoint = read_checkpoint(path, settings.kind)
             fixed = {key: self.checkpoint.recipe[key] for key in settings.FIXED_BY_TRAINING}
@@ -58,6 +58,15 @@ class TrainableDetector(PixelDetector):
     @abstractmethod
     def propose_with(self, checkpoint: Path, pairs: Ints) -> Proposals:
         """Return the proposals for some `pairs` of a `checkpoint` that this detector has fitted."""
+
+    def write(self, tensors: Tensors, images: Ints, path: Path) -> None:
+        """Write the checkpoint of what was learnt from these of the request's images."""
+        digests, s, earlier = self.image_digests, self.settings, self.checkpoint
+        seen = {digests[image] or "" for image in images} - {""}
+        seen.update((earlier and earlier.training_images) or [])
+        write_checkpoint(
+            Checkpoint(s.kind, self.pairs.classes, s.recipe(), sorted(seen), tensors), path
+        )
 
     @cached_property
     def weights_key(self) -> str:

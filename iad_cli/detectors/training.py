@@ -12,7 +12,6 @@ from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import some_of
 from iad_cli.core.records import Collected, Proposals
 from iad_cli.detectors.base import Detector, Request
-from iad_cli.detectors.checkpoint import Checkpoint, write_checkpoint
 from iad_cli.detectors.chunks import ARRAYS
 from iad_cli.detectors.light.detector import LightDetector
 from iad_cli.detectors.table import detector_settings, open_detector
@@ -54,10 +53,7 @@ class DetectorTraining:
             generator = np.random.default_rng(self.seed)
             with seeded(generator, self.request.device):
                 tensors = self.detector.fit(collected, generator)
-            digests = self.detector.image_digests
-            seen = sorted({digests[image] or "" for image in pairs.image[collected.pair]} - {""})
-            checkpoint = Checkpoint(settings.kind, pairs.classes, settings.recipe(), seen, tensors)
-            write_checkpoint(checkpoint, folder / CHECKPOINT)
+            self.detector.write(tensors, pairs.image[collected.pair], folder / CHECKPOINT)
 
         inputs = [self.key, digest(collected.pair, collected.boxes, collected.complete), self.seed]
         about = f"{settings.kind}: {len(collected.pair):,} of {some_of(pairs.classes, 3)}"

@@ -1,0 +1,183 @@
+"""What the frozen, pretrained models make of each image, in a disk cache of bounded size.
+
+This has a module of its own so that a change to the detector leaves the encodings cached.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from iad_cli.core.arrays import Floats
+from iad_cli.core.errors import IadError
+from iad_cli.core.records import Images
+from iad_cli.datasets.images import read_image
+from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
+from iad_cli.storage.cache import Cache
+from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
+
+if TYPE_CHECKING:
+    from iad_cli.detectors.backbone import Backbone
+    from iad_cli.detectors.strong.network import DetrNetwork
+
+STAGE = "encodings"
+GRID, SIDE = 32, 448
+"""A view has so many patches, and so many pixels, along each side."""
+OVERLAP = 0.2
+"""Neighbouring tiles share this much of their side."""
+QUERIES, QUERY_SIDE = 50, 480
+"""The pretrained detector gives so many boxes, from an image with so short a side."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A view is a whole image, or one tile of it, stretched to a square.
+
+    Attributes:
+        window: (4,) is its box, in fractions of the image.
+        pixels: (SIDE, SIDE, 3) holds its colours, as bytes.
+        patches: (GRID, GRID, D) holds the backbone's features, in half precision.
+    """
+
+    window: Floats
+    pixels: np.ndarray
+    patches: Floats
+
+
+@dataclass(frozen=True)
+class Queries:
+    """These are a pretrained detector's Q likeliest boxes in an image, whatever their class.
+
+    Attributes:
+        boxes: (Q, 4) holds them in fractions of the image.
+        objectness: (Q,) is the chance that each is an object of any class that the model knows.
+        states: (Q, D) holds the decoder's output, in half precision.
+    """
+
+    boxes: Floats
+    objectness: Floats
+    states: Floats
+
+
+def tile_windows(size: Floats, zoom: int) -> Floats:
+    """Return the (V, 4) windows that put `zoom` tiles along the longer side of an image."""
+    if zoom == 1:
+        return np.array([[0.0, 0, 1, 1]])
+    sides = np.minimum(size.max() / (zoom - OVERLAP * (zoom - 1)) / size, 1)
+    xs, ys = (np.linspace(0, 1 - s, 1 + ceil((1 / s - 1) / (1 - OVERLAP) - 0.05)) for s in sides)
+    corners = np.array([[x, y] for y in ys for x in xs])
+    return np.hstack([corners, corners + sides])
+
+
+class Encodings:
+    """It encodes an image when it is first wanted. Past `limit` bytes, nothing more is stored.
+
+    Attributes:
+        faults: This says why each image that was wanted and cannot be read is so.
+        uncached: So many encodings were computed and not stored, as the cache was full.
+    """
+
+    def __init__(
+        self,
+        images: Images,
+        chunks: list[Chunk],
+        models: tuple[str, str | None],
+        precision: str,
+        device: str,
+        cache: Cache,
+        limit: float,
+    ) -> None:
+        self.images, self.cache, self.limit = images, cache, limit
+        self.faults: dict[int, str] = {}
+        self.uncached = 0
+        self._files = [file for chunk in chunks for file in chunk.files]
+        self._digests = [found for chunk in chunks for found in chunk.digests]
+        self._models, self._precision, self._device = models, precision, device
+        self._model_keys = [name and model_key(name) for name in models]
+        self._checked: set[Path] = set()
+
+    def views(self, image: int, zoom: int) -> list[View]:
+        """Return an image's tiles at a zoom, or the whole at zoom 1; none if it is unreadable."""
+        windows = tile_windows(self.images.sizes[image], zoom)
+
+        def encode(photo: Image.Image) -> Tensors:
+            boxes = (windows * np.tile(photo.size, 2)).clip(0, np.tile(photo.size, 2))
+            tiles = [photo.resize((SIDE, SIDE), Image.Resampling.BICUBIC, (*b,)) for b in boxes]
+            return {
+                "pixels": np.stack([np.asarray(tile) for tile in tiles]),
+                "patches": np.stack([self._backbone.embed(tile) for tile in tiles]),
+            }
+
+        found = self._fetch(image, [self._model_keys[0], zoom], encode)
+        if found is None:
+            return []
+        arrays = zip(windows, found["pixels"], found["patches"], strict=True)
+        return [View(*map(np.copy, view)) for view in arrays]  # one tile must not keep the rest
+
+    def queries(self, image: int) -> Queries | None:
+        """Return the pretrained detector's boxes in an image, or None if it is unreadable."""
+
+        def encode(photo: Image.Image) -> Tensors:
+            boxes, probability, states = self._detr(photo)
+            objectness = probability.sum(axis=1).clip(0, 1)
+            best = np.argsort(-objectness, kind="stable")[:QUERIES]
+            return vars(Queries(boxes[best], objectness[best], states[best].astype(np.float16)))
+
+        found = self._fetch(image, [self._model_keys[1], "queries"], encode)
+        return Queries(**found) if found else None
+
+    def _fetch(
+        self, image: int, what: list[object], encode: Callable[[Image.Image], Tensors]
+    ) -> Tensors | None:
+        def build(folder: Path) -> None:
+            write_tensors(folder / ARRAYS, fresh or encode(self._read(image)))
+
+        fresh: Tensors | None = None
+        inputs = [*what, self._precision, self._digests[image], self.images.sizes[image].tolist()]
+        entry = self.cache.locate(STAGE, inputs, build)
+        if not entry.exists():
+            try:
+                photo = self._read(image)
+            except IadError as error:
+                self.faults[image] = str(error).rstrip(".")
+                return None
+            fresh = encode(photo)
+            size = sum(array.nbytes for array in fresh.values())
+            if self._stored + size > self.limit:
+                self.uncached += 1
+                return fresh
+            self._stored += size
+        if fresh or entry not in self._checked:
+            self._checked.add(self.cache.fetch(STAGE, inputs, self.images.names[image], build))
+        return fresh or read_tensors(entry / ARRAYS)[0]
+
+    def _read(self, image: int) -> Image.Image:
+        if (file := self._files[image]) is None:
+            raise IadError("no such file")
+        return read_image(file, self.images.sizes[image])
+
+    @cached_property
+    def _stored(self) -> int:
+        """Return the bytes that all jobs' encodings took when this one first added to them."""
+        stored = f"{STAGE}/{'?' * 32}/{ARRAYS}"  # not those that are being written
+        return sum(file.stat().st_size for file in self.cache.root.glob(stored))
+
+    @cached_property
+    def _backbone(self) -> "Backbone":
+        from iad_cli.detectors.backbone import Backbone
+
+        backbone = Backbone(self._models[0], GRID, self._precision, self._device)
+        backbone.attend_by_head()
+        return backbone
+
+    @cached_property
+    def _detr(self) -> "DetrNetwork":
+        from iad_cli.detectors.strong.network import DetrNetwork
+
+        name = str(self._models[1])
+        return DetrNetwork(name, QUERY_SIDE, self._precision, self._device, "detector.query_model")

@@ -1,0 +1,126 @@
+"""The few-shot detector's losses, on views whose objects are all boxed."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from iad_cli.detectors.fewshot.network import (
+    CELLS,
+    FIT_LEVELS,
+    Judged,
+    Maps,
+    cell_centres,
+    find_peaks,
+)
+
+JITTERED, PEAKS = 20, 12
+"""The refiner learns from so many moved true boxes a view, and so many of the dense head's."""
+JITTER = 0.13
+"""This is the most that the spread of a moved edge can be, as a share of the box's side."""
+SLACK = 0.2
+"""An accepted box's edge may be off by about this share of its side."""
+ON_OBJECT = 0.3
+"""A box learns its edges and its class from an object that it overlaps this much."""
+
+
+@dataclass(frozen=True)
+class Targets:
+    """These are (B, T, 4) `boxes`, (B, T) `labels` and `drawn`. Padding is last, labelled -1."""
+
+    boxes: Tensor
+    labels: Tensor
+    drawn: Tensor
+
+    def match(self, boxes: Tensor) -> tuple[Tensor, "Targets"]:
+        """Return the best IoU of each of (B, K, 4) `boxes`, and the object that gives it."""
+        overlap = box_iou(boxes[:, :, None], self.boxes[:, None]) * (self.labels >= 0)[:, None]
+        best, index = overlap.max(dim=2)
+        flags = (column.gather(1, index) for column in (self.labels, self.drawn))
+        return best, Targets(_pick(self.boxes, index), *flags)
+
+
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Return the IoU of (..., 4) boxes that broadcast. Unlike NumPy's, it has a gradient."""
+    shared = (a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])).relu().prod(-1)
+    areas = sum((box[..., 2:] - box[..., :2]).prod(-1) for box in (a, b))
+    return shared / (areas - shared + 1e-9)
+
+
+def dense_loss(maps: Maps, targets: Targets) -> Tensor:
+    """Each object is a Gaussian that scales with it, and counts the same whatever its size."""
+    low, high = targets.boxes[..., :2], targets.boxes[..., 2:]
+    centres, sides = (low + high) / 2, (high - low).clamp(min=1e-3)
+    cells = cell_centres(centres.device)
+    spreads = (sides / 8).clamp(min=0.6 / CELLS)
+    distances = (cells[0, :, 0] - centres[..., None]) / spreads[..., None]
+    bumps = (-distances.clamp(-5, 5).square() / 2).exp()  # smaller numbers are slow to multiply
+    across, down = (bumps / bumps.amax(dim=-1, keepdim=True)).unbind(2)
+    bumps = down[..., None] * (across * (targets.labels >= 0)[..., None])[..., None, :]
+    heat, index = bumps.flatten(2).max(dim=1)
+    mass = bumps.sum(dim=(2, 3)).clamp(min=1).gather(1, index)
+    objects = (targets.labels >= 0).sum().clamp(min=1)
+
+    logits = maps.heat.flatten(1)
+    entropy = functional.binary_cross_entropy_with_logits(logits, heat, reduction="none")
+    focal = (entropy * (logits.sigmoid() - heat) ** 2).sum() / heat.sum().clamp(min=4)
+
+    sides = _pick(sides, index)
+    offsets = (_pick(centres, index) - cells.flatten(0, 1)) / sides
+    error = maps.shapes.flatten(1, 2) - torch.cat([offsets, sides.log()], dim=-1)
+    error = _edge_error(error, targets.drawn.gather(1, index))
+    return 4 * focal + (error * heat * (heat > 0.05) / mass).sum() / objects
+
+
+def training_boxes(maps: Maps, targets: Targets) -> Tensor:
+    """Return (B, K, 4) boxes for the refiner: true ones that are moved, and the dense head's."""
+    peaks, _ = find_peaks(maps, JITTERED + 2 * PEAKS)
+    counts = (targets.labels >= 0).sum(dim=1, keepdim=True)
+    draws = torch.rand(len(counts), JITTERED, device=peaks.device)
+    boxes = _pick(targets.boxes, (draws * counts).long())
+    sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
+    spread = JITTER * (0.3 + 0.7 * torch.rand_like(draws))[..., None]
+    moved = boxes + sides * spread * torch.randn_like(boxes).clamp(-2.5, 2.5)
+    # A view with few objects gives the places that they do not need to the dense head.
+    is_moved = torch.arange(JITTERED, device=peaks.device) < 8 * counts
+    moved = torch.where(is_moved[..., None], moved, peaks[:, -JITTERED:])
+    ranks = torch.rand(len(counts), PEAKS, device=peaks.device) * (counts + 6).clamp(PEAKS, 44)
+    return torch.cat([moved, _pick(peaks, ranks.long())], dim=1)
+
+
+def edge_loss(starts: Tensor, refined: Tensor, targets: Targets) -> Tensor:
+    """Pull each (B, K, 4) `refined` box to the object that it started on."""
+    overlap, objects = targets.match(starts)
+    sides = (objects.boxes[..., 2:] - objects.boxes[..., :2]).clamp(min=1e-3).repeat(1, 1, 2)
+    error = _edge_error((refined - objects.boxes) / sides, objects.drawn)
+    return _mean(error, overlap >= ON_OBJECT)
+
+
+def judgement_loss(judged: Judged, targets: Targets) -> Tensor:
+    """Score the fit and the class of each box."""
+    overlap, objects = targets.match(judged.boxes.detach())
+    labels = objects.labels.clamp(min=0)
+    reached = ((overlap[..., None] - overlap.new_tensor(FIT_LEVELS)) / 0.03).sigmoid()
+    fit = functional.binary_cross_entropy_with_logits(judged.fit, reached)
+    naming = functional.cross_entropy(judged.classes.mT, labels, reduction="none")
+    return 2 * fit + _mean(naming, overlap >= 0.5) / 2
+
+
+def _edge_error(errors: Tensor, drawn: Tensor) -> Tensor:
+    """Sum (..., 4) errors. Those that a yes would have let pass count little, unless it is drawn.
+
+    Most boxes are the detector's own, and a plain L1 loss would tie it to its early mistakes.
+    """
+    loose = functional.smooth_l1_loss(
+        errors, torch.zeros_like(errors), reduction="none", beta=SLACK
+    )
+    return torch.where(drawn[..., None], errors.abs(), loose).sum(dim=-1)
+
+
+def _mean(values: Tensor, counted: Tensor) -> Tensor:
+    return (values * counted).sum() / counted.sum().clamp(min=1)
+
+
+def _pick(rows: Tensor, index: Tensor) -> Tensor:
+    return rows.gather(1, index[..., None].expand(-1, -1, rows.shape[-1]))

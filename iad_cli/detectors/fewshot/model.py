@@ -1,0 +1,151 @@
+"""Training the few-shot network on annotated views, and running it on new ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from iad_cli.core.arrays import Floats
+from iad_cli.detectors.fewshot import losses
+from iad_cli.detectors.fewshot.encodings import Queries, View
+from iad_cli.detectors.fewshot.examples import Example
+from iad_cli.detectors.fewshot.findings import Findings
+from iad_cli.detectors.fewshot.network import Judged, Maps, Network, find_peaks
+from iad_cli.detectors.hardware import pick_device, pick_dtype
+from iad_cli.storage.tensors import Tensors
+
+BATCH = 4
+MATRIX_RATE, RATE = 0.02, 0.005
+"""These are the learning rates of the convolutions, under Muon, and of the rest, under AdamW."""
+MAX_PEAKS, MIN_HEAT = 500, 0.04
+"""At most so many peaks of a view are refined, and none that is cooler than this."""
+
+
+class FewShotModel:
+    def __init__(self, network: Network, precision: str, device: str) -> None:
+        self.device = pick_device(device)
+        self.network = network.to(self.device)
+        is_half = pick_dtype(self.device, precision) == torch.bfloat16
+        self._autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=is_half)
+
+    @classmethod
+    def untrained(
+        cls, examples: Sequence[Example], classes: int, precision: str, device: str
+    ) -> "FewShotModel":
+        """Return a new model, whose inputs are standardised by some `examples`."""
+        patches = np.stack([example.view.patches for example in examples[:16]]).astype(np.float32)
+        states = max(e.queries.states.shape[1] if e.queries else 0 for e in examples)
+        network = Network(patches.shape[-1], states, classes)
+        network.mean[:] = torch.from_numpy(patches.mean(axis=(0, 1, 2)))
+        network.spread[:] = float((patches - network.mean.numpy()).std()) + 1e-3
+        return cls(network, precision, device)
+
+    @classmethod
+    def from_tensors(cls, tensors: Tensors, precision: str, device: str) -> "FewShotModel":
+        classes, features = tensors["region_classes.weight"].shape
+        states = tensors["query_output.weight"].shape[1] - features - 4
+        network = Network(features, states, classes)
+        network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+        return cls(network, precision, device)
+
+    def to_tensors(self) -> Tensors:
+        return {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
+
+    def train(self, examples: Sequence[Example], steps: int, rates: tuple[float, float]) -> None:
+        """Take so many steps, while the learning rates fall between these shares of their most."""
+        named = dict(self.network.train().named_parameters())
+        matrices = [value for name, value in named.items() if name.endswith("matrix")]
+        others = [value for name, value in named.items() if not name.endswith("matrix")]
+        optimisers = {
+            MATRIX_RATE: torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9),
+            RATE: torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
+        }
+        weights = torch.tensor([example.weight for example in examples])
+        for step, share in enumerate(np.linspace(*rates, steps)):
+            chosen = torch.multinomial(weights, min(BATCH, len(examples)))
+            batch = [
+                examples[i].mirrored() if torch.rand(()) < 0.5 else examples[i] for i in chosen
+            ]
+            with self._autocast:
+                loss = self._loss(batch)
+            loss.backward()
+            for rate, optimiser in optimisers.items():
+                optimiser.param_groups[0]["lr"] = rate * share * min(1, (step + 1) / 4)
+                optimiser.step()
+                optimiser.zero_grad()
+
+    @torch.inference_mode()
+    def find(self, view: View, queries: Queries | None) -> Findings:
+        """Return a view's boxes, in fractions of its image."""
+        with self._autocast:
+            self.network.eval()
+            maps = self._look([view])
+            found = [self._find_densely(maps)]
+            if queries:
+                judged = self._judge(maps, [queries])
+                steady = np.ones(len(queries.boxes))
+                found.append(_findings(judged, queries.objectness, steady, is_query=True))
+        return Findings.join(found).in_image(view.window)
+
+    def _find_densely(self, maps: Maps) -> Findings:
+        peaks, heat = find_peaks(maps, MAX_PEAKS)
+        count = max(int((heat >= MIN_HEAT).sum()), 1)
+        first, _ = self._refine(maps, peaks[:, :count])
+        judged, steadiness = self._refine(maps, first.boxes)
+        return _findings(judged, heat[0, :count].cpu().numpy(), steadiness, is_query=False)
+
+    def _refine(self, maps: Maps, starts: Tensor) -> tuple[Judged, Floats]:
+        """Return the mean over each crop and its mirror image, and the IoU of the two's boxes."""
+        count = starts.shape[1]
+        mirrors = torch.tensor([(1, 1), (-1, 1)], device=self.device).repeat_interleave(
+            count, dim=0
+        )
+        judged = self.network.refine(maps, starts.repeat(1, 2, 1), mirrors[None])
+        boxes, fit, classes = (x.view(2, count, -1) for x in vars(judged).values())
+        mean = Judged(*(x.mean(dim=0, keepdim=True) for x in (boxes, fit, classes)))
+        return mean, losses.box_iou(boxes[0], boxes[1]).cpu().numpy()
+
+    def _loss(self, examples: Sequence[Example]) -> Tensor:
+        examples = sorted(examples, key=lambda example: example.queries is None)
+        most = max(1, *(len(example.labels) for example in examples))
+        boxes, labels = np.zeros((len(examples), most, 4)), np.full((len(examples), most), -1)
+        drawn = np.zeros(labels.shape, dtype=bool)
+        for row, example in enumerate(examples):
+            drawn[row, : len(example.labels)] = example.drawn
+            boxes[row, : len(example.labels)] = example.boxes
+            labels[row, : len(example.labels)] = example.labels
+        targets = losses.Targets(self._tensor(boxes).float(), *map(self._tensor, (labels, drawn)))
+
+        maps = self._look([example.view for example in examples])
+        starts = losses.training_boxes(maps, targets)
+        mirrors = torch.ones_like(starts[..., :2])
+        mirrors[..., 0] -= 2 * (torch.rand_like(starts[..., 0]) < 0.5)
+        judged = self.network.refine(maps, starts, mirrors)
+        loss = losses.dense_loss(maps, targets) + 2 * losses.edge_loss(
+            starts, judged.boxes, targets
+        )
+        loss = loss + losses.judgement_loss(judged, targets)
+        if queries := [example.queries for example in examples if example.queries]:
+            first = losses.Targets(*(column[: len(queries)] for column in vars(targets).values()))
+            loss = loss + losses.judgement_loss(self._judge(maps, queries), first)
+        return loss
+
+    def _look(self, views: Sequence[View]) -> Maps:
+        pixels, patches = [view.pixels for view in views], [view.patches for view in views]
+        return self.network.look(self._tensor(pixels), self._tensor(patches))
+
+    def _judge(self, maps: Maps, queries: Sequence[Queries]) -> Judged:
+        """Judge the queries of the first views."""
+        columns = zip(*(vars(found).values() for found in queries), strict=True)
+        patches = maps.patches[: len(queries)]
+        return self.network.judge_queries(patches, *map(self._tensor, columns))
+
+    def _tensor(self, arrays: np.ndarray | Sequence[np.ndarray]) -> Tensor:
+        return torch.from_numpy(np.asarray(arrays)).to(self.device)
+
+
+def _findings(judged: Judged, strength: Floats, steadiness: Floats, is_query: bool) -> Findings:
+    columns = judged.boxes, judged.fit.sigmoid(), judged.classes.softmax(dim=-1)
+    boxes, fit, classes = (column[0].cpu().numpy() for column in columns)
+    return Findings(boxes, fit, classes, strength, steadiness, np.full(len(boxes), is_query))
