@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from xml.sax.saxutils import escape
 
 import numpy as np
@@ -10,7 +11,9 @@ from PIL import Image
 from iad_cli.config import load_settings
 from iad_cli.core.arrays import offsets_from_lengths
 from iad_cli.core.masks import encode
+from iad_cli.core.records import Dataset, Images, Objects
 from iad_cli.dialogs.answered import AnsweredProposals
+from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.questions import Costs
 from iad_cli.dialogs.replay import proposals_to_verify
 from iad_cli.dialogs.series import Series
@@ -154,3 +157,37 @@ def planned(strategy, series):
 
 def experiment(*overrides):
     return Experiment(load_settings(overrides))
+
+
+def write_shapes(folder, images=20, size=(160, 120), side=(24, 44), seed=0):
+    """Write photos of red and blue blocks, and their COCO file. Every seventh is empty."""
+    generator, listed, boxes = np.random.default_rng(seed), [], []
+    folder.mkdir(parents=True)
+    for image in range(images):
+        pixels = generator.integers(100, 140, (size[1], size[0], 3), dtype=np.uint8)
+        for column in range(3 * (image % 7 != 6)):
+            width, height = generator.integers(*side, 2).tolist()
+            x = column * size[0] // 3 + int(generator.integers(size[0] // 3 - width))
+            y, label = int(generator.integers(size[1] - height)), int(generator.integers(2))
+            pixels[y : y + height, x : x + width] = [(230, 30, 30), (30, 30, 230)][label]
+            boxes.append({"image_id": image, "category_id": label, "bbox": [x, y, width, height]})
+        Image.fromarray(pixels).save(folder / f"{image:03d}.png")
+        name = f"{image:03d}.png"
+        listed.append({"id": image, "file_name": name, "width": size[0], "height": size[1]})
+    classes = [{"id": n, "name": name} for n, name in enumerate(("red", "blue", "never seen"))]
+    content = {"images": listed, "categories": classes, "annotations": boxes}
+    return write(folder / "truth.json", json.dumps(content))
+
+
+def dataset_of(objects, images=1, classes=("cat", "dog")):
+    """Return a dataset of 100 x 100 images, from rows of an image, a label and a box."""
+    image, label, boxes = (np.array(column) for column in zip(*objects, strict=True))
+    no = np.zeros(len(image), dtype=bool)
+    listed = Images([f"{n}.jpg" for n in range(images)], np.full((images, 2), 100.0))
+    return Dataset("made", listed, list(classes), Objects(image, label, boxes * 1.0, no, no))
+
+
+def candidates_of(rows):
+    """Return candidates from rows of an image, a label, a box and a score, in their order."""
+    image, label, boxes, scores = (np.array(column) for column in zip(*rows, strict=True))
+    return replace(Candidates.of_start(0, boxes * 1.0, label, scores), image=image)

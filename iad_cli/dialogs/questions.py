@@ -1,12 +1,11 @@
 """What passes between a strategy and an annotator, as columns with a row a question."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.arrays import Bools, Columns, Floats, Ints
 
 VERIFY, DRAW, ADJUST, ACCEPT = range(4)
 """These are the actions: judge a proposal, draw a box, accept or mend a proposal in an editor,
@@ -29,19 +28,7 @@ class Costs:
 
 
 @dataclass(frozen=True)
-class _Columns:
-    def take(self, rows: Ints | Bools) -> Self:
-        return type(self)(*(column[rows] for column in vars(self).values()))
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        if len(parts) == 1:
-            return parts[0]
-        return cls(*map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True)))
-
-
-@dataclass(frozen=True)
-class Questions(_Columns):
+class Questions(Columns):
     """There is at most one for each open dialog. A dialog that gets none waits for a later turn.
 
     Attributes:
@@ -63,7 +50,7 @@ class Questions(_Columns):
 
 
 @dataclass(frozen=True)
-class Answers(_Columns):
+class Answers(Columns):
     """There is one for each question.
 
     Attributes:
@@ -88,7 +75,7 @@ class Transcript(Answers, Questions):
     """These are questions with their answers, each dialog's in the order of asking."""
 
     @classmethod
-    def of_turn(cls, questions: Questions, answers: Answers) -> "Transcript":
+    def of_turn(cls, questions: Questions, answers: Answers) -> Self:
         return cls(**vars(questions), **vars(answers))
 
     @classmethod

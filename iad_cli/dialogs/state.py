@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from iad_cli.core.arrays import Bools, Ints, leading_false, owners, take_groups
+from iad_cli.core.arrays import Bools, Ints, best_in_groups, leading_false, owners, take_groups
 from iad_cli.core.errors import IadError
 from iad_cli.core.matching import Matcher
 from iad_cli.dialogs.questions import DRAW, VERIFY, Answers, Questions, Transcript
@@ -61,6 +61,11 @@ class DialogState:
         return state
 
     @property
+    def offsets(self) -> Ints:
+        """Return the (P + 1,) bounds of each dialog's proposals."""
+        return self.series.offsets
+
+    @property
     def next_proposal(self) -> Ints:
         """Return each open dialog's best-scored proposal that is not rejected."""
         return self.cursor[self.open]
@@ -93,8 +98,7 @@ class DialogState:
         offsets, rows = take_groups(self.series.offsets, self.open)
         values = np.nan_to_num(np.asarray(value)[rows].astype(float))
         values[self.rejected[rows]] = -np.inf
-        best = np.maximum.reduceat(values, offsets[:-1])[owners(offsets)]
-        return rows[offsets[:-1] + leading_false(offsets, values == best)]
+        return rows[best_in_groups(offsets, values)]
 
     def verify_or_draw(self, verify: ArrayLike, proposal: Ints | None = None) -> Questions:
         """Return a question for each open dialog: verify where (D,) `verify` holds, else draw.

@@ -89,17 +89,25 @@ def design_audit(
     generator: np.random.Generator,
 ) -> Audit:
     """Return the audit of the surest `items` that promises most unasked boxes. It may be empty."""
-    surest = np.argsort(-chance, kind="stable")
+    first, count, _ = size_audit(chance, known_chance, known_yes, precision, risk)
+    population = items[generator.permutation(np.argsort(-chance, kind="stable")[:count])]
+    return Audit(population, _looks(first, count), 1 - risk, precision)
+
+
+def size_audit(
+    chance: Floats, known_chance: Floats, known_yes: Bools, precision: float, risk: float
+) -> tuple[int, int, float]:
+    """Return the best first sample and population, and the unasked boxes that they promise."""
+    falling = np.sort(chance)[::-1]
     best, most = (0, 0), 1.0
-    for count in np.unique(np.linspace(0, len(items), CUTS + 1).astype(int))[1:].tolist():
-        alike = known_yes[known_chance >= chance[surest[count - 1]]]
+    for count in np.unique(np.linspace(0, len(chance), CUTS + 1).astype(int))[1:].tolist():
+        alike = known_yes[known_chance >= falling[count - 1]]
         for first in FIRST_SAMPLES[count > FIRST_SAMPLES].tolist():
             looks = np.array(_looks(first, count))
             passed = np.maximum.accumulate(_chance_to_pass(looks, count, alike, precision, risk))
             if (unasked := np.diff(passed, prepend=0) @ (count - looks)) > most:
                 best, most = (first, count), unasked
-    population = items[generator.permutation(surest[: best[1]])]
-    return Audit(population, _looks(*best), 1 - risk, precision)
+    return *best, most
 
 
 def _looks(first: int, count: int) -> list[int]:

@@ -1,0 +1,115 @@
+"""The detector of an every-object job: it learns from each image that is finished.
+
+Every refit is cached, so a killed run replays its dialogs and finds each detector waiting.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints, rows_by_group
+from iad_cli.core.randomness import Stream
+from iad_cli.core.records import Detections
+from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.detectors.fewshot.detector import FewShotDetector, Learnt
+from iad_cli.detectors.fewshot.examples import AnnotatedImage
+from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.dialogs.candidates import Candidates
+from iad_cli.dialogs.image_state import ImageTranscript
+from iad_cli.storage.files import digest
+
+
+class StartingBoxes:
+    """These are another detector's boxes for the job's images, such as those of the user's file."""
+
+    MOST = 1000
+    """An image gets at most so many, the best."""
+
+    def __init__(self, found: Detections, images: int) -> None:
+        from scipy.stats import rankdata
+
+        scores, self._found = found.scores, found
+        are_chances = np.all((scores >= 0) & (scores <= 1))
+        self._scores = scores if are_chances else rankdata(scores) / (len(scores) + 1)
+        self._rows = rows_by_group(found.image, images)
+
+    def of(self, image: int) -> Candidates:
+        found, rows = self._found, self._rows[image]
+        rows = rows[np.argsort(-self._scores[rows], kind="stable")[: self.MOST]]
+        return Candidates.of_start(image, found.boxes[rows], found.label[rows], self._scores[rows])
+
+
+class LearningDetector:
+    """It receives no box but those that were paid for.
+
+    Attributes:
+        boxes_known: So many boxes have been delivered on images that can be read.
+        boxes_learnt: So many of them were known at the last refit.
+        checkpoint: This is the last refit's file.
+    """
+
+    def __init__(self, detector: FewShotDetector, start: StartingBoxes | None, seed: int) -> None:
+        self.boxes_known = self.boxes_learnt = 0
+        self.checkpoint: Path | None = None
+        self._detector, self._start, self._seed = detector, start, seed
+        self._annotated: list[AnnotatedImage] = []
+        self._learnt = detector.resume()
+        self._key = digest(detector.fingerprint(), detector.settings.recipe(), seed)
+
+    def propose(self, image: int) -> Candidates:
+        """Return an image's candidates. Before the first refit, there are only the start's."""
+        parts = [self._start.of(image) if self._start else Candidates.none()]
+        if not self._learnt:
+            self._detector.encodings.views(image, 1)  # to learn whether it can be read
+        elif found := self._detector.look(self._learnt, image):
+            parts.append(Candidates.of_findings(image, self._detector.images.sizes[image], found))
+        return Candidates.join(parts).merged()
+
+    def observe(self, images: Ints, transcript: ImageTranscript) -> None:
+        """Take in the dialogs of some finished `images`, which are in rising order."""
+        boxed = transcript.take(transcript.delivered)
+        for image, rows in zip(
+            images.tolist(),
+            rows_by_group(images.searchsorted(boxed.dialog), len(images)),
+            strict=True,
+        ):
+            if image not in self._detector.encodings.faults:
+                fractions: Floats = boxed.boxes[rows] / np.tile(
+                    self._detector.images.sizes[image], 2
+                )
+                found = fractions, boxed.labels[rows], boxed.drawn[rows]
+                self._annotated.append(AnnotatedImage(image, *found))
+                self._key = digest(self._key, image, *found)
+                self.boxes_known += len(rows)
+
+    def finish(self) -> Path | None:
+        """Return the checkpoint of a detector that has learnt from all the boxes, if any came."""
+        if self.boxes_known > self.boxes_learnt:
+            self.refit()
+        return self.checkpoint
+
+    def refit(self) -> None:
+        """Go on training, on all the finished images."""
+        detector, annotated = self._detector, self._annotated
+
+        def build(folder: Path) -> None:
+            from iad_cli.detectors.hardware import seeded
+
+            generator = Stream.TRAINING.generator(self._seed, len(annotated))
+            with seeded(generator, detector.request.device):
+                learnt: Learnt = detector.learn(self._learnt, annotated, generator)
+            images = np.array([each.image for each in annotated])
+            detector.write(learnt.to_tensors(), images, folder / CHECKPOINT)
+
+        about = f"{detector.name}: {self.boxes_known:,} boxes in {len(annotated):,} images"
+        entry = detector.cache.fetch(
+            "train-detector", [self._key, detector.pairs.classes], about, build
+        )
+        self.checkpoint, self._key, self.boxes_learnt = (
+            entry / CHECKPOINT,
+            entry.name,
+            self.boxes_known,
+        )
+        self._learnt = detector.load(
+            read_checkpoint(self.checkpoint, detector.settings.kind).tensors
+        )

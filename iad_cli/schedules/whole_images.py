@@ -1,0 +1,76 @@
+"""The schedule for every object: finish a batch of images, refit, and take a larger batch."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from math import ceil
+
+import numpy as np
+
+from iad_cli.audit import Certificate
+from iad_cli.core.arrays import Ints
+from iad_cli.core.progress import track
+from iad_cli.dialogs.candidates import Candidates
+from iad_cli.dialogs.engine import Annotator, hold_dialogs
+from iad_cli.dialogs.image_state import ImageState, ImageTranscript
+from iad_cli.schedules.image_learner import ImageLearner
+from iad_cli.schedules.learning_detector import LearningDetector
+from iad_cli.strategies.images.auto import AuditedAgent
+from iad_cli.strategies.images.prelabel import PreLabel
+
+GROWTH, MAX_BATCH = 0.5, 1000
+"""A batch adds this share to the finished images, and at most so many."""
+NEW_BOXES, IMAGES_LEFT = 0.25, 0.1
+"""A refit waits until the boxes have grown by this share. It is left out near the job's end, when
+the images that are left are less than this share of the finished ones."""
+LAST_BATCH = 4
+"""A method may take all the images left at once, if they are at most so many times the finished."""
+
+
+@dataclass(frozen=True)
+class ImageBatch:
+    images: Ints
+    candidates: Candidates
+    """These are all that the detector proposed, whether or not the method used them."""
+    transcript: ImageTranscript
+    certificate: Certificate | None
+
+
+def batch_sizes(images: int) -> list[int]:
+    """Return the batches of a job. But for the last, they are the same whatever its size."""
+    sizes: list[int] = []
+    while (done := sum(sizes)) < images:
+        sizes.append(min(max(ceil(GROWTH * done), 1), MAX_BATCH, images - done))
+    return sizes
+
+
+def annotate_images(
+    order: Ints,
+    detector: LearningDetector,
+    method: ImageLearner | PreLabel,
+    annotator_about: Callable[[Candidates], Annotator],
+    title: str,
+) -> Iterator[ImageBatch]:
+    """Yield each batch's dialogs. The detector stays as it is within a batch."""
+    upcoming, done = track(order.tolist(), title), 0
+    for number, size in enumerate(batch_sizes(len(order))):
+        if not (left := len(order) - done):
+            break
+        if left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left):
+            size = left
+        has_grown = detector.boxes_known > (1 + NEW_BOXES) * detector.boxes_learnt
+        if has_grown and left >= IMAGES_LEFT * done:
+            detector.refit()
+        proposed = {image: detector.propose(image) for image in islice(upcoming, size)}
+        images = np.sort(list(proposed))
+        candidates = Candidates.join([proposed[image] for image in images])
+
+        state = ImageState.start(method.select(candidates), images)
+        strategy = method.strategy_for(state, number, size / left)
+        hold_dialogs(strategy, state, annotator_about(state.candidates))
+        method.observe(strategy, state)
+        detector.observe(images, state.transcript)
+        done += size
+        certificate = strategy.audit.certificate if isinstance(strategy, AuditedAgent) else None
+        yield ImageBatch(images, candidates, state.transcript, certificate)
+    next(upcoming, None)  # which takes the bar away

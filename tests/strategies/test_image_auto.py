@@ -1,0 +1,62 @@
+"""The audit of a batch of whole images, on generated boxes."""
+
+import numpy as np
+import pytest
+
+from iad_cli.dialogs.engine import hold_dialogs
+from iad_cli.dialogs.image_state import ImageState
+from iad_cli.dialogs.questions import ACCEPT
+from iad_cli.simulation.object_metrics import matched_iou
+from iad_cli.strategies.images.auto import AuditedAgent, Outcomes
+from iad_cli.strategies.images.order import varied_first
+from tests.dialogs.test_image_dialogs import AGENT, CAT, LEFT, LOOSE, RIGHT, annotator_of
+from tests.generated import candidates_of, dataset_of
+
+FLAWLESS = Outcomes(np.ones(300), np.ones(300, dtype=bool))
+
+
+def audit(images, wrong_every, earlier=(FLAWLESS,)):
+    """Every box is sure. Each object on the right has two, and some on the left are too loose."""
+    objects = [(n, CAT, box) for n in range(images) for box in (LEFT, RIGHT)]
+    rows = [
+        (n, CAT, box, 0.99)
+        for n in range(images)
+        for box in (LEFT if (n + 1) % wrong_every else LOOSE, RIGHT, [60, 10, 90, 48])
+    ]
+    dataset, found = dataset_of(objects, images), candidates_of(rows)
+    state = ImageState.start(found, np.arange(images))
+    strategy = AuditedAgent.freeze(AGENT, state, earlier, 0.9, 0.05, np.random.default_rng(0))
+    transcript = hold_dialogs(strategy, state, annotator_of(dataset, found))
+    correct = matched_iou(transcript.take(transcript.delivered), dataset, 0.7) > 0
+    return strategy, state, correct
+
+
+def test_good_boxes_go_unasked_and_no_object_gets_two():
+    strategy, state, correct = audit(200, wrong_every=100)
+    unasked, certificate = (state.transcript.action == ACCEPT).sum(), strategy.audit.certificate
+    assert unasked == len(certificate.unasked) > 250
+    assert state.transcript.shown.sum() == len(certificate.audited)
+    assert len(correct) == 400
+    assert correct.mean() >= 0.99
+
+
+def test_an_overconfident_model_is_caught_and_every_box_is_then_seen():
+    strategy, state, correct = audit(200, wrong_every=2)
+    assert len(strategy.audit.certificate.audited) > 0
+    assert not (state.transcript.action == ACCEPT).any()
+    assert correct.tolist() == [True] * 400
+    assert strategy.outcomes(state, 0.7).correct.mean() == pytest.approx(0.75)
+
+
+def test_a_small_batch_has_no_audit():
+    strategy, state, _ = audit(10, wrong_every=100)
+    assert len(strategy.audit.population) == 0
+    assert state.transcript.shown.sum() == 20
+
+
+def test_the_first_images_are_one_of_each_kind_and_none_is_lost():
+    kind = np.repeat(np.arange(10), [30, *[5] * 9])
+    order = varied_first(10 * np.eye(10)[kind] + np.random.default_rng(0).random((75, 10)))
+    assert kind[order[0]] == 0
+    assert sorted(kind[order[:10]]) == list(range(10))
+    assert sorted(order) == list(range(75))
