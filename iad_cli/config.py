@@ -20,6 +20,8 @@ from iad_cli.core.errors import IadError, did_you_mean, require_choice
 from iad_cli.core.registry import Registry
 from iad_cli.core.settings import defaults_of
 from iad_cli.detectors.table import DETECTORS
+from iad_cli.experiments.every_object.plan import ImagePlanSettings
+from iad_cli.experiments.every_object.settings import EveryObjectSettings
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.plan import PlanSettings
 from iad_cli.experiments.retraining.settings import RetrainSettings
@@ -35,6 +37,8 @@ CONFIGS: dict[str, Any] = {
     "config": TableSettings,
     "plan": PlanSettings,
     "retrain": RetrainSettings,
+    "every_object": EveryObjectSettings,
+    "image_plan": ImagePlanSettings,
     "propagate": MaskSettings,
     "campaign": BoxCampaignSettings,
     "mask_campaign": MaskCampaignSettings,
@@ -48,7 +52,10 @@ _TEXT_KEYS = (
         for data in ("dataset", "test", "controls")
         for key in ("path", "split", "images")
     ),
-    *(f"detector.{key}" for key in ("path", "name", "names", "model", "classes", "checkpoint")),
+    *(
+        f"detector.{key}"
+        for key in ("path", "name", "names", "model", "query_model", "classes", "checkpoint")
+    ),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
 _STRATEGY_KEYS = ("strategies", "retrain.methods", "campaign.strategy")

@@ -56,7 +56,9 @@ def test_the_config_can_be_shown(iad_ok):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_config_composes_and_survives_being_stored_as_keys(name):
-    settings = load_settings(["plan.pairs=1"] * (name == "plan"), name)
+    needed = {"plan": ["plan.pairs=1"], "every_object": ["dataset.path=x"]}
+    needed["image_plan"] = ["dataset.path=x", "plan.images=1"]
+    settings = load_settings(needed.get(name, []), name)
     assert from_keys(CONFIGS[name], to_keys(settings)) == settings
 
 

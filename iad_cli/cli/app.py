@@ -39,6 +39,7 @@ CONFIGURED_COMMANDS = {
     "train-rl": "Train an IAD-RL agent on each fold.",
     "simulate-dialogs": "Score every strategy, and write results.csv.",
     "plan": "Estimate a job's hours and cost from an annotated pilot, and recommend a strategy.",
+    "every-object": "Box every object, with a detector that learns from the first images.",
     "retrain": "Annotate a dataset while the detector is retrained: the paper's Figure 3.",
     "train-detector": "Train a detector on a dataset's true boxes, and write its checkpoint.",
     "propagate": "Get masks by verifying a few of each cluster, and compare with the baselines.",

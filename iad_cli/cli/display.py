@@ -8,8 +8,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from iad_cli.core.errors import some_of
 from iad_cli.core.progress import stderr
-from iad_cli.core.records import Pairs
+from iad_cli.core.records import Dataset, Pairs
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.settings import ShardSettings
 from iad_cli.reporting.columns import fastest, group_runs
@@ -64,6 +65,12 @@ def show_pairs(dataset: str, pairs: Pairs) -> None:
     say(f"Images: {images:,} ({images - len(np.unique(pairs.image)):,} without an object)")
     say(f"Classes: {len(pairs.classes):,}")
     say(f"Pairs: {len(pairs):,}")
+
+
+def show_objects(dataset: Dataset) -> None:
+    objects, images = np.count_nonzero(~dataset.objects.crowd), len(dataset.images.names)
+    say(f"{dataset.name}: {objects:,} objects in {images:,} images, of {some_of(dataset.classes)}.")
+    warn(dataset.notes)
 
 
 def show_proposals(detection: Detection, alpha: float) -> None:

@@ -11,6 +11,9 @@ from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export import export_dataset
 from iad_cli.detectors.file import FileDetector
+from iad_cli.experiments.every_object.job import ImageJob
+from iad_cli.experiments.every_object.plan import ImagePlanSettings, open_pilot, plan_images
+from iad_cli.experiments.every_object.settings import EveryObjectSettings
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.plan import PlanSettings, make_plan
 from iad_cli.experiments.retraining.settings import RetrainSettings
@@ -18,7 +21,7 @@ from iad_cli.experiments.table.experiment import Experiment
 from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.reporting.plan import write_plan
 from iad_cli.reporting.sheet import Sheet
-from iad_cli.reporting.store import DIALOGS, MASKS, RETRAINING
+from iad_cli.reporting.store import DIALOGS, EVERY_OBJECT, MASKS, RETRAINING
 from iad_cli.simulation.detection_metrics import mean_average_precision
 from iad_cli.simulation.proposal_table import TABLE, write_table
 from iad_cli.storage.files import write_bytes
@@ -80,6 +83,32 @@ def retrain(settings: RetrainSettings, folder: Path) -> None:
     display.say(f"Wrote {folder}")
 
 
+def every_object(settings: EveryObjectSettings, folder: Path) -> None:
+    from iad_cli.experiments.every_object.experiment import run_every_object
+    from iad_cli.reporting.report import write_image_report
+
+    job = ImageJob(settings)
+    display.show_objects(job.dataset)
+    if settings.shard is not None:
+        images = job.encode_shard(settings.shard, settings.shards)
+        display.warn(job.detector.note_encodings("which are left out"))
+        display.say(f"Shard {settings.shard} of {settings.shards} is cached: {images:,} images.")
+        return
+    run = run_every_object(job, settings, folder, display.say)
+    display.warn(job.notes)
+    display.show_sheet(write_image_report([run], [], folder))
+    display.say(f"Wrote {folder}")
+
+
+def plan_every_object(settings: ImagePlanSettings, folder: Path) -> None:
+    pilot = open_pilot(settings)
+    display.show_objects(pilot.dataset)
+    made = plan_images(pilot, settings)
+    display.warn(pilot.notes)
+    display.show_sheet(write_plan(made, folder))
+    display.say(f"Wrote {folder}")
+
+
 def train_detector(settings: RetrainSettings, folder: Path) -> None:
     from iad_cli.experiments.retraining.experiment import Retraining
     from iad_cli.experiments.retraining.held_out import score_detector
@@ -88,8 +117,8 @@ def train_detector(settings: RetrainSettings, folder: Path) -> None:
     dataset, test, training = retraining.dataset, retraining.test, retraining.detector.training
     if training is None:
         raise IadError(
-            f"detector={settings.detector.kind} cannot be trained as it is set. Use light or"
-            " fasterrcnn, with no detector.checkpoint: training starts afresh."
+            f"detector={settings.detector.kind} cannot be trained as it is set. Use fewshot,"
+            " light or fasterrcnn, with no detector.checkpoint: training starts afresh."
         )
     display.warn(dataset.notes)
     checkpoint = training.train(dataset.truth)
@@ -145,6 +174,8 @@ COMMANDS = {
     "simulate-dialogs": Command(partial(run_stage, "simulate-dialogs"), kind=DIALOGS),
     "run": Command(partial(run_stage, "run"), kind=DIALOGS, reports=True),
     "plan": Command(plan, "plan"),
+    "plan-images": Command(plan_every_object, "image_plan"),
+    "every-object": Command(every_object, "every_object", EVERY_OBJECT, reports=True),
     "retrain": Command(retrain, "retrain", RETRAINING, reports=True),
     "train-detector": Command(train_detector, "retrain"),
     "segment": Command(segment, "propagate"),

@@ -30,13 +30,15 @@ from iad_cli.reporting.store import RESULTS, write_sweep
 def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None) -> None:
     """Check every job's settings, so that a slip costs no waiting, and then hand over to Hydra."""
     overrides = [quote_text(argument, sweep) for argument in arguments]
+    if command == "plan" and any(o.startswith("plan.images=") for o in overrides):
+        command = "plan-images"  # that job has other keys
     spec = jobs.COMMANDS[command]
     register_keys(overrides, spec.config)
     configs = {" ".join(job): compose_config(job, spec.config) for job in _expand(overrides, sweep)}
     if show:
         return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
     planned = {job: to_keys(to_settings(config, spec.config)) for job, config in configs.items()}
-    sharded = "segment" if spec.config == "propagate" else "detect"
+    sharded = {"propagate": "segment", "every_object": command}.get(spec.config, "detect")
     if command != sharded and any(job.get("shard") is not None for job in planned.values()):
         raise IadError(f"shard is for `iad {sharded}`. Run `iad {command}` without it afterwards.")
     if not sweep:
@@ -44,7 +46,7 @@ def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None
 
     folder = Path(next(iter(configs.values())).hydra.sweep.dir)
     if spec.kind:
-        write_sweep(folder, spec.kind, planned)
+        write_sweep(folder, spec.kind, {k: s for k, s in planned.items() if s.get("shard") is None})
     try:
         _run_hydra(command, ["--multirun", *overrides, f"hydra.sweep.dir={quoted(str(folder))}"])
     finally:

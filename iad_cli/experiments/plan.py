@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -15,6 +14,7 @@ from iad_cli.core.errors import IadError, require
 from iad_cli.core.randomness import Stream
 from iad_cli.core.settings import Count, Positive, PositiveShare
 from iad_cli.dialogs.questions import Transcript
+from iad_cli.experiments.advice import check_pilot, estimate_row, recommend
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.settings import to_keys
 from iad_cli.experiments.table.featurize import featurize
@@ -28,8 +28,6 @@ from iad_cli.simulation.episodes import Episodes
 from iad_cli.simulation.forecast import forecast
 from iad_cli.strategies.agent_file import write_agent
 from iad_cli.strategies.table import AUTO, DRAW_ALL, FIXED, STRATEGIES, Method, Role
-
-MIN_IMAGES = 20
 
 
 @dataclass
@@ -48,7 +46,10 @@ class PlanSettings(TableSettings):
 
     def __post_init__(self) -> None:
         if self.plan.pairs is None:
-            raise IadError("Give the job's number of image-class pairs, as in plan.pairs=100000.")
+            raise IadError(
+                "Give the job's number of image-class pairs, as in plan.pairs=100000. For a job"
+                " that boxes every object, give its images, as in plan.images=10000."
+            )
         why = "as a plan cannot foresee an audit"
         require(AUTO not in self.listed, "strategies", AUTO, f"another, {why}")
         precision = self.auto_accept.precision
@@ -71,11 +72,7 @@ class Pilot:
     """This is the pilot at one alpha."""
 
     def __init__(self, detection: Detection, settings: PlanSettings) -> None:
-        if (images := len(np.unique(detection.table.pairs.image))) < MIN_IMAGES:
-            raise IadError(
-                f"The pilot has {images} annotated images. A plan needs {MIN_IMAGES} at least,"
-                " and a few hundred to be of much use."
-            )
+        check_pilot(len(np.unique(detection.table.pairs.image)))
         task = make_task(detection, featurize(detection, settings.nms, settings.cache), settings)
         task = replace(task, key=f"pilot-{task.key}", folds=task.folds + 1)
         self.settings, self.task = settings, PilotTask(**vars(task))
@@ -84,42 +81,22 @@ class Pilot:
         self.episodes = {method.name: self._held_out(method) for method in self.methods}
 
     def rows(self) -> Iterator[dict[str, object]]:
-        job = self.settings.plan
+        alpha, rate = self.settings.alpha, self.settings.plan.hourly_rate
         for strategy, episodes in self.episodes.items():
-            hours = self._hours([episodes.seconds])[0].clip(0)
-            rate = np.nan if job.hourly_rate is None else job.hourly_rate
-            yield {
-                "alpha": self.settings.alpha,
-                "strategy": strategy,
+            figures = {
                 "seconds_per_box": episodes.seconds.mean(),
-                **dict(zip(("hours", "hours_low", "hours_high"), hours, strict=True)),
-                **dict(zip(("cost", "cost_low", "cost_high"), hours * rate, strict=True)),
                 "drawn_fraction": episodes.drawn.mean(),
                 "mean_iou": episodes.iou.mean(),
-                "precision": np.mean(episodes.iou >= self.settings.alpha),
+                "precision": np.mean(episodes.iou >= alpha),
             }
+            yield estimate_row(alpha, strategy, self._hours([episodes.seconds]), rate, figures)
 
     def recommend(self) -> Recommendation:
-        """Name the fastest strategy, and what it saves over the best fixed one.
-
-        Both are picked on this pilot, so part of their lead is chance. The intervals therefore
-        are ones that hold for all the candidates at once.
-        """
         names, seconds = list(self.episodes), {s: e.seconds for s, e in self.episodes.items()}
-        best = min(names, key=lambda name: seconds[name].mean())
         baseline = best_fixed(self.task, self.methods, seconds).name
-        if baseline in names and seconds[baseline].mean() <= seconds[best].mean():
-            best = baseline
-        hours = self._hours([seconds[name] for name in names])[names.index(best)].clip(0)
-        saved = np.zeros(3)
-        if best != baseline:
-            fixed = [name for name in seconds if name in FIXED]
-            matches = list(product([name for name in names if name not in FIXED], fixed))
-            leads = self._hours([seconds[slow] - seconds[fast] for fast, slow in matches])
-            saved = leads[matches.index((best, baseline))]
         drawing = self._held_out(self.settings.method("strategies", DRAW_ALL)).seconds
-        figures = np.r_[hours, saved, self._hours([drawing])[0, 0]].tolist()
-        return Recommendation(self.settings.alpha, best, baseline, *figures)
+        fixed = [name for name in seconds if name in FIXED]
+        return recommend(self.settings.alpha, names, seconds, fixed, baseline, drawing, self._hours)
 
     def _held_out(self, method: Method) -> Episodes:
         """Return each pair's dialog with the agent that never saw it."""
@@ -163,4 +140,5 @@ def make_plan(detection: Detection, settings: PlanSettings, folder: Path) -> Job
         },
         rows=pd.DataFrame([row for pilot in pilots.values() for row in pilot.rows()]),
         recommendation=pilot.recommend(),
+        job=f"{settings.plan.pairs:,} boxes",
     )

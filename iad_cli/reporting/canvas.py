@@ -1,9 +1,12 @@
 """All figures share their colours, their style and the way that they are saved."""
 
 import warnings
+from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from iad_cli.simulation.bounds import describe
@@ -13,6 +16,8 @@ from iad_cli.strategies.table import Role
 GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
 PALETTE = (BLUE, RED, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)
 """Colour-blind readers can tell these apart too."""
+
+MAX_PANELS = 24
 
 style = rc_context(
     {
@@ -29,6 +34,16 @@ style = rc_context(
 def colour_of(strategy: str) -> str:
     role = describe(strategy).role
     return GREY if role in (Role.FIXED, Role.BASELINE) else GREEN if role is Role.BOUND else BLUE
+
+
+def make_panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
+    """Return a figure with a panel for each of the first `MAX_PANELS` titles."""
+    titles = titles[:MAX_PANELS]
+    across = 2 if len(titles) == 4 else min(len(titles), 3)
+    down = ceil(len(titles) / across)
+    figure = Figure(figsize=(max(3.6 * across, 5), height * down), layout="constrained")
+    places = enumerate(titles, start=1)
+    return figure, [figure.add_subplot(down, across, n, title=title) for n, title in places]
 
 
 def save(figure: Figure, path: Path) -> None:

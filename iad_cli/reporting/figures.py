@@ -3,23 +3,28 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import cycle
-from math import ceil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.images import read_image
-from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, colour_of, save, style
+from iad_cli.reporting.canvas import (
+    BLUE,
+    GREEN,
+    GREY,
+    PALETTE,
+    RED,
+    colour_of,
+    make_panels,
+    save,
+    style,
+)
 from iad_cli.reporting.columns import Column, strategies_of
 from iad_cli.reporting.runs import Example
-
-MAX_PANELS = 24
 
 
 @style
@@ -27,7 +32,7 @@ def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -
     """Plot seconds a box for each strategy, a panel a column, with the paper's as marks."""
     strategies = strategies_of(columns)
     colours = list(map(colour_of, strategies))
-    figure, panels = _panels(titles, height=3)
+    figure, panels = make_panels(titles, height=3)
     for axes, column in zip(panels, columns, strict=False):
         seconds, deviation, paper = (
             np.array([values.get(strategy, np.nan) for strategy in strategies])
@@ -50,7 +55,7 @@ def plot_seconds(columns: Sequence[Column], titles: Sequence[str], path: Path) -
 @style
 def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
     """Plot how often proposals were accepted against IAD-Prob's probability for them."""
-    figure, panels = _panels(titles, height=3.3)
+    figure, panels = make_panels(titles, height=3.3)
     for axes, column in zip(panels, columns, strict=False):
         bins = pd.concat(column.calibrations)
         sums = bins[["predicted", "accepted"]].mul(bins.proposals, axis=0).groupby(bins.bin).sum()
@@ -69,7 +74,7 @@ def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Pat
 @style
 def plot_learning_curves(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
     """Plot each agent's seconds against the best fixed strategy's, as its training goes on."""
-    figure, panels = _panels(titles, height=3.2)
+    figure, panels = make_panels(titles, height=3.2)
     curves = [column.pooled("curves", ["strategy", "fold", "step"]) for column in columns]
     colours = dict(zip(pd.concat(curves).strategy.unique(), cycle(PALETTE)))
     for axes, rows in zip(panels, curves, strict=False):
@@ -101,7 +106,7 @@ def picture_dialogs(examples: Sequence[Example], title: str, path: Path) -> bool
             shown.append((example, read_image(Path(example.image), np.array(example.size))))
     if not shown:
         return False
-    figure, panels = _panels([_tell(example) for example, _ in shown], height=3.1)
+    figure, panels = make_panels([_tell(example) for example, _ in shown], height=3.1)
     for axes, (example, image) in zip(panels, shown, strict=True):
         image.thumbnail((800, 800))
         axes.imshow(image, extent=(0, example.size[0], example.size[1], 0))
@@ -125,12 +130,3 @@ def _tell(example: Example) -> str:
     steps.append("draw" if example.drawn else f"{len(example.boxes)}: yes")
     plan = f"V{example.planned}D" if example.planned else "D"
     return f"{example.label}, planned as {plan}\n{', '.join(steps)} ({example.seconds:.1f} s)"
-
-
-def _panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes]]:
-    titles = titles[:MAX_PANELS]
-    across = 2 if len(titles) == 4 else min(len(titles), 3)
-    down = ceil(len(titles) / across)
-    figure = Figure(figsize=(max(3.6 * across, 5), height * down), layout="constrained")
-    places = enumerate(titles, start=1)
-    return figure, [figure.add_subplot(down, across, n, title=title) for n, title in places]

@@ -5,9 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
+import pandas as pd
+
 from iad_cli.simulation.annotator_models import ANNOTATORS
 
-NO_EFFECT = ("cache_dir", "dataset.images", "test.images", "shard", "device", "episodes")
+NO_EFFECT = (
+    "cache_dir",
+    "dataset.images",
+    "test.images",
+    "shard",
+    "device",
+    "episodes",
+    "detector.cache_gb",
+)
 _DIGESTED = ("dataset.", "test.", "detector.", "masks.")
 """The files that these keys name are covered by a run's digest of its inputs."""
 _PATHS = ("path", "names", "checkpoint", "masks.features")
@@ -76,6 +86,15 @@ def _varying(settings: list[dict[str, str]], places: Sequence[Place]) -> list[di
         {key: keys[key] for key in sorted(keys) if len(values[scope(key, place)]) > 1}
         for keys, place in zip(settings, places, strict=True)
     ]
+
+
+def latest_rows(
+    tables: Sequence[pd.DataFrame | None], keys: list[str], columns: list[str] | None = None
+) -> pd.DataFrame:
+    """Join the runs' tables, with these `columns`. Of rows with equal `keys`, the last stays."""
+    present = [table for table in tables if table is not None]
+    joined = pd.concat(present) if present else pd.DataFrame(columns=columns)
+    return joined.drop_duplicates(keys, keep="last")
 
 
 def flatten(settings: dict[str, Any], without: tuple[str, ...] = NO_EFFECT) -> dict[str, str]:

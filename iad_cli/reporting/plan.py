@@ -1,5 +1,6 @@
 """A plan's files: plan.json, its table and its plot."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,9 @@ class JobPlan:
     rows: pd.DataFrame
     """There is one for each alpha and strategy."""
     recommendation: Recommendation
+    job: str
+    """This says how large the job is, as in `1,000 boxes`."""
+    assumptions: Sequence[str] = ()
 
     @property
     def advice(self) -> str:
@@ -70,6 +74,7 @@ def write_plan(plan: JobPlan, folder: Path) -> Sheet:
         "format_version": versions.PLAN.version,
         "pilot": plan.pilot,
         "level": LEVEL,
+        "assumptions": list(plan.assumptions),
         "recommendation": {**asdict(plan.recommendation), "text": plan.advice},
         "estimates": plan.rows.replace({np.nan: None}).to_dict("records"),
         "settings": plan.settings,
@@ -77,8 +82,9 @@ def write_plan(plan: JobPlan, folder: Path) -> Sheet:
     write_json(folder / "plan.json", content)
     sheet = _sheet(plan)
     sheet.write(folder / "plan")
-    advice = f"at alpha {plan.recommendation.alpha:g}, use {plan.recommendation.strategy}"
-    plot_plan(plan.rows, plan.settings["plan"], advice, folder / "plan.png")
+    chosen = plan.recommendation
+    title = f"{plan.job}: at alpha {chosen.alpha:g}, use {chosen.strategy}"
+    plot_plan(plan.rows, plan.settings["plan"]["hourly_rate"], title, folder / "plan.png")
     return sheet
 
 
@@ -99,10 +105,11 @@ def _sheet(plan: JobPlan) -> Sheet:
         shown["precision"] = "Precision", ".1%"
     pilot, s = plan.pilot, plan.settings
     notes = [
-        f"{s['plan']['pairs']:,} boxes, judged by {pilot['images']:,} images of {pilot['dataset']}"
+        f"{plan.job}, judged by {pilot['images']:,} images of {pilot['dataset']}"
         f" with the proposals of {pilot['detector']} and a simulated annotator.",
         f"The {LEVEL:.0%} intervals hold if the pilot is a random sample of the job, and if"
         f" verifying takes {s['verify_seconds']:g} s and drawing {s['draw_seconds']:g} s.",
+        *plan.assumptions,
         "The advice picks the pilot's winner, which flatters it. Its intervals allow for that.",
     ]
     if pilot["images"] < FEW_IMAGES:

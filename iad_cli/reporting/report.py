@@ -4,8 +4,10 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from iad_cli.reporting import figures, markup, propagation
+from iad_cli.reporting import every_object, figures, markup, propagation
 from iad_cli.reporting.columns import group_runs
+from iad_cli.reporting.every_object import ImageRun, pool_image_runs, read_image_run
+from iad_cli.reporting.every_object_figures import plot_progress
 from iad_cli.reporting.figure3 import plot_figure3
 from iad_cli.reporting.groups import flatten
 from iad_cli.reporting.propagation_figures import plot_curves, plot_grid
@@ -15,6 +17,7 @@ from iad_cli.reporting.runs import Run, read_run
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import (
     DIALOGS,
+    EVERY_OBJECT,
     KINDS,
     RETRAINING,
     Job,
@@ -45,6 +48,8 @@ def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> lis
             tables.append(
                 write_retrain_report([read_retrain_run(run) for run in found], missing, to)
             )
+        elif kind == EVERY_OBJECT:
+            tables.append(write_image_report([read_image_run(r) for r in found], missing, to))
         else:
             tables.append(write_mask_report([read_propagation_run(r) for r in found], missing, to))
     return tables
@@ -87,6 +92,14 @@ def write_retrain_report(runs: Sequence[RetrainRun], missing: Sequence[str], to:
     sheet = summarise(groups, missing)
     sheet.write(to / "retraining")
     plot_figure3(groups, to / "figure3.png")
+    return sheet
+
+
+def write_image_report(runs: Sequence[ImageRun], missing: Sequence[str], to: Path) -> Sheet:
+    groups = pool_image_runs(runs)
+    sheet = every_object.summarise(groups, missing)
+    sheet.write(to / "every_object")
+    plot_progress(groups, to / "progress.png")
     return sheet
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from iad_cli.core.errors import some_of
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting import paper
-from iad_cli.reporting.groups import Group, group
+from iad_cli.reporting.groups import Group, group, latest_rows
 from iad_cli.reporting.runs import AUDITS
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import RESULTS, RETRAINING, Stored, read_table, write_files
@@ -29,7 +29,7 @@ RESULT_COLUMNS = {
     **dict.fromkeys(("seconds", "seconds_per_box", "drawn_fraction", "mean_iou"), float),
     **dict.fromkeys(DIALOG_SHARES, float),
 }
-_SCORE_COLUMNS = {"boxes": str, "seed": int, "test_set": str, "test_images": int, "map": float}
+SCORE_COLUMNS = {"boxes": str, "seed": int, "test_set": str, "test_images": int, "map": float}
 _QUALITY_COLUMNS = {
     "method": str,
     "seed": int,
@@ -79,7 +79,7 @@ def read_retrain_run(stored: Stored) -> RetrainRun:
     folder = stored.folder
     quality, scores = (
         read_table(folder / name, columns) if (folder / name).exists() else None
-        for name, columns in ((QUALITY, _QUALITY_COLUMNS), (SCORES, _SCORE_COLUMNS))
+        for name, columns in ((QUALITY, _QUALITY_COLUMNS), (SCORES, SCORE_COLUMNS))
     )
     results = read_table(folder / RESULTS, RESULT_COLUMNS)
     settings, inputs, dataset = stored.get("settings", "inputs", "dataset")
@@ -115,17 +115,12 @@ def _pool(alike: Group[RetrainRun]) -> Pooled:
     return Pooled(
         ", ".join([*alike.place, *alike.phrases]),
         pd.concat(latest.values()),
-        _join([run.quality for run in alike.runs], list(_QUALITY_COLUMNS)),
-        _join([run.scores for run in alike.runs], list(_SCORE_COLUMNS)),
+        latest_rows(
+            [run.quality for run in alike.runs], ["method", "seed"], list(_QUALITY_COLUMNS)
+        ),
+        latest_rows([run.scores for run in alike.runs], ["boxes", "seed"], list(SCORE_COLUMNS)),
         stated == paper.RETRAINING_SETTING,
     )
-
-
-def _join(tables: Sequence[pd.DataFrame | None], columns: list[str]) -> pd.DataFrame:
-    """Of rows that agree in the first two `columns`, keep the latest."""
-    present = [table for table in tables if table is not None]
-    joined = pd.concat(present) if present else pd.DataFrame(columns=columns)
-    return joined.drop_duplicates(columns[:2], keep="last")
 
 
 def summarise(groups: Sequence[Pooled], missing: Sequence[str]) -> Sheet:

@@ -18,7 +18,7 @@ from iad_cli.datasets.source import read_text
 from iad_cli.storage import versions
 from iad_cli.storage.files import atomic, json_text, write_json
 
-DIALOGS, RETRAINING, MASKS = KINDS = "dialogs", "retraining", "propagation"
+KINDS = DIALOGS, RETRAINING, MASKS, EVERY_OBJECT = tuple(versions.RUNS)
 RESULTS, RECORD, SWEEP = "results.csv", "run.json", "sweep.json"
 
 _LIBRARIES = ("numpy", "scikit-learn", "torch", "torchvision", "transformers", "hydra-core")

@@ -54,5 +54,10 @@ POOL = StoredFormat()
 EPISODES = StoredFormat()
 PLAN = StoredFormat()
 SWEEP = StoredFormat()
-RUNS = {"dialogs": StoredFormat(), "retraining": StoredFormat(), "propagation": StoredFormat()}
+RUNS = {
+    "dialogs": StoredFormat(),
+    "retraining": StoredFormat(),
+    "propagation": StoredFormat(),
+    "every-object": StoredFormat(),
+}
 """These are the formats of run.json and the tables beside it, by the run's kind."""

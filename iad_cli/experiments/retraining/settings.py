@@ -47,7 +47,7 @@ class RetrainSettings(BoxSettings):
             require(not detector.classes, "detector.classes", detector.classes, f"unset, {why}")
             require(later is None, "retrain.switch_to", later, f"unset, {why}")
         if later is not None:
-            valid = "a trainable detector, light or fasterrcnn"
+            valid = "a trainable detector: fewshot, light or fasterrcnn"
             require(self.trainable, "retrain.switch_to", later, valid)
 
     @property

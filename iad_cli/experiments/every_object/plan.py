@@ -1,0 +1,97 @@
+"""`iad plan` for every object: a job's hours, judged by a pilot whose objects are all boxed."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+import numpy as np
+import pandas as pd
+from annotated_types import Interval
+
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import require
+from iad_cli.core.randomness import Stream
+from iad_cli.core.settings import Count, Positive
+from iad_cli.experiments.advice import check_pilot, estimate_row, recommend
+from iad_cli.experiments.detect import open_dataset
+from iad_cli.experiments.every_object.job import ImageJob
+from iad_cli.experiments.every_object.settings import ImageJobSettings
+from iad_cli.experiments.settings import to_keys
+from iad_cli.reporting.every_object import DRAW_ALL, IAD, PRE_LABEL
+from iad_cli.reporting.plan import JobPlan
+from iad_cli.simulation.forecast import forecast
+from iad_cli.simulation.object_metrics import matched_iou
+
+
+@dataclass
+class ImageCountSettings:
+    images: Annotated[int, Interval(ge=1, le=10**12)] = 1
+    """So many images are to be annotated, without the pilot's."""
+    hourly_rate: Positive | None = None
+    pilot_images: Count | None = None
+    """Only so many random images of the dataset are taken as the pilot."""
+
+
+@dataclass(kw_only=True)
+class ImagePlanSettings(ImageJobSettings):
+    plan: ImageCountSettings = field(default_factory=ImageCountSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        valid = (
+            f"{DRAW_ALL}, {PRE_LABEL} or {IAD}, as a plan foresees no audit and has no hindsight"
+        )
+        for name in self.methods:
+            require(name in (DRAW_ALL, PRE_LABEL, IAD), "methods", name, valid)
+
+
+def open_pilot(settings: ImagePlanSettings) -> ImageJob:
+    dataset = open_dataset(settings.dataset, settings.cache)
+    assert dataset
+    images = Stream.PILOT.generator(settings.seed).permutation(len(dataset.images.names))
+    chosen = np.sort(images[: settings.plan.pilot_images])
+    check_pilot(len(chosen))
+    return ImageJob(settings, dataset.take_images(chosen))
+
+
+def plan_images(pilot: ImageJob, settings: ImagePlanSettings) -> JobPlan:
+    """Judge each method by the pilot's second half, when its detector has learnt from the first."""
+    s, dataset, late = settings, pilot.dataset, np.sort(pilot.order[len(pilot.order) // 2 :])
+    objects = max(np.isin(dataset.objects.image[~dataset.objects.crowd], late).sum(), 1)
+
+    def hours(seconds: list[Floats]) -> Floats:
+        generator, count = Stream.INTERVALS.generator(s.seed), s.plan.images
+        return forecast(np.array(seconds), late, count, generator) * count / 3600
+
+    seconds, rows = {}, []
+    for method in s.methods:
+        seconds[method] = _seconds_an_image(pilot, method, late)
+        steps = pilot.annotation(method).transcript
+        boxed = steps.take(steps.delivered & np.isin(steps.dialog, late))
+        overlap = matched_iou(boxed, dataset, s.alpha)
+        figures = {
+            "seconds_per_box": seconds[method].sum() / objects,
+            "drawn_fraction": boxed.drawn.sum() / objects,
+            "mean_iou": overlap.sum() / max(np.count_nonzero(overlap), 1),
+            "precision": np.mean(overlap > 0) if len(overlap) else 1,
+        }
+        rows.append(
+            estimate_row(s.alpha, method, hours([seconds[method]]), s.plan.hourly_rate, figures)
+        )
+
+    drawing = _seconds_an_image(pilot, DRAW_ALL, late)
+    simple = {DRAW_ALL: drawing} | {m: seconds[m] for m in seconds if m != IAD}
+    baseline = min(simple, key=lambda method: simple[method].mean())
+    chosen = recommend(s.alpha, s.methods, simple | seconds, list(simple), baseline, drawing, hours)
+    about = {"dataset": dataset.name, "detector": s.detector.kind, "images": len(pilot.order)}
+    assumption = (
+        f"Each method goes on at the pace of the pilot's last {len(late):,} images: no further"
+        " learning is assumed. A detector that goes on learning makes the job shorter."
+    )
+    return JobPlan(
+        to_keys(s), about, pd.DataFrame(rows), chosen, f"{s.plan.images:,} images", [assumption]
+    )
+
+
+def _seconds_an_image(pilot: ImageJob, method: str, images: Ints) -> Floats:
+    steps = pilot.annotation(method).transcript
+    return np.bincount(steps.dialog, steps.seconds)[images].astype(float)

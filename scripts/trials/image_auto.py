@@ -1,0 +1,57 @@
+"""Count IAD-Auto's false certificates over seeded audits of whole images.
+
+    .venv/bin/python -m scripts.trials.image_auto
+
+The boxes are generated, so that their true precision can be set at the target or just below it,
+where an audit is likeliest to err. The model is overconfident: it is sure of every box, and all
+its earlier ones were right. Each job is one batch, whose audit therefore takes the whole risk.
+"""
+
+import numpy as np
+
+from iad_cli.core.records import Dataset, Images, Objects
+from iad_cli.dialogs.candidates import Candidates
+from iad_cli.dialogs.engine import hold_dialogs
+from iad_cli.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.dialogs.questions import ACCEPT
+from iad_cli.schedules.image_learner import ImageLearner
+from iad_cli.simulation.annotator_models import AnnotatorModel
+from iad_cli.simulation.image_annotator import ImageAnnotator
+from iad_cli.strategies.images.auto import Outcomes
+
+PRECISION, ALPHA, TRIALS, IMAGES, OBJECTS = 0.9, 0.5, 250, 200, 4
+TRUE_PRECISIONS = 0.8, 0.87, 0.895, 0.95
+COSTS = ImageCosts(1.8, 7, 1.8)
+
+
+def unasked_correct(true_precision: float, seed: int) -> np.ndarray:
+    """Play a job, and tell which of its unasked boxes are correct."""
+    image, place = np.divmod(np.arange(IMAGES * OBJECTS), OBJECTS)
+    boxes = np.array([0.0, 0, 20, 20]) + 25 * place[:, None] * [1, 0, 1, 0]
+    labels, no = np.zeros_like(image), np.zeros(len(image), dtype=bool)
+    images = Images([f"{n}.jpg" for n in range(IMAGES)], np.full((IMAGES, 2), 100.0))
+    dataset = Dataset("generated", images, ["object"], Objects(image, labels, boxes, no, no))
+
+    correct = np.random.default_rng(seed).permutation(len(image)) < true_precision * len(image)
+    proposed = boxes + ~correct[:, None] * [0, 0, 0, 30]
+    found = vars(Candidates.of_start(0, proposed, labels, np.full(len(image), 0.999)))
+    state = ImageState.start(Candidates(**found | {"image": image}), np.arange(IMAGES))
+
+    flawless = Outcomes(np.ones(500), np.ones(500, dtype=bool))
+    learner = ImageLearner(ALPHA, COSTS, seed, PRECISION, outcomes=[flawless])
+    annotator = ImageAnnotator(dataset, AnnotatorModel(), ALPHA, COSTS, seed)
+    hold_dialogs(learner.strategy_for(state, 0, 1), state, annotator.about(state.candidates))
+    return correct[state.transcript.proposal[state.transcript.action == ACCEPT]]
+
+
+def main() -> None:
+    print("true precision, audits, certificates, false ones")
+    for number, true_precision in enumerate(TRUE_PRECISIONS):
+        seeds = range(number * TRIALS, (number + 1) * TRIALS)
+        given = [found for seed in seeds if len(found := unasked_correct(true_precision, seed))]
+        false = sum(found.mean() < PRECISION for found in given)
+        print(true_precision, TRIALS, len(given), false, sep=", ", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,210 @@
+"""`iad every-object` from pixels. Most tests use generated blocks and a tiny random backbone."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from iad_cli import IadError, load_dataset
+from iad_cli.config import load_settings
+from iad_cli.experiments.every_object.job import ImageJob
+from iad_cli.schedules.whole_images import batch_sizes
+from tests.generated import copy_sample, experiment, write, write_shapes
+
+IMAGES, OBJECTS = 21, 54
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("every-object")
+    write_shapes(folder / "shapes", IMAGES)
+    write_shapes(folder / "others", 6, seed=1)
+    return folder
+
+
+@pytest.fixture
+def tiny(root, tiny_dinov2):
+    """The tests share a cache, and so the detectors that they train."""
+    model = f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=3"
+    return [f"cache_dir={root / 'cache'}", *model]
+
+
+@pytest.fixture
+def shapes(root, tiny):
+    return [f"dataset.path={root / 'shapes/truth.json'}", *tiny]
+
+
+def job_of(*overrides):
+    return ImageJob(load_settings(overrides, "every_object"))
+
+
+def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
+    test = root / "others/truth.json"
+    printed = iad_ok("every-object", *shapes, "auto_accept.precision=0.9", "hydra.run.dir=run")
+    results = pd.read_csv("run/results.csv")
+    assert ",".join(results) == (
+        "dataset,method,seed,alpha,images,objects,seconds,seconds_per_object,verifications,"
+        "relabelled,drawn,unasked,precision,recall"
+    )
+    rows = results.set_index("method")
+    methods = ["draw-all", "pre-label", "pre-label best", "IAD", "IAD-Auto", "lower bound"]
+    assert list(rows.index) == methods
+    checks = rows.verifications + rows.relabelled + IMAGES
+    assert np.allclose(rows.seconds, 1.8 * checks + 7 * rows.drawn)
+    assert (rows[["precision", "recall"]] == 1).all(axis=None)
+    assert rows.drawn["draw-all"] == OBJECTS
+    assert rows.seconds["lower bound"] <= rows.seconds["IAD"] < 0.75 * rows.seconds["draw-all"]
+    assert rows.seconds["pre-label best"] <= rows.seconds["pre-label"]
+    assert rows.loc["IAD-Auto"].equals(rows.loc["IAD"].rename("IAD-Auto"))
+    assert "No batch had enough sure boxes" in " ".join(printed.split())
+
+    delivered = json.loads(Path("run/boxes/IAD.json").read_text())
+    sources = pd.Series([box["source"] for box in delivered["annotations"]])
+    assert (len(sources), (sources == "drawn").sum()) == (OBJECTS, rows.drawn["IAD"])
+    assert len(delivered["images"]) == IMAGES  # the empty ones too
+    assert "never seen" in [category["name"] for category in delivered["categories"]]
+    batches = pd.read_csv("run/batches.csv").groupby("method").seconds.sum()
+    assert np.allclose(batches[methods], rows.seconds)
+    assert Path("run/progress.png").stat().st_size
+    assert Path("run/examples.jpg").stat().st_size
+
+    trained = "detector=fewshot", "detector.checkpoint=run/detector.safetensors"
+    table = experiment(f"dataset.path={test}", *trained).detection.table
+    assert table.first_accepted(0.5).mean() > 0.8
+    warm = job_of(f"dataset.path={test}", *shapes[1:], trained[1]).annotation("IAD")
+    assert warm.transcripts[0].accepted.any()
+
+
+def test_the_truth_of_later_images_changes_no_earlier_question(shapes, root, tmp_path):
+    first = job_of(*shapes).annotation("IAD")
+    seen, content = np.concatenate(first.images[:6]), load_dataset(root / "shapes/truth.json")
+    coco = json.loads((root / "shapes/truth.json").read_text())
+    for box in coco["annotations"]:
+        if box["image_id"] not in seen:
+            box["bbox"], box["category_id"] = [1, 1, 3, 4], 2
+    changed = write(tmp_path / "changed.json", json.dumps(coco))
+    fresh = f"dataset.images={root / 'shapes'}", f"cache_dir={tmp_path / 'cache'}"
+    second = job_of(f"dataset.path={changed}", *shapes[2:], *fresh).annotation("IAD")
+
+    assert len(content.to_frame()) == OBJECTS
+    assert any(transcript.shown.any() for transcript in first.transcripts[:6])
+    np.testing.assert_equal(second.images, first.images)
+    np.testing.assert_equal(*([vars(t) for t in w.transcripts[:6]] for w in (first, second)))
+    # The next batch opens with the same questions, and only then do the answers part.
+    ours, theirs = (
+        t.take(np.unique(t.dialog, return_index=True)[1])
+        for t in (first.transcripts[6], second.transcripts[6])
+    )
+    np.testing.assert_equal(theirs.boxes[theirs.shown], ours.boxes[ours.shown])
+    assert ours.accepted.any()
+    assert not theirs.accepted.any()
+
+
+def test_a_job_of_three_images_with_one_unreadable(iad_ok, tiny, tmp_path):
+    truth = write_shapes(tmp_path / "three", 3)
+    (tmp_path / "three/001.png").write_bytes(b"not a picture")
+    printed = iad_ok("every-object", f"dataset.path={truth}", *tiny, "hydra.run.dir=run")
+    assert "whose objects are all drawn: 1. 001.png" in " ".join(printed.split())
+    results = pd.read_csv("run/results.csv")
+    assert (results.recall == 1).all()
+    assert (results.drawn >= 6).all()
+
+
+def test_a_sweep_with_a_noisy_annotator_is_pooled(iad_ok, tiny, root):
+    data = f"dataset.path={root / 'others/truth.json'}", "methods=[draw-all,IAD]"
+    iad_ok("every-object", "-m", *data, *tiny, "annotator=noisy", "seed=0,1", "hydra.sweep.dir=all")
+    runs = pd.concat(map(pd.read_csv, Path("all").glob("*/results.csv")))
+    summary = pd.read_csv("all/every_object.csv").set_index("method")
+    means = runs.groupby("method").seconds_per_object.mean()
+    assert np.allclose(summary.seconds_per_object, means[summary.index], atol=0.001)
+    assert runs[runs.method == "draw-all"].seconds.nunique() == 2
+
+
+def test_the_users_detections_are_asked_about_from_the_first_image(root, dinov2, detr, tmp_path):
+    truth = write_shapes(tmp_path / "one", 1)
+    boxes = json.loads(truth.read_text())["annotations"]
+    found = write(tmp_path / "found.json", json.dumps([box | {"score": 0.9} for box in boxes]))
+    job = job_of(f"dataset.path={truth}", "detector=file", f"detector.path={found}")
+    assert job.annotation("IAD").transcript.seconds.sum() == pytest.approx(4 * 1.8)
+
+
+def test_small_objects_in_large_photos_are_found_in_tiles(tiny, tmp_path):
+    truth = write_shapes(tmp_path / "large", 5, size=(1800, 300), side=(12, 16))
+    job = job_of(f"dataset.path={truth}", *tiny, "detector.effort=8")
+    assert job.annotation("IAD").transcripts[-1].accepted.mean() > 0.3
+
+
+def test_shards_fill_the_cache_and_it_keeps_to_its_bound(iad_ok, tiny, root, tmp_path):
+    data = f"dataset.path={root / 'others/truth.json'}", *tiny[1:]
+    for shard in (0, 1):
+        iad_ok("every-object", *data, "shards=2", f"shard={shard}")
+    stored = list((tmp_path / "cache/encodings").glob("*/*.safetensors"))
+    assert len(stored) == 6
+
+    limit = 2.5 * stored[0].stat().st_size / 1e9
+    iad_ok("every-object", *data, "methods=[IAD]", "hydra.run.dir=whole")
+    shutil.rmtree(tmp_path / "cache")
+    printed = iad_ok(
+        "every-object",
+        *data,
+        "methods=[IAD]",
+        f"detector.cache_gb={limit}",
+        "hydra.run.dir=bounded",
+    )
+    assert len(list((tmp_path / "cache/encodings").glob("*/*.safetensors"))) == 2
+    assert "computed and not kept" in " ".join(printed.split())
+    assert Path("bounded/results.csv").read_text() == Path("whole/results.csv").read_text()
+
+
+def test_a_test_set_scores_the_detector_of_each_set_of_boxes(iad_ok, tiny, root, tmp_path):
+    data = f"dataset.path={root / 'others/truth.json'}", "methods=[IAD]"
+    test = write_shapes(tmp_path / "test", 4, seed=2)
+    iad_ok("every-object", *data, *tiny, f"test.path={test}", "hydra.run.dir=run")
+    scores = pd.read_csv("run/map.csv").set_index("boxes")["map"]
+    assert list(scores.index) == ["IAD", "true boxes"]
+    assert scores.min() > 0.5
+
+
+def test_a_plan_scales_the_pilots_second_half(iad_ok, shapes):
+    printed = iad_ok(
+        "plan", *shapes, "plan.images=3600", "plan.hourly_rate=10", "hydra.run.dir=plan"
+    )
+    assert "no further learning is assumed" in " ".join(printed.split())
+    plan = json.loads(Path("plan/plan.json").read_text())
+    rows = pd.DataFrame(plan["estimates"]).set_index("strategy")
+    job = job_of(*shapes)
+    late = job.order[IMAGES // 2 :]
+    seconds = 1.8 + 7 * np.isin(job.dataset.objects.image, late).sum() / len(late)
+    assert rows.hours["draw-all"] == pytest.approx(seconds)
+    assert ((rows.hours_low <= rows.hours) & (rows.hours <= rows.hours_high)).all()
+    assert np.allclose(rows.cost, 10 * rows.hours)
+    assert plan["recommendation"]["hours"] < 0.6 * seconds
+
+
+def test_pretrained_boxes_serve_from_the_second_real_photo(voc2007, dinov2, detr, tmp_path):
+    work = job_of(f"dataset.path={copy_sample(voc2007, tmp_path / 'data', 5)}").annotation("IAD")
+    assert work.transcript.accepted.sum() >= 2
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("dataset.path=null", "needs images and their true boxes"),
+        ("methods=[IAD,guess]", "draw-all"),
+        ("methods=[IAD-Auto]", "auto_accept.precision"),
+        ("detector=weak", "starts from class names alone"),
+        ("scan_seconds=-1", "scan_seconds"),
+    ],
+)
+def test_bad_settings_are_refused(override, message):
+    with pytest.raises(IadError, match=message):
+        load_settings(["dataset.path=x", override], "every_object")
+
+
+def test_refits_are_frequent_at_first_and_do_not_depend_on_the_jobs_size():
+    assert batch_sizes(12) == [1, 1, 1, 2, 3, 4]
+    assert batch_sizes(100_000)[:12] == batch_sizes(1000)[:12]
+    assert (sum(batch_sizes(100_000)), max(batch_sizes(100_000))) == (100_000, 1000)
