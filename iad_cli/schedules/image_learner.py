@@ -13,7 +13,7 @@ from iad_cli.strategies.auto import RISK, size_audit
 from iad_cli.strategies.images.agent import AnsweredCandidates, ImageAgent
 from iad_cli.strategies.images.auto import AuditedAgent, Outcomes
 
-REMEMBERED, GUIDING = 6, 2
+REMEMBERED, GUIDING = 6, 3
 """The agent learns from so many of the last batches, and so many guide an audit's design."""
 WORTH_A_BATCH = 0.15
 """The detector stops learning for an audit that promises to spare this share of the sure boxes."""
@@ -43,9 +43,9 @@ class ImageLearner:
         if self.precision is None or not self.outcomes:
             return False
         known = Outcomes.join(self.outcomes)
-        chance = np.resize(known.chance, len(known.chance) * images // sum(self.sizes))
-        *_, unasked = size_audit(chance, known.chance, known.correct, self.precision, self.risk)
-        return unasked > max(WORTH_A_BATCH * len(chance), 1)
+        rank = np.linspace(0, 1, len(known.rank) * images // sum(self.sizes))
+        *_, unasked = size_audit(rank, known.rank, known.correct, self.precision, self.risk)
+        return unasked > max(WORTH_A_BATCH * len(rank), 1)
 
     def strategy_for(self, state: ImageState, number: int, share: float) -> Chooser[ImageState]:
         """Return the strategy for the batch with this `number`, which is open in `state`.

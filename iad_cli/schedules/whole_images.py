@@ -23,7 +23,7 @@ GROWTH, MAX_BATCH = 0.5, 1000
 NEW_BOXES, IMAGES_LEFT = 0.25, 0.1
 """A refit waits until the boxes have grown by this share. It is left out near the job's end, when
 the images that are left are less than this share of the finished ones."""
-LAST_BATCH = 4
+LAST_BATCH = 5
 """A method may take all the images left at once, if they are at most so many times the finished."""
 
 
@@ -53,11 +53,11 @@ def annotate_images(
 ) -> Iterator[ImageBatch]:
     """Yield each batch's dialogs. The detector stays as it is within a batch."""
     upcoming, done = track(order.tolist(), title), 0
-    for number, size in enumerate(batch_sizes(len(order))):
+    for number, usual in enumerate(batch_sizes(len(order))):
         if not (left := len(order) - done):
             break
-        if left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left):
-            size = left
+        is_last = left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left)
+        size = left if is_last else usual
         has_grown = detector.boxes_known > (1 + NEW_BOXES) * detector.boxes_learnt
         if has_grown and left >= IMAGES_LEFT * done:
             detector.refit()

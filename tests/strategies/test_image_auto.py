@@ -6,10 +6,11 @@ import pytest
 from iad_cli.dialogs.engine import hold_dialogs
 from iad_cli.dialogs.image_state import ImageState
 from iad_cli.dialogs.questions import ACCEPT
+from iad_cli.schedules.image_learner import ImageLearner
 from iad_cli.simulation.object_metrics import matched_iou
 from iad_cli.strategies.images.auto import AuditedAgent, Outcomes
 from iad_cli.strategies.images.order import varied_first
-from tests.dialogs.test_image_dialogs import AGENT, CAT, LEFT, LOOSE, RIGHT, annotator_of
+from tests.dialogs.test_image_dialogs import AGENT, CAT, COSTS, LEFT, LOOSE, RIGHT, annotator_of
 from tests.generated import candidates_of, dataset_of
 
 FLAWLESS = Outcomes(np.ones(300), np.ones(300, dtype=bool))
@@ -60,3 +61,19 @@ def test_the_first_images_are_one_of_each_kind_and_none_is_lost():
     assert kind[order[0]] == 0
     assert sorted(kind[order[:10]]) == list(range(10))
     assert sorted(order) == list(range(75))
+
+
+def test_a_jobs_audits_share_its_risk_and_a_batch_without_one_spends_none():
+    learner, risks = ImageLearner(0.7, COSTS, 0, 0.9), []
+    assert not learner.wants_one_batch(500)
+    for number, (images, share) in enumerate([(100, 0.1), (300, 0.5), (300, 1)]):
+        dataset = dataset_of([(n, CAT, LEFT) for n in range(images)], images)
+        found = candidates_of([(n, CAT, LEFT, 0.99) for n in range(images)])
+        state = ImageState.start(found, np.arange(images))
+        strategy = learner.strategy_for(state, number, share)
+        hold_dialogs(strategy, state, annotator_of(dataset, found))
+        learner.observe(strategy, state)
+        risks.append((1 - strategy.audit.confidence) * bool(len(strategy.audit.population)))
+        if number == 0:
+            assert (learner.wants_one_batch(500), learner.wants_one_batch(20)) == (True, False)
+    assert risks == pytest.approx([0, 0.025, 0.025])

@@ -21,9 +21,9 @@ APART = 0.3
 
 @dataclass(frozen=True)
 class Outcomes(Columns):
-    """Earlier sure boxes had this (N,) `chance` of being right, and were (N,) `correct` or not."""
+    """Earlier sure boxes had this (N,) `rank` in their batch, and were (N,) `correct` or not."""
 
-    chance: Floats
+    rank: Floats
     correct: Bools
 
 
@@ -36,13 +36,14 @@ class AuditedAgent:
 
     Attributes:
         sure: These candidates were fit for the population.
-        chance: This is each one's chance of a yes for its class.
+        rank: This is each one's place among them, up to 1 for the likeliest. Unlike the agent's
+            chances, it means much the same in every batch.
     """
 
     agent: ImageAgent
     audit: Audit
     sure: Ints
-    chance: Floats
+    rank: Floats
 
     @classmethod
     def freeze(
@@ -63,8 +64,9 @@ class AuditedAgent:
             suppress_boxes(offsets_from_owners(found.image[rows], 0), found.boxes[rows], APART)
         ]
         known = Outcomes.join([Outcomes(np.zeros(0), np.zeros(0, dtype=bool)), *earlier])
-        rules = known.chance, known.correct, precision, risk, generator
-        return cls(agent, design_audit(sure, chance[sure], *rules), sure, chance[sure])
+        rank = (chance[sure].argsort(kind="stable").argsort() + 1) / len(sure)
+        rules = known.rank, known.correct, precision, risk, generator
+        return cls(agent, design_audit(sure, rank, *rules), sure, rank)
 
     def choose(self, state: ImageState) -> Questions:
         audit, image = self.audit, state.candidates.image
@@ -97,4 +99,4 @@ class AuditedAgent:
             rows[is_unasked] = np.resize(
                 rows[np.isin(self.sure, certificate.audited)], is_unasked.sum()
             )
-        return Outcomes(self.chance, correct).take(rows)
+        return Outcomes(self.rank, correct).take(rows)
