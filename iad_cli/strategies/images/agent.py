@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, logit
 
 from iad_cli.core.arrays import Bools, Columns, Floats
 from iad_cli.core.boxes import area
@@ -60,13 +59,15 @@ class ImageAgent:
     @classmethod
     def fit(cls, batches: Sequence[AnsweredCandidates], alpha: float, costs: Costs) -> "ImageAgent":
         """Move the weights from a prior that trusts the detector, as far as the answers show."""
+        from scipy.optimize import minimize
+        from scipy.special import expit
+
         prior = prior_weights(alpha)
         weights = prior.copy()
         if batches:
             answered = AnsweredCandidates.join(batches)
             ages = np.repeat(np.arange(len(batches))[::-1], [len(b.accepted) for b in batches])
             x, y, count = answered.features, answered.accepted, MEMORY**ages
-            from scipy.optimize import minimize
 
             def loss(weights: Floats) -> tuple[Floats, Floats]:
                 logits, moved = x @ weights, weights - prior
@@ -79,6 +80,8 @@ class ImageAgent:
 
     def chance(self, candidates: Candidates, context: Context) -> Floats:
         """Return each candidate's chance of being accepted, as its own class or as another."""
+        from scipy.special import expit
+
         return expit(describe(candidates, context) @ self.weights)
 
     def choose(self, state: ImageState) -> Questions:
@@ -95,6 +98,8 @@ def _ramp(values: Floats, low: float, high: float) -> Floats:
 
 def describe(candidates: Candidates, context: Context) -> Floats:
     """Return the (N, F) features. Each source has its own weights for the detector's scores."""
+    from scipy.special import logit
+
     c, sizes = candidates, np.log(area(candidates.boxes)) / 4 - 2
     loose, tight, strength = logit(np.stack([*c.fit.T, c.strength]).clip(0.002, 0.998))
     scores = [
