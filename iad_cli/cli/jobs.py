@@ -104,6 +104,7 @@ def plan_every_object(settings: ImagePlanSettings, folder: Path) -> None:
     pilot = open_pilot(settings)
     display.show_objects(pilot.dataset)
     made = plan_images(pilot, settings)
+    pilot.save_detector(folder)
     display.warn(pilot.notes)
     display.show_sheet(write_plan(made, folder))
     display.say(f"Wrote {folder}")

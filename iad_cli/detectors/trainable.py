@@ -83,9 +83,10 @@ class TrainableDetector(PixelDetector):
 
     def propose(self) -> Detected:
         detected = super().propose()
-        return replace(detected, notes=(*detected.notes, *self._note_training_images()))
+        return replace(detected, notes=(*detected.notes, *self.note_training_images()))
 
-    def _note_training_images(self) -> list[str]:
+    def note_training_images(self) -> list[str]:
+        """Return a warning if the checkpoint has learnt from some of the request's images."""
         if self.checkpoint is None:
             return []
         file, known = Path(self.settings.checkpoint).name, self.checkpoint.training_images

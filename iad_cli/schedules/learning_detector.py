@@ -18,6 +18,9 @@ from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.image_state import ImageTranscript
 from iad_cli.storage.files import digest
 
+WARM_IMAGES = 25
+"""A checkpoint that knows every class is left as it is until so many images are finished."""
+
 
 class StartingBoxes:
     """These are another detector's boxes for the job's images, such as those of the user's file."""
@@ -43,14 +46,14 @@ class LearningDetector:
     """It receives no box but those that were paid for.
 
     Attributes:
-        boxes_known: So many boxes have been delivered on images that can be read.
-        boxes_learnt: So many of them were known at the last refit.
-        checkpoint: This is the last refit's file.
+        checkpoint: This is the file of the last refit, or of the network that it started from.
     """
 
     def __init__(self, detector: FewShotDetector, start: StartingBoxes | None, seed: int) -> None:
-        self.boxes_known = self.boxes_learnt = 0
-        self.checkpoint: Path | None = None
+        self._boxes_known = self._boxes_learnt = 0
+        given = detector.settings.checkpoint
+        self.checkpoint = Path(given).expanduser() if given else None
+        self._patience = WARM_IMAGES if given and (detector.labels >= 0).all() else 0
         self._detector, self._start, self._seed = detector, start, seed
         self._annotated: list[AnnotatedImage] = []
         self._learnt = detector.resume()
@@ -67,30 +70,29 @@ class LearningDetector:
 
     def observe(self, images: Ints, transcript: ImageTranscript) -> None:
         """Take in the dialogs of some finished `images`, which are in rising order."""
-        boxed = transcript.take(transcript.delivered)
-        for image, rows in zip(
-            images.tolist(),
-            rows_by_group(images.searchsorted(boxed.dialog), len(images)),
-            strict=True,
-        ):
+        boxed, sizes = transcript.take(transcript.delivered), self._detector.images.sizes
+        groups = rows_by_group(images.searchsorted(boxed.dialog), len(images))
+        for image, rows in zip(images.tolist(), groups, strict=True):
             if image not in self._detector.encodings.faults:
-                fractions: Floats = boxed.boxes[rows] / np.tile(
-                    self._detector.images.sizes[image], 2
-                )
+                fractions: Floats = boxed.boxes[rows] / np.tile(sizes[image], 2)
                 found = fractions, boxed.labels[rows], boxed.drawn[rows]
                 self._annotated.append(AnnotatedImage(image, *found))
                 self._key = digest(self._key, image, *found)
-                self.boxes_known += len(rows)
+                self._boxes_known += len(rows)
 
     def finish(self) -> Path | None:
         """Return the checkpoint of a detector that has learnt from all the boxes, if any came."""
-        if self.boxes_known > self.boxes_learnt:
-            self.refit()
+        self.refit(0)
         return self.checkpoint
 
-    def refit(self) -> None:
-        """Go on training, on all the finished images."""
+    def refit(self, growth: float) -> None:
+        """Go on training on all the finished images, if the boxes have grown by this share."""
         detector, annotated = self._detector, self._annotated
+        if (
+            self._boxes_known <= (1 + growth) * self._boxes_learnt
+            or len(annotated) < self._patience
+        ):
+            return
 
         def build(folder: Path) -> None:
             from iad_cli.detectors.hardware import seeded
@@ -101,15 +103,11 @@ class LearningDetector:
             images = np.array([each.image for each in annotated])
             detector.write(learnt.to_tensors(), images, folder / CHECKPOINT)
 
-        about = f"{detector.name}: {self.boxes_known:,} boxes in {len(annotated):,} images"
-        entry = detector.cache.fetch(
-            "train-detector", [self._key, detector.pairs.classes], about, build
-        )
-        self.checkpoint, self._key, self.boxes_learnt = (
-            entry / CHECKPOINT,
-            entry.name,
-            self.boxes_known,
-        )
+        about = f"{detector.name}: {self._boxes_known:,} boxes in {len(annotated):,} images"
+        inputs = [self._key, detector.pairs.classes]
+        entry = detector.cache.fetch("train-detector", inputs, about, build)
+        self.checkpoint, self._key = entry / CHECKPOINT, entry.name
+        self._boxes_learnt = self._boxes_known
         self._learnt = detector.load(
             read_checkpoint(self.checkpoint, detector.settings.kind).tensors
         )

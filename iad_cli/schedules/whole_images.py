@@ -48,29 +48,32 @@ def annotate_images(
     order: Ints,
     detector: LearningDetector,
     method: ImageLearner | PreLabel,
-    annotator_about: Callable[[Candidates], Annotator],
+    annotator_about: Callable[[Candidates, Ints | None], Annotator],
     title: str,
 ) -> Iterator[ImageBatch]:
-    """Yield each batch's dialogs. The detector stays as it is within a batch."""
+    """Yield each batch's dialogs. The detector stays as it is within a batch.
+
+    The annotator is told a batch's candidates, and which of them are an audit's population.
+    """
     upcoming, done = track(order.tolist(), title), 0
     for number, usual in enumerate(batch_sizes(len(order))):
         if not (left := len(order) - done):
             break
         is_last = left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left)
         size = left if is_last else usual
-        has_grown = detector.boxes_known > (1 + NEW_BOXES) * detector.boxes_learnt
-        if has_grown and left >= IMAGES_LEFT * done:
-            detector.refit()
+        if left >= IMAGES_LEFT * done:
+            detector.refit(NEW_BOXES)
         proposed = {image: detector.propose(image) for image in islice(upcoming, size)}
         images = np.sort(list(proposed))
         candidates = Candidates.join([proposed[image] for image in images])
 
         state = ImageState.start(method.select(candidates), images)
         strategy = method.strategy_for(state, number, size / left)
-        hold_dialogs(strategy, state, annotator_about(state.candidates))
+        audit = strategy.audit if isinstance(strategy, AuditedAgent) else None
+        annotator = annotator_about(state.candidates, audit.population if audit else None)
+        hold_dialogs(strategy, state, annotator)
         method.observe(strategy, state)
         detector.observe(images, state.transcript)
         done += size
-        certificate = strategy.audit.certificate if isinstance(strategy, AuditedAgent) else None
-        yield ImageBatch(images, candidates, state.transcript, certificate)
+        yield ImageBatch(images, candidates, state.transcript, audit.certificate if audit else None)
     next(upcoming, None)  # which takes the bar away

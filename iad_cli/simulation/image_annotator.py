@@ -8,7 +8,7 @@ from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset
 from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.image_state import ImageAnswers, ImageCosts
-from iad_cli.dialogs.questions import ACCEPT, DRAW, Questions
+from iad_cli.dialogs.questions import ACCEPT, DRAW, NO_PROPOSAL, Questions
 from iad_cli.simulation.annotator import Drawings
 from iad_cli.simulation.annotator_models import AnnotatorModel
 
@@ -27,17 +27,32 @@ class ImageAnnotator:
         self, dataset: Dataset, model: AnnotatorModel, alpha: float, costs: ImageCosts, seed: int
     ) -> None:
         self.model, self.alpha, self.costs = model, alpha, costs
-        self.candidates = Candidates.none()
         self._objects = objects = dataset.objects.take(~dataset.objects.crowd)
         self._rows = rows_by_group(objects.image, len(dataset.images.names))
         self._lacks_box = np.ones(len(objects.image), dtype=bool)
         self._generator = Stream.ANNOTATOR.generator(seed)
         drawings = Drawings.sample(model, objects.boxes, Stream.DRAW.generator(seed))
         self._drawings = drawings.inside(dataset.images.sizes[objects.image])
+        self.about(Candidates.none())
 
-    def about(self, candidates: Candidates) -> "ImageAnnotator":
-        """Return this person, who is from now on asked about these candidates."""
+    def about(self, candidates: Candidates, population: Ints | None = None) -> "ImageAnnotator":
+        """Return this person, who is from now on asked about these candidates.
+
+        A box of an audit's `population` is shown among the others of it. So of two that fit one
+        object, only the first gets a yes, whichever of them the sample holds.
+        """
         self.candidates = candidates
+        self._in_population = np.isin(
+            np.arange(len(candidates.image)), [] if population is None else population
+        )
+        self._claimant = np.full(len(self._lacks_box), NO_PROPOSAL)
+        for row in np.flatnonzero(self._in_population):
+            objects = self._rows[candidates.image[row]]
+            free = self._claimant[objects] == NO_PROPOSAL
+            objects = objects[free & (self._objects.label[objects] == candidates.labels[row])]
+            overlap = iou(candidates.boxes[row], self._objects.boxes[objects])
+            if overlap.max(initial=0) >= self.alpha:
+                self._claimant[objects[overlap.argmax()]] = row
         return self
 
     def answer(self, questions: Questions) -> ImageAnswers:
@@ -56,6 +71,8 @@ class ImageAnnotator:
             elif unasked[row]:
                 found[row] = self._hidden(objects, boxes[row])
             else:
+                if self._in_population[proposal := questions.proposal[row]]:
+                    lacking = lacking[np.isin(self._claimant[lacking], (NO_PROPOSAL, proposal))]
                 found[row] = self._recognised(lacking, boxes[row], proposed[row])
         has_object = found >= 0
         self._lacks_box[found[has_object]] = False
@@ -76,10 +93,8 @@ class ImageAnnotator:
 
     def _recognised(self, lacking: Ints, box: Floats, label: int) -> int:
         """Return the object that a box is accepted for: one of its class, if there is one."""
-        overlap, alike = (
-            iou(box, self._objects.boxes[lacking]),
-            self._objects.label[lacking] == label,
-        )
+        overlap = iou(box, self._objects.boxes[lacking])
+        alike = self._objects.label[lacking] == label
         for among in (overlap * alike, overlap * ~alike):
             if (best := among.max(initial=0, keepdims=True)).any():
                 seen = self.model.perceive(read_only(best), read_only(box[None]), self._generator)

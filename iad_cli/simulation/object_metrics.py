@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, offsets_from_owners, owners, take_groups
+from iad_cli.core.arrays import Floats, rows_by_group
 from iad_cli.core.boxes import iou
 from iad_cli.core.matching import Matcher
 from iad_cli.core.records import Dataset
@@ -19,17 +19,15 @@ def matched_iou(delivered: ImageTranscript, dataset: Dataset, alpha: float) -> F
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import maximum_bipartite_matching
 
-    objects, overlap = dataset.objects.take(~dataset.objects.crowd), np.zeros(len(delivered.labels))
-    objects = objects.take(np.argsort(objects.image, kind="stable"))
-    offsets = offsets_from_owners(objects.image, len(dataset.images.names))
-    bounds, target = take_groups(offsets, delivered.dialog)
-    box = owners(bounds)
-    fits = iou(delivered.boxes[box], objects.boxes[target]) >= alpha
-    fits &= delivered.labels[box] == objects.label[target]
-    shape = len(overlap), len(objects.image)
-    graph = csr_array((np.ones(fits.sum()), (box[fits], target[fits])), shape)
-    match = maximum_bipartite_matching(graph, perm_type="column")
-    overlap[match >= 0] = iou(delivered.boxes[match >= 0], objects.boxes[match[match >= 0]])
+    objects, count = dataset.objects.take(~dataset.objects.crowd), len(dataset.images.names)
+    overlap = np.zeros(len(delivered.labels))
+    groups = rows_by_group(delivered.dialog, count), rows_by_group(objects.image, count)
+    for ours, true in zip(*groups, strict=True):
+        if len(ours) and len(true):
+            fit = iou(delivered.boxes[ours, None], objects.boxes[true])
+            fit *= delivered.labels[ours, None] == objects.label[true]
+            match = maximum_bipartite_matching(csr_array(fit >= alpha), perm_type="column")
+            overlap[ours] = fit[np.arange(len(ours)), match] * (match >= 0)
     return overlap
 
 

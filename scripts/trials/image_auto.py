@@ -17,7 +17,7 @@ from iad_cli.dialogs.questions import ACCEPT
 from iad_cli.schedules.image_learner import ImageLearner
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.image_annotator import ImageAnnotator
-from iad_cli.strategies.images.auto import Outcomes
+from iad_cli.strategies.images.auto import AuditedAgent, Outcomes
 
 PRECISION, ALPHA, TRIALS, IMAGES, OBJECTS = 0.9, 0.5, 250, 200, 4
 TRUE_PRECISIONS = 0.8, 0.87, 0.895, 0.95
@@ -40,7 +40,9 @@ def unasked_correct(true_precision: float, seed: int) -> np.ndarray:
     flawless = Outcomes(np.ones(500), np.ones(500, dtype=bool))
     learner = ImageLearner(ALPHA, COSTS, seed, PRECISION, outcomes=[flawless])
     annotator = ImageAnnotator(dataset, AnnotatorModel(), ALPHA, COSTS, seed)
-    hold_dialogs(learner.strategy_for(state, 0, 1), state, annotator.about(state.candidates))
+    strategy = learner.strategy_for(state, 0, 1)
+    assert isinstance(strategy, AuditedAgent)
+    hold_dialogs(strategy, state, annotator.about(state.candidates, strategy.audit.population))
     return correct[state.transcript.proposal[state.transcript.action == ACCEPT]]
 
 

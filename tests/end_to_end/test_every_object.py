@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from iad_cli import IadError, load_dataset
+from iad_cli.campaign.campaign import open_campaign
 from iad_cli.config import load_settings
 from iad_cli.experiments.every_object.job import ImageJob
 from iad_cli.schedules.whole_images import batch_sizes
@@ -75,7 +76,13 @@ def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
     table = experiment(f"dataset.path={test}", *trained).detection.table
     assert table.first_accepted(0.5).mean() > 0.8
     warm = job_of(f"dataset.path={test}", *shapes[1:], trained[1]).annotation("IAD")
-    assert warm.transcripts[0].accepted.any()
+    assert warm.transcript.accepted.sum() >= 14  # of 18
+    again = job_of(*shapes, trained[1])
+    again.annotation("IAD")
+    assert "was trained on 21 of these 21 images" in again.notes[0]
+    iad_ok("campaign", "init", "job", f"--images={test.parent}", "--classes=red,blue", *trained)
+    with open_campaign(Path("job")) as campaign:
+        assert campaign.work.learnt.proposals.scores.max() > 0.5
 
 
 def test_the_truth_of_later_images_changes_no_earlier_question(shapes, root, tmp_path):
@@ -176,7 +183,9 @@ def test_a_plan_scales_the_pilots_second_half(iad_ok, shapes):
     plan = json.loads(Path("plan/plan.json").read_text())
     rows = pd.DataFrame(plan["estimates"]).set_index("strategy")
     job = job_of(*shapes)
-    late = job.order[IMAGES // 2 :]
+    first = np.concatenate(job.annotation("IAD").images)[:5]
+    late = np.setdiff1d(job.order[IMAGES // 2 :], first)
+    assert Path("plan/detector.safetensors").stat().st_size
     seconds = 1.8 + 7 * np.isin(job.dataset.objects.image, late).sum() / len(late)
     assert rows.hours["draw-all"] == pytest.approx(seconds)
     assert ((rows.hours_low <= rows.hours) & (rows.hours <= rows.hours_high)).all()

@@ -27,7 +27,9 @@ def audit(images, wrong_every, earlier=(FLAWLESS,)):
     dataset, found = dataset_of(objects, images), candidates_of(rows)
     state = ImageState.start(found, np.arange(images))
     strategy = AuditedAgent.freeze(AGENT, state, earlier, 0.9, 0.05, np.random.default_rng(0))
-    transcript = hold_dialogs(strategy, state, annotator_of(dataset, found))
+    transcript = hold_dialogs(
+        strategy, state, annotator_of(dataset, found).about(found, strategy.audit.population)
+    )
     correct = matched_iou(transcript.take(transcript.delivered), dataset, 0.7) > 0
     return strategy, state, correct
 
@@ -47,6 +49,20 @@ def test_an_overconfident_model_is_caught_and_every_box_is_then_seen():
     assert not (state.transcript.action == ACCEPT).any()
     assert correct.tolist() == [True] * 400
     assert strategy.outcomes(state, 0.7).correct.mean() == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_boxes_that_each_fit_one_object_count_as_one_in_an_audit(seed):
+    whole, parts = [0, 0, 100, 40], ([0, 0, 60, 40], [40, 0, 100, 40])
+    dataset = dataset_of([(n, CAT, whole) for n in range(600)], 600)
+    found = candidates_of(
+        [(n, CAT, b, 0.99) for n in range(600) for b in ([whole] if n % 4 else parts)]
+    )
+    state, generator = ImageState.start(found, np.arange(600)), np.random.default_rng(seed)
+    strategy = AuditedAgent.freeze(AGENT, state, [FLAWLESS], 0.9, 0.05, generator)
+    annotator = annotator_of(dataset, found, 0.5).about(found, strategy.audit.population)
+    assert hold_dialogs(strategy, state, annotator).delivered.sum() == 600
+    assert not strategy.audit.certificate.passed
 
 
 def test_a_small_batch_has_no_audit():

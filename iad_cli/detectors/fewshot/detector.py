@@ -111,7 +111,7 @@ class FewShotDetector(TrainableDetector):
         annotated = [
             AnnotatedImage(index, fractions[rows], label[rows], np.ones(len(rows), dtype=bool))
             for index, rows in enumerate(rows_by_group(image, len(self.images.names)))
-            if len(rows)
+            if len(rows) or collected.complete
         ]
         return self.learn(None, annotated, generator, AFRESH).to_tensors()
 
@@ -156,14 +156,18 @@ class FewShotDetector(TrainableDetector):
 
     def note_encodings(self, consequence: str) -> list[str]:
         """Return notes on the images that could not be read, and on a cache that was full."""
-        names, found = self.images.names, self.encodings
-        unread = [f"{names[image]} ({reason})" for image, reason in sorted(found.faults.items())]
+        names, faults = self.images.names, self.encodings.faults
+        unread = [f"{names[image]} ({reason})" for image, reason in sorted(faults.items())]
+        return tell_unreadable(unread, len(names), consequence) + self._note_full_cache()
+
+    def _note_full_cache(self) -> list[str]:
+        found = self.encodings
         full = (
             f"The cache's encodings have reached detector.cache_gb={self.settings.cache_gb:g}, so"
             f" {found.uncached:,} were computed and not kept."
             " `iad cache clear encodings` makes room."
         )
-        return tell_unreadable(unread, len(names), consequence) + [full] * bool(found.uncached)
+        return [full] * bool(found.uncached)
 
     def process(self, chunk: Chunk) -> Path:
         pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
@@ -181,7 +185,9 @@ class FewShotDetector(TrainableDetector):
         return self.cache.fetch("boxes", inputs, chunk.about, build, self) / ARRAYS
 
     def find(self) -> list[Found]:
-        return read_found(self)
+        found = read_found(self)
+        self.notes += self._note_full_cache()
+        return found
 
     def propose_with(self, checkpoint: Path, pairs: Ints) -> Proposals:
         learnt = self.load(read_checkpoint(checkpoint, self.settings.kind).tensors)

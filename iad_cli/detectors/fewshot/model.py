@@ -109,13 +109,13 @@ class FewShotModel:
     def _loss(self, examples: Sequence[Example]) -> Tensor:
         examples = sorted(examples, key=lambda example: example.queries is None)
         most = max(1, *(len(example.labels) for example in examples))
-        boxes, labels = np.zeros((len(examples), most, 4)), np.full((len(examples), most), -1)
-        drawn = np.zeros(labels.shape, dtype=bool)
+        labels = np.full((len(examples), most), -1)
+        boxes, drawn = np.zeros((*labels.shape, 4), np.float32), np.zeros(labels.shape, bool)
         for row, example in enumerate(examples):
             drawn[row, : len(example.labels)] = example.drawn
             boxes[row, : len(example.labels)] = example.boxes
             labels[row, : len(example.labels)] = example.labels
-        targets = losses.Targets(self._tensor(boxes).float(), *map(self._tensor, (labels, drawn)))
+        targets = losses.Targets(*map(self._tensor, (boxes, labels, drawn)))
 
         maps = self._look([example.view for example in examples])
         starts = losses.training_boxes(maps, targets)

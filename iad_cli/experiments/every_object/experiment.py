@@ -12,7 +12,7 @@ import pandas as pd
 from iad_cli.core.records import Collected, Dataset, Objects
 from iad_cli.datasets.coco import write_coco
 from iad_cli.datasets.interface import Provenance
-from iad_cli.detectors.training import CHECKPOINT, DetectorTraining
+from iad_cli.detectors.training import DetectorTraining
 from iad_cli.dialogs.image_state import ImageTranscript
 from iad_cli.dialogs.questions import ACCEPT
 from iad_cli.experiments.every_object.job import Annotation, ImageJob
@@ -24,7 +24,7 @@ from iad_cli.reporting.every_object import AUTO, IAD, PRE_LABEL, TRUE_BOXES, Ima
 from iad_cli.reporting.every_object_figures import EXAMPLES, picture_images
 from iad_cli.reporting.retraining import SCORE_COLUMNS
 from iad_cli.simulation.object_metrics import matched_iou
-from iad_cli.storage.files import replace_folder, write_bytes
+from iad_cli.storage.files import replace_folder
 
 
 def run_every_object(
@@ -61,12 +61,10 @@ def run_every_object(
     with replace_folder(folder / "boxes") as new:
         for method, work in works.items():
             _write_boxes(work.transcript, dataset, new / f"{method}.json")
-    for name in (CHECKPOINT, EXAMPLES):  # an earlier run's
-        (folder / name).unlink(missing_ok=True)
+    (folder / EXAMPLES).unlink(missing_ok=True)  # an earlier run's
     for method, work in list(learnt.items())[:1]:
         picture_images(method, work.images, work.transcripts, dataset, folder / EXAMPLES)
-        if work.detector and (checkpoint := work.detector.finish()):
-            write_bytes(folder / CHECKPOINT, checkpoint.read_bytes())
+    job.save_detector(folder)
     return run
 
 
@@ -136,7 +134,9 @@ def _score(
 ) -> pd.DataFrame:
     """Train the same detector afresh on each method's boxes, and on the true ones."""
     pairs, seed = job.request.pairs, job.settings.seed
-    training = DetectorTraining(replace(job.settings.learning, checkpoint=None), job.request, seed)
+    training = DetectorTraining(
+        replace(job.detector.settings, checkpoint=None, classes={}), job.request, seed
+    )
     boxes = {name: _delivered(work.transcript) for name, work in works.items()}
     boxes[TRUE_BOXES] = job.dataset.objects.take(~job.dataset.objects.crowd)
     rows = []

@@ -16,6 +16,7 @@ from iad_cli.core.records import Dataset
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.table import open_detector
+from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.engine import hold_dialogs
 from iad_cli.dialogs.image_state import ImageState, ImageTranscript
@@ -29,7 +30,7 @@ from iad_cli.schedules.whole_images import ImageBatch, annotate_images, batch_si
 from iad_cli.simulation.detection_metrics import every_pair
 from iad_cli.simulation.image_annotator import ImageAnnotator
 from iad_cli.simulation.object_metrics import ideal_dialogs
-from iad_cli.storage.files import digest, digest_path
+from iad_cli.storage.files import digest, digest_path, write_bytes
 from iad_cli.strategies.images.order import POOL, varied_first
 from iad_cli.strategies.images.prelabel import PreLabel
 
@@ -104,7 +105,16 @@ class ImageJob:
         """Say what the detectors have skipped so far."""
         if self._done.keys() <= {DRAW_ALL}:
             return []
-        return [*self._start_notes, *self.detector.note_encodings("whose objects are all drawn")]
+        detector = self.detector
+        skipped = detector.note_encodings("whose objects are all drawn")
+        return [*self._start_notes, *detector.notes, *detector.note_training_images(), *skipped]
+
+    def save_detector(self, folder: Path) -> None:
+        """Write the detector of the best method that has one, once it has learnt from all boxes."""
+        works = (self._done[name] for name in (IAD, AUTO, PRE_LABEL) if name in self._done)
+        detector = next((work.detector for work in works), None)
+        if detector and (checkpoint := detector.finish()):
+            write_bytes(folder / CHECKPOINT, checkpoint.read_bytes())
 
     def encode_shard(self, shard: int, shards: int) -> int:
         """Cache the encodings of one part of the images, and return how many there are."""

@@ -11,6 +11,7 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import require
 from iad_cli.core.randomness import Stream
 from iad_cli.core.settings import Count, Positive
+from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.experiments.advice import check_pilot, estimate_row, recommend
 from iad_cli.experiments.detect import open_dataset
 from iad_cli.experiments.every_object.job import ImageJob
@@ -20,6 +21,7 @@ from iad_cli.reporting.every_object import DRAW_ALL, IAD, PRE_LABEL
 from iad_cli.reporting.plan import JobPlan
 from iad_cli.simulation.forecast import forecast
 from iad_cli.simulation.object_metrics import matched_iou
+from iad_cli.strategies.images.order import KINDS
 
 
 @dataclass
@@ -56,6 +58,9 @@ def open_pilot(settings: ImagePlanSettings) -> ImageJob:
 def plan_images(pilot: ImageJob, settings: ImagePlanSettings) -> JobPlan:
     """Judge each method by the pilot's second half, when its detector has learnt from the first."""
     s, dataset, late = settings, pilot.dataset, np.sort(pilot.order[len(pilot.order) // 2 :])
+    if IAD in s.methods:  # it moves some of them to the front, where it knows nothing yet
+        first = np.concatenate(pilot.annotation(IAD).images)[: min(KINDS, len(late) // 2)]
+        late = np.setdiff1d(late, first)
     objects = max(np.isin(dataset.objects.image[~dataset.objects.crowd], late).sum(), 1)
 
     def hours(seconds: list[Floats]) -> Floats:
@@ -84,8 +89,9 @@ def plan_images(pilot: ImageJob, settings: ImagePlanSettings) -> JobPlan:
     chosen = recommend(s.alpha, s.methods, simple | seconds, list(simple), baseline, drawing, hours)
     about = {"dataset": dataset.name, "detector": s.detector.kind, "images": len(pilot.order)}
     assumption = (
-        f"Each method goes on at the pace of the pilot's last {len(late):,} images: no further"
-        " learning is assumed. A detector that goes on learning makes the job shorter."
+        f"Each method goes on at its pace on {len(late):,} images of the pilot's second half: no"
+        f" further learning is assumed. So start the job from this plan's {CHECKPOINT}. A detector"
+        " that goes on learning makes it shorter."
     )
     return JobPlan(
         to_keys(s), about, pd.DataFrame(rows), chosen, f"{s.plan.images:,} images", [assumption]

@@ -16,7 +16,7 @@ from iad_cli.strategies.images.agent import ImageAgent
 
 MIN_CHANCE = 0.5
 APART = 0.3
-"""Boxes that may go unasked overlap one another no more than this, so no object gets two."""
+"""Boxes that may go unasked overlap one another no more than this, so that each has its object."""
 
 
 @dataclass(frozen=True)
