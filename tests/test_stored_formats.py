@@ -125,3 +125,14 @@ def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_pa
 def test_a_checkpoint_of_format_2_still_opens():
     stored = FORMAT_1.with_name("format-2-retraining") / "detector.safetensors"
     assert len(read_checkpoint(stored, "light").training_images) == 8
+
+
+def test_an_every_object_run_and_its_detector_still_open(iad_ok, voc2007, dinov2, detr, tmp_path):
+    stored = FORMAT_1.with_name("format-1-every-object")
+    iad_ok("report", stored, "--to", "out")
+    assert Path("out/every_object.csv").read_text() == (stored / "every_object.csv").read_text()
+    copy_sample(voc2007, tmp_path / "data", 8)
+    detector = "detector=fewshot", f"detector.checkpoint={stored / 'detector.safetensors'}"
+    table = experiment("dataset.path=data", *detector).detection.table
+    assert "was trained on 8 of these 8 images" in table.notes[0]
+    assert table.first_accepted(0.5).mean() > 0.8

@@ -109,10 +109,8 @@ class ImageState:
 
     @classmethod
     def start(cls, candidates: Candidates, images: Ints) -> "ImageState":
-        count, offsets = (
-            len(candidates.image),
-            offsets_from_owners(candidates.image, max(images) + 1),
-        )
+        count = len(candidates.image)
+        offsets = offsets_from_owners(candidates.image, max(images) + 1)
         rejected, confirmed = np.zeros((2, count), dtype=bool)
         return cls(candidates, offsets, np.sort(images), rejected, confirmed, Context.blank(count))
 

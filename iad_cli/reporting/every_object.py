@@ -153,9 +153,10 @@ def _rows(pooled: PooledImageRuns, settings: str) -> list[dict[str, Any]]:
 
 def _tell(pooled: PooledImageRuns) -> str:
     first, seeds = pooled.results.iloc[0], sorted(set(pooled.results.seed))
+    seeding = f"mean over the seeds {some_of(seeds, 10)}" if len(seeds) > 1 else f"seed {seeds[0]}"
     text = (
         f"{pooled.title}: {first.objects:,} objects in {first.images:,} images at alpha"
-        f" {first.alpha:g}, simulated annotator, mean over the seeds {some_of(seeds, 10)}."
+        f" {first.alpha:g}, simulated annotator, {seeding}."
     )
     if cuts := sorted({run.best_threshold for run in pooled.runs if run.best_threshold}):
         text += f" The best threshold was {' to '.join(map(str, sorted({cuts[0], cuts[-1]})))}."
