@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +42,7 @@ def plot_progress(groups: Sequence[PooledImageRuns], path: Path) -> None:
         part.suptitle(f"{pooled.title} (simulated annotator)", size=10)
         pace, mix = part.subplots(1, 2)
         methods = {
-            method: rows.groupby("batch").mean(numeric_only=True)
+            method: rows.groupby("batch").sum(numeric_only=True) / rows.seed.nunique()
             for method in METHODS
             if len(rows := pooled.batches[pooled.batches.method == method])
         }
@@ -65,7 +66,7 @@ def _plot_mix(axes: Axes, method: str, batches: pd.DataFrame) -> None:
     for name, colour in _STEP_COLOURS.items():
         if shares[name].any():
             axes.bar(shares.index, shares[name], bottom=bottoms[name], color=colour, label=name)
-    ends = batches.images.cumsum().iloc[:: -max(len(batches) // 7, 1)]
+    ends = batches.images.cumsum().iloc[:: -ceil(len(batches) / 7)]
     axes.set_xticks(ends.index, [f"{count:,.0f}" for count in ends])
     axes.set(xlabel="images finished", ylabel=f"{method}'s boxes an object, in each batch")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
