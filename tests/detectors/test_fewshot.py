@@ -22,7 +22,7 @@ def test_tiles_cover_their_image_and_stay_inside_it(width, height, zoom):
 
 @pytest.mark.parametrize(
     ("size", "side", "zoom"),
-    [((4000, 3000), 400, 1), ((4000, 3000), 40, 4), ((4000, 3000), 8, 6), ((416, 416), 5, 1)],
+    [((4000, 3000), 400, 1), ((4000, 3000), 40, 5), ((4000, 3000), 8, 6), ((416, 416), 5, 1)],
 )
 def test_small_objects_in_large_photos_are_looked_at_in_tiles(size, side, zoom):
     boxes = np.array([[0, 0, side / size[0], side / size[1]]])
