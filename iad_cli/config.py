@@ -15,7 +15,11 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from iad_cli.campaign.settings import BoxCampaignSettings, MaskCampaignSettings
+from iad_cli.campaign.settings import (
+    BoxCampaignSettings,
+    MaskCampaignSettings,
+    ObjectCampaignSettings,
+)
 from iad_cli.core.errors import IadError, did_you_mean, require_choice
 from iad_cli.core.registry import Registry
 from iad_cli.core.settings import defaults_of
@@ -42,6 +46,7 @@ CONFIGS: dict[str, Any] = {
     "propagate": MaskSettings,
     "campaign": BoxCampaignSettings,
     "mask_campaign": MaskCampaignSettings,
+    "object_campaign": ObjectCampaignSettings,
 }
 """A command starts from one of these files in conf/, and its settings have this class."""
 

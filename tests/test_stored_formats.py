@@ -12,12 +12,22 @@ import iad_cli
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.events import Answer, Audit, Back, Close, Lease
+from iad_cli.campaign.replies import Reply
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.simulation.proposal_table import read_table
 from iad_cli.storage.versions import StoredFormat
 from tests.generated import copy_sample, experiment
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+
+
+def holds(new, old):
+    """Tell whether JSON has all that an earlier release gave. It may have gained fields."""
+    if isinstance(old, dict):
+        return all(key in new and holds(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds, new, old))
+    return new == (pytest.approx(old) if isinstance(old, float) else old)
 
 
 @pytest.mark.parametrize(
@@ -70,11 +80,13 @@ def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figu
     folder = shutil.copytree(stored / kind, tmp_path / kind)
     assert json.loads(iad_ok("campaign", "status", kind, "--json")).items() >= figures.items()
     iad_ok("campaign", "export", kind, "--format=coco", "--to=out.json")
-    assert Path("out.json").read_text() == (stored / f"{kind}.json").read_text()
+    assert holds(
+        *(json.loads(file.read_text()) for file in (Path("out.json"), stored / f"{kind}.json"))
+    )
     with open_campaign(folder) as campaign:
         dispatcher = Dispatcher(campaign)
         question = dispatcher.next(1)
-        dispatcher.answer(1, question["id"], "skip", None, 1)
+        dispatcher.answer(1, question["id"], Reply("skip", None, 1))
         assert dispatcher.next(1)["picture"] == question["preload"]
 
 
@@ -110,7 +122,7 @@ def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_pa
     stored = FORMAT_1.with_name("format-2-campaigns")
     folder = shutil.copytree(stored / "audited", tmp_path / "audited")
     status = json.loads(iad_ok("campaign", "status", "audited", "--json"))
-    assert status == json.loads((stored / "audited-status.json").read_text())
+    assert holds(status, json.loads((stored / "audited-status.json").read_text()))
     (audit,) = status["audits"]
     agent = iad_cli.load_agent(folder / "agent.safetensors")
     assert agent.plan([[20, 20, 70, 60]], [0.99], "cat", (100, 80)) == [0]
@@ -118,8 +130,11 @@ def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_pa
         dispatcher = Dispatcher(campaign)
         while (question := dispatcher.next(1))["kind"] != "done":
             answer = "yes" if question["kind"] == "verify" else "skip"
-            dispatcher.answer(1, question["id"], answer, None, 1)
-        assert len(campaign.state.unasked) == audit["selected"] - audit["audited"] - 3
+            dispatcher.answer(1, question["id"], Reply(answer, None, 1))
+        assert (
+            len(campaign.annotations.audits[0].unasked())
+            == audit["selected"] - audit["audited"] - 3
+        )
 
 
 def test_a_checkpoint_of_format_2_still_opens():

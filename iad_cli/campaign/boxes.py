@@ -1,98 +1,129 @@
 """The dialog about a pair: is it there, the engine's questions, and are there more."""
 
+import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
-import msgspec
 import numpy as np
 
-from iad_cli.campaign.events import Answer, Audit, Box, Kind
-from iad_cli.campaign.learnt import Learnt, read_learnt, unpack_proposals
+from iad_cli.campaign.events import Answer, Audit, Kind
+from iad_cli.campaign.learnt import LEARNT, Learnt, read_learnt, unpack_proposals
 from iad_cli.campaign.settings import BoxCampaignSettings
 from iad_cli.campaign.state import CampaignState
-from iad_cli.core.arrays import Bools, Ints
+from iad_cli.campaign.work import Question, Work
+from iad_cli.core.arrays import Ints
 from iad_cli.dialogs.engine import next_questions
 from iad_cli.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY, Costs, Transcript
 from iad_cli.dialogs.series import build_series
 from iad_cli.dialogs.state import DialogState
+from iad_cli.storage.files import FileWatch
 from iad_cli.strategies.fixed import VerifyAtMost
 
-PRIOR_ANSWERS = 5
-"""The settings' times weigh as much as so many measured ones."""
+DEFERRED = "deferred"
+"""A job with this array leaves its first proposals to the learning process."""
+TOUCHING = 0.1
+"""Boxes that overlap no more than this are taken to be of two objects, whatever alpha is."""
 
 
-class BoxWork:
+class BoxWork(Work):
+    """Its items are image-class pairs."""
+
+    ANSWERS = MappingProxyType(
+        {
+            "present": ("yes", "no", "absent", "skip"),
+            "verify": ("yes", "no", "absent", "skip"),
+            "draw": ("box", "absent", "skip"),
+            "more": ("yes", "no", "skip"),
+        }
+    )
+    UNIT = "pairs"
+
     def __init__(self, state: CampaignState, folder: Path) -> None:
-        job, settings = state.job, state.job.settings
-        assert isinstance(settings, BoxCampaignSettings)
-        self.state, self.settings, self.folder = state, settings, folder
-        self.batch: Ints = job.arrays["batch"]
+        super().__init__(state, folder)
+        assert isinstance(self.job.settings, BoxCampaignSettings)
+        self.settings = s = self.job.settings
+        self.batch: Ints = self.job.arrays["batch"]
         self.group = self.batch
         self._stage_ends = np.bincount(self.batch).cumsum()[:-1]
-        initial = Learnt(settings, 0, unpack_proposals(job.arrays), settings.costs)
-        self.learnt = read_learnt(settings, folder) or initial
+        self._watch = FileWatch(folder / LEARNT)
+        stage = -1 if DEFERRED in self.job.arrays else 0
+        initial = Learnt(s, stage, unpack_proposals(self.job.arrays), s.costs)
+        self.learnt = read_learnt(s, folder) or initial
 
     @property
     def stage_due(self) -> int:
         """Return how many batches' worth of pairs are done, if anything is left to learn for."""
-        finished = np.count_nonzero(self.state.finished)
+        finished = len(self.annotations.order)
+        if finished == len(self.batch):
+            return -1
         learns = self.settings.strategy().learns or self.settings.campaign.retrain
-        is_worth_it = learns and finished < len(self.batch)
-        return int(self._stage_ends.searchsorted(finished, side="right")) if is_worth_it else 0
+        return int(self._stage_ends.searchsorted(finished, side="right")) if learns else 0
 
     @property
     def costs(self) -> Costs:
         """Return the measured times."""
-        means = []
-        for kind, prior in zip(("verify", "draw"), vars(self.settings.costs).values(), strict=True):
-            count, seconds = self.state.paid(kind)
-            means.append((seconds + PRIOR_ANSWERS * prior) / (count + PRIOR_ANSWERS))
-        return Costs(*means)
-
-    def untouched(self) -> Bools:
-        """Tell which pairs nobody holds, has answered or has set aside for an audit."""
-        untouched = ~(self.state.held | self.state.finished | self.state.reserved)
-        untouched[[pair for pair, dialog in self.state.dialogs.items() if dialog]] = False
-        return untouched
-
-    def due_audit(self) -> Audit | None:
-        """Return the audit that learning has proposed, less the pairs that were taken since."""
-        audit = self.learnt.audit
-        if audit is None or any(begun.event.batch == audit.batch for begun in self.state.audits):
-            return None
-        (kept,) = self.untouched()[audit.items].nonzero()
-        items, boxes = [audit.items[i] for i in kept], [audit.boxes[i] for i in kept]
-        looks = [size for size in audit.looks if size < len(items)]
-        return (
-            msgspec.structs.replace(audit, items=items, boxes=boxes, looks=looks) if looks else None
+        return Costs(
+            *map(self.mean_seconds, ("verify", "draw"), vars(self.settings.costs).values())
         )
 
-    def pending(self) -> Bools:
-        return ~(self.state.finished | self.state.reserved)
-
-    def ask(self, item: int, dialog: list[Answer]) -> tuple[Kind, Box | None]:
-        if not dialog and not self.state.job.labelled:
-            return "present", None
+    def ask(self, item: int, dialog: list[Answer]) -> Question:
+        if not dialog and not self.job.labelled:
+            return Question("present")
         if dialog and dialog[-1].gives_box:
-            return "more", None
-        if not dialog and (box := self.state.audit_box(item)):
-            return "verify", box
+            return Question("more")
+        if not dialog and (audit := self.annotations.audit_of(item)):
+            return Question("verify", *audit.shown(audit.awaited(item)[0]))
 
-        items, learnt, pair = self.state.job.items, self.learnt, np.array([item])
+        items, learnt, pair = self.job.items, self.learnt, np.array([item])
         sizes, nms = items.images.sizes[items.image[pair]], self.settings.nms
         series = build_series(learnt.proposals.take(pair), sizes, items.label[pair], nms)
-        state = DialogState.resume(series, np.array([0]), to_transcript([0], [dialog]), nms)
+        # Two boxes that both reach alpha with one object overlap by 2 alpha - 1 at least.
+        apart = min(max(2 * self.settings.alpha - 1, TOUCHING), 0.5)
+        state = DialogState.resume(series, np.array([0]), to_transcript([0], [dialog]), nms, apart)
         # An agent's first batch is drawn. Should the next begin before it has learnt, V1D plays.
         untrained = VerifyAtMost(int(self.batch[item] > 0))
         question = next_questions(untrained if learnt.strategy is None else learnt.strategy, state)
         if question.action[0] == DRAW:
-            return "draw", None
-        return "verify", tuple(series.boxes[question.proposal[0]].tolist())
+            return Question("draw")
+        return Question("verify", tuple(series.boxes[question.proposal[0]].tolist()))
 
     def ends(self, kind: Kind, answer: str) -> bool:
         if (kind, answer) in (("verify", "yes"), ("draw", "box")):
             return not self.settings.campaign.every_object
         return (kind, answer) not in (("present", "yes"), ("more", "yes"), ("verify", "no"))
+
+    @property
+    def wants_learner(self) -> bool:
+        return self.stage_due > self.learnt.stage
+
+    @property
+    def learning_lags(self) -> bool:
+        return self.stage_due > max(self.learnt.stage, 0)
+
+    def take_up_learnt(self) -> None:
+        if self._watch.has_changed() and (learnt := read_learnt(self.settings, self.folder)):
+            self.learnt = _made_ready(learnt)
+
+    def make_ready(self) -> None:
+        """Prepare to ask. That fails if the strategy's plug-in has gone."""
+        self.settings.strategy()
+        self.learnt = _made_ready(self.learnt)
+
+    @property
+    def proposed_audit(self) -> Audit | None:
+        return self.learnt.audit
+
+
+def _made_ready(learnt: Learnt) -> Learnt:
+    """Fit a strategy that could not be stored."""
+    try:
+        _ = learnt.strategy
+    except Exception:  # a plug-in's fault must not end the work or later learning
+        logging.exception("The campaign goes on as planned, as learning failed.")
+        return replace(learnt, answered=None)
+    return learnt
 
 
 def to_transcript(pairs: Sequence[int], dialogs: Sequence[list[Answer]]) -> Transcript:

@@ -6,31 +6,50 @@ from pathlib import Path
 
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.events import Event
-from iad_cli.campaign.job import MASKS
+from iad_cli.campaign.job import BOXES, MASKS, OBJECTS
 from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.store import Store, open_store
 from iad_cli.campaign.work import Work
+
+_WORKS: dict[str, type[BoxWork | MaskWork | ObjectWork]] = {
+    BOXES: BoxWork,
+    MASKS: MaskWork,
+    OBJECTS: ObjectWork,
+}
 
 
 class Campaign:
     def __init__(self, folder: Path, store: Store) -> None:
         self.folder, self.store, self.job = folder, store, store.job()
-        self.state = state = CampaignState(self.job, store.events())
-        self.work: Work = MaskWork(state) if self.job.kind == MASKS else BoxWork(state, folder)
+        self.state = CampaignState(self.job)
+        self.annotations = self.state.annotations
+        self.catch_up()
+        self.work: Work = _WORKS[self.job.kind](self.state, folder)
 
-    def record(self, event: Event, question: str | None = None) -> None:
-        """The disk comes first: if it fails, nothing has happened."""
-        self.store.append(event, question)
-        self.state.apply(event)
+    def catch_up(self) -> None:
+        """Take in what the log has gained, which another process may have written."""
+        for event in self.store.events(self.state.applied):
+            self.state.apply(event)
+
+    def record(self, *events: Event, request: str | None = None) -> None:
+        """Log all these events or none. The disk comes first: if it fails, nothing has happened.
+
+        The last one is kept under the id of its `request`, by which a repeat is known.
+        """
+        try:
+            self.store.append(events, self.state.applied, request)
+        finally:
+            self.catch_up()
 
     def begin_due_audit(self) -> None:
         """Log the audit that learning has proposed, if any. Only the server may do this."""
-        if isinstance(self.work, BoxWork) and (audit := self.work.due_audit()):
+        if audit := self.work.due_audit():
             self.record(audit)
 
 
 @contextmanager
-def open_campaign(folder: Path) -> Iterator[Campaign]:
-    with open_store(folder) as store:
+def open_campaign(folder: Path, read_only: bool = False) -> Iterator[Campaign]:
+    with open_store(folder, read_only) as store:
         yield Campaign(folder, store)

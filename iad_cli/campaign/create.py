@@ -1,56 +1,96 @@
-"""Making a campaign: the detector or the segmenter runs, and the job is stored."""
+"""Making a campaign: its images are measured, any first proposals made, and the job is stored."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from iad_cli.campaign.boxes import DEFERRED
 from iad_cli.campaign.controls import make_controls
+from iad_cli.campaign.detector_choice import choose_detector, for_later, runs_later, starts_blind
+from iad_cli.campaign.guide import read_guide
 from iad_cli.campaign.job import Items, Job
-from iad_cli.campaign.labels import ImageFolder, Labels
+from iad_cli.campaign.labels import ImageFolder, Labels, every_pair
 from iad_cli.campaign.learnt import pack_proposals
 from iad_cli.campaign.masks import pack_masks
-from iad_cli.campaign.settings import BoxCampaignSettings, CampaignSettings, MaskCampaignSettings
+from iad_cli.campaign.objects.work import pack_start
+from iad_cli.campaign.refit import first_proposals
+from iad_cli.campaign.settings import (
+    BoxCampaignSettings,
+    CampaignSettings,
+    MaskCampaignSettings,
+    ObjectCampaignSettings,
+)
 from iad_cli.campaign.store import create_store
-from iad_cli.core.errors import IadError, require
+from iad_cli.core.errors import IadError
 from iad_cli.core.masks import Predicted
+from iad_cli.core.names import class_key
 from iad_cli.core.randomness import Stream
-from iad_cli.core.records import Proposals
+from iad_cli.core.records import Numbering, Pairs, Proposals
 from iad_cli.detectors.base import Request
+from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.masks.file import MaskFiles
 from iad_cli.detectors.masks.segmenter import Segmenter
-from iad_cli.detectors.table import detector_settings
-from iad_cli.detectors.trainable import is_untrained
+from iad_cli.detectors.table import open_detector
 from iad_cli.schedules.batch import split_batches
-from iad_cli.schedules.improving_detector import ImprovingDetector
 from iad_cli.simulation.mask_study import Study
+from iad_cli.storage.files import write_bytes
 from iad_cli.storage.tensors import Tensors
-from iad_cli.strategies.table import DRAW_ALL, Role
+from iad_cli.strategies.table import Role
+
+STARTING_DETECTOR = "starting-detector.safetensors"
+"""A checkpoint that an every-object job starts from is copied to this file."""
 
 
-def create_campaign(
-    folder: Path, images: ImageFolder, classes: str | None, settings: CampaignSettings
-) -> Job:
-    """Without `classes`, the labels are at `settings.dataset`."""
+@dataclass(frozen=True)
+class Brief:
+    """This is what the owner gives beside the settings.
+
+    Attributes:
+        classes: Without these, each image's classes are at `settings.dataset`.
+        guide: This file describes the classes.
+        names_detector: This says whether the detector is the owner's choice, and no default.
+    """
+
+    images: ImageFolder
+    classes: list[str] | None = None
+    guide: Path | None = None
+    names_detector: bool = False
+
+
+def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> Job:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise IadError(f"{folder} is not empty. A campaign needs a new or empty folder.")
-    labelled = classes is None
+    source, labelled = brief.images, brief.classes is None
     if isinstance(settings, BoxCampaignSettings):
-        _check_strategy(settings, labelled, images.notes)
-    labels = (
-        images.with_labels(settings.dataset) if classes is None else images.with_classes(classes)
-    )
-    controls = make_controls(settings, images, labels.pairs.classes)
+        _check_strategy(settings, labelled, source.notes)
+    if brief.classes is None:
+        labels = source.with_labels(settings.dataset)
+    else:
+        is_ordered = isinstance(settings, ObjectCampaignSettings)
+        classes = brief.classes if is_ordered else sorted(brief.classes, key=class_key)
+        labels = Labels(every_pair(source.images(), classes), Numbering())
+    pairs = labels.pairs
+    guide = read_guide(brief.guide, pairs.classes) if brief.guide else {}
+    controls = make_controls(settings, source, pairs.classes)
     if settings.cache_dir:  # the server may start in another folder
         settings = replace(settings, cache_dir=str(settings.cache.root.resolve()))
+
     if isinstance(settings, MaskCampaignSettings):
-        items, arrays = _masks(labels, settings, images.notes)
+        items, arrays = _masks(labels, settings, source.notes)
+    elif isinstance(settings, ObjectCampaignSettings):
+        items, arrays = _objects(pairs, settings, source.notes)
+        settings = _keep_start(settings, folder)
     else:
-        pairs = labels.pairs
+        settings = choose_detector(settings, pairs, labelled, brief.names_detector, source.notes)
         items = Items(pairs.images, pairs.image, pairs.label, [])
-        arrays = _boxes(labels, labelled, settings, images.notes)
-        settings = _for_later(settings, labelled)
-    job = Job(settings, labels.pairs.classes, items, controls, labelled, arrays)
+        arrays = _boxes(labels, labelled, settings, source.notes)
+        settings = for_later(settings)
+    settings = replace(settings, detector=_with_whole_paths(settings.detector))
+    job = Job(
+        settings, pairs.classes, items, controls, labelled, arrays, [len(pairs.images.names)], guide
+    )
     create_store(folder, job)
     return job
 
@@ -58,43 +98,60 @@ def create_campaign(
 def _check_strategy(settings: BoxCampaignSettings, labelled: bool, notes: list[str]) -> None:
     method, campaign = settings.strategy(), settings.campaign
     if method.role is Role.BASELINE:
-        notes.append(f"The page has no editor, so {method.name} verifies one box and then draws.")
+        notes.append(f"In a campaign, {method.name} verifies one box and then draws.")
     if method.precision and (campaign.every_object or not labelled):
         raise IadError(
             f"{method.name} needs --labels, and campaign.every_object=false. Otherwise somebody"
             " must look at every image anyway, to say what is in it."
         )
-    if not labelled and method.name != DRAW_ALL:
-        why = "as training starts from the classes that each image has"
-        valid = f"unset with --classes, {why}"
-        require(not campaign.retrain, "campaign.retrain", True, valid)
-        valid = f"one that is trained already, such as strong, with --classes, {why}"
-        require(not is_untrained(settings.detector), "detector", settings.detector.kind, valid)
 
 
-def _for_later(settings: BoxCampaignSettings, labelled: bool) -> BoxCampaignSettings:
-    """Keep the detector only as the one to retrain: the files that it read may go."""
-    campaign, untrained = settings.campaign, is_untrained(settings.detector)
-    retrain = (untrained if campaign.retrain is None else campaign.retrain) and labelled
-    campaign = replace(campaign, retrain=retrain and campaign.strategy != DRAW_ALL)
-    detector = settings.detector if untrained else detector_settings("light")
-    return replace(settings, campaign=campaign, detector=detector)
+def _with_whole_paths(detector: Any) -> Any:
+    """Name a model's folder so that it is found wherever the server starts."""
+    models = {key: getattr(detector, key, None) for key in ("model", "query_model")}
+    folders = {key: Path(name) for key, name in models.items() if name and Path(name).is_dir()}
+    return replace(detector, **{key: str(path.resolve()) for key, path in folders.items()})
 
 
 def _boxes(labels: Labels, labelled: bool, s: BoxCampaignSettings, notes: list[str]) -> Tensors:
-    """Return each pair's batch and its first proposals."""
-    pairs, proposals = labels.pairs, Proposals.none(len(labels.pairs))
-    if s.campaign.strategy != DRAW_ALL:
-        request = Request(pairs, s.cache, s.device, labelled, labels.numbering)
-        trainable = s.detector if is_untrained(s.detector) else None
-        found = ImprovingDetector(s.detector, trainable, request, s.seed).initial
-        proposals = found.proposals
-        notes += found.notes
+    """Return each pair's batch and its first proposals, unless those are made later."""
+    pairs, arrays = labels.pairs, pack_proposals(Proposals.none(len(labels.pairs)))
+    if not starts_blind(s, pairs, labelled):
+        if runs_later(s):
+            arrays[DEFERRED] = np.ones(1, dtype=bool)
+        else:
+            found = first_proposals(
+                s, Request(pairs, s.cache, s.device, labelled, labels.numbering)
+            )
+            arrays = pack_proposals(found.proposals)
+            notes += found.notes
     shares, batch = s.retrain.batches[: len(np.unique(pairs.image))], np.zeros(len(pairs), int)
     batches = split_batches(pairs.image, shares, Stream.BATCHES.generator(s.seed))
     for number, members in enumerate(batches):
         batch[members] = number
-    return {"batch": batch} | pack_proposals(proposals)
+    return {"batch": batch} | arrays
+
+
+def _objects(pairs: Pairs, s: ObjectCampaignSettings, notes: list[str]) -> tuple[Items, Tensors]:
+    """Return the images as items, with the boxes of any detector that the job starts from."""
+    image, request = np.arange(len(pairs.images.names)), Request(pairs, s.cache, s.device, False)
+    arrays = {}
+    if s.start:
+        found = open_detector(s.start, request).propose()
+        arrays = pack_start(found.proposals.detections(pairs))
+        notes += found.notes
+    else:
+        notes += FewShotDetector(s.learning, request).notes  # it refuses an unfit checkpoint
+    return Items(pairs.images, image, np.zeros_like(image), []), arrays
+
+
+def _keep_start(settings: ObjectCampaignSettings, folder: Path) -> ObjectCampaignSettings:
+    """Keep only the detector that learns, with a copy of its checkpoint: the files may go."""
+    detector = settings.learning
+    if detector.checkpoint:
+        write_bytes(folder / STARTING_DETECTOR, Path(detector.checkpoint).expanduser().read_bytes())
+        detector = replace(detector, checkpoint=STARTING_DETECTOR)
+    return replace(settings, detector=detector)
 
 
 def _masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tuple[Items, Tensors]:

@@ -1,107 +1,79 @@
 """The dispatcher hands annotators their next question, and takes their answers."""
 
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+import msgspec
 
 from iad_cli.campaign.campaign import Campaign
-from iad_cli.campaign.events import Answer, Back, Box, Close
-from iad_cli.campaign.job import MASKS
+from iad_cli.campaign.events import Answer, Back, Box, Close, Event
+from iad_cli.campaign.history import why_locked
 from iad_cli.campaign.leases import Leases
-from iad_cli.campaign.state import Person, Task
-from iad_cli.core.boxes import area, clip
+from iad_cli.campaign.replies import Reply, StaleError, answers_to, says_the_same, to_answer
+from iad_cli.campaign.tasks import Person, Task
+from iad_cli.campaign.views import (
+    View,
+    control_question,
+    picture_address,
+    show_question,
+    show_result,
+)
+from iad_cli.campaign.work import Question
 from iad_cli.core.errors import IadError
 from iad_cli.storage.files import digest
-
-ANSWERS = {
-    "present": ("yes", "no", "absent", "skip"),
-    "verify": ("yes", "no", "absent", "skip"),
-    "draw": ("box", "absent", "skip"),
-    "more": ("yes", "no", "skip"),
-    "mask": ("yes", "no", "skip"),
-    "submit": ("yes",),
-    "wait": (),
-    "done": (),
-    "stopped": (),
-}
-"""Each kind of question takes these answers, besides "back"."""
-
-
-class StaleError(IadError):
-    """The answer is to a question that the annotator does not hold."""
-
-
-@dataclass(frozen=True)
-class _Question:
-    id: str
-    kind: Any
-    box: Box | None
 
 
 class Dispatcher:
     def __init__(self, campaign: Campaign) -> None:
-        self.campaign, self.state, self.job = campaign, campaign.state, campaign.job
+        self.campaign, self.state, self.work = campaign, campaign.state, campaign.work
         campaign.begin_due_audit()
         self.leases = Leases(campaign)
-        self._shown: dict[int, tuple[int, _Question]] = {}
+        self._shown = {
+            annotator: (turn, msgspec.json.decode(text, type=Question))
+            for annotator, turn, text in campaign.store.shown()
+        }
 
-    def next(self, annotator: int) -> dict[str, Any]:
+    def next(self, annotator: int) -> View:
         """Return the annotator's question. It stays the same until it is answered."""
         self.leases.renew(annotator)
         person, question = self.state.people[annotator], self._question(annotator)
-        task = person.task
-        view = {
-            "id": question.id,
-            "kind": question.kind,
-            "answers": [
-                *ANSWERS[question.kind],
-                *["back"] * bool(task and self.state.can_take_back(task)),
-            ],
-            "finished": int(np.count_nonzero(self.state.finished)),
-            "result": self._result(person),
+        task, kind = person.task, question.kind if question else self._pause(person)
+        view: View = {
+            "id": self._id(annotator, kind, question),
+            "kind": kind,
+            "answers": ["yes"] * (kind == "submit"),
+            "finished": len(self.campaign.annotations.order),
+            "progress": vars(self.work.progress()),
+            "history": len(task.history) if task else 0,
+            "result": show_result(self.work, person),
         }
         if task and task.purpose != "open":
-            view["task"] = {
-                "test": task.purpose == "test",
-                "size": len(task.items),
-                "done": task.position,
+            size, done = len(task.items), len(task.ended)
+            view["task"] = {"test": task.purpose == "test", "size": size, "done": done}
+        if task and question:
+            position, *later = task.upcoming
+            view |= show_question(self.work, task, position, question) | {
+                "answers": list(answers_to(self.work, task.items[position], kind)),
+                "preload": picture_address(task, later[0]) if later else None,
             }
-        if task and task.left:
-            view |= self._show(task, task.position) | {
-                "box": question.box,
-                "boxed": [answer.box for answer in self.state.dialog(task) if answer.gives_box],
-                "preload": _picture(task, task.position + 1) if task.left > 1 else None,
-            }
-        return view
+        return view | {"answers": view["answers"] + ["back"] * self._can_go_back(task)}
 
-    def answer(
-        self, annotator: int, question_id: str, answer: str, box: Box | None, seconds: float
-    ) -> None:
+    def answer(self, annotator: int, question_id: str, reply: Reply) -> None:
         """Record an answer, unless it is a repeat."""
-        if self.campaign.store.has_answered(question_id):
-            return None
-        question, task = self._question(annotator), self.state.people[annotator].task
-        if question.id != question_id or task is None:
-            raise StaleError("This question is no longer yours.")
-        if answer == "back" and self.state.can_take_back(task):
-            return self.campaign.record(Back(annotator), question_id)
-        if answer not in ANSWERS[question.kind]:
-            valid = ", ".join(ANSWERS[question.kind]) or "none"
-            raise IadError(f"The answers to a question of kind {question.kind} are: {valid}.")
-        if question.kind == "submit":
-            marks = list(self.state.marks(task).values())
-            passed = not marks or np.mean(marks) >= self.job.settings.controls.accuracy
-            return self.campaign.record(
-                Close(annotator, "passed" if passed else "failed"), question_id
-            )
-
-        item = task.items[task.position]
-        box = self._drawn(item, box) if answer == "box" else question.box
-        seconds = round(min(seconds, self.job.settings.campaign.idle_seconds), 3)
-        ends = item < 0 or self.campaign.work.ends(question.kind, answer)
-        event = Answer(annotator, item, task.position, question.kind, answer, box, seconds, ends)
-        return self.campaign.record(event, question_id)
+        if earlier := self.campaign.store.event_of(question_id):
+            return self._check_repeat(earlier, reply)
+        person, question = self.state.people[annotator], self._question(annotator)
+        task, kind = person.task, question.kind if question else self._pause(person)
+        if task is None or question_id != self._id(annotator, kind, question):
+            raise StaleError("This question is no longer yours, so its answer was not taken.")
+        event: Event
+        if reply.answer == "back" and self._can_go_back(task):
+            event = Back(annotator)
+        elif question:
+            event = to_answer(self.work, annotator, task, task.position, question, reply)
+        elif (kind, reply.answer) == ("submit", "yes"):
+            event = Close(annotator, "passed" if self.state.passes(task) else "failed")
+        else:
+            valid = "yes" if kind == "submit" else "none"
+            raise IadError(f"The answers to a question of kind {kind} are: {valid}.")
+        return self.campaign.record(event, request=question_id)
 
     def pictured(self, annotator: int, number: int, position: int) -> int | None:
         """Return the item of a picture's address, if it is of the annotator's tasks."""
@@ -111,69 +83,44 @@ class Dispatcher:
                 return task.items[position]
         return None
 
-    def _question(self, annotator: int) -> _Question:
+    def _question(self, annotator: int) -> Question | None:
+        """A question that was shown stays, over a restart too, whatever was learnt since."""
         person = self.state.people[annotator]
-        task, box = person.task, None
+        if not ((task := person.task) and task.left):
+            return None
         if (shown := self._shown.get(annotator)) and shown[0] == person.turn:
-            return shown[1]  # although the agent may have learnt since
-        kind: str
-        if task and task.left:
-            if (item := task.items[task.position]) >= 0:
-                kind, box = self.campaign.work.ask(item, self.state.dialog(task))
-            else:
-                kind, box = "mask" if self.job.kind == MASKS else "verify", self._control_box(item)
-        elif task and task.purpose != "open":
-            kind = "submit"
-        elif self.state.is_stopped(person):
-            kind = "stopped"
-        else:
-            kind = "wait" if self.campaign.work.pending().any() else "done"
-        question = _Question(digest(annotator, person.turn, kind, box), kind, box)
-        if ANSWERS[kind]:
-            self._shown[annotator] = person.turn, question
+            return shown[1]
+        if (item := task.items[task.position]) < 0:
+            return control_question(self.campaign.job, item)
+        question = self.work.ask(item, self.state.dialog(task, task.position))
+        text = msgspec.json.encode(question).decode()
+        self.campaign.store.note_shown(annotator, person.turn, text)
+        self._shown[annotator] = person.turn, question
         return question
 
-    def _control_box(self, item: int) -> Box | None:
-        return None if self.job.kind == MASKS else tuple(self.job.controls.boxes[~item].tolist())
+    def _pause(self, person: Person) -> str:
+        """Return the kind of question for somebody who has no item to be asked about."""
+        if person.task and person.task.purpose != "open":
+            return "submit"
+        if self.state.is_stopped(person):
+            return "stopped"
+        return "wait" if self.work.pending().any() else "done"
 
-    def _drawn(self, item: int, box: Box | None) -> Box:
-        items = self.job.items
-        inside = clip(np.array(box or [0] * 4), items.images.sizes[items.image[item]]).round(2)
-        if not area(inside) > 0:
-            raise IadError("A box is x0, y0, x1, y1, and needs an area inside its image.")
-        return tuple(inside.tolist())
+    def _id(self, annotator: int, kind: str, question: Question | None) -> str:
+        box: Box | None = question.box if question else None
+        return digest(annotator, self.state.people[annotator].turn, kind, box)
 
-    def _show(self, task: Task, position: int) -> dict[str, Any]:
-        items, row = self.job.find(task.items[position])
-        return {
-            "image": items.images.names[items.image[row]],
-            "size": items.images.sizes[items.image[row]].tolist(),
-            "class": self.job.classes[items.label[row]],
-            "picture": _picture(task, position),
-        }
+    def _can_go_back(self, task: Task | None) -> bool:
+        return bool(task and (last := task.last_answer) and not why_locked(self.work, task, last))
 
-    def _result(self, person: Person) -> dict[str, Any] | None:
-        """Only a test says which answers were wrong: a task's controls stay hidden."""
-        if (task := person.closed) is None or task.purpose == "open":
-            return None
-        marks, test = self.state.marks(task), task.purpose == "test"
-        mistakes = [
-            self._show(task, position)
-            | {
-                "box": self._control_box(task.items[position]),
-                "correct": bool(self.job.controls.correct[~task.items[position]]),
-            }
-            for position, right in marks.items()
-            if test and not right
-        ]
-        score = {"right": sum(marks.values()), "of": len(marks)}
-        return {
-            "task": task.number,
-            "test": test,
-            "outcome": task.outcome,
-            "mistakes": mistakes,
-        } | ({} if task.outcome == "expired" else score)
-
-
-def _picture(task: Task, position: int) -> str:
-    return f"pictures/{task.number}/{position}"
+    def _check_repeat(self, earlier: Event, reply: Reply) -> None:
+        if isinstance(earlier, Answer):
+            given, is_same = earlier.answer, says_the_same(self.work, earlier, reply)
+        else:
+            given = "back" if isinstance(earlier, Back) else "yes"
+            is_same = reply.answer == given
+        if not is_same:
+            raise StaleError(
+                f"This question was answered already, perhaps in another tab. That answer,"
+                f" '{given}', stands. The history can change it."
+            )

@@ -9,13 +9,17 @@ from typing import Literal
 from msgspec import Struct
 
 Box = tuple[float, float, float, float]
-Kind = Literal["present", "verify", "draw", "more", "mask"]
+Kind = Literal["present", "verify", "draw", "more", "complete", "mask"]
 Purpose = Literal["open", "checked", "test"]
 """An open task grows as it is answered, and its answers count at once. The others are submitted."""
 
+NOBODY = 0
+"""This stands for the annotator of a box that was accepted unasked."""
 
-class _Event(Struct, tag_field="event", gc=False):
-    pass
+
+class _Event(Struct, tag_field="event", gc=False, omit_defaults=True, kw_only=True):
+    number: int = 0
+    """This is the entry's row in the log. It is set as the entry is read, and is not stored."""
 
 
 class Lease(_Event, tag="lease"):
@@ -37,17 +41,42 @@ class Answer(_Event, tag="answer"):
     """This was shown, or drawn."""
     seconds: float
     ends: bool
-    """This says whether the item needs no further question."""
+    """This says whether the task moves on from the item, which is then finished unless it waits."""
+    label: int | None = None
+    """Where the item is a whole image, this is the class that was shown or drawn."""
+    relabel: int | None = None
+    """This is the class that the box was accepted as, if it is not the one that was shown."""
+    waits: bool = False
+    """This says whether the item has further questions, once its audit has gone on."""
 
     @property
     def gives_box(self) -> bool:
-        return self.box is not None and self.answer in ("yes", "box")
+        return self.box is not None and self.answer in ("yes", "box", "relabel", "unasked")
+
+
+class Edit(_Event, tag="edit"):
+    """It moves or relabels the box of the answer `target`. With no `box`, it deletes it."""
+
+    annotator: int
+    item: int
+    target: int
+    box: Box | None
+    label: int | None
+    seconds: float
 
 
 class Back(_Event, tag="back"):
-    """It takes back the last answer that stands."""
+    """It takes back some `entries` of the annotator's task, or else the last answer that stands."""
 
     annotator: int
+    entries: tuple[int, ...] = ()
+
+
+class Release(_Event, tag="release"):
+    """It drops an item from a task, as it has no question now."""
+
+    annotator: int
+    position: int
 
 
 class Close(_Event, tag="close"):
@@ -56,7 +85,7 @@ class Close(_Event, tag="close"):
 
 
 class Audit(_Event, tag="audit"):
-    """It freezes some pairs of a batch, each with a box, in the order in which they are sampled."""
+    """It freezes some boxes of a batch, each of an item, in the order in which they are sampled."""
 
     batch: int
     items: list[int]
@@ -64,6 +93,10 @@ class Audit(_Event, tag="audit"):
     looks: list[int]
     confidence: float
     precision: float
+    labels: tuple[int, ...] = ()
+    """Where the items are whole images, each box has its class."""
 
 
-Event = Lease | Answer | Back | Close | Audit
+Event = Lease | Answer | Edit | Back | Release | Close | Audit
+Entry = Answer | Edit
+"""These are the events that make up an item's annotation."""

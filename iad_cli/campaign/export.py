@@ -1,77 +1,140 @@
 """A campaign's boxes or masks are exported with how each came about, by whom and how quickly."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+from iad_cli.campaign.audits import tell_certified
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.objects.learning import ObjectLearning
+from iad_cli.campaign.objects.work import ObjectWork
+from iad_cli.campaign.splits import SPLITS, split_images
+from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.masks import Masks
-from iad_cli.core.records import Dataset, Objects
+from iad_cli.core.records import Dataset, Extra, Objects
 from iad_cli.datasets.coco_masks import write_coco_masks
 from iad_cli.datasets.export import export_dataset, require_new
 from iad_cli.datasets.interface import Provenance
+from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.propagation.search import Verdict
+from iad_cli.storage.files import write_bytes
 
 
-def export_campaign(campaign: Campaign, form: str, to: Path) -> tuple[int, str | None]:
-    """Write the boxes or masks. Return their number, and why they are incomplete if they are."""
+@dataclass
+class Exported:
+    """So many boxes or masks were written. The `notes` and `warnings` are sentences."""
+
+    count: int
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def export_campaign(
+    campaign: Campaign, form: str, to: Path, shares: list[float] | None = None
+) -> Exported:
+    """Write the boxes or masks, in splits of these `shares` if there are any."""
     require_new(to)
-    work, names = campaign.work, campaign.store.names()
-    if isinstance(work, BoxWork):
-        return _export_boxes(work, names, form, to)
-    assert isinstance(work, MaskWork)
-    if form != "coco":
-        raise IadError(f"{form} cannot hold masks. Use --format coco.")
-    return _export_masks(work, names, to)
+    if not isinstance(campaign.work, MaskWork):
+        return _export_boxes(campaign, form, to, shares)
+    if form != "coco" or shares:
+        raise IadError("Masks are exported with --format coco, and without --split.")
+    return _export_masks(campaign.work, campaign.store.names(), to)
 
 
-def _export_boxes(
-    work: BoxWork, names: dict[int, str], form: str, to: Path
-) -> tuple[int, str | None]:
-    """A box's seconds are those of all questions since the pair's last box."""
-    state, items, rows = work.state, work.state.job.items, []
-    for pair, dialog in sorted(state.dialogs.items()):
-        seconds = 0.0
-        for answer in dialog:
-            seconds += answer.seconds
-            if answer.gives_box:
-                source = "drawn" if answer.kind == "draw" else "verified"
-                rows.append((pair, answer.box, source, names[answer.annotator], round(seconds, 3)))
-                seconds = 0
-    rows += [(pair, box, "unasked", "", 0.0) for pair, box in state.unasked.items()]
-    rows.sort(key=lambda row: row[0])
-    table = pd.DataFrame(rows, columns=["pair", "box", "source", "annotator", "seconds"])
-    pairs, boxes = (
-        table.pop("pair").to_numpy(int),
-        np.array(table.pop("box").tolist()).reshape(-1, 4),
+def export_detector(campaign: Campaign, to: Path) -> Exported:
+    """Put the detector in the export's folder, or beside its file.
+
+    The detector of a finished job first learns from any boxes that it has not seen.
+    """
+    work, place = (
+        campaign.work,
+        to / CHECKPOINT if to.is_dir() else to.with_suffix(f".{CHECKPOINT}"),
     )
-    unflagged = np.zeros(len(pairs), dtype=bool)
-    objects = Objects(items.image[pairs], items.label[pairs], boxes, unflagged, unflagged)
+    assert isinstance(work, ObjectWork)
+    checkpoint: Path | None = campaign.folder / CHECKPOINT
+    boxes, exists = work.plan.boxes, (campaign.folder / CHECKPOINT).exists()
+    try:
+        require_new(place)
+        if not work.pending().any() and (work.wants_learner or not exists):
+            checkpoint, boxes = ObjectLearning(campaign).final_detector()
+    except IadError as error:
+        return Exported(0, warnings=[f"The detector is not written. {error}"])
+    if checkpoint is None or not checkpoint.exists():
+        return Exported(0, warnings=["No detector has been trained yet."])
+    write_bytes(place, checkpoint.read_bytes())
+    told = f"Wrote the detector to {place}. It has learnt from {boxes:,} boxes, of all splits."
+    return Exported(1, [told])
 
-    # An image that nobody has got to would pass for one without objects.
-    unsettled = ~state.finished | state.skipped
-    untouched = np.setdiff1d(items.image[unsettled], objects.image)
-    dataset = Dataset(work.folder.name, items.images, state.job.classes, objects)
-    dataset = dataset.take_images(np.setdiff1d(np.arange(len(items.images.names)), untouched))
+
+def _export_boxes(campaign: Campaign, form: str, to: Path, shares: list[float] | None) -> Exported:
+    job, annotations, names = campaign.job, campaign.annotations, campaign.store.names()
+    work, items = campaign.work, job.items
+    kept, gaps = _whole_images(work) if isinstance(work, ObjectWork) else _begun_images(campaign)
+    shown = np.flatnonzero(np.isin(items.image, kept) & annotations.begun).tolist()
+    boxed = [(item, each) for item in shown for each in annotations.boxes(item)]
+
+    item = np.array([item for item, _ in boxed], dtype=int)
+    label = [items.label[item] if each.label is None else each.label for item, each in boxed]
+    boxes, unflagged = np.array([each.box for _, each in boxed]).reshape(-1, 4), item < 0
+    objects = Objects(items.image[item], np.array(label, dtype=int), boxes, unflagged, unflagged)
+    dataset = Dataset(campaign.folder.name, items.images, job.classes, objects).take_images(kept)
+    columns: Extra = {
+        "source": [each.source for _, each in boxed],
+        "annotator": [names.get(each.annotator, "") for _, each in boxed],
+        "seconds": [round(each.seconds, 3) for _, each in boxed],
+    }
+    gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
+    is_told = isinstance(work, ObjectWork) or annotations.sources["unasked"]
+    certified = tell_certified(annotations.audits, job.settings.threshold) if is_told else None
+    splits = split_images(job, shares)[kept].tolist() if shares else None
+    warnings = export_dataset(dataset, form, to, Provenance(columns, gap, certified, splits))
+
+    empty = len(kept) - len(np.unique(objects.image))
+    notes = [f"Images: {len(kept):,}, of which {empty:,} have no box."]
+    if shares:
+        counts = {
+            name: (splits or []).count(name) for name, s in zip(SPLITS, shares, strict=False) if s
+        }
+        notes.append(f"Split: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
+        warnings += [f"The split {name} has no image yet." for name in counts if not counts[name]]
+    return Exported(
+        len(boxed), [*notes, *filter(None, [certified])], [*filter(None, [gap]), *warnings]
+    )
+
+
+def _whole_images(work: ObjectWork) -> tuple[Ints, list[str]]:
+    """An image that lacks some of its boxes would teach a detector that those are background."""
+    kept, total = np.sort(work.learnable()).astype(int), len(work.job.items)
+    skipped = int(work.annotations.skipped.sum())
+    gap = (
+        f"of {total:,} images, {total - len(kept) - skipped:,} are unfinished and {skipped:,} were"
+        " skipped, and those are left out"
+    )
+    return kept, [gap] * (len(kept) < total)
+
+
+def _begun_images(campaign: Campaign) -> tuple[Ints, list[str]]:
+    """An image that nobody has got to would pass for one without objects."""
+    work, annotations, items = campaign.work, campaign.annotations, campaign.job.items
+    assert isinstance(work, BoxWork)
+    unsettled = ~annotations.finished | annotations.skipped
+    boxed = items.image[[pair for pair in annotations.dialogs if annotations.boxes(pair)]]
+    untouched = np.setdiff1d(items.image[unsettled], boxed)
     gaps = []
     if not work.settings.campaign.every_object:
         gaps.append("there is one box for each image and class, and other objects are not boxed")
     if unsettled.any():
         gaps.append(f"{unsettled.sum():,} of {len(items):,} pairs are unfinished or skipped")
-    gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
-
-    columns = {str(name): column.tolist() for name, column in table.items()}
-    export_dataset(dataset, form, to, Provenance(columns, gap))
-    return len(pairs), gap
+    return np.setdiff1d(np.arange(len(items.images.names)), untouched), gaps
 
 
-def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int, str]:
+def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> Exported:
     """A propagated mask is by those who verified its cluster's sample, and took no time."""
-    search, job, dialogs = work.search, work.state.job, work.state.dialogs
+    search, job, dialogs = work.search, work.job, work.annotations.dialogs
     verifiers: dict[int, str] = {}
     for node, decision in search.decisions.items():
         if decision.verdict is Verdict.ACCEPTED:
@@ -94,4 +157,4 @@ def _export_masks(work: MaskWork, names: dict[int, str], to: Path) -> tuple[int,
     masks = Masks(image, items.label[rows], [items.counts[row] for row in rows])
     images = items.images.take(kept)
     write_coco_masks(images, job.classes, masks, extra, to, complete=False, description=gap)
-    return len(rows), gap
+    return Exported(len(rows), warnings=[gap])

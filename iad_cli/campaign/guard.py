@@ -1,5 +1,6 @@
 """The guard refuses requests that come from another site's page, or are too large."""
 
+import re
 from collections.abc import Collection
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -38,6 +39,8 @@ class Guard:
 
         if scope["type"] == "http" and (refusal := self._refusal(scope)):
             return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+        if "path" in scope:  # a link ends in a slash, and a route may be added with another
+            scope["path"] = re.sub("//+", "/", scope["path"])
         return await self.app(scope, receive, send_safely)
 
     def _refusal(self, scope: Scope) -> tuple[int, str] | None:

@@ -1,27 +1,43 @@
 """A job says what a campaign asks about. It is fixed when the campaign is made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from iad_cli.campaign.settings import BoxCampaignSettings, CampaignSettings, MaskCampaignSettings
+import numpy as np
+
+from iad_cli.campaign.guide import ClassGuide
+from iad_cli.campaign.settings import (
+    BoxCampaignSettings,
+    CampaignSettings,
+    MaskCampaignSettings,
+    ObjectCampaignSettings,
+)
 from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.names import class_key
 from iad_cli.core.records import Images
 from iad_cli.experiments.settings import from_keys, to_keys
+from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
-BOXES, MASKS = "boxes", "masks"
+BOXES, MASKS, OBJECTS = "boxes", "masks", "objects"
+_SCHEMAS: dict[str, Any] = {
+    BOXES: BoxCampaignSettings,
+    MASKS: MaskCampaignSettings,
+    OBJECTS: ObjectCampaignSettings,
+}
 
 
 @dataclass(frozen=True)
 class Items:
-    """A campaign's N items are image-class pairs, or masks.
+    """A campaign's N items are image-class pairs, masks, or whole images.
 
     Attributes:
         images: The images are named by their files' paths in the folder.
         image: (N,) indexes `images`.
-        label: (N,) indexes the job's classes.
-        counts: (N,) holds the encoded masks. For pairs it is empty.
+        label: (N,) indexes the job's classes. For whole images it is 0.
+        counts: (N,) holds the encoded masks. For other items it is empty.
     """
 
     images: Images
@@ -55,11 +71,26 @@ class Job:
     labelled: bool
     """A job is labelled if each item's class is known to be in its image."""
     arrays: Tensors
-    """The arrays belong to `BoxWork` or `MaskWork`."""
+    """The arrays belong to the job's `Work`."""
+    additions: list[int]
+    """The job had so many images when it was made, and after each time that it gained some."""
+    guide: dict[str, ClassGuide] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
-        return MASKS if isinstance(self.settings, MaskCampaignSettings) else BOXES
+        return next(kind for kind, schema in _SCHEMAS.items() if type(self.settings) is schema)
+
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        """Return each class's index, by the key of its name."""
+        return {class_key(name): label for label, name in enumerate(self.classes)}
+
+    @cached_property
+    def image_order(self) -> Ints:
+        """Return the images in a seeded order, of which later additions only lengthen the end."""
+        names = self.items.images.names
+        addition = np.searchsorted(self.additions, np.arange(len(names)), side="right")
+        return np.lexsort((np.array([digest(self.settings.seed, n) for n in names]), addition))
 
     def find(self, item: int) -> tuple[Items, int]:
         """Return an item's table and row. Controls are numbered from -1 down."""
@@ -73,12 +104,17 @@ class Job:
             "classes": self.classes,
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
+            "additions": self.additions,
+            "guide": {name: each.description for name, each in self.guide.items()},
         }
         tensors = {"controls.boxes": self.controls.boxes, "controls.correct": self.controls.correct}
         for name, items in (("items", self.items), ("controls", self.controls)):
             header[name] = {"names": items.images.names, "counts": items.counts}
             columns = {"sizes": items.images.sizes, "image": items.image, "label": items.label}
             tensors |= with_prefix(name, columns)
+        for number, each in enumerate(self.guide.values()):
+            pictures = {str(n): np.frombuffer(b, np.uint8) for n, b in enumerate(each.examples)}
+            tensors |= with_prefix(f"guide.{number}", pictures)
         return header, tensors | with_prefix("work", self.arrays)
 
     @classmethod
@@ -88,12 +124,17 @@ class Job:
             images = Images(header[name]["names"], columns["sizes"], Path(header["folder"]))
             return images, columns["image"], columns["label"], header[name]["counts"]
 
-        schema: Any = MaskCampaignSettings if header["kind"] == MASKS else BoxCampaignSettings
+        guide = {
+            name: ClassGuide(text, list(map(bytes, without_prefix(f"guide.{n}", tensors).values())))
+            for n, (name, text) in enumerate(header["guide"].items())
+        }
         return cls(
-            from_keys(schema, header["settings"]),
+            from_keys(_SCHEMAS[header["kind"]], header["settings"]),
             header["classes"],
             Items(*table("items")),
             Controls(*table("controls"), tensors["controls.boxes"], tensors["controls.correct"]),
             header["labelled"],
             without_prefix("work", tensors),
+            header["additions"],
+            guide,
         )

@@ -25,6 +25,18 @@ class Labels:
     numbering: Numbering
 
 
+def parse_classes(flag: str, listed: str) -> list[str]:
+    """Return the classes that a flag lists, as in `cat,dog`, in their order and each once."""
+    given = {class_key(name): tidy(name) for name in listed.split(",") if name.strip()}
+    if not given:
+        raise IadError(f"{flag} names no class. Write it as in {flag} cat,dog.")
+    return list(given.values())
+
+
+def every_pair(images: Images, classes: list[str]) -> Pairs:
+    return Pairs(images, classes, *np.indices((len(images.names), len(classes))).reshape(2, -1))
+
+
 class ImageFolder:
     """This matches a folder of images with labels. Its `notes` say what was left out."""
 
@@ -34,16 +46,12 @@ class ImageFolder:
         if not self.files:
             raise IadError(f"--images {folder} is not a folder with images.")
 
-    def with_classes(self, listed: str) -> Labels:
-        """Pair every image with every class that is `listed`, as in `cat,dog`."""
-        given = {class_key(name): tidy(name) for name in listed.split(",") if name.strip()}
-        if not given:
-            raise IadError("--classes names no class. Write it as in --classes cat,dog.")
-        classes = [given[key] for key in sorted(given)]
-        image, label = np.indices((len(self.files), len(classes))).reshape(2, -1)
-        images = Images(self.files, np.zeros((len(self.files), 2)))
-        pairs = self._place(Pairs(images, classes, image, label), self.folder)
-        return Labels(pairs, Numbering())
+    def images(self) -> Images:
+        """Return all the folder's images that can be opened."""
+        found, _ = self.find(Images(self.files, np.zeros((len(self.files), 2))), self.folder)
+        if not found.names:
+            raise IadError(" ".join([f"{self.folder} leaves nothing to annotate.", *self.notes]))
+        return found
 
     def with_labels(self, settings: DatasetSettings) -> Labels:
         """Read a table of labels, or a dataset, of which only each image's classes are kept."""

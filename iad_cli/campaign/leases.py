@@ -6,8 +6,9 @@ from time import monotonic
 import numpy as np
 
 from iad_cli.campaign.campaign import Campaign
-from iad_cli.campaign.events import Close, Lease
-from iad_cli.campaign.job import MASKS
+from iad_cli.campaign.events import Close, Lease, Release
+from iad_cli.campaign.job import BOXES, MASKS, OBJECTS
+from iad_cli.campaign.tasks import Task
 
 AHEAD = 2
 """An open task holds the item on the screen, and the one that is preloaded."""
@@ -20,8 +21,9 @@ class Leases:
     def __init__(self, campaign: Campaign) -> None:
         self.campaign, self.state, self.job = campaign, campaign.state, campaign.job
         self.settings, self.controls = self.job.settings.campaign, self.job.settings.controls
-        self._hidden = self.controls.per_task if len(self.job.controls) else 0
-        self._order = np.lexsort((self.job.items.label, campaign.work.group))
+        self._hidden = (
+            self.controls.per_task if len(self.job.controls) and self.job.kind != OBJECTS else 0
+        )
         self._seen = dict.fromkeys(self.state.people, monotonic())
         self._generator = np.random.default_rng()  # unseeded: controls must not be foreseen
 
@@ -38,11 +40,19 @@ class Leases:
             if items := self._take(self.settings.task_size - self._hidden, idle=True):
                 self.campaign.record(Lease(annotator, "checked", self._with_controls(items)))
         else:
+            if task:
+                self._release_idle_items(annotator, task)
             while (left := person.task.left if person.task else 0) < AHEAD:
                 spare = min(int(self.campaign.work.pending().sum()) // ITEMS_PER_SPARE, MAX_SPARE)
-                if not (items := self._take(AHEAD - left + spare, idle=not left)):
+                wanted = AHEAD - left + (spare if self.job.kind == BOXES else 0)
+                if not (items := self._take(wanted, idle=not left)):
                     break
                 self.campaign.record(Lease(annotator, "open", items))
+
+    def _release_idle_items(self, annotator: int, task: Task) -> None:
+        """Drop the items that have no question by the time that they come up."""
+        while task.left and not self.campaign.work.pending()[task.items[task.position]]:
+            self.campaign.record(Release(annotator, task.position))
 
     def _take(self, count: int, idle: bool) -> list[int]:
         """An expired task is ended only for somebody `idle`, as its holder may yet return."""
@@ -50,7 +60,8 @@ class Leases:
         while not (free := work.pending() & ~self.state.held).any():
             if not (idle and self._end_an_expired_task()):
                 return []
-        items = self._order[free[self._order]][:count]
+        order = work.order
+        items = order[free[order]][:count]
         return items[work.group[items] == work.group[items[0]]].tolist()
 
     def _end_an_expired_task(self) -> bool:

@@ -1,6 +1,7 @@
 """The tree search hands out the questions about masks, a round at a time."""
 
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from iad_cli.audit import Audit
 from iad_cli.campaign.events import Answer, Kind
 from iad_cli.campaign.settings import MaskCampaignSettings
 from iad_cli.campaign.state import CampaignState
+from iad_cli.campaign.work import Progress, Question, Work
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.masks import Predicted
 from iad_cli.core.randomness import Stream
@@ -28,13 +30,17 @@ def pack_masks(masks: Predicted, forest: Forest) -> Tensors:
     return {"scores": masks.scores} | with_prefix("forest", arrays)
 
 
-class MaskWork:
+class MaskWork(Work):
     """The search and then the audit follow from the seed and the answers, so neither is logged."""
 
-    def __init__(self, state: CampaignState) -> None:
+    ANSWERS = MappingProxyType({"mask": ("yes", "no", "skip")})
+    UNIT = "questions"
+
+    def __init__(self, state: CampaignState, folder: Path) -> None:
+        super().__init__(state, folder)
         job, s = state.job, state.job.settings
         assert isinstance(s, MaskCampaignSettings)
-        self.state, self.settings, self.group = state, s, job.items.label
+        self.settings, self.group = s, job.items.label
         stored = without_prefix("forest", job.arrays)
         forest = Forest(dict(stored["roots"].tolist()), **{name: stored[name] for name in _FOREST})
         generator = Stream.SEARCH.generator(s.seed)
@@ -54,16 +60,22 @@ class MaskWork:
         pending[awaited] = True
         return pending
 
+    def progress(self) -> Progress:
+        """How many rounds will follow is not known, so this counts up to the end of this one."""
+        done, waiting = len(self.annotations.order), int(self.pending().sum())
+        each = self.state.seconds / done if done else 0
+        return Progress(done, done + waiting, waiting * (each or self.settings.question_seconds))
+
     def verified(self) -> Ints:
         """Return the masks that were answered yes."""
-        (answered,) = self.state.finished.nonzero()
+        (answered,) = self.annotations.finished.nonzero()
         return answered[self._is_yes(answered)]
 
     def accepted(self) -> Ints:
         """A mask that was answered yes is kept, whatever becomes of its cluster."""
         propagated = self.search.outcome().accepted
         if not self.settings.search.keep_no:
-            propagated = propagated[~self.state.finished[propagated]]
+            propagated = propagated[~self.annotations.finished[propagated]]
         return np.union1d(propagated, self.verified())
 
     def certified_precision(self) -> float | None:
@@ -73,22 +85,22 @@ class MaskWork:
         return (len(self.verified()) + self.audit.certificate.fewest_correct) / len(accepted)
 
     def _catch_up(self, asker: Search | Audit) -> Ints:
-        while len(known := (asked := asker.pending())[self.state.finished[asked]]):
+        while len(known := (asked := asker.pending())[self.annotations.finished[asked]]):
             asker.record(known, self._is_yes(known))
         return asked
 
     def _is_yes(self, masks: Ints) -> Bools:
-        answers = [self.state.dialogs[mask][-1].answer == "yes" for mask in masks.tolist()]
+        answers = [self.annotations.dialogs[mask][-1].answer == "yes" for mask in masks.tolist()]
         return np.array(answers, dtype=bool)
 
-    def ask(self, item: int, dialog: list[Answer]) -> tuple[Kind, None]:
-        return "mask", None
+    def ask(self, item: int, dialog: list[Answer]) -> Question:
+        return Question("mask")
 
     def ends(self, kind: Kind, answer: str) -> bool:
         return True
 
     def write_viewer(self, path: Path) -> None:
-        job, items, none = self.state.job, self.state.job.items, np.zeros(0, int)
+        job, items, none = self.job, self.job.items, np.zeros(0, int)
         masks = Predicted(items.image, items.label, items.counts, job.arrays["scores"], np.zeros(0))
         pool = Pool(
             path.resolve().parent.name, items.images, job.classes, masks, np.zeros(0), none, 0, {}

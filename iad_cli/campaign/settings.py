@@ -6,9 +6,11 @@ from typing import ClassVar
 from iad_cli.core.errors import require
 from iad_cli.core.settings import Count, Natural, Positive, Share
 from iad_cli.datasets.load import DatasetSettings
+from iad_cli.experiments.every_object.settings import ImageDialogSettings
 from iad_cli.experiments.masks.settings import SearchedMaskSettings
 from iad_cli.experiments.settings import BoxSettings
 from iad_cli.schedules.batch import BatchSettings
+from iad_cli.strategies.auto import AutoSettings
 from iad_cli.strategies.table import AUTO, PROB, Method, Role
 
 
@@ -98,4 +100,15 @@ class MaskCampaignSettings(SearchedMaskSettings):
         return self.k_iou
 
 
-CampaignSettings = BoxCampaignSettings | MaskCampaignSettings
+@dataclass(kw_only=True)
+class ObjectCampaignSettings(ImageDialogSettings):
+    campaign: TaskSettings = field(default_factory=TaskSettings)
+    controls: ControlSettings = field(default_factory=ControlSettings)
+    auto_accept: AutoSettings = field(default_factory=AutoSettings)
+
+    @property
+    def threshold(self) -> float:
+        return self.alpha
+
+
+CampaignSettings = BoxCampaignSettings | MaskCampaignSettings | ObjectCampaignSettings

@@ -1,182 +1,157 @@
 """Who holds what, and which answers count: the state that the log's events add up to."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import takewhile
+from collections import defaultdict
 
 import numpy as np
 
-from iad_cli import audit
-from iad_cli.campaign.events import Answer, Audit, Back, Box, Close, Event, Lease, Purpose
+from iad_cli.campaign.annotations import Annotations
+from iad_cli.campaign.events import Answer, Audit, Back, Close, Edit, Entry, Event, Lease, Release
 from iad_cli.campaign.job import Job
+from iad_cli.campaign.tasks import Person, Task
 
-
-@dataclass
-class Task:
-    number: int
-    purpose: Purpose
-    items: list[int] = field(default_factory=list)
-    answers: list[Answer] = field(default_factory=list)
-    outcome: str | None = None
-
-    @property
-    def position(self) -> int:
-        """Return the place of the item that is being asked about."""
-        return self.answers[-1].position + self.answers[-1].ends if self.answers else 0
-
-    @property
-    def left(self) -> int:
-        return len(self.items) - self.position
-
-
-@dataclass
-class Person:
-    task: Task | None = None
-    closed: Task | None = None
-    """This is the task before, until the next answer."""
-    turn: int = 0
-    qualified: bool = False
-    questions: Counter[str] = field(default_factory=Counter)
-    seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """Both are by kind of question, and cover all that were paid for, whether or not they count."""
-    outcomes: Counter[str] = field(default_factory=Counter)
-    controls: Counter[bool] = field(default_factory=Counter)
-    """So many hidden ones were answered right, and wrong, in submitted tasks."""
-
-
-class LoggedAudit(audit.Audit):
-    def __init__(self, event: Audit) -> None:
-        super().__init__(np.array(event.items), event.looks, event.confidence, event.precision)
-        self.event, self.boxes = event, dict(zip(event.items, event.boxes, strict=True))
+_STEPS = {"box": "draw", "done": "finish", "relabel": "relabel", "skip": "skip", "absent": "skip"}
+"""The time of these answers is booked apart from that of their kind of question."""
 
 
 class CampaignState:
-    def __init__(self, job: Job, events: Iterable[Event]) -> None:
-        self.job = job
+    """It changes only as events are applied, in the order of the log.
+
+    Attributes:
+        held: (N,) says which items are in somebody's task.
+        seconds: This is the time of all the work so far.
+        timeline: This is that time whenever an item was finished.
+        applied: This is the number of the last event.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.annotations = job, Annotations(len(job.items))
         self.people: defaultdict[int, Person] = defaultdict(Person)
-        self.dialogs: dict[int, list[Answer]] = {}
-        """These are the answers that count, by item."""
-        self.tally: Counter[tuple[str, str]] = Counter()
-        """This counts those answers, by kind of question and answer."""
-        self.held, self.finished, self.skipped = np.zeros((3, len(job.items)), dtype=bool)
-        self.audits: list[LoggedAudit] = []
-        self.reserved = np.zeros(len(job.items), dtype=bool)
-        """These items wait for an audit to end."""
-        self.unasked: dict[int, Box] = {}
-        """These items got their box through an audit that passed."""
-        self._tasks = 0
-        for event in events:
-            self.apply(event)
+        self.held = np.zeros(len(job.items), dtype=bool)
+        self.seconds = 0.0
+        self.timeline: list[float] = []
+        self.applied = self._tasks = 0
 
     def apply(self, event: Event) -> None:
-        if isinstance(event, Audit):
-            self.audits.append(LoggedAudit(event))
-            self._follow(self.audits[-1])
-            return
-        person = self.people[event.annotator]
-        if isinstance(event, Lease):
-            if person.task is None:
-                self._tasks += 1
-                person.task = Task(self._tasks, event.purpose)
-            person.task.items += event.items
-            self.held[[item for item in event.items if item >= 0]] = True
-            return
-        task = person.task
-        assert task
-        person.turn += 1
+        self.applied = event.number
         match event:
             case Answer():
-                task.answers.append(event)
-                person.closed = None
-                kind = "skip" if event.answer in ("skip", "absent") else event.kind
-                person.questions[kind] += 1
-                person.seconds[kind] += event.seconds
-                if task.purpose == "open":
-                    self._count(event)
+                self._answer(event)
+            case Lease():
+                self._lease(event)
+            case Edit():
+                self._pay(event, "edit").history[event.number] = event
+                self.annotations.add(event)
             case Back():
-                answer = task.answers.pop()
-                if task.purpose == "open":
-                    self._discount(answer)
+                self._take_back(event)
+            case Release():
+                self._move_on(self._next_turn(event.annotator), event.position)
             case Close():
-                self._close(person, task, event.outcome)
+                self._close(event)
+            case Audit():
+                self.annotations.begin_audit(event)
+        while len(self.timeline) < len(self.annotations.order):
+            self.timeline.append(self.seconds)
 
-    def dialog(self, task: Task) -> list[Answer]:
-        """Return the answers so far about the task's current item."""
-        if task.purpose == "open":  # somebody else may have begun it
-            return self.dialogs.get(task.items[task.position], [])
-        recent = takewhile(lambda answer: answer.position == task.position, reversed(task.answers))
-        return list(recent)[::-1]
+    def counts_at_once(self, task: Task, position: int) -> bool:
+        return task.purpose == "open"
 
-    def audit_box(self, item: int) -> Box | None:
-        """Return the box that an audit wants verified for this item, if one does."""
-        awaiting = self._awaiting(item)
-        return awaiting.boxes[item] if awaiting else None
-
-    def can_take_back(self, task: Task) -> bool:
-        """The last answer cannot be taken back once an audit has drawn a conclusion from it."""
-        if not task.answers or task.purpose != "open":
-            return bool(task.answers)
-        item = task.answers[-1].item
-        return len(self.dialogs[item]) > 1 or not any(a.is_settled(item) for a in self.audits)
+    def dialog(self, task: Task, position: int) -> list[Answer]:
+        """Return the answers so far about an item of a task. Somebody else may have begun it."""
+        begun = self.annotations.dialogs.get(task.items[position], [])
+        return begun if self.counts_at_once(task, position) else begun + task.answers[position]
 
     def marks(self, task: Task) -> dict[int, bool]:
         """Tell, by position, whether each of a task's controls was answered right."""
         correct = self.job.controls.correct
         return {
             answer.position: answer.answer == ("yes" if correct[~answer.item] else "no")
-            for answer in task.answers
-            if answer.item < 0
+            for answer in task.history.values()
+            if isinstance(answer, Answer) and answer.item < 0
         }
+
+    def passes(self, task: Task) -> bool:
+        marks = list(self.marks(task).values())
+        return not marks or bool(np.mean(marks) >= self.job.settings.controls.accuracy)
 
     def is_stopped(self, person: Person) -> bool:
         """With endless tries, random answers would get every task through."""
         excess = person.outcomes["failed"] - person.outcomes["passed"]
         return excess >= self.job.settings.controls.failures
 
-    def paid(self, *kinds: str) -> tuple[int, float]:
-        """Return the number and the seconds of everybody's answers to some kinds of question."""
+    def paid(self, *steps: str) -> tuple[int, float]:
+        """Return the number and the seconds of everybody's steps of some kinds."""
         people = self.people.values()
-        count = sum(person.questions[kind] for person in people for kind in kinds)
-        return count, sum(person.seconds[kind] for person in people for kind in kinds)
+        count = sum(person.questions[step] for person in people for step in steps)
+        return count, sum(person.seconds.get(step, 0) for person in people for step in steps)
 
-    def _close(self, person: Person, task: Task, outcome: str) -> None:
-        person.task, person.closed, task.outcome = None, task, outcome
-        self.held[[item for item in task.items if item >= 0]] = False
+    def _lease(self, lease: Lease) -> None:
+        person = self.people[lease.annotator]
+        if person.task is None:
+            self._tasks += 1
+            person.task = Task(self._tasks, lease.purpose)
+        person.task.items += lease.items
+        for position in range(len(person.task.items) - len(lease.items), len(person.task.items)):
+            self._hold(person.task, position, True)
+
+    def _answer(self, answer: Answer) -> None:
+        task = self._pay(answer, _STEPS.get(answer.answer, answer.kind))
+        person = self.people[answer.annotator]
+        person.turn, person.closed = person.turn + 1, None
+        task.history[answer.number] = answer
+        task.answers[answer.position].append(answer)
+        if answer.ends:
+            self._move_on(task, answer.position)
+        if self.counts_at_once(task, answer.position):
+            self.annotations.add(answer)
+
+    def _take_back(self, back: Back) -> None:
+        task = self._next_turn(back.annotator)
+        last = task.last_answer
+        for number in back.entries or ([last.number] if last else []):
+            entry = task.history.pop(number)
+            if isinstance(entry, Answer):
+                task.answers[entry.position].remove(entry)
+                task.reopen(entry.position)
+                self._hold(task, entry.position, True)
+            if self.annotations.counts(entry):
+                self.annotations.take_out([entry], back.number)
+
+    def _close(self, close: Close) -> None:
+        task, person = self._next_turn(close.annotator), self.people[close.annotator]
+        person.task, person.closed, task.outcome = None, task, close.outcome
+        kept = [p for p, answers in task.answers.items() if answers and answers[-1].ends]
+        for position in task.upcoming + ([] if task.purpose == "open" else kept):
+            self._hold(task, position, False)
         if task.purpose == "test":
-            person.qualified = outcome == "passed"
-        elif outcome != "expired":
-            person.outcomes[outcome] += 1
+            person.qualified = close.outcome == "passed"
+        elif close.outcome != "expired":
+            person.outcomes[close.outcome] += 1
             person.controls.update(self.marks(task).values())
-        if outcome == "passed":
-            for answer in task.answers:
-                if answer.item >= 0:
-                    self._count(answer)
+        for entry in task.history.values() if close.outcome == "passed" else []:
+            if entry.item >= 0:
+                self.annotations.add(entry)
 
-    def _count(self, answer: Answer) -> None:
-        self.dialogs.setdefault(answer.item, []).append(answer)
-        self.tally[answer.kind, answer.answer] += 1
-        self.finished[answer.item], self.skipped[answer.item] = answer.ends, answer.answer == "skip"
-        if awaiting := self._awaiting(answer.item):  # a skip counts against the box
-            awaiting.record(np.array([answer.item]), np.array([answer.answer == "yes"]))
-            self._follow(awaiting)
+    def _move_on(self, task: Task, position: int) -> None:
+        """An item whose answers await their task's submission stays held until then."""
+        task.end(position)
+        answers = task.answers.get(position)
+        if task.purpose == "open" or not (answers and answers[-1].ends):
+            self._hold(task, position, False)
 
-    def _discount(self, answer: Answer) -> None:
-        self.dialogs[answer.item].pop()
-        self.tally[answer.kind, answer.answer] -= 1
-        self.finished[answer.item] = self.skipped[answer.item] = False
-        for logged in self.audits if not self.dialogs[answer.item] else []:
-            logged.withdraw(answer.item)
+    def _hold(self, task: Task, position: int, is_held: bool) -> None:
+        if (item := task.items[position]) >= 0:
+            self.held[item] = is_held
 
-    def _awaiting(self, item: int) -> LoggedAudit | None:
-        return next((logged for logged in self.audits if item in logged.pending()), None)
+    def _next_turn(self, annotator: int) -> Task:
+        person = self.people[annotator]
+        assert person.task
+        person.turn += 1
+        return person.task
 
-    def _follow(self, logged: LoggedAudit) -> None:
-        """Release the items that an audit asks about, and all of them once it has ended."""
-        if certificate := logged.certificate:
-            self.reserved[logged.population] = False
-            self.finished[certificate.unasked] = True
-            self.unasked |= {item: logged.boxes[item] for item in certificate.unasked.tolist()}
-        else:
-            self.reserved[logged.population] = True
-            self.reserved[logged.population[: logged.sample_size]] = False
+    def _pay(self, entry: Entry, step: str) -> Task:
+        person = self.people[entry.annotator]
+        assert person.task
+        person.questions[step] += 1
+        person.seconds[step] += entry.seconds
+        self.seconds += entry.seconds
+        return person.task

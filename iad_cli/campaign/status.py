@@ -6,10 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iad_cli.campaign.annotations import SOURCES
+from iad_cli.campaign.audits import LoggedAudit
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.masks import MaskWork
-from iad_cli.campaign.state import CampaignState, LoggedAudit, Person
+from iad_cli.campaign.objects.work import ObjectWork
+from iad_cli.campaign.state import CampaignState
+from iad_cli.campaign.supervisor import read_report
+from iad_cli.campaign.tasks import Person
 from iad_cli.reporting.sheet import Sheet
 
 Status = dict[str, Any]
@@ -17,53 +22,55 @@ Status = dict[str, Any]
 
 def status(campaign: Campaign) -> Status:
     state, work = campaign.state, campaign.work
-    seconds = sum(sum(person.seconds.values()) for person in state.people.values())
-    assert isinstance(work, BoxWork | MaskWork)
-    progress = _of_masks(work, seconds) if isinstance(work, MaskWork) else _of_boxes(work, seconds)
+    if isinstance(work, MaskWork):
+        progress = _of_masks(work, state.seconds)
+    else:
+        assert isinstance(work, BoxWork | ObjectWork)
+        progress = _of_boxes(work) | {"learner": _of_learner(work)}
     people = [
         _of_person(name, state.people.get(key, Person()), state)
         for key, name in campaign.store.names().items()
     ]
-    done = not work.pending().any()
     return {
         "kind": campaign.job.kind,
-        "done": done,
-        "hours": seconds / 3600,
+        "done": not work.pending().any(),
+        "hours": state.seconds / 3600,
         **progress,
         "annotators": people,
     }
 
 
-def _of_boxes(work: BoxWork, seconds: float) -> Status:
+def _of_boxes(work: BoxWork | ObjectWork) -> Status:
     """Whether a class is there, and whether there are more, would be asked of a drawer too."""
-    state, items, costs = work.state, work.state.job.items, work.costs
-    drawn, verified = state.tally["draw", "box"], state.tally["verify", "yes"]
-    finished = int(np.count_nonzero(state.finished))
+    state, job, sources, progress = work.state, work.job, work.annotations.sources, work.progress()
     draws, drawing = state.paid("draw")
     each = drawing / draws if draws else work.settings.costs.draw_seconds
-    boxes = drawn + verified + len(state.unasked)
-    saved = boxes * each - state.paid("verify", "draw")[1]
+    saved = sources.total() * each - state.paid("verify", "draw", "relabel", "edit")[1]
+    skipped = [
+        {"image": job.items.images.names[job.items.image[item]]}
+        | ({"class": job.classes[job.items.label[item]]} if isinstance(work, BoxWork) else {})
+        for item in np.flatnonzero(work.annotations.skipped)
+    ]
     return {
-        "pairs": len(items),
-        "finished": finished,
-        "boxes": boxes,
-        "drawn": drawn,
-        "verified": verified,
-        "unasked": len(state.unasked),
-        "audits": list(map(_of_audit, state.audits)),
-        "skipped": [
-            {
-                "image": items.images.names[items.image[i]],
-                "class": state.job.classes[items.label[i]],
-            }
-            for i in np.flatnonzero(state.skipped)
-        ],
-        "seconds_per_box": _ratio(seconds, boxes),
-        **vars(costs),
+        work.UNIT: progress.total,
+        "finished": progress.done,
+        "boxes": sources.total(),
+        **{source: sources[source] for source in (*SOURCES.values(), "mended")},
+        "audits": list(map(_of_audit, work.annotations.audits)),
+        "skipped": skipped,
+        "seconds_per_box": _ratio(state.seconds, sources.total()),
+        **vars(work.costs),
         "hours_saved": saved / 3600,
-        "hours_left": _ratio((len(items) - finished) * seconds / 3600, finished),
-        "learnt_from_batches": work.learnt.stage,
-    }
+        "hours_left": progress.seconds_left and progress.seconds_left / 3600,
+    } | (
+        {"learnt_from_batches": max(work.learnt.stage, 0)}
+        if isinstance(work, BoxWork)
+        else {"learnt_from_images": work.plan.images}
+    )
+
+
+def _of_learner(work: BoxWork | ObjectWork) -> Status:
+    return vars(read_report(work.folder)) | {"lags": work.learning_lags}
 
 
 def _of_audit(audit: LoggedAudit) -> Status:
@@ -81,7 +88,7 @@ def _of_audit(audit: LoggedAudit) -> Status:
 
 def _of_masks(work: MaskWork, seconds: float) -> Status:
     waiting, accepted = int(work.pending().sum()), len(work.accepted())
-    answered = int(np.count_nonzero(work.state.finished))
+    answered = len(work.annotations.order)
     each = _ratio(seconds, answered) or work.settings.question_seconds
     return {
         "masks": len(work.group),
@@ -133,6 +140,20 @@ def _tell_audit(audit: Status) -> str:
     )
 
 
+def _tell_learner(s: Status) -> list[str]:
+    if "learner" not in s or (s["done"] and not s["learner"]["failure"]):
+        return []
+    learner, notes = s["learner"], [f"The learner is {s['learner']['activity']}."]
+    if "learnt_from_images" in s:
+        notes.append(f"The detector has learnt from {s['learnt_from_images']:,} images.")
+    if learner["lags"]:
+        notes.append("Learning lags behind the answers, so more is drawn than need be.")
+    if learner["failure"]:
+        times = "once" if learner["failures"] == 1 else f"{learner['failures']:,} times"
+        notes.append(f"It has failed {times}, and is started again. Last: {learner['failure']}")
+    return [" ".join(notes)]
+
+
 def to_sheet(s: Status) -> Sheet:
     shown = {
         "name": ("Annotator", ""),
@@ -144,18 +165,20 @@ def to_sheet(s: Status) -> Sheet:
     }
     if any(person["tasks_passed"] + person["tasks_failed"] for person in s["annotators"]):
         shown |= {"tasks_passed": ("Tasks passed", ","), "tasks_failed": ("failed", ",")}
-    if s["kind"] == "boxes":
+    if s["kind"] != "masks":
         each, unit, scope = s["seconds_per_box"], "box", ""
+        items = "pairs" if "pairs" in s else "images"
+        others = "".join(f", {s[k]:,} {k}" for k in ("relabelled", "mended", "unasked") if s[k])
         progress = (
-            f"Finished: {s['finished']:,} of {s['pairs']:,} pairs, {len(s['skipped']):,} of them"
-            f" skipped. Boxes: {s['drawn']:,} drawn and {s['verified']:,} verified."
+            f"Finished: {s['finished']:,} of {s[items]:,} {items}, {len(s['skipped']):,} of them"
+            f" skipped. Boxes: {s['drawn']:,} drawn{others} and {s['verified']:,} verified."
         )
     else:
         each, unit, scope = s["seconds_per_mask"], "mask", " in this round"
         progress = (
             f"Accepted: {s['accepted']:,} of {s['masks']:,} masks, from {s['answered']:,} answers."
         ) + f" This round awaits {s['waiting']:,} more." * (not s["done"])
-    notes = [progress, *map(_tell_audit, s.get("audits", []))]
+    notes = [progress, *map(_tell_audit, s.get("audits", [])), *_tell_learner(s)]
     if bound := s.get("certified_precision"):
         notes.append(
             f"At {s['confidence']:.0%} confidence, an audit certifies that a share of"

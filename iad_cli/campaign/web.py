@@ -9,36 +9,64 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse, Response
 from jinja2 import Environment, PackageLoader
-from pydantic import BaseModel, Field, FiniteFloat
+from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, Strict
 
 from iad_cli.campaign.campaign import Campaign, open_campaign
-from iad_cli.campaign.dispatcher import Dispatcher, StaleError
+from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.guard import Guard
-from iad_cli.campaign.job import MASKS, Job
+from iad_cli.campaign.guide import ClassGuide
+from iad_cli.campaign.history import History
+from iad_cli.campaign.job import MASKS
 from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.pictures import crop_of, photo_of
+from iad_cli.campaign.replies import Reply, StaleError
 from iad_cli.campaign.status import status, to_sheet
+from iad_cli.campaign.store import StorageError
+from iad_cli.campaign.work import Work
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.images import read_image
-from iad_cli.reporting.crops import outline, to_jpeg
 
 LINK = "/a/{token}"
-STATIC = {"style.css": "text/css"} | dict.fromkeys(
-    ("annotate.js", "stage.js", "guide.js", "join.js"), "text/javascript"
-)
-MAX_SIDE, MASK_SIDE = 3000, 640
+STATIC = {".css": "text/css", ".js": "text/javascript"}
+"""The files in pages/ with these suffixes are served as they are."""
+_CODES = {StaleError: 409, StorageError: 503}
 
 _templates = Environment(loader=PackageLoader("iad_cli.campaign", "pages"), autoescape=True)
 
+Coordinate = Annotated[FiniteFloat, Strict()]
+Window = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None, Query()]
+RequestId = Annotated[str, Field(min_length=1, max_length=64)]
 
-class Reply(BaseModel):
-    question: str = Field(max_length=64)
-    answer: str
-    box: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None = None
+
+class _Sent(BaseModel):
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate] | None = None
+    name: str | None = Field(None, alias="class")
     seconds: Annotated[FiniteFloat, Field(ge=0)]
+
+
+class _Answering(_Sent):
+    answer: str
+
+    @property
+    def reply(self) -> Reply:
+        return Reply(self.answer, self.box, self.seconds, self.name)
+
+
+class SentAnswer(_Answering):
+    question: RequestId
+
+
+class SentChange(_Answering):
+    request: RequestId
+    entry: int
+
+
+class SentEdit(_Sent):
+    request: RequestId
+    target: int
 
 
 class Name(BaseModel):
@@ -57,7 +85,7 @@ def make_app(campaign: Campaign, hosts: Collection[str], exposed: bool) -> FastA
 
     @app.exception_handler(IadError)
     async def refuse(_: Request, error: IadError) -> Response:
-        return JSONResponse({"detail": str(error)}, 409 if isinstance(error, StaleError) else 422)
+        return JSONResponse({"detail": str(error)}, _CODES.get(type(error), 422))
 
     @app.exception_handler(RequestValidationError)
     async def name_the_field(_: Request, error: RequestValidationError) -> Response:
@@ -75,6 +103,7 @@ def _annotator(campaign: Campaign, token: str) -> int:
 
 def _router(campaign: Campaign) -> APIRouter:
     async def check_token(request: Request) -> None:
+        campaign.catch_up()
         if token := request.path_params.get("token"):
             request.state.annotator = _annotator(campaign, token)
 
@@ -87,31 +116,60 @@ def _annotating(campaign: Campaign) -> APIRouter:
     @router.get("/")
     async def page(request: Request) -> Response:
         name = campaign.store.names()[request.state.annotator]
-        return _render("annotate.html", job=job, name=name)
+        return _render("annotate.html", job=job, name=name, about=_describe_job(campaign.work))
 
     @router.post("/question")
     async def question(request: Request) -> Response:
         return JSONResponse(dispatcher.next(request.state.annotator))
 
     @router.post("/answer")
-    async def answer(request: Request, reply: Reply) -> Response:
-        dispatcher.answer(
-            request.state.annotator, reply.question, reply.answer, reply.box, reply.seconds
-        )
+    async def answer(request: Request, sent: SentAnswer) -> Response:
+        dispatcher.answer(request.state.annotator, sent.question, sent.reply)
         return await question(request)
 
-    @router.get("/pictures/{task}/{position}")
-    async def picture(request: Request, task: int, position: int) -> Response:
+    @router.get("/history/{back}")
+    async def look_back(request: Request, back: PositiveInt) -> Response:
+        return JSONResponse(History(campaign, request.state.annotator).look(back))
+
+    @router.post("/change")
+    async def change(request: Request, sent: SentChange) -> Response:
+        History(campaign, request.state.annotator).change(sent.request, sent.entry, sent.reply)
+        return await question(request)
+
+    @router.post("/edit")
+    async def edit(request: Request, sent: SentEdit) -> Response:
+        history = History(campaign, request.state.annotator)
+        history.edit(sent.request, sent.target, sent.box, sent.name, sent.seconds)
+        return await question(request)
+
+    async def pictured(request: Request, task: int, position: int) -> int:
         if (item := dispatcher.pictured(request.state.annotator, task, position)) is None:
             raise HTTPException(404, "This picture is not of your task.")
-        content = await to_thread(_picture, job, item)
-        return Response(content, 200, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
+        return item
+
+    @router.get("/pictures/{task}/{position}")
+    async def picture(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:
+        if job.kind == MASKS:
+            return _jpeg(await to_thread(crop_of, job, item))
+        return await photo(item, window)
+
+    @router.get("/pictures/{task}/{position}/photo")
+    async def photo(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:
+        items, row = job.find(item)
+        return _jpeg(await to_thread(photo_of, items.images, items.image[row], window))
+
+    @router.get("/examples/{label}/{number}")
+    async def example(label: int, number: int) -> Response:
+        guide = job.guide.get(job.classes[label]) if 0 <= label < len(job.classes) else None
+        if not guide or not 0 <= number < len(guide.examples):
+            raise HTTPException(404, "There is no such example.")
+        return _jpeg(guide.examples[number])
 
     return router
 
 
 def _watching(campaign: Campaign) -> APIRouter:
-    router = _router(campaign)
+    router, pages = _router(campaign), list(files("iad_cli.campaign").joinpath("pages").iterdir())
 
     @router.get("/status")
     async def status_page() -> Response:
@@ -120,10 +178,10 @@ def _watching(campaign: Campaign) -> APIRouter:
 
     @router.get("/static/{name}")
     async def static(name: str) -> Response:
-        if name not in STATIC:
+        file = next((each for each in pages if each.name == name), None)
+        if file is None or Path(name).suffix not in STATIC:
             raise HTTPException(404)
-        content = files("iad_cli.campaign").joinpath("pages", name).read_bytes()
-        return Response(content, media_type=STATIC[name])
+        return Response(file.read_bytes(), media_type=STATIC[Path(name).suffix])
 
     if campaign.job.kind == MASKS:
 
@@ -158,21 +216,29 @@ def _render(template: str, **values: Any) -> Response:
     return HTMLResponse(_templates.get_template(template).render(**values))
 
 
-def _picture(job: Job, item: int) -> bytes:
-    """Encode the picture afresh, upright and with no EXIF, so that no browser turns it."""
-    items, row = job.find(item)
-    images, index = items.images, items.image[row]
-    assert images.folder
-    image = read_image(images.folder / images.names[index], images.sizes[index])
-    if items.counts:
-        image = outline(image, items.counts[row], images.sizes[index], "#ffea00", MASK_SIDE, 0.35)
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
-    return to_jpeg(image, 90)
+def _jpeg(content: bytes) -> Response:
+    return Response(content, 200, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
+
+
+def _describe_job(work: Work) -> dict[str, Any]:
+    """Return what the page needs to know of the job."""
+    job = work.job
+    guides = [job.guide.get(name, ClassGuide()) for name in job.classes]
+    classes = [
+        {"name": name, "description": guide.description, "examples": len(guide.examples)}
+        for name, guide in zip(job.classes, guides, strict=True)
+    ]
+    return {
+        "kind": job.kind,
+        "threshold": job.settings.threshold,
+        "classes": classes,
+        "unit": work.UNIT,
+    }
 
 
 def _write_viewer(folder: Path) -> Path:
     """Work on a copy of the state, as the server's goes on changing."""
-    with open_campaign(folder) as campaign:
+    with open_campaign(folder, read_only=True) as campaign:
         assert isinstance(campaign.work, MaskWork)
         campaign.work.write_viewer(folder / "tree.html")
     return folder / "tree.html"

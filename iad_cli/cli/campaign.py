@@ -40,6 +40,9 @@ def _file(summary: str) -> typer.models.OptionInfo:
 def init(
     folder: Folder,
     images: Annotated[Path, _file("The folder of images.")],
+    objects: Annotated[
+        str | None, typer.Option(help="Such as cat,dog: box every object of these classes.")
+    ] = None,
     labels: Annotated[Path | None, _file("A CSV of image,class, or any dataset.")] = None,
     classes: Annotated[
         str | None, typer.Option(help="Such as cat,dog: ask of each image which it has.")
@@ -48,37 +51,48 @@ def init(
         Path | None, _file("Boxes or masks. Default: a built-in model's.")
     ] = None,
     controls: Annotated[Path | None, _file("Ground truth, to check the annotators with.")] = None,
+    guide: Annotated[Path | None, _file("YAML with each class's description and examples.")] = None,
     masks: Annotated[bool, typer.Option("--masks", help="Verify masks instead of boxes.")] = False,
     overrides: Annotated[
         list[str] | None, typer.Argument(help="Settings as key=value, such as alpha=0.5.")
     ] = None,
 ) -> None:
     """Make a campaign for a folder of images."""
-    from iad_cli.campaign.create import create_campaign
-    from iad_cli.campaign.labels import ImageFolder
+    from iad_cli.campaign.create import Brief, create_campaign
+    from iad_cli.campaign.labels import ImageFolder, parse_classes
     from iad_cli.cli import display
     from iad_cli.config import load_settings, quoted
 
-    if (labels is None) == (classes is None):
-        raise IadError("Give either --labels FILE, or --classes cat,dog to have them asked.")
-    if detections and any(override.startswith("detector=") for override in overrides or []):
+    if [labels, classes, objects].count(None) != 2:
+        raise IadError(
+            "Give --objects cat,dog to box every object. For one box an image and class, give"
+            " either --labels FILE, or --classes cat,dog to have them asked."
+        )
+    if masks and objects is not None:
+        raise IadError("--objects gives boxes. With --masks, give --classes or --labels.")
+    names_detector = any(override.startswith("detector=") for override in overrides or [])
+    if detections and names_detector:
         raise IadError("Give either --detections FILE or detector=, not both.")
     found = "masks.path" if masks else "detector.path"
     paths = {"dataset.path": labels, "controls.path": controls, found: detections}
     implied = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
     if not masks and (detections or classes):
         implied.insert(0, "detector=file" if detections else "detector=strong")
-    config = "mask_campaign" if masks else "campaign"
+    config = "mask_campaign" if masks else "campaign" if objects is None else "object_campaign"
     settings = load_settings([*implied, *(overrides or [])], config)
 
+    flag, listed = ("--classes", classes) if objects is None else ("--objects", objects)
+    named = None if listed is None else parse_classes(flag, listed)
     source = ImageFolder(images)
-    job = create_campaign(folder, source, classes, settings)
+    job = create_campaign(folder, Brief(source, named, guide, names_detector), settings)
     display.warn(source.notes)
     if masks and not len(job.controls):
         display.warn(["Without --controls, nothing checks the answers that spread to a cluster."])
+    items = "Masks" if masks else "Images" if objects else "Image-class pairs"
+    count = len(job.classes if objects else set(job.items.label))
     display.say(
-        f"Made {folder}. {'Masks' if masks else 'Image-class pairs'}: {len(job.items):,}."
-        f" Classes: {len(set(job.items.label)):,}. `iad campaign serve` starts it."
+        f"Made {folder}. {items}: {len(job.items):,}. Classes: {count:,}."
+        " `iad campaign serve` starts it."
     )
 
 
@@ -122,7 +136,7 @@ def status(
     from iad_cli.cli import display
     from iad_cli.storage.files import json_text
 
-    with open_campaign(folder) as campaign:
+    with open_campaign(folder, read_only=True) as campaign:
         found = progress.status(campaign)
     if json:
         typer.echo(json_text(found), nl=False)
@@ -134,14 +148,35 @@ def status(
 def export(
     folder: Folder,
     form: ExportFormat,
-    to: Annotated[Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo).")],
+    to: Annotated[
+        Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo, --split).")
+    ],
+    split: Annotated[
+        str | None,
+        typer.Option(help="Such as 80,10,10: the images' shares of train, val and test."),
+    ] = None,
+    detector: Annotated[
+        bool, typer.Option(help="With --objects: also write the detector, trained on all boxes.")
+    ] = True,
 ) -> None:
     """Write the boxes or masks so far, also while the server runs."""
     from iad_cli.campaign.campaign import open_campaign
-    from iad_cli.campaign.export import export_campaign
+    from iad_cli.campaign.export import export_campaign, export_detector
+    from iad_cli.campaign.job import MASKS, OBJECTS
+    from iad_cli.campaign.splits import parse_shares
     from iad_cli.cli import display
 
-    with open_campaign(folder) as campaign:
-        count, gap = export_campaign(campaign, form, to)
-    display.warn([gap] if gap else [])
-    display.say(f"Wrote {count:,} {campaign.job.kind} to {to}")
+    shares = None if split is None else parse_shares(split)
+    with open_campaign(folder, read_only=True) as campaign:
+        done = export_campaign(campaign, form, to, shares)
+        display.warn(done.warnings)
+        display.say(
+            f"Wrote {done.count:,} {'masks' if campaign.job.kind == MASKS else 'boxes'} to {to}"
+        )
+        for note in done.notes:
+            display.say(note)
+        if detector and campaign.job.kind == OBJECTS:
+            done = export_detector(campaign, to)
+            display.warn(done.warnings)
+            for note in done.notes:
+                display.say(note)

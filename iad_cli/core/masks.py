@@ -68,3 +68,19 @@ def mask_iou(a: Sequence[str], b: Sequence[str], size: Floats, valid: str | None
     if valid is not None:
         coco_a = [rle.merge([mask, as_coco(valid, size)], intersect=True) for mask in coco_a]
     return np.reshape(rle.iou(coco_a, coco_b, [0] * len(b)), (len(a), len(b)))
+
+
+def mask_rings(counts: str, size: Floats) -> list[Floats]:
+    """Return the (P, 2) corners of each closed line that bounds a mask's parts and holes."""
+    from contourpy import contour_generator
+
+    x0, y0, x1, y1 = mask_box(counts, size).astype(int).tolist()
+    if x0 == x1:
+        return []
+    pixels = np.pad(decode(counts, size)[y0:y1, x0:x1], 1)
+    rings = []
+    for line in contour_generator(z=pixels.astype(float), line_type="Separate").lines(0.5):
+        ring = np.asarray(line)[:-1] + np.array([x0, y0]) - 0.5
+        turns = np.roll(ring, -1, axis=0) - 2 * ring + np.roll(ring, 1, axis=0)
+        rings.append(ring[turns.any(axis=1)])
+    return rings

@@ -2,21 +2,48 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
+from iad_cli.datasets.folder_export import copy_images, write_statements
 from iad_cli.datasets.formats import find_format
-from iad_cli.datasets.interface import Provenance
+from iad_cli.datasets.interface import Format, Provenance
+from iad_cli.storage.files import atomic
 
 
 def export_dataset(
     dataset: Dataset, form: str, path: Path, provenance: Provenance | None = None
 ) -> list[str]:
     """Write `dataset` to a new `path` in the format called `form`, and return any warnings."""
-    write = find_format("format", form, "write").write
-    assert write
+    found = find_format("format", form, "write")
+    assert found.write
     require_new(path)
-    warning = write(dataset, path, provenance)
+    if provenance and provenance.splits is not None and found.is_one_file:
+        return _write_a_file_a_split(dataset, found, path, provenance)
+    warning = found.write(dataset, path, provenance)
     return [warning] if warning else []
+
+
+def _write_a_file_a_split(
+    dataset: Dataset, form: Format, path: Path, provenance: Provenance
+) -> list[str]:
+    """Lay the folder out as COCO does: annotations/instances_train.json, images/train and so on."""
+    assert form.write
+    splits, warnings = np.array(provenance.splits), []
+    with atomic(path) as partial:
+        (partial / "annotations").mkdir(parents=True)
+        for split in np.unique(splits).tolist():
+            (chosen,) = (splits == split).nonzero()
+            part, file = dataset.take_images(chosen), f"annotations/instances_{split}{form.suffix}"
+            warnings.append(
+                form.write(part, partial / file, provenance.take_images(dataset, chosen))
+            )
+            copy_images(
+                part.images, [partial / "images" / split / name for name in part.images.names]
+            )
+        write_statements(provenance, partial)
+    return list(dict.fromkeys(filter(None, warnings)))
 
 
 def require_new(path: Path) -> None:

@@ -2,14 +2,14 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import without_suffix
 from iad_cli.core.progress import track
-from iad_cli.core.records import Dataset
+from iad_cli.core.records import Dataset, Images
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.images import locate_images
@@ -19,33 +19,42 @@ from iad_cli.storage.files import atomic
 
 @contextmanager
 def export_folder(
-    dataset: Dataset, path: Path, image_folder: str, provenance: Provenance | None
+    dataset: Dataset, path: Path, image_folders: Sequence[str], provenance: Provenance | None
 ) -> Iterator[tuple[list[str], Callable[[str, str], None]]]:
     """Yield a safe name for each image, and a function that writes a text file into `path`.
 
-    The images that are at hand are copied to `image_folder`, under those names. A `provenance`
-    goes into provenance.csv, and into INCOMPLETE.md if objects are missing.
+    Each image that is at hand is copied to its one of `image_folders`, under that name. A
+    `provenance` goes into provenance.csv, and into `write_statements`' files.
     """
-    images = dataset.images
-    names = safe_names(images.names)
+    names = safe_names(dataset.images.names)
     with atomic(path) as partial:
 
-        def place(name: str) -> Path:
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            return partial / name
-
         def write(name: str, text: str) -> None:
-            place(name).write_bytes(text.encode())
+            (partial / name).parent.mkdir(parents=True, exist_ok=True)
+            (partial / name).write_bytes(text.encode())
 
         yield names, write
         if provenance:
             boxes = to_frame(dataset).drop(columns=["difficult", "crowd"])
             write("provenance.csv", to_csv(boxes.assign(**provenance.columns)))
-            if provenance.incomplete:
-                write("INCOMPLETE.md", f"{provenance.incomplete}\n")
-        files = zip(names, locate_images(images.names, images.folder), strict=True)
-        for name, file in track([(name, file) for name, file in files if file], "Copying images"):
-            shutil.copyfile(file, place(f"{image_folder}/{name}{file.suffix}"))
+            write_statements(provenance, partial)
+        places = [partial / folder / n for folder, n in zip(image_folders, names, strict=True)]
+        copy_images(dataset.images, places, add_suffix=True)
+
+
+def write_statements(provenance: Provenance, folder: Path) -> None:
+    """Write INCOMPLETE.md if objects are missing, and CERTIFIED.md if that is stated."""
+    for name, text in (("INCOMPLETE", provenance.incomplete), ("CERTIFIED", provenance.certified)):
+        if text:
+            (folder / f"{name}.md").write_bytes(f"{text}\n".encode())
+
+
+def copy_images(images: Images, places: Sequence[Path], add_suffix: bool = False) -> None:
+    """Copy each image that is at hand to its place, which may still need the file's suffix."""
+    files = zip(locate_images(images.names, images.folder), places, strict=True)
+    for file, place in track([(file, place) for file, place in files if file], "Copying images"):
+        place.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, f"{place}{file.suffix if add_suffix else ''}")
 
 
 def safe_names(names: list[str]) -> list[str]:

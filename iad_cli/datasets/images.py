@@ -57,7 +57,7 @@ def read_image(path: Path, size: Floats) -> Image.Image:
     """
     with _opened(path) as stored:
         if same_shape(_upright_size(stored), size):
-            image = ImageOps.exif_transpose(stored)
+            image = ImageOps.exif_transpose(stored) if _orientation(stored) else stored
         elif same_shape(stored.size, size):
             image = stored
         else:
@@ -78,8 +78,13 @@ def read_indices(path: Path, size: Floats) -> Ints:
         return np.asarray(image)
 
 
+def _orientation(image: Image.Image) -> int | None:
+    """Look in the header alone, as browsers do. A PNG's own method decodes all its pixels."""
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+
+
 def _upright_size(image: Image.Image) -> tuple[int, int]:
-    on_its_side = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    on_its_side = _orientation(image) in (5, 6, 7, 8)
     return (image.height, image.width) if on_its_side else image.size
 
 

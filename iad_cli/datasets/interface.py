@@ -1,10 +1,13 @@
 """A format's module describes itself with a `Format`, and is called with the records here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
+import numpy as np
+
+from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import require
 from iad_cli.core.records import Dataset, Extra, Numbering
 from iad_cli.datasets.listing import Listing
@@ -53,6 +56,16 @@ class Provenance:
     """Each column, such as `annotator`, has a value for every object of the dataset."""
     incomplete: str | None = None
     """This sentence says what is missing. It is None if every object has its box."""
+    certified: str | None = None
+    """These sentences say what audits certify."""
+    splits: list[str] | None = None
+    """This is each image's split: train, val or test."""
+
+    def take_images(self, dataset: Dataset, chosen: Ints) -> "Provenance":
+        """Return the part that goes with `dataset.take_images`, without splits."""
+        rows = np.flatnonzero(np.isin(dataset.objects.image, chosen)).tolist()
+        columns = {name: [values[row] for row in rows] for name, values in self.columns.items()}
+        return replace(self, columns=columns, splits=None)
 
 
 @dataclass(frozen=True)

@@ -151,8 +151,12 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
             )
             _add(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
-    with export_folder(dataset, path, "JPEGImages", provenance) as (names, write):
-        write("ImageSets/Main/trainval.txt", "".join(f"{name}\n" for name in names))
+    splits = provenance.splits if provenance and provenance.splits else ["trainval"] * len(roots)
+    with export_folder(dataset, path, ["JPEGImages"] * len(roots), provenance) as (names, write):
+        for listed in {*splits, "trainval"}:
+            members = {listed, "train", "val"} if listed == "trainval" else {listed}
+            lines = (f"{name}\n" for name, s in zip(names, splits, strict=True) if s in members)
+            write(f"ImageSets/Main/{listed}.txt", "".join(lines))
         for name, root in zip(names, roots, strict=True):
             indent(root)
             write(f"Annotations/{name}.xml", tostring(root, encoding="unicode") + "\n")

@@ -150,11 +150,18 @@ def write_yolo(dataset: Dataset, path: Path, provenance: Provenance | None = Non
         box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
         if not crowd:
             lines[image].append(f"{label} {' '.join(f'{value:.10f}' for value in box)}\n")
-    description = {"train": "images", "val": "images", "names": dict(enumerate(dataset.classes))}
-    with export_folder(dataset, path, "images", provenance) as (names, write):
+    folders, sources = [""] * len(lines), {"train": "images", "val": "images"}
+    if provenance and provenance.splits is not None:
+        folders = [f"/{split}" for split in provenance.splits]
+        sources = {name: f"images/{name}" for name in (*sources, *{"test"} & {*provenance.splits})}
+    description = sources | {"names": dict(enumerate(dataset.classes))}
+    with export_folder(dataset, path, [f"images{f}" for f in folders], provenance) as (
+        names,
+        write,
+    ):
         write("data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
-        for name, image_lines in zip(names, lines, strict=True):
-            write(f"labels/{name}.txt", "".join(image_lines))
+        for folder, name, image_lines in zip(folders, names, lines, strict=True):
+            write(f"labels{folder}/{name}.txt", "".join(image_lines))
     if (path / "images").exists():
         return None
     return f"No image is at hand to copy. YOLO needs them in {path / 'images'}."

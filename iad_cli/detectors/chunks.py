@@ -93,7 +93,8 @@ def tell_unreadable(unread: list[str], images: int, consequence: str) -> list[st
     return [note] if unread else []
 
 
-def make_chunks(images: Images) -> list[Chunk]:
+def find_files(images: Images) -> list[Path | None]:
+    """Return each image's file. It is an error if none is there."""
     files = locate_images(images.names, images.folder)
     if not any(files):
         raise IadError(
@@ -101,11 +102,15 @@ def make_chunks(images: Images) -> list[Chunk]:
             f"{f' in {images.folder}' if images.folder else ''}. Set dataset.images to their"
             " folder, or bring detections with detector=file detector.path=PATH."
         )
-    chunks = []
+    return files
+
+
+def make_chunks(images: Images) -> list[Chunk]:
+    files, chunks = find_files(images), []
     length = int(np.clip(len(files) // MIN_CHUNKS, 1, MAX_CHUNK_IMAGES))
     for start in range(0, len(files), length):
         part = slice(start, start + length)
-        indices, digests = np.arange(len(files))[part], list(map(_digest_image, files[part]))
+        indices, digests = np.arange(len(files))[part], list(map(digest_image, files[part]))
         about = f"{images.names[indices[0]]} to {images.names[indices[-1]]}"
         chunks.append(Chunk(indices, files[part], images.sizes[part], digests, about))
     return chunks
@@ -116,7 +121,7 @@ def model_key(model: str) -> str:
     return digest_path(Path(model)) if Path(model).is_dir() else model
 
 
-def _digest_image(file: Path | None) -> str | None:
+def digest_image(file: Path | None) -> str | None:
     try:
         return digest_path(file) if file else None
     except OSError:

@@ -1,5 +1,7 @@
 """Pretrained models are loaded in Hugging Face's format."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,24 @@ from iad_cli.core.errors import IadError
 
 def load_pretrained(auto_class: Any, name: str, key: str = "detector.model") -> tuple[Any, Any]:
     """Return the model of this `name`, in evaluation mode, and its image processor."""
+    with _loading(name, key):
+        model = auto_class.from_pretrained(name)
+        return model.eval(), transformers.AutoImageProcessor.from_pretrained(name)
+
+
+def pretrained_classes(name: str, key: str = "detector.model") -> list[str]:
+    """Return a model's classes, without loading its weights."""
+    with _loading(name, key):
+        config, _ = transformers.PretrainedConfig.get_config_dict(name)
+        return list(config.get("id2label", {}).values())
+
+
+@contextmanager
+def _loading(name: str, key: str) -> Iterator[None]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        model = auto_class.from_pretrained(name)
-        return model.eval(), transformers.AutoImageProcessor.from_pretrained(name)
+        yield
     except (OSError, ValueError, ImportError) as error:
         reason = str(error).strip().splitlines()[0]
         if name.startswith((".", "/")) and not Path(name).is_dir():

@@ -61,8 +61,8 @@ class TrainableDetector(PixelDetector):
 
     def write(self, tensors: Tensors, images: Ints, path: Path) -> None:
         """Write the checkpoint of what was learnt from these of the request's images."""
-        digests, s, earlier = self.image_digests, self.settings, self.checkpoint
-        seen = {digests[image] or "" for image in images} - {""}
+        s, earlier = self.settings, self.checkpoint
+        seen = {self.image_digest(image) or "" for image in images.tolist()} - {""}
         seen.update((earlier and earlier.training_images) or [])
         write_checkpoint(
             Checkpoint(s.kind, self.pairs.classes, s.recipe(), sorted(seen), tensors), path
@@ -77,7 +77,10 @@ class TrainableDetector(PixelDetector):
     def origin(self) -> str:
         return f"made from the images with {self.settings.checkpoint or self.settings.model}"
 
-    @property
+    def image_digest(self, image: int) -> str | None:
+        return self.image_digests[image]
+
+    @cached_property
     def image_digests(self) -> list[str | None]:
         return [found for chunk in self.chunks for found in chunk.digests]
 

@@ -15,8 +15,19 @@ from iad_cli.core.arrays import (
     take_groups,
 )
 from iad_cli.core.boxes import area, intersection, iou
+from iad_cli.core.matching import Matcher
 from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.questions import ACCEPT, DRAW, VERIFY, Answers, Costs, Questions, Transcript
+from iad_cli.dialogs.questions import (
+    ACCEPT,
+    DRAW,
+    NO_PROPOSAL,
+    VERIFY,
+    Answers,
+    Costs,
+    Questions,
+    Transcript,
+)
+from iad_cli.dialogs.state import SAME_BOX
 
 SAME_OBJECT = 0.7
 """A candidate that overlaps a delivered box of its class this much is never asked about."""
@@ -114,6 +125,22 @@ class ImageState:
         rejected, confirmed = np.zeros((2, count), dtype=bool)
         return cls(candidates, offsets, np.sort(images), rejected, confirmed, Context.blank(count))
 
+    @classmethod
+    def resume(cls, candidates: Candidates, image: int, past: ImageTranscript) -> "ImageState":
+        """Go on with a dialog whose `past` questions may have been about other candidates."""
+        state = cls.start(candidates, np.array([image]))
+        past = state._with_proposals(past)
+        state.rejected[past.proposal[past.proposal != NO_PROPOSAL]] = True
+        state._update_context(past)
+        return state
+
+    def replay(self, past: ImageTranscript) -> None:
+        """Take in whole dialogs, sorted by image, that may have been about other candidates."""
+        past = self._with_proposals(past)
+        turn = np.arange(len(past.dialog)) - past.dialog.searchsorted(past.dialog)
+        for number in range(turn.max(initial=-1) + 1):
+            self._take_turn(past.take(turn == number))
+
     @property
     def has_proposal(self) -> Bools:
         """Tell which open dialogs have a candidate left."""
@@ -133,7 +160,8 @@ class ImageState:
     def has_answer(self) -> Bools:
         """Tell which candidates of finished dialogs were verified, or left when drawing began."""
         known, transcript = self.context.boxed_alike < SAME_OBJECT, self.transcript
-        known[transcript.proposal[transcript.action == ACCEPT]] = False
+        unasked = transcript.proposal[transcript.action == ACCEPT]
+        known[unasked[unasked != NO_PROPOSAL]] = False
         return known
 
     def only(self, chosen: Bools) -> "ImageState":
@@ -153,11 +181,21 @@ class ImageState:
 
     def advance(self, questions: Questions, answers: Answers) -> None:
         """Take in a turn's answers."""
-        turn = ImageTranscript.of_turn(questions, answers)
+        self._take_turn(ImageTranscript.of_turn(questions, answers))
+
+    def _with_proposals(self, past: ImageTranscript) -> ImageTranscript:
+        """Name the candidate that each question showed, where it is among these."""
+        match = Matcher(self.candidates.boxes, self.candidates.image, len(self.offsets))
+        overlap, found = match(past.boxes, past.dialog)
+        is_known = (overlap > SAME_BOX) & (past.action != DRAW)
+        return replace(past, proposal=np.where(is_known, found, NO_PROPOSAL))
+
+    def _take_turn(self, turn: ImageTranscript) -> None:
         self.turns.append(turn)
         drawing = turn.action == DRAW
-        self.rejected[turn.proposal[~drawing]] = True
-        self.confirmed[turn.proposal[turn.accepted & ~turn.relabelled]] = True
+        shown = turn.take(~drawing & (turn.proposal != NO_PROPOSAL))
+        self.rejected[shown.proposal] = True
+        self.confirmed[shown.proposal[shown.accepted & ~shown.relabelled]] = True
         self.rejected[take_groups(self.offsets, turn.dialog[drawing])[1]] = True
         self.open = np.setdiff1d(self.open, turn.dialog[drawing & ~turn.drawn])
         self._update_context(turn.take(~drawing))
@@ -166,7 +204,7 @@ class ImageState:
         offsets, rows = take_groups(self.offsets, turn.dialog)
         is_left = ~self.rejected[rows]
         rows, turn = rows[is_left], turn.take(owners(offsets)[is_left])
-        boxes, yes, context = self.candidates.boxes[rows], turn.accepted, self.context
+        boxes, yes, context = self.candidates.boxes[rows], turn.delivered, self.context
         overlap, alike = iou(boxes, turn.boxes), self.candidates.labels[rows] == turn.labels
         nested = intersection(boxes, turn.boxes) / np.minimum(area(boxes), area(turn.boxes))
         for column, value in (
@@ -175,8 +213,11 @@ class ImageState:
             (context.nested, nested * yes),
             (context.refused, overlap * ~yes),
         ):
-            column[rows] = np.maximum(column[rows], value)
-        context.refusals[rows] += ~yes & (overlap >= NEAR)
-        context.yeses[rows] += yes
-        context.noes[rows] += ~yes
+            np.maximum.at(column, rows, value)
+        for column, counted in (
+            (context.refusals, ~yes & (overlap >= NEAR)),
+            (context.yeses, yes),
+            (context.noes, ~yes),
+        ):
+            np.add.at(column, rows[counted], 1.0)
         self.rejected[rows] = context.boxed_alike[rows] >= SAME_OBJECT

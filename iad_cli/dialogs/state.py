@@ -11,8 +11,8 @@ from iad_cli.core.matching import Matcher
 from iad_cli.dialogs.questions import DRAW, VERIFY, Answers, Questions, Transcript
 from iad_cli.dialogs.series import Series
 
-SAME_BOX, SAME_OBJECT = 0.999, 0.5
-"""Two boxes whose IoU is above these are taken for one box, and for boxes of one object."""
+SAME_BOX = 0.999
+"""Two boxes whose IoU is above this are taken for one."""
 
 
 @dataclass
@@ -45,15 +45,17 @@ class DialogState:
         return cls(series, opened, rejected, shown, series.offsets[:-1].copy())
 
     @classmethod
-    def resume(cls, series: Series, dialogs: Ints, past: Transcript, nms: float) -> "DialogState":
+    def resume(
+        cls, series: Series, dialogs: Ints, past: Transcript, nms: float, apart: float = 0.5
+    ) -> "DialogState":
         """Go on with dialogs whose `past` questions may have been about another detector's boxes.
 
-        A proposal is ruled out if it overlaps a rejected box above `nms`, or is on an object that
-        has its box.
+        A proposal is ruled out if it overlaps a rejected box above `nms`, or a delivered one above
+        `apart`.
         """
         state, count = cls.start(series, dialogs), len(series.labels)
         state.shown += np.bincount(past.dialog[past.shown], minlength=count)
-        for rows, most in ((~past.delivered, min(nms, SAME_BOX)), (past.delivered, SAME_OBJECT)):
+        for rows, most in ((~past.delivered, min(nms, SAME_BOX)), (past.delivered, apart)):
             if rows.any():
                 match = Matcher(past.boxes[rows], past.dialog[rows], count)
                 state.rejected |= match(series.boxes, owners(series.offsets))[0] > most

@@ -47,12 +47,15 @@ class ImageLearner:
         *_, unasked = size_audit(rank, known.rank, known.correct, self.precision, self.risk)
         return unasked > max(WORTH_A_BATCH * len(rank), 1)
 
+    def refit(self) -> ImageAgent:
+        return ImageAgent.fit(self.answered, self.alpha, self.costs)
+
     def strategy_for(self, state: ImageState, number: int, share: float) -> Chooser[ImageState]:
         """Return the strategy for the batch with this `number`, which is open in `state`.
 
         The batch is this `share` of the images left. Its audit gets that share of the risk left.
         """
-        agent = ImageAgent.fit(self.answered, self.alpha, self.costs)
+        agent = self.refit()
         if self.precision is None:
             return agent
         rules = self.precision, self.risk * share, Stream.AUDIT.generator(self.seed, number)

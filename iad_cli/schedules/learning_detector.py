@@ -16,7 +16,7 @@ from iad_cli.detectors.fewshot.examples import AnnotatedImage
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.image_state import ImageTranscript
-from iad_cli.storage.files import digest
+from iad_cli.storage.files import digest, digest_path
 
 WARM_IMAGES = 25
 """A checkpoint that knows every class is left as it is until so many images are finished."""
@@ -47,17 +47,32 @@ class LearningDetector:
 
     Attributes:
         checkpoint: This is the file of the last refit, or of the network that it started from.
+        boxes_learnt: There were so many boxes at the last refit.
     """
 
     def __init__(self, detector: FewShotDetector, start: StartingBoxes | None, seed: int) -> None:
-        self._boxes_known = self._boxes_learnt = 0
+        self.boxes_learnt = 0
         given = detector.settings.checkpoint
         self.checkpoint = Path(given).expanduser() if given else None
         self._patience = WARM_IMAGES if given and (detector.labels >= 0).all() else 0
         self._detector, self._start, self._seed = detector, start, seed
-        self._annotated: list[AnnotatedImage] = []
+        self._annotated: dict[int, AnnotatedImage] = {}
         self._learnt = detector.resume()
-        self._key = digest(detector.fingerprint(), detector.settings.recipe(), seed)
+        self._key = digest(detector.weights_key, detector.settings.recipe(), seed)
+
+    @property
+    def is_trained(self) -> bool:
+        return self._learnt is not None
+
+    @property
+    def boxes_known(self) -> int:
+        return sum(len(each.labels) for each in self._annotated.values())
+
+    def go_on_from(self, checkpoint: Path, boxes: int) -> None:
+        """Take up an earlier refit of this job, which had learnt from so many boxes."""
+        stored = read_checkpoint(checkpoint, self._detector.settings.kind)
+        self._learnt = self._detector.load(stored.tensors)
+        self.checkpoint, self.boxes_learnt = checkpoint, boxes
 
     def propose(self, image: int) -> Candidates:
         """Return an image's candidates. Before the first refit, there are only the start's."""
@@ -69,30 +84,36 @@ class LearningDetector:
         return Candidates.join(parts).merged()
 
     def observe(self, images: Ints, transcript: ImageTranscript) -> None:
-        """Take in the dialogs of some finished `images`, which are in rising order."""
+        """Take in the dialogs of finished `images`, in rising order. They replace earlier ones."""
         boxed, sizes = transcript.take(transcript.delivered), self._detector.images.sizes
         groups = rows_by_group(images.searchsorted(boxed.dialog), len(images))
         for image, rows in zip(images.tolist(), groups, strict=True):
             if image not in self._detector.encodings.faults:
                 fractions: Floats = boxed.boxes[rows] / np.tile(sizes[image], 2)
                 found = fractions, boxed.labels[rows], boxed.drawn[rows]
-                self._annotated.append(AnnotatedImage(image, *found))
-                self._key = digest(self._key, image, *found)
-                self._boxes_known += len(rows)
+                self._annotated[image] = AnnotatedImage(image, *found)
+
+    def forget(self, images: Ints) -> None:
+        """Train no more on some images, as they are no longer finished."""
+        for image in images.tolist():
+            self._annotated.pop(image, None)
 
     def finish(self) -> Path | None:
         """Return the checkpoint of a detector that has learnt from all the boxes, if any came."""
         self.refit(0)
         return self.checkpoint
 
+    def is_due(self, growth: float) -> bool:
+        """Tell whether the boxes have grown by this share since the last refit."""
+        has_grown = self.boxes_known > (1 + growth) * self.boxes_learnt
+        return has_grown and len(self._annotated) >= self._patience
+
     def refit(self, growth: float) -> None:
         """Go on training on all the finished images, if the boxes have grown by this share."""
-        detector, annotated = self._detector, self._annotated
-        if (
-            self._boxes_known <= (1 + growth) * self._boxes_learnt
-            or len(annotated) < self._patience
-        ):
+        if not self.is_due(growth):
             return
+        detector, annotated, boxes = self._detector, [*self._annotated.values()], self.boxes_known
+        sizes = detector.images.sizes
 
         def build(folder: Path) -> None:
             from iad_cli.detectors.hardware import seeded
@@ -103,11 +124,12 @@ class LearningDetector:
             images = np.array([each.image for each in annotated])
             detector.write(learnt.to_tensors(), images, folder / CHECKPOINT)
 
-        about = f"{detector.name}: {self._boxes_known:,} boxes in {len(annotated):,} images"
-        inputs = [self._key, detector.pairs.classes]
+        about = f"{detector.name}: {boxes:,} boxes in {len(annotated):,} images"
+        known = [
+            digest(detector.image_digest(a.image), sizes[a.image], a.boxes, a.labels, a.drawn)
+            for a in annotated
+        ]
+        start = self.checkpoint and digest_path(self.checkpoint)
+        inputs = [self._key, start, known, detector.pairs.classes]
         entry = detector.cache.fetch("train-detector", inputs, about, build)
-        self.checkpoint, self._key = entry / CHECKPOINT, entry.name
-        self._boxes_learnt = self._boxes_known
-        self._learnt = detector.load(
-            read_checkpoint(self.checkpoint, detector.settings.kind).tensors
-        )
+        self.go_on_from(entry / CHECKPOINT, boxes)

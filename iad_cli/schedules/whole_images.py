@@ -44,6 +44,11 @@ def batch_sizes(images: int) -> list[int]:
     return sizes
 
 
+def is_last_batch(method: ImageLearner | PreLabel, done: int, left: int) -> bool:
+    """Tell whether the images that are `left` go in one batch, once so many are `done`."""
+    return left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left)
+
+
 def annotate_images(
     order: Ints,
     detector: LearningDetector,
@@ -59,8 +64,7 @@ def annotate_images(
     for number, usual in enumerate(batch_sizes(len(order))):
         if not (left := len(order) - done):
             break
-        is_last = left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left)
-        size = left if is_last else usual
+        size = left if is_last_batch(method, done, left) else usual
         if left >= IMAGES_LEFT * done:
             detector.refit(NEW_BOXES)
         proposed = {image: detector.propose(image) for image in islice(upcoming, size)}

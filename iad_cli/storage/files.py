@@ -39,6 +39,25 @@ def replace_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(path, ignore_errors=True)
 
 
+class FileWatch:
+    """It tells whether a file has been replaced since it last looked."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._seen = path, self._stamp(path)
+
+    def has_changed(self) -> bool:
+        seen, self._seen = self._seen, self._stamp(self._path)
+        return seen != self._seen
+
+    @staticmethod
+    def _stamp(path: Path) -> tuple[int, int] | None:
+        try:
+            found = path.stat()
+        except OSError:
+            return None
+        return found.st_ino, found.st_mtime_ns
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content)

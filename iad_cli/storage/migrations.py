@@ -26,6 +26,11 @@ def campaign_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     return kept | {"settings": settings | {"detector": detector}}
 
 
+def campaign_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 has a guide to the classes, and may have gained images. Its tables differ too."""
+    return header | {"guide": {}, "additions": [len(header["items"]["names"])]}
+
+
 def learnt_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held every pair's planned questions. The agent's file gives the same ones."""
     return header | {"costs": None, "has_agent": False, "audit": None}

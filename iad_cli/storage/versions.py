@@ -47,8 +47,10 @@ class StoredFormat:
 
 AGENT = StoredFormat((migrations.agent_1_to_2,))
 CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
-CAMPAIGN = StoredFormat((migrations.campaign_1_to_2,))
+CAMPAIGN = StoredFormat((migrations.campaign_1_to_2, migrations.campaign_2_to_3))
 LEARNT = StoredFormat((migrations.learnt_1_to_2,))
+LIVE_PLAN = StoredFormat()
+CANDIDATES = StoredFormat()
 PROPOSALS = StoredFormat()
 POOL = StoredFormat()
 EPISODES = StoredFormat()

@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from iad_cli.core.boxes import iou
 from iad_cli.core.names import stem
 from iad_cli.core.records import Dataset
+from iad_cli.simulation.image_annotator import HIDES
 
 Json = dict[str, Any]
 
@@ -85,3 +86,53 @@ class Truthful:
                 box for box in left if iou(np.array(box), np.array(question["box"])) >= self.alpha
             ]
         return reply | {"answer": "yes" if left else "no"}
+
+
+class ObjectAnnotator:
+    """Answers an every-object campaign from ground truth, by what each question shows alone."""
+
+    SECONDS: ClassVar = {"yes": 1.8, "no": 1.8, "relabel": 3.6, "box": 7, "done": 1.8}
+
+    def __init__(self, dataset: Dataset, alpha: float) -> None:
+        self.alpha = alpha
+        self.objects: dict[str, list[tuple[str, list[float]]]] = defaultdict(list)
+        for image, label, box, _, crowd in dataset.objects.rows():
+            if not crowd:
+                self.objects[stem(dataset.images.names[image])].append(
+                    (dataset.classes[label], box)
+                )
+
+    def __call__(self, question: Json) -> Json:
+        reply = {"answer": "yes"} if question["kind"] == "submit" else self._answer(question)
+        return {"question": question["id"], "seconds": self.SECONDS[reply["answer"]], **reply}
+
+    def _answer(self, question: Json) -> Json:
+        left = self._lacking(question)
+        if question["kind"] == "complete":
+            return (
+                {"answer": "box", "class": left[0][0], "box": left[0][1]}
+                if left
+                else {"answer": "done"}
+            )
+        if self._best(left, question["box"], self.alpha, question["class"]):
+            return {"answer": "yes"}
+        other = self._best(left, question["box"], self.alpha)
+        return {"answer": "relabel", "class": other[0]} if other else {"answer": "no"}
+
+    def _lacking(self, question: Json) -> list[tuple[str, list[float]]]:
+        """Return the objects with no box. A wrong box hides the one that it overlaps most."""
+        left, wrong = list(self.objects[stem(question["image"])]), []
+        for box, name in zip(question["boxed"], question["boxed_classes"], strict=True):
+            if found := self._best(left, box, self.alpha, name):
+                left.remove(found)
+            else:
+                wrong.append(box)
+        everything = self.objects[stem(question["image"])]
+        hidden = [self._best(everything, box, HIDES) for box in wrong]
+        return [each for each in left if each not in hidden]
+
+    @staticmethod
+    def _best(objects: list[Any], box: list[float], least: float, name: str | None = None) -> Any:
+        objects = [each for each in objects if name in (None, each[0])]
+        overlap = iou(np.array([each[1] for each in objects]).reshape(-1, 4), np.array(box))
+        return objects[overlap.argmax()] if overlap.max(initial=0) >= least else None

@@ -1,11 +1,15 @@
 import json
+from contextlib import ExitStack
 
+import pandas as pd
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.dispatcher import Dispatcher
+from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.trials.simulated_client import Truthful
-from tests.generated import write_image, write_mask_case, write_voc_case
+from tests.generated import write_image, write_mask_case, write_shapes, write_voc_case
 
 
 @pytest.fixture
@@ -60,3 +64,54 @@ def right_answers():
         ]
 
     return look_up
+
+
+@pytest.fixture
+def shapes(tmp_path):
+    """Write generated photos of blocks; return their dataset."""
+    return lambda count=4, **options: load_dataset(
+        DatasetSettings(str(write_shapes(tmp_path / "photos", count, **options)))
+    )
+
+
+@pytest.fixture
+def objects(iad_ok, tmp_path):
+    """Make the campaign `job` of all objects in `photos`.
+
+    With `found`, a dataset, it starts from detections that are that dataset's boxes.
+    """
+
+    def make(*arguments, found=None, classes="red,blue"):
+        if found:
+            to_frame(found).assign(score=0.99).to_csv(tmp_path / "found.csv", index=False)
+            arguments += ("--detections=found.csv",)
+        iad_ok("campaign", "init", "job", "--images=photos", f"--objects={classes}", *arguments)
+        return tmp_path / "job"
+
+    return make
+
+
+@pytest.fixture
+def dispatcher_of():
+    with ExitStack() as stack:
+
+        def open_dispatcher(folder):
+            campaign = stack.enter_context(open_campaign(folder))
+            for name in ("first", "second"):
+                campaign.store.enrol(name)
+            return Dispatcher(campaign)
+
+        yield open_dispatcher
+
+
+@pytest.fixture
+def exported(iad_ok, tmp_path):
+    """Export the campaign `job` as CSV, and return its boxes."""
+
+    def export(folder="job"):
+        file = tmp_path / "exported.csv"
+        file.unlink(missing_ok=True)
+        iad_ok("campaign", "export", folder, "--format=csv", f"--to={file}", "--no-detector")
+        return pd.read_csv(file).dropna(subset="class")
+
+    return export

@@ -8,42 +8,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from scripts.trials.simulated_client import serving
+from tests.campaign.tabs import HOSTILE, Tab, hosting
 from tests.generated import copy_sample, write
-
-HOSTILE = "<img src=x onerror=alert(1)>"
-
-
-class Tab:
-    def __init__(self, browser, port, size=(1280, 800)):
-        self.page = page = browser.new_page(viewport={"width": size[0], "height": size[1]})
-        self.faults, address = [], f"http://127.0.0.1:{port}/"
-        page.on("pageerror", lambda error: self.faults.append(error))
-        page.on("console", lambda said: said.type == "error" and self.faults.append(said.text))
-        page.on("request", lambda r: r.url.startswith((address, "data:")) or self.faults.append(r))
-        page.goto(address)
-        page.fill("input", HOSTILE)
-        page.keyboard.press("Enter")
-        self.dismiss("#guide")
-
-    def dismiss(self, dialog):
-        self.page.wait_for_selector(f"{dialog}[open]")
-        text = self.page.inner_text(dialog)
-        self.page.keyboard.press("Enter")
-        self.page.wait_for_selector(dialog, state="hidden")
-        return text
-
-    def answer(self, action, *arguments):
-        before = self.page.get_attribute("body", "data-question")
-        action(*arguments)
-        self.page.wait_for_selector(f"[data-question]:not([data-question='{before}'])")
-        return self.page.get_attribute("body", "data-kind")
-
-    def press(self, key):
-        return self.answer(self.page.keyboard.press, key)
-
-    def picture(self):
-        """Return where the image is on the screen."""
-        return np.array(list(self.page.locator("#stage image").bounding_box().values()))
 
 
 @pytest.mark.parametrize("window", [(1280, 800), (640, 900)])
@@ -66,8 +32,8 @@ def test_drawn_boxes_lie_where_the_clicks_were(browser, voc2007, iad_ok, tmp_pat
     )
 
     expected = []
-    with serving(tmp_path / "job") as port:
-        tab = Tab(browser, port, window)
+    with hosting(tmp_path / "job") as port:
+        tab = Tab.join(browser, port, window)
         for image in upright:
             assert HOSTILE in tab.page.inner_text("#prompt")
             x, y, width, height = tab.picture()
@@ -84,7 +50,8 @@ def test_drawn_boxes_lie_where_the_clicks_were(browser, voc2007, iad_ok, tmp_pat
             tab.page.keyboard.press("u")
             for point in ((x1, y0 + 9), (x0 + 9, y1), (x0 + 20, y0)):
                 tab.page.mouse.click(*point)
-            kind = tab.answer(tab.page.mouse.click, x0, y1 - 9)
+            tab.page.mouse.click(x0, y1 - 9)
+            kind = tab.press("Enter")
             scale = image.width / width
             expected.append(((np.array([x0, y0, x1, y1]) - [x, y, x, y]) * scale, scale))
         assert (kind, tab.faults) == ("done", [])
@@ -105,12 +72,12 @@ def test_verifying_by_keys_goes_on_over_a_restart(browser, voc2007, iad_ok, tmp_
     files = "--images=images", "--classes=cat", "--detections=found"
     iad_ok("campaign", "init", "job", *files, "campaign.strategy=V1D")
     with serving(tmp_path / "job") as port:
-        tab = Tab(browser, port)
+        tab = Tab.join(browser, port)
         assert [tab.press(key) for key in "01"] == ["present", "verify"]
         zoomed = tab.picture()
         tab.page.keyboard.press("z")
         assert tab.picture()[2] < zoomed[2]
-        assert [tab.press(key) for key in "0b1"] == ["draw", "verify", "present"]
+        assert [tab.press(key) for key in "0u1"] == ["draw", "verify", "present"]
         assert tab.faults == []
     tab.page.keyboard.press("1")
     tab.page.wait_for_selector("#notice:has-text('Trying again')")
@@ -124,7 +91,7 @@ def test_verifying_by_keys_goes_on_over_a_restart(browser, voc2007, iad_ok, tmp_
 
 
 def test_a_mask_task_is_failed_and_passed(browser, masks, right_answers, status):
-    folder = masks("search.k_pa=0", "search.n_s=50")
+    folder = masks("search.k_pa=0", "search.n_s=6", "campaign.task_size=12", "controls.test_size=4")
 
     def submit(keys):
         assert [tab.press(key) for key in keys][-1] == "submit"
@@ -135,16 +102,16 @@ def test_a_mask_task_is_failed_and_passed(browser, masks, right_answers, status)
         return ["1" if yes else "0" for yes in right_answers(folder)]
 
     with serving(folder) as port:
-        tab = Tab(browser, port)
-        feedback = submit("1" * 10)
+        tab = Tab.join(browser, port)
+        feedback = submit("1" * 4)
         assert "try the test again" in feedback
-        assert feedback.count("no, it is not tight") == 5
+        assert feedback.count("no, it is not tight") == 2
         assert "You passed the test" in submit(right_keys())
-        assert tab.page.inner_text("#progress") == "Task: 0 of 56"
-        assert "could not be submitted\n\nYou got 3 of 6" in submit("1" * 56)
+        assert tab.page.inner_text("#progress").startswith("Task: 0 of 12")
+        assert "could not be submitted\n\nYou got 3 of 6" in submit("1" * 12)
         assert status()["answered"] == 0
         assert "Task submitted\n\nYou got 6 of 6" in submit(right_keys())
-        assert status()["answered"] == 50
+        assert status()["answered"] == 6
         tab.page.click("text=Status")
         tab.page.click("text=Cluster trees")
         tab.page.wait_for_selector("figure img")

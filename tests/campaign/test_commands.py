@@ -15,10 +15,11 @@ from iad_cli import load_dataset
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.learning import learn
+from iad_cli.campaign.replies import Reply
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
 from scripts.trials.simulated_client import Truthful
-from tests.generated import copy_sample, write, write_mask_case
+from tests.generated import copy_sample, write, write_mask_case, write_shapes
 
 INIT = "campaign", "init", "job", "--images=images"
 
@@ -30,7 +31,7 @@ def answer(folder, truthful, pairs):
         while (question := dispatcher.next(1))["finished"] < pairs:
             reply = truthful(question)
             dispatcher.answer(
-                1, question["id"], reply["answer"], reply.get("box"), reply["seconds"]
+                1, question["id"], Reply(reply["answer"], reply.get("box"), reply["seconds"])
             )
 
 
@@ -60,12 +61,18 @@ def test_labels_as_people_save_them(boxes, tmp_path, text):
         ("--labels=bare.csv", "Put image,class on its first line"),
         ("--labels=other.csv", "that are not in"),
         ("--classes=,", "names no class"),
-        ("--classes=cat detector=weak", "Give --labels, or use detector=strong"),
-        ("--classes=cat detector=light", "trained already"),
+        ("--objects=,", "--objects names no class"),
+        ("--objects=cat --classes=cat", "Give --objects"),
+        ("--objects=cat --masks", "--objects gives boxes"),
+        ("--objects=cat detector=light", "starts from class names alone"),
+        ("--objects=cat detector.checkpoint=bare.csv", "not written by iad"),
+        ("--objects=cat --guide=bare.csv", "is not a mapping"),
+        ("--classes=cat detector=weak", "Leave detector= out"),
+        ("--classes=cat detector=light", "Leave detector= out"),
         ("--labels=truth auto_accept.precision=0.9", "unless campaign.strategy=IAD-Auto"),
         ("--classes=cat campaign.strategy=IAD-Auto auto_accept.precision=0.9", "needs --labels"),
         ("--labels=truth campaign.strategy=best", "Choose from: D, V1D"),
-        ("--classes=cat campaign.retrain=true", "unset with --classes"),
+        ("--classes=cat --detections=found campaign.retrain=true", "unset with --classes"),
         ("--classes=bird --controls=truth", "gives no control"),
         ("--labels=other.csv dataset.split=val", "unset with a CSV"),
         ("--labels=truth controls.split=val", "given with --controls"),
@@ -143,10 +150,12 @@ def test_the_built_in_detector_is_retrained_for_the_open_pairs(voc2007, dinov2, 
     images = copy_sample(voc2007, tmp_path / "images", 10)
     quick = "detector.grid=8 detector.steps=20 detector.refiner_steps=5 retrain.batches=[50,50]"
     iad_ok(*INIT, "--labels=images", "prob.classifier=logistic", *quick.split())
+    assert not (tmp_path / "cache").exists()  # nobody waits for the features
+    learn(tmp_path / "job")
     answer(tmp_path / "job", Truthful(load_truth(DatasetSettings(str(images))), 0.7), 8)
     with open_campaign(tmp_path / "job") as campaign:
-        before, finished = campaign.work.learnt.proposals, campaign.state.finished
-        learn(tmp_path / "job", 1)
+        before, finished = campaign.work.learnt.proposals, campaign.annotations.finished
+        learn(tmp_path / "job")
     with open_campaign(tmp_path / "job") as campaign:
         after = campaign.work.learnt.proposals
     for pair, done in enumerate(finished):
@@ -162,3 +171,37 @@ def test_with_a_file_of_detections_no_model_library_is_loaded(truthful, tmp_path
     loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "pandas" in loaded
     assert not loaded & {"torch", "transformers", "sklearn", "scipy.stats"}
+
+
+@pytest.mark.parametrize("classes", ["--classes=block", "--labels=labels.csv"])
+def test_a_class_that_no_detector_can_start_on_is_learnt_from_its_boxes(
+    detr, iad_ok, tmp_path, classes
+):
+    write_shapes(tmp_path / "images", 3)
+    write(tmp_path / "labels.csv", "image,class\n000.png,block\n001.png,block\n002.png,block\n")
+    assert "detector=fewshot learns from them" in iad_ok(*INIT, classes)
+    with open_campaign(tmp_path / "job") as campaign:
+        settings = campaign.job.settings
+    assert (settings.detector.kind, settings.campaign.retrain) == ("fewshot", True)
+
+
+def test_the_few_shot_detector_proposes_for_pairs_after_a_batch(
+    tiny_dinov2, iad_ok, status, tmp_path
+):
+    truth = load_truth(DatasetSettings(str(write_shapes(tmp_path / "images", 12))))
+    detector = "detector=fewshot", f"detector.model={tiny_dinov2}", "detector.query_model=null"
+    iad_ok(
+        *INIT,
+        "--classes=red",
+        *detector,
+        "detector.effort=3",
+        "retrain.batches=[50,25,25]",
+        "prob.classifier=logistic",
+        "alpha=0.5",
+    )
+    for pairs in (6, 9):
+        answer(tmp_path / "job", Truthful(truth, 0.5), pairs)
+        learn(tmp_path / "job")
+    answer(tmp_path / "job", Truthful(truth, 0.5), 12)
+    assert (status()["learnt_from_batches"], status()["boxes"]) == (2, sum(truth.pairs.label == 2))
+    assert status()["verified"] > 0

@@ -1,48 +1,19 @@
 """Dialogs, leases and learning, with no server in between."""
 
 import sqlite3
-from contextlib import ExitStack
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.dispatcher import Dispatcher, StaleError
 from iad_cli.campaign.events import Lease
+from iad_cli.campaign.history import History
 from iad_cli.campaign.learning import learn
+from iad_cli.campaign.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.strategies.agent_file import read_agent
+from tests.campaign.answering import give, work
 from tests.generated import experiment
-
-
-@pytest.fixture
-def dispatcher_of():
-    with ExitStack() as stack:
-
-        def open_desk(folder):
-            campaign = stack.enter_context(open_campaign(folder))
-            for name in ("first", "second"):
-                campaign.store.enrol(name)
-            return Dispatcher(campaign)
-
-        yield open_desk
-
-
-def give(dispatcher, answer, box=None, seconds=1, annotator=1):
-    dispatcher.answer(annotator, dispatcher.next(annotator)["id"], answer, box, seconds)
-    return dispatcher.next(annotator)
-
-
-def work(dispatcher, truthful, until=lambda question: False, annotator=1):
-    asked = []
-    while (question := dispatcher.next(annotator))["kind"] not in ("wait", "done") and not until(
-        question
-    ):
-        reply = truthful(question)
-        give(dispatcher, reply["answer"], reply.get("box"), reply["seconds"], annotator)
-        asked.append(question)
-    return asked
 
 
 def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truthful, dispatcher_of):
@@ -54,13 +25,15 @@ def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truth
     classes = [question["class"] for question in first]
     assert classes == sorted(classes)
 
-    learn(folder, 1)
+    learn(folder)
     dispatcher = dispatcher_of(folder)
     work(dispatcher, truthful)
     task = experiment("dataset.path=truth", "detector=file", "detector.path=found").task
     played = task.episodes(task.play(read_agent(folder / "agent.safetensors").agent))
     later = np.flatnonzero(own.batch == 1)
-    dialogs = [[answer.kind for answer in dispatcher.state.dialogs[pair]] for pair in later]
+    dialogs = [
+        [answer.kind for answer in dispatcher.campaign.annotations.dialogs[pair]] for pair in later
+    ]
     assert dialogs == [
         ["verify"] * played.verifications[p] + ["draw"] * int(played.drawn[p]) for p in later
     ]
@@ -71,7 +44,7 @@ def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, dispatcher_
     folder = boxes("campaign.idle_seconds=20")
     dispatcher = dispatcher_of(folder)
     give(dispatcher, "box", (10, 10, 60, 50), seconds=9999)
-    learn(folder, 1)
+    learn(folder)
     assert read_agent(folder / "agent.safetensors").agent.costs.draw_seconds == (20 + 5 * 7) / 6
 
 
@@ -80,11 +53,11 @@ def test_back_takes_an_answer_back_and_a_repeat_counts_once(boxes, dispatcher_of
     first = dispatcher.next(1)
     assert "back" not in first["answers"]
     for _ in range(2):
-        dispatcher.answer(1, first["id"], "box", (1, 1, 9, 9), 3)
+        dispatcher.answer(1, first["id"], Reply("box", (1, 1, 9, 9), 3))
     second = dispatcher.next(1)
     assert (second["picture"], status()["boxes"]) == (first["preload"], 1)
     for _ in range(2):
-        dispatcher.answer(1, second["id"], "back", None, 0)
+        dispatcher.answer(1, second["id"], Reply("back", None, 0))
     assert (dispatcher.next(1)["picture"], status()["boxes"]) == (first["picture"], 0)
     give(dispatcher, "skip")
     assert status()["skipped"] == [{"image": first["image"], "class": first["class"]}]
@@ -110,7 +83,7 @@ def test_a_closed_tabs_work_comes_back(boxes, truthful, dispatcher_of, monkeypat
     assert work(dispatcher, truthful)[0]["image"] == left["image"]
     assert status()["done"]
     with pytest.raises(StaleError):
-        dispatcher.answer(2, left["id"], "skip", None, 1)
+        dispatcher.answer(2, left["id"], Reply("skip", None, 1))
 
 
 def test_leases_shrink_as_the_work_runs_out(boxes, truthful, dispatcher_of, monkeypatch, status):
@@ -245,3 +218,22 @@ def test_an_audit_of_masks_follows_the_search_and_drops_what_it_finds_wrong(
     assert status()["accepted"] == before["accepted"] - audited.count(False)
     assert 0.5 < status()["certified_precision"] < 1
     assert "an audit certifies" in iad_ok("campaign", "status", "job")
+
+
+def test_an_answer_is_changed_before_its_task_is_submitted(
+    boxes, truthful, dispatcher_of, exported
+):
+    settings = (
+        "controls.test_size=0",
+        "controls.per_task=2",
+        "campaign.task_size=5",
+        "retrain.batches=[100]",
+    )
+    dispatcher = dispatcher_of(boxes("--controls=truth", "campaign.strategy=D", *settings))
+    asked = work(dispatcher, truthful, lambda question: question["kind"] == "submit")
+    history, place = History(dispatcher.campaign, 1), [q["kind"] for q in asked].index("draw")
+    history.change("a", history.look(len(asked) - place)["entry"], Reply("again"))
+    assert dispatcher.next(1)["picture"] == asked[place]["picture"]
+    assert give(dispatcher, "box", (1, 2, 3, 4))["kind"] == "submit"
+    give(dispatcher, "yes")
+    assert (len(exported()), sum(exported().x1 == 3)) == (3, 1)

@@ -12,6 +12,7 @@ from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.events import Close
 from iad_cli.campaign.learning import learn
+from iad_cli.campaign.replies import Reply
 from iad_cli.config import load_settings
 from iad_cli.dialogs.questions import ACCEPT, DRAW, Transcript
 from iad_cli.experiments.retraining.experiment import Retraining
@@ -58,15 +59,15 @@ def annotate(folder, simulation, until=lambda campaign: False, is_strict=False):
             else:
                 (overlap,) = simulation.truth.iou(np.array([pair]), np.array([question["box"]]))
                 reply = "yes" if overlap >= 0.5 and not is_strict else "no", None, 1.8
-            dispatcher.answer(1, question["id"], *reply)
+            dispatcher.answer(1, question["id"], Reply(*reply))
         if campaign.state.people[1].task:
             campaign.record(Close(1, "expired"))  # it holds pairs of the next batch
-        return campaign.state
+        return campaign.annotations
 
 
 def finish_first_batch(folder, simulation):
-    annotate(folder, simulation, until=lambda campaign: campaign.work.stage_due)
-    learn(folder, 1)
+    annotate(folder, simulation, until=lambda campaign: campaign.work.stage_due > 0)
+    learn(folder)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES.built_in)
@@ -83,12 +84,14 @@ def test_a_campaign_asks_the_simulators_questions(job, tmp_path, strategy):
 
     finish_first_batch(tmp_path / "job", simulation)
     state = annotate(tmp_path / "job", simulation)
-    asked = {pair: [] for pair in state.unasked}
+    asked, accepted = {}, {}
     for pair, dialog in state.dialogs.items():
         mended = strategy == "Adjust" and len(dialog) == 2
+        if dialog[0].answer == "unasked":
+            accepted[pair] = dialog.pop().box
         asked[pair] = [a.kind if a.kind == "draw" or mended else a.box for a in dialog]
     assert asked == expected
-    assert state.unasked == unasked
+    assert accepted == unasked
     assert (played.shown.any(), bool(unasked)) == (strategy != "D", strategy == "IAD-Auto")
 
 
@@ -97,7 +100,7 @@ def test_an_audit_survives_a_restart_and_its_boxes_are_exported_as_unasked(
 ):
     simulation, folder = job("IAD-Auto"), tmp_path / "job"
     finish_first_batch(folder, simulation)
-    annotate(folder, simulation, lambda c: len(c.state.audits[0].pending()) == 3)
+    annotate(folder, simulation, lambda c: len(c.annotations.audits[0].pending()) == 3)
     (audit,) = status()["audits"]
     assert (audit["passed"], status()["unasked"], status()["done"]) == (None, 0, False)
     assert audit["confidence"] == pytest.approx(1 - 0.05 * 0.7, abs=0.003)
@@ -124,20 +127,20 @@ def test_after_a_failed_audit_every_box_is_asked_about(job, tmp_path, status):
 def test_an_answer_can_be_taken_back_only_until_an_audit_rests_on_it(job, tmp_path):
     simulation = job("IAD-Auto")
     finish_first_batch(tmp_path / "job", simulation)
-    annotate(tmp_path / "job", simulation, lambda c: len(c.state.audits[0].pending()) == 2)
+    annotate(tmp_path / "job", simulation, lambda c: len(c.annotations.audits[0].pending()) == 2)
     with open_campaign(tmp_path / "job") as campaign:
-        dispatcher, (audit,) = Dispatcher(campaign), campaign.state.audits
+        dispatcher, (audit,) = Dispatcher(campaign), campaign.annotations.audits
 
         def answer_until(pending):
             while len(audit.pending()) > pending:
                 question = dispatcher.next(1)
                 answer = "yes" if question["kind"] == "verify" else "skip"
-                dispatcher.answer(1, question["id"], answer, None, 1)
+                dispatcher.answer(1, question["id"], Reply(answer, None, 1))
             return dispatcher.next(1)
 
-        dispatcher.answer(1, answer_until(1)["id"], "back", None, 0)
+        dispatcher.answer(1, answer_until(1)["id"], Reply("back", None, 0))
         assert len(audit.pending()) == 2
         question = answer_until(0)
         assert (audit.certificate.passed, "back" in question["answers"]) == (True, False)
         with pytest.raises(IadError, match="The answers to a question"):
-            dispatcher.answer(1, question["id"], "back", None, 0)
+            dispatcher.answer(1, question["id"], Reply("back", None, 0))

@@ -8,9 +8,11 @@ from http.client import HTTPException
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from iad_cli.campaign.campaign import open_campaign
 from scripts.trials.simulated_client import Client, serving
+from tests.campaign.tabs import hosting
 
 
 def test_twenty_clients_never_hold_the_same_question(boxes, truthful, status, iad, iad_ok):
@@ -56,9 +58,9 @@ def test_a_kill_loses_no_acknowledged_answer(boxes, truthful):
                     time.sleep(0.001)
             assert [job.result() for job in jobs] == [None] * 3
             with open_campaign(folder) as campaign:
-                assert all(map(campaign.store.has_answered, acknowledged))
+                assert all(map(campaign.store.event_of, acknowledged))
                 assert len(set(acknowledged)) == len(acknowledged) >= wanted
-                assert campaign.state.tally.total() >= len(acknowledged)
+                assert campaign.annotations.tally.total() >= len(acknowledged)
 
 
 def test_it_learns_in_the_background(boxes, truthful, status):
@@ -90,6 +92,24 @@ def test_the_guards(boxes):
         assert client.request("answer", reply | {"question": "old", "seconds": 1})[0] == 409
         assert Client(port).request("join", {"name": " "})[0] == 422
         assert Client(port).request("join", {"name": "x" * 10_000})[0] == 413
+
+
+def test_a_route_may_follow_the_link_with_or_without_a_slash(boxes):
+    with hosting(boxes()) as port:
+        client = Client.join(port, "a")
+        assert client.post("/question") == client.post("question")
+
+
+@pytest.mark.parametrize(
+    "box", [[5, 5, 5.01, 5.01], [5, 5, 50, 5.5], [False, False, True, True], ["1", "1", "9", "9"]]
+)
+def test_what_is_no_box_is_refused(boxes, status, box):
+    with hosting(boxes()) as port:
+        client = Client.join(port, "a")
+        reply = {"question": client.post("question")["id"], "answer": "box", "seconds": 1}
+        assert client.request("answer", reply | {"box": box})[0] == 422
+        assert status()["boxes"] == 0
+        assert client.request("answer", reply | {"box": [0, 0, 1, 1]})[0] == 200
 
 
 def test_once_exposed_every_request_needs_a_token(boxes, iad_ok):

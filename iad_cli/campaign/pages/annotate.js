@@ -1,140 +1,207 @@
-// Shows a question, takes a key or four clicks, and sends the answer until the server has it.
+// The annotator's page: it shows a question or an earlier answer, and sends what is done about it.
 
-import { drawExamples, showResult } from "./guide.js";
-import { Stage } from "./stage.js";
+import { Actions, addViewTools } from "./actions.js";
+import { Classes } from "./classes.js";
+import { byId, element } from "./dom.js";
+import { prepareGuide, showResult } from "./guide.js";
+import { ask, deliver, deliverLeftovers, requestId, stored } from "./outbox.js";
+import { Surface } from "./surface.js";
+import * as words from "./words.js";
 
-const RETRY_MS = 1000;
 const WAIT_MS = 3000;
-const PROMPTS = {
-  present: ["Is there any ", " in this image?"],
-  verify: ["Is the yellow box tight round one ", "?"],
-  mask: ["Does the outline fit one ", "?"],
-  draw: ["Click the four extreme points of one ", ""],
-  more: ["Is there another ", ", with no green box?"],
-  submit: ["That was the last. Submit?", ""],
-  wait: ["Others hold the remaining work. More may come.", ""],
-  stopped: ["Too many of your tasks failed. Please talk to whoever runs this campaign.", ""],
-  done: ["All done. Thank you!", ""],
-};
-const ANSWER_KEYS = {
-  yes: ["1", "Yes"],
-  no: ["0", "No"],
-  back: ["b", "Back"],
-  absent: ["n", "Not in this image"],
-  skip: ["s", "Skip"],
-};
+const SETTLE_MS = 350; // nobody judges a picture in less, so a press that soon was for the last one
+const HINT_MS = 5000;
+const DRAFT = "draft"; // the id of a pair's box until it is kept
 
-const byId = (id) => document.getElementById(id);
-const stage = new Stage(byId("stage"));
-let question, shownAt, pointer, waiting, lastResult;
-let busy = true;
-let clicks = [];
-let actions = [];
+const job = JSON.parse(document.body.dataset.about);
+const hasObjects = job.kind === "objects";
+const surface = new Surface(byId("stage"));
+const classes = new Classes(byId("classes"), job.classes, hasObjects ? chooseClass : null);
+const actions = new Actions((key) => classes.press(key));
 
-async function post(route, body) {
-  for (;;) {
-    try {
-      const headers = { "Content-Type": "application/json" };
-      const response = await fetch(route, { method: "POST", headers, body: JSON.stringify(body) });
-      if (response.status < 500) return { ok: response.ok, reply: await response.json() };
-    } catch {
-      // A repeated answer counts once, so it is safe to send it again.
-    }
-    byId("notice").textContent = "The server does not answer. Trying again…";
-    await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-  }
+let question; // the open one
+let view = { answers: [] }; // that question, or the earlier answer that is being looked at
+let draft = null;
+let shownAt, timer, hintTimer, lastResult;
+let [isBusy, isSettled, isLoaded, isPicking, picksClass] = [true, false, false, false, false];
+let failedLoads = 0;
+
+const isEarlier = () => view.entry !== undefined;
+const takes = (answer) => view.answers.includes(answer) && (isLoaded || !view.picture || ["skip", "again"].includes(answer));
+const seconds = () => (performance.now() - shownAt) / 1000;
+const warn = (text) => (byId("notice").textContent = text);
+
+function hint(text) {
+  byId("hint").textContent = text ?? "";
+  clearTimeout(hintTimer);
+  hintTimer = setTimeout(hint, HINT_MS);
 }
 
-async function advance(answer) {
-  busy = true;
-  clearTimeout(waiting);
+// One request at a time: nothing can be done from when it leaves until its result is shown.
+async function exchange(request, then) {
+  if (isBusy) return;
+  isBusy = surface.locked = true;
+  clearTimeout(timer);
   delete document.body.dataset.question;
-  let { ok, reply } = await post(answer ? "answer" : "question", answer);
-  byId("notice").textContent = ok ? "" : reply.detail;
-  if (!ok) ({ ok, reply } = await post("question"));
-  if (ok) await show(reply);
+  let { ok, reply } = await request();
+  warn(ok ? "" : reply.detail);
+  if (ok) return then(reply);
+  ({ ok, reply } = await ask("question", {}, warn));
+  if (ok) return show((question = reply));
+  await show({ kind: "refused", answers: [], detail: reply.detail });
 }
 
-async function show(next) {
-  if (!next.picture) stage.svg.replaceChildren();
-  else if (!(await stage.show(next))) byId("notice").textContent = `${next.image} cannot be shown. Skip it.`;
-  if (next.preload) new Image().src = next.preload;
-  question = next;
-  clicks = [];
+const refresh = () => exchange(() => ask("question", {}, warn), (reply) => show((question = reply)));
+const lookBack = (back) => exchange(() => ask(`history/${back}`, null, warn), (reply) => show(reply, { pick: reply.subject }));
 
-  const [before, after] = PROMPTS[next.kind];
-  const name = Object.assign(document.createElement("b"), { textContent: next.class ?? "" });
-  byId("prompt").replaceChildren(before, name, after);
-  const { task } = next;
-  byId("progress").textContent = task
-    ? `${task.test ? "Test" : "Task"}: ${task.done} of ${task.size}`
-    : `${next.finished.toLocaleString()} finished`;
-  listActions();
-
-  if (next.result && next.result.task !== lastResult) showResult(byId("result"), next.result);
-  lastResult = next.result?.task;
-  if (next.kind === "wait") waiting = setTimeout(advance, WAIT_MS);
-  Object.assign(document.body.dataset, { kind: next.kind, question: next.id });
-  shownAt = performance.now();
-  busy = false;
+function answer(given, fields = {}) {
+  if (isBusy || !(isSettled || given === "box")) return;
+  const [before, body] = [view, { answer: given, seconds: seconds(), ...fields }];
+  const [route, about] = isEarlier() ? ["change", { request: requestId(), entry: view.entry }] : ["answer", { question: view.id }];
+  exchange(() => deliver(route, { ...body, ...about }, warn), (reply) => {
+    hint(before.picture && (words.ended(before, given) || (route === "change" && "Changed.")) || "");
+    const drewOn = hasObjects && given === "box";
+    return show((question = reply), drewOn ? { keepView: true, pick: reply.boxed_ids?.at(-1) } : {});
+  });
 }
 
-function listActions() {
-  actions = Object.entries(ANSWER_KEYS)
-    .filter(([answer]) => question.answers.includes(answer))
-    .map(([answer, [key, text]]) => [key, text, () => send(answer)]);
-  if (question.kind === "draw") actions.unshift(["u", "Undo click", undo]);
-  if (question.picture && question.kind !== "mask") actions.push(["z", "Zoom", () => stage.toggleZoom(pointer)]);
-  actions.push(["h", "Help", () => byId("guide").showModal()]);
-  byId("actions").replaceChildren(
-    ...actions.map(([key, text]) => {
-      const button = document.createElement("button");
-      button.append(Object.assign(document.createElement("kbd"), { textContent: key }), ` ${text}`);
-      button.addEventListener("click", () => act(key));
-      return button;
-    }),
-  );
-}
-
-function act(key) {
-  if (!busy && !document.querySelector("dialog[open]")) actions.find(([shortcut]) => shortcut === key)?.[2]();
-}
-
-function send(answer, box) {
-  advance({ question: question.id, answer, box, seconds: (performance.now() - shownAt) / 1000 });
+function edit({ id, name }, box, newName = name) {
+  const [before, body] = [view, { request: requestId(), target: id, box, class: newName, seconds: seconds() }];
+  exchange(() => deliver("edit", body, warn), async (reply) => {
+    question = reply;
+    const again = isEarlier() && (await ask(`history/${before.back + reply.history - before.history}`, null, warn));
+    await show(again?.ok ? again.reply : reply, { keepView: true, pick: id, picksClass });
+  });
 }
 
 function undo() {
-  clicks.pop();
-  stage.mark(clicks);
+  if (surface.points.length) return surface.undoPoint();
+  if (draft && !isEarlier()) return setDraft(null);
+  if (!isSettled) return;
+  const takeBack = async () => {
+    const last = await ask("history/1", null, warn);
+    return last.ok ? deliver("change", { request: requestId(), entry: last.reply.entry, answer: "again", seconds: 0 }, warn) : last;
+  };
+  exchange(takeBack, (reply) => (hint("Taken back."), show((question = reply), { keepView: reply.kind === view.kind && !reply.box })));
 }
 
-stage.svg.addEventListener("pointermove", (event) => {
-  if (busy || !question.picture) return;
-  pointer = stage.locate(event);
-  if (question.kind === "draw") stage.aim(pointer);
-});
+// A class goes to the box that was picked, or else to the one in question, or else to the next.
+function chooseClass(name) {
+  if (surface.picked && picksClass) edit(surface.picked, surface.picked.box, name);
+  else if (takes("relabel")) answer("relabel", { class: name });
+  else classes.current = name;
+  update();
+}
 
-stage.svg.addEventListener("pointerdown", (event) => {
-  if (busy || question.kind !== "draw" || event.button !== 0) return;
-  clicks.push(stage.locate(event));
-  stage.mark(clicks);
-  if (clicks.length < 4) return;
-  const [xs, ys] = [0, 1].map((axis) => clicks.map((point) => point[axis]));
-  const box = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
-  if (box[0] < box[2] && box[1] < box[3]) return send("box", box);
-  byId("notice").textContent = "Those four points enclose nothing. Click again.";
-  stage.mark((clicks = []));
-});
+function setDraft(box) {
+  draft = box;
+  surface.boxes = boxesOf(view);
+  surface.render();
+  surface.pick(DRAFT);
+  update();
+}
 
-addEventListener("keydown", (event) => {
-  if (!(event.repeat || event.ctrlKey || event.metaKey || event.altKey)) act(event.key.toLowerCase());
-});
+function boxesOf({ boxed = [], boxed_classes, boxed_ids, boxed_sources, editable, class: asked }) {
+  const boxes = boxed.map((box, index) => {
+    const [name, isUnasked] = [boxed_classes?.[index] ?? asked, boxed_sources?.[index] === "unasked"];
+    const label = hasObjects ? name + (isUnasked ? " (unchecked)" : "") : "";
+    return { box, name, label, id: editable ? boxed_ids[index] : null, colour: classes.colour(name), dashed: isUnasked };
+  });
+  return draft ? [...boxes, { id: DRAFT, box: draft, colour: "#ffea00" }] : boxes;
+}
+
+async function show(next, { keepView = false, pick = null, picksClass: staysPicked = false } = {}) {
+  const isDrawn = next.kind === "draw";
+  draft = isDrawn && next.answers.includes("box") ? (next.box ?? null) : null;
+  const asked = next.outline ? { outline: next.outline } : next.box && !draft ? { box: next.box, label: hasObjects && next.class } : null;
+  isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, boxes: boxesOf(next), asked, keepView });
+  [view, picksClass] = [next, staysPicked || (next.entry !== undefined && !asked)];
+  isPicking &&= keepView && staysPicked;
+  surface.pick(draft ? DRAFT : asked && !keepView ? null : pick);
+  if (next.preload) new Image().src = next.preload + (next.photo ? "/photo" : "");
+
+  failedLoads = next.picture && !isLoaded ? failedLoads + 1 : 0;
+  if (failedLoads) warn(`${next.image} has not loaded. Trying again…`);
+  if (next.kind === "wait" || (failedLoads && !isEarlier())) timer = setTimeout(refresh, Math.min(300 * failedLoads || WAIT_MS, WAIT_MS));
+  if (failedLoads && isEarlier()) timer = setTimeout(lookBack, WAIT_MS, next.back);
+  if (!isEarlier()) {
+    if (next.result && next.result.task !== lastResult) showResult(byId("result"), next.result);
+    lastResult = next.result?.task;
+  }
+  [isBusy, isSettled, surface.locked, shownAt] = [false, false, !isLoaded, performance.now()];
+  update();
+  setTimeout(() => {
+    if (view !== next || isBusy) return;
+    isSettled = true;
+    if (!failedLoads) document.body.dataset.question = next.id ?? `entry ${next.entry}`;
+  }, SETTLE_MS);
+}
+
+function update() {
+  const name = surface.picked && picksClass ? surface.picked.name : (view.class ?? classes.current);
+  const said = view.kind === "refused" ? [view.detail, ""] : words.prompt(view);
+  const shown = words.namesAClass(said) ? (view.class ?? classes.current) : "";
+  byId("prompt").replaceChildren(said[0], element("b", { dir: "auto" }, shown), said[1]);
+  classes.mark(name);
+  if (question) {
+    byId("progress").textContent = words.progress(question, job.unit);
+    Object.assign(byId("bar"), { max: question.progress.total || 1, value: question.progress.done });
+  }
+  byId("history").hidden = !isEarlier();
+  if (isEarlier()) byId("given").textContent = words.given(view);
+  surface.mode = takes("box") && !isPicking ? "draw" : "look";
+  surface.aim(surface.pointer);
+  Object.assign(document.body.dataset, { kind: view.kind, earlier: isEarlier() });
+  actions.refresh();
+}
+
+function addAnswer(keys, given, text) {
+  actions.add("actions", { keys, text, when: () => takes(given), on: () => view.given === given, run: () => answer(given) });
+}
+
+addAnswer(["1"], "yes", () => (view.kind === "submit" ? "Submit" : "Yes"));
+addAnswer(["0"], "no", "No");
+if (hasObjects) addAnswer(["n"], "done", "Nothing is missing");
+if (job.kind === "boxes") {
+  actions.add("actions", { keys: ["enter"], text: "Keep the box", when: () => draft, run: () => answer("box", { box: draft }) });
+  addAnswer(["n"], "absent", () => (view.boxed?.length ? "No more here: finish" : "Not in this image"));
+}
+addAnswer(["s"], "skip", hasObjects ? "Skip the image" : "Skip");
+actions.add("actions", { keys: ["u"], text: "Undo", when: () => surface.points.length || (!isEarlier() && (draft || question?.history)), run: undo });
+actions.add("actions", { keys: ["b", "arrowleft"], text: "Look back", when: () => (view.back ?? 0) < view.history, run: () => lookBack((view.back ?? 0) + 1) });
+
+actions.add("history", { keys: ["arrowright"], text: "Later", when: isEarlier, run: () => (view.back > 1 ? lookBack(view.back - 1) : refresh()) });
+actions.add("history", { keys: ["a"], text: "Take it back", when: () => takes("again"), run: () => answer("again") });
+actions.add("history", { keys: ["escape"], text: "Return", when: isEarlier, run: refresh });
+
+if (hasObjects) {
+  const togglePicking = () => ((isPicking = !isPicking), (surface.points = []), surface.pick(null), update());
+  actions.add("tools", { keys: ["e"], text: "Pick a box", when: () => takes("box"), on: () => isPicking, run: togglePicking });
+  actions.add("tools", { keys: ["delete"], text: "Delete", when: () => surface.picked, run: () => edit(surface.picked, null) });
+}
+if (job.kind !== "masks") {
+  const { dragDraws } = surface;
+  const toggleDrag = () => (dragDraws[surface.pointerType] = !dragDraws[surface.pointerType]);
+  actions.add("tools", { keys: ["m"], text: "Drag draws", on: () => dragDraws[surface.pointerType], run: toggleDrag });
+}
+addViewTools(actions, surface, job.kind === "masks");
+actions.add("help", { keys: ["h"], text: "Guide", run: () => byId("guide").showModal() });
+
+surface.addEventListener("draw", ({ detail: { box } }) => (hasObjects ? answer("box", { box, class: classes.current }) : setDraft(box)));
+surface.addEventListener("move", ({ detail: { id, box } }) => (id === DRAFT ? setDraft(box) : edit(surface.picked, box)));
+surface.addEventListener("pick", () => ((picksClass = hasObjects), update()));
+surface.addEventListener("refuse", ({ detail: { why } }) => hint(why));
+surface.svg.addEventListener("pointerdown", () => actions.refresh());
+addEventListener("keydown", ({ key }) => key === "Escape" && !isEarlier() && !draft && ((surface.points = []), surface.pick(null), update()));
 
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.addEventListener("close", () => (shownAt = performance.now())); // reading is not answering
 }
 
-drawExamples(byId("examples"));
-await advance();
-byId("guide").showModal();
+prepareGuide(job);
+const refusal = (await deliverLeftovers(warn)).find(({ ok }) => !ok);
+isBusy = false;
+await refresh();
+if (refusal) warn(`An answer from your last visit was not taken. ${refusal.reply.detail}`);
+if (!stored((storage, home) => storage.getItem(`guided ${home}`))) byId("guide").showModal();
+stored((storage, home) => storage.setItem(`guided ${home}`, "yes"));

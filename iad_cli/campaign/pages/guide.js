@@ -1,6 +1,8 @@
 // The two dialogs: examples of the wanted tightness, and how a task or test went.
 
-import { Stage, rectangle, shape } from "./stage.js";
+import { describe } from "./classes.js";
+import { byId, enclose, extent, outlinePath, place, shape } from "./dom.js";
+import { surroundings } from "./viewport.js";
 
 function card(parent, caption) {
   const figure = parent.appendChild(document.createElement("figure"));
@@ -9,8 +11,8 @@ function card(parent, caption) {
   return svg;
 }
 
-export function drawExamples(parent) {
-  const threshold = Number(document.body.dataset.threshold);
+export function prepareGuide({ kind, threshold, classes }) {
+  byId("described").append(...classes.flatMap(describe));
   const examples = [
     ["Yes: tight", 0.97],
     ["Yes: only just", 1 / Math.min(threshold + 0.03, 1)],
@@ -19,13 +21,13 @@ export function drawExamples(parent) {
   ];
   // Of two shapes of which one holds the other, the IoU is the ratio of their areas.
   for (const [caption, ratio] of examples) {
-    const svg = card(parent, caption);
+    const svg = card(byId("examples"), caption);
     const [rx, ry] = [40, 28].map((radius) => radius * Math.sqrt(ratio));
     const reach = 46 / Math.sqrt(threshold * 0.75);
     svg.setAttribute("viewBox", `${-reach} ${-reach * 0.75} ${2 * reach} ${1.5 * reach}`);
     shape(svg, "ellipse", { rx: 40, ry: 28, class: "object" });
-    if (document.body.dataset.job === "masks") shape(svg, "ellipse", { rx, ry, class: "asked" });
-    else rectangle(svg, [-rx, -ry, rx, ry], "asked");
+    if (kind === "masks") shape(svg, "ellipse", { rx, ry, class: "asked" });
+    else shape(svg, "rect", { ...extent([-rx, -ry, rx, ry]), class: "asked" });
   }
 }
 
@@ -47,7 +49,11 @@ export function showResult(dialog, { test, outcome, right, of, mistakes }) {
   cards.replaceChildren();
   for (const mistake of mistakes) {
     const caption = `${mistake.class}: ${mistake.correct ? "yes, it is tight" : "no, it is not tight"}`;
-    new Stage(card(cards, caption)).show(mistake);
+    const { picture, photo, size, box, outline } = mistake;
+    const svg = card(cards, caption);
+    place(svg, { viewBox: Object.values(extent(surroundings(box ?? enclose(outline.flat()), size))).join(" ") });
+    shape(svg, "image", { href: photo ?? picture, ...extent([0, 0, ...size]), preserveAspectRatio: "none" });
+    shape(svg, box ? "rect" : "path", { ...(box ? extent(box) : { d: outlinePath(outline) }), class: "asked" });
   }
   dialog.showModal();
   dialog.scrollTop = 0; // the focus is on the button below

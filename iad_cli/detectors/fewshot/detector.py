@@ -83,12 +83,15 @@ class FewShotDetector(TrainableDetector):
     def encodings(self) -> Encodings:
         s, device = self.settings, self.request.device
         models, limit = (s.model, s.query_model), s.cache_gb * 1e9
-        return Encodings(self.images, self.chunks, models, s.precision, device, self.cache, limit)
+        return Encodings(self.images, models, s.precision, device, self.cache, limit)
 
     @cached_property
     def weights_key(self) -> str:
         queries = self.settings.query_model
         return digest(super().weights_key, queries and model_key(queries))
+
+    def image_digest(self, image: int) -> str | None:
+        return self.encodings.digest(image)
 
     def load(self, tensors: Tensors) -> Learnt:
         from iad_cli.detectors.fewshot.model import FewShotModel

@@ -17,7 +17,7 @@ from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
 from iad_cli.datasets.images import read_image
-from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
+from iad_cli.detectors.chunks import ARRAYS, digest_image, find_files, model_key
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
@@ -85,7 +85,6 @@ class Encodings:
     def __init__(
         self,
         images: Images,
-        chunks: list[Chunk],
         models: tuple[str, str | None],
         precision: str,
         device: str,
@@ -95,11 +94,17 @@ class Encodings:
         self.images, self.cache, self.limit = images, cache, limit
         self.faults: dict[int, str] = {}
         self.uncached = 0
-        self._files = [file for chunk in chunks for file in chunk.files]
-        self._digests = [found for chunk in chunks for found in chunk.digests]
+        self._files = find_files(images)
+        self._digests: dict[int, str | None] = {}
         self._models, self._precision, self._device = models, precision, device
         self._model_keys = [name and model_key(name) for name in models]
         self._checked: set[Path] = set()
+
+    def digest(self, image: int) -> str | None:
+        """Return the digest of an image's file, which is not read before it is wanted."""
+        if image not in self._digests:
+            self._digests[image] = digest_image(self._files[image])
+        return self._digests[image]
 
     def views(self, image: int, zoom: int) -> list[View]:
         """Return an image's tiles at a zoom, or the whole at zoom 1; none if it is unreadable."""
@@ -138,7 +143,7 @@ class Encodings:
             write_tensors(folder / ARRAYS, fresh or encode(self._read(image)))
 
         fresh: Tensors | None = None
-        inputs = [*what, self._precision, self._digests[image], self.images.sizes[image].tolist()]
+        inputs = [*what, self._precision, self.digest(image), self.images.sizes[image].tolist()]
         entry = self.cache.locate(STAGE, inputs, build)
         if not entry.exists():
             try:

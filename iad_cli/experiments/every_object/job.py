@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.audit import Certificate
-from iad_cli.core.arrays import Floats, Ints
-from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.arrays import Ints
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset
@@ -31,7 +30,7 @@ from iad_cli.simulation.detection_metrics import every_pair
 from iad_cli.simulation.image_annotator import ImageAnnotator
 from iad_cli.simulation.object_metrics import ideal_dialogs
 from iad_cli.storage.files import digest, digest_path, write_bytes
-from iad_cli.strategies.images.order import POOL, varied_first
+from iad_cli.strategies.images.order import varied_order
 from iad_cli.strategies.images.prelabel import PreLabel
 
 THRESHOLDS = np.arange(1, 20) / 20
@@ -192,12 +191,4 @@ class ImageJob:
 
     @cached_property
     def _varied_order(self) -> Ints:
-        appearance: dict[int, Floats] = {}
-        for image in track(self.order[:POOL].tolist(), "Choosing the first images"):
-            for view in self.detector.encodings.views(image, 1):
-                appearance[image] = view.patches.mean(axis=(0, 1), dtype=np.float32)
-        if not appearance:
-            faults = self.detector.encodings.faults.values()
-            raise IadError(f"None of the first images can be read: {some_of(faults, 2)}.")
-        first = np.array(list(appearance))[varied_first(np.array(list(appearance.values())))]
-        return np.r_[first, self.order[~np.isin(self.order, first)]]
+        return varied_order(self.order, self.detector.encodings)

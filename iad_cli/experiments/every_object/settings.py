@@ -16,28 +16,17 @@ from iad_cli.strategies.auto import AutoSettings
 
 
 @dataclass(kw_only=True)
-class ImageJobSettings(RunSettings):
-    """Simulating this job and planning it both have these."""
+class ImageDialogSettings(RunSettings):
+    """Every job that boxes all objects has these, simulated or live."""
 
     alpha: PositiveShare
     """A box is accepted at this IoU."""
     verify_seconds: Positive
     draw_seconds: Positive
     scan_seconds: NonNegative
-    annotator: Any
-    """This is an `AnnotatorModel`."""
-    methods: list[str]
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (self.dataset.path or self.dataset.download):
-            raise IadError("This job needs images and their true boxes. Set dataset.path.")
-        once = 0 < len(self.methods) == len(set(self.methods))
-        require(once, "methods", self.methods, "one name or more, without repeats")
-        for name in self.methods:
-            require_choice("methods", name, METHODS)
-        order = self.annotator.order
-        require(order == "image", "annotator.order", order, "image, as each dialog is about one")
         if self.start and (self.start.kind == "weak" or is_untrained(self.start)):
             raise IadError(
                 f"detector={self.start.kind} needs labels or a detector.checkpoint, and this job"
@@ -58,6 +47,26 @@ class ImageJobSettings(RunSettings):
     def learning(self) -> FewShotSettings:
         """Return the settings of the detector that learns."""
         return detector_settings("fewshot") if self.start else self.detector
+
+
+@dataclass(kw_only=True)
+class ImageJobSettings(ImageDialogSettings):
+    """Simulating this job and planning it both have these."""
+
+    annotator: Any
+    """This is an `AnnotatorModel`."""
+    methods: list[str]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.dataset.path or self.dataset.download):
+            raise IadError("This job needs images and their true boxes. Set dataset.path.")
+        once = 0 < len(self.methods) == len(set(self.methods))
+        require(once, "methods", self.methods, "one name or more, without repeats")
+        for name in self.methods:
+            require_choice("methods", name, METHODS)
+        order = self.annotator.order
+        require(order == "image", "annotator.order", order, "image, as each dialog is about one")
 
 
 @dataclass(kw_only=True)

@@ -15,7 +15,7 @@ from iad_cli.core.boxes import area
 from iad_cli.core.matching import Matcher
 from iad_cli.dialogs.candidates import SOURCES, Candidates
 from iad_cli.dialogs.image_state import Context, ImageState
-from iad_cli.dialogs.questions import VERIFY, Costs, Questions
+from iad_cli.dialogs.questions import NO_PROPOSAL, VERIFY, Costs, Questions
 
 MEMORY = 0.7
 """The detector changes, so a batch's answers count this much less with each later batch."""
@@ -42,7 +42,9 @@ class AnsweredCandidates(Columns):
         drawn = transcript.take(transcript.drawn)
         match = Matcher(drawn.boxes, drawn.dialog, len(state.offsets))
         accepted = match(candidates.boxes, candidates.image)[0] >= alpha
-        asked = transcript.take(transcript.action == VERIFY)
+        asked = transcript.take(
+            (transcript.action == VERIFY) & (transcript.proposal != NO_PROPOSAL)
+        )
         accepted[asked.proposal] = asked.accepted
         (known,) = state.has_answer.nonzero()
         known = known[-MAX_ANSWERS:]

@@ -1,7 +1,7 @@
 """IAD-Auto for whole images: a batch's surest boxes go unasked, if its audit certifies them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,14 @@ class AuditedAgent:
         generator: np.random.Generator,
     ) -> "AuditedAgent":
         """Select the population before any question. The `earlier` outcomes only guide its size."""
+        ranked = cls.without_audit(agent, state)
+        known = Outcomes.join([Outcomes(np.zeros(0), np.zeros(0, dtype=bool)), *earlier])
+        rules = known.rank, known.correct, precision, risk, generator
+        return replace(ranked, audit=design_audit(ranked.sure, ranked.rank, *rules))
+
+    @classmethod
+    def without_audit(cls, agent: ImageAgent, state: ImageState) -> "AuditedAgent":
+        """Only rank the sure boxes, before any question, so that their outcomes can be known."""
         found = state.candidates
         chance = agent.chance(found, state.context) * found.class_chance
         rows = np.lexsort((-chance, found.image))
@@ -63,10 +71,8 @@ class AuditedAgent:
         sure = rows[
             suppress_boxes(offsets_from_owners(found.image[rows], 0), found.boxes[rows], APART)
         ]
-        known = Outcomes.join([Outcomes(np.zeros(0), np.zeros(0, dtype=bool)), *earlier])
         rank = (chance[sure].argsort(kind="stable").argsort() + 1) / len(sure)
-        rules = known.rank, known.correct, precision, risk, generator
-        return cls(agent, design_audit(sure, rank, *rules), sure, rank)
+        return cls(agent, Audit(sure[:0], [], 1), sure, rank)
 
     def choose(self, state: ImageState) -> Questions:
         audit, image = self.audit, state.candidates.image

@@ -1,0 +1,1 @@
+"""The every-object job before people: its questions, and the process that learns behind them."""

@@ -1,0 +1,122 @@
+// A picture that pans and zooms. Whatever is drawn in `world` is in the image's own pixels.
+
+import { select, zoom, zoomIdentity } from "./d3-zoom.js";
+import { extent, place, shape } from "./dom.js";
+
+const PADDING = 0.03; // round the whole image, so that its border is easy to click
+const CONTEXT = 0.6; // round a box, as a share of its size
+const MOST_ZOOM = 60; // screen pixels to one of the image
+const IN_SIGHT = 60; // so many screen pixels of the image cannot be panned away
+const DETAIL_MS = 120;
+
+async function load(address) {
+  const image = Object.assign(new Image(), { src: address });
+  return image.decode().then(() => image, () => null);
+}
+
+export function surroundings([x0, y0, x1, y1], size) {
+  const side = Math.max(x1 - x0, y1 - y0);
+  const margin = Math.max(CONTEXT * side, Math.min(0.1 * Math.min(...size), 3 * side + 20));
+  const [left, top, right, bottom] = whole(size);
+  return [Math.max(x0 - margin, left), Math.max(y0 - margin, top), Math.min(x1 + margin, right), Math.min(y1 + margin, bottom)];
+}
+
+export function whole(size) {
+  const padding = PADDING * Math.min(...size);
+  return [-padding, -padding, size[0] + padding, size[1] + padding];
+}
+
+export class Viewport {
+  size = [1, 1];
+  transform = zoomIdentity;
+
+  // `mayPan` says whether the press that is under way pans. `moved` is called when the view has.
+  constructor(svg, mayPan, moved) {
+    this.svg = svg;
+    this.world = shape(svg, "g");
+    this.pictures = shape(this.world, "g");
+    this.zoom = zoom()
+      .touchable(true)
+      .extent(() => [[0, 0], this.room])
+      .filter((event) => event.type === "wheel" || event.touches?.length > 1 || mayPan())
+      .constrain((transform) => this.keepInSight(transform))
+      .on("zoom", ({ transform, sourceEvent }) => {
+        if (sourceEvent) this.fitted = null;
+        this.transform = transform;
+        place(this.world, { transform });
+        svg.classList.toggle("close", transform.k > 4);
+        clearTimeout(this.detailTimer);
+        this.detailTimer = setTimeout(() => this.showDetail(), DETAIL_MS);
+        moved();
+      });
+    select(svg).call(this.zoom).on("dblclick.zoom", null);
+    // The page must not scroll, and a drag must not become a fling that swallows the next tap.
+    for (const type of ["wheel", "touchmove"]) svg.addEventListener(type, (event) => event.preventDefault(), { passive: false });
+    new ResizeObserver(() => this.fitted && this.look(this.fitted)).observe(svg);
+  }
+
+  get room() {
+    const { width, height } = this.svg.getBoundingClientRect();
+    return [width, height];
+  }
+
+  // Resolves to whether the picture could be loaded. Until then the last one stays.
+  async show(address, size) {
+    if (address === this.address) return true;
+    const image = address && (await load(address));
+    this.pictures.replaceChildren();
+    Object.assign(this, { address: image ? address : null, size: size ?? [1, 1], detail: null });
+    if (!image) return false;
+    this.resolution = image.naturalWidth / size[0];
+    shape(this.pictures, "image", { href: address, ...extent([0, 0, ...size]), preserveAspectRatio: "none" });
+    return true;
+  }
+
+  // A large photo comes reduced. Once that would show, the part in sight is fetched in full.
+  async showDetail() {
+    const { address, transform, resolution } = this;
+    if (!address || resolution >= 1 || transform.k * devicePixelRatio <= resolution) return;
+    const corners = [...transform.invert([0, 0]).map(Math.floor), ...transform.invert(this.room).map(Math.ceil)];
+    const box = corners.map((value, side) => Math.min(Math.max(value, 0), this.size[side % 2]));
+    const href = `${address}?${box.map((value) => `window=${value}`).join("&")}`;
+    if (!(await load(href)) || address !== this.address || transform !== this.transform) return;
+    this.detail?.remove();
+    this.detail = shape(this.pictures, "image", { href, ...extent(box), preserveAspectRatio: "none", class: "detail" });
+  }
+
+  look(box) {
+    const [[width, height], [x0, y0, x1, y1]] = [this.room, box];
+    const fit = ([left, top, right, bottom]) => Math.min(width / (right - left), height / (bottom - top));
+    const k = fit(box);
+    this.zoom.scaleExtent([fit(whole(this.size)) / 2, Math.max(MOST_ZOOM, k)]);
+    const centred = zoomIdentity.translate((width - k * (x0 + x1)) / 2, (height - k * (y0 + y1)) / 2);
+    select(this.svg).call(this.zoom.transform, centred.scale(k));
+    this.fitted = box;
+  }
+
+  magnify(factor, screenPoint) {
+    this.fitted = null;
+    select(this.svg).call(this.zoom.scaleBy, factor, screenPoint);
+  }
+
+  adjust(brightness, contrast) {
+    const isPlain = brightness === 1 && contrast === 1;
+    this.pictures.style.filter = isPlain ? "" : `brightness(${brightness}) contrast(${contrast})`;
+  }
+
+  onScreen({ clientX, clientY }) {
+    const { left, top } = this.svg.getBoundingClientRect();
+    return [clientX - left, clientY - top];
+  }
+
+  // Where in the image a point of the screen is; outside, at the nearest border.
+  inImage(screenPoint) {
+    return this.transform.invert(screenPoint).map((value, axis) => Math.min(Math.max(value, 0), this.size[axis]));
+  }
+
+  keepInSight({ x, y, k }) {
+    const room = this.room;
+    const kept = [x, y].map((shift, axis) => Math.min(Math.max(shift, IN_SIGHT - k * this.size[axis]), room[axis] - IN_SIGHT));
+    return zoomIdentity.translate(...kept).scale(k);
+  }
+}

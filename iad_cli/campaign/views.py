@@ -1,0 +1,68 @@
+"""A question, and the result of a task, as the data that a page or a script gets."""
+
+from typing import Any
+
+from iad_cli.campaign.job import MASKS, OBJECTS, Job
+from iad_cli.campaign.tasks import Person, Task
+from iad_cli.campaign.work import Question, Work
+from iad_cli.core.masks import mask_rings
+
+View = dict[str, Any]
+
+
+def control_question(job: Job, item: int) -> Question:
+    if job.kind == MASKS:
+        return Question("mask")
+    label = int(job.controls.label[~item]) if job.kind == OBJECTS else None
+    return Question("verify", tuple(job.controls.boxes[~item].tolist()), label)
+
+
+def picture_address(task: Task, position: int) -> str:
+    return f"pictures/{task.number}/{position}"
+
+
+def show_question(work: Work, task: Task, position: int, question: Question) -> View:
+    """Return an item of a task, with the box in question and the boxes that it has."""
+    job, item = work.job, task.items[position]
+    items, row = job.find(item)
+    boxed = work.boxed(item, work.state.dialog(task, position), question)
+    view = {
+        "image": items.images.names[items.image[row]],
+        "size": items.images.sizes[items.image[row]].tolist(),
+        "picture": picture_address(task, position),
+        "box": question.box,
+        "boxed": [each.box for each in boxed],
+    }
+    if items.counts:
+        rings = mask_rings(items.counts[row], items.images.sizes[items.image[row]])
+        view |= {"outline": [ring.tolist() for ring in rings], "photo": f"{view['picture']}/photo"}
+    if job.kind != OBJECTS:
+        return view | {"class": job.classes[items.label[row]]}
+    return view | {
+        **({} if question.label is None else {"class": job.classes[question.label]}),
+        "classes": job.classes,
+        "boxed_classes": [job.classes[each.label or 0] for each in boxed],
+        "boxed_sources": [each.source for each in boxed],
+        "boxed_ids": [each.number or None for each in boxed],
+        "editable": item >= 0 and not work.annotations.audit_of(item),
+    }
+
+
+def show_result(work: Work, person: Person) -> View | None:
+    """Only a test says which answers were wrong: a task's controls stay hidden."""
+    if (task := person.closed) is None or task.purpose == "open":
+        return None
+    marks, test, job = work.state.marks(task), task.purpose == "test", work.job
+    mistakes = [
+        show_question(work, task, position, control_question(job, task.items[position]))
+        | {"boxed": [], "correct": bool(job.controls.correct[~task.items[position]])}
+        for position, right in marks.items()
+        if test and not right
+    ]
+    score = {} if task.outcome == "expired" else {"right": sum(marks.values()), "of": len(marks)}
+    return {
+        "task": task.number,
+        "test": test,
+        "outcome": task.outcome,
+        "mistakes": mistakes,
+    } | score

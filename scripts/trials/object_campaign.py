@@ -1,0 +1,83 @@
+"""Have a simulated annotator do an every-object campaign over HTTP, from a cold start.
+
+    .venv/bin/python -m scripts.trials.object_campaign TRUTH IMAGES FOLDER PACE [key=value ...]
+
+The annotator works at PACE times a person's speed, so that learning has to keep up. With
+`auto_accept.precision`, the server is killed ten answers into each audit. FOLDER gets the campaign,
+its own cache and the export. `iad every-object` with the same keys gives the figure to compare.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from iad_cli.core.boxes import iou
+from iad_cli.core.records import Dataset
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+from scripts.trials.simulated_client import Client, Json, ObjectAnnotator, serving
+
+IAD = sys.executable, "-m", "iad_cli", "campaign"
+INTO_AUDIT = 10
+
+
+def annotate(job: Path, annotator: ObjectAnnotator, pace: float) -> int:
+    """Finish the job, and return how often the server was killed. Its question is then answered."""
+    question: Json = {}
+    kills = audited = 0
+    while question.get("kind") != "done":
+        with serving(job) as port:
+            client = Client.join(port, "simulated")
+            question = question or client.post("question")
+            while question["kind"] != "done":
+                reply = annotator(question)
+                time.sleep(reply["seconds"] / pace)
+                client.connection.close()  # the server drops one that has lain idle
+                question = client.post("answer", reply)
+                audited = 0 if question.get("editable", True) else audited + 1
+                if audited == INTO_AUDIT:
+                    kills += 1
+                    break
+    return kills
+
+
+def compare(truth: Dataset, found: Dataset, alpha: float) -> dict[str, int]:
+    """Match boxes with objects one to one. A double is a further box that fits a matched object."""
+    from scipy.optimize import linear_sum_assignment
+
+    assert (truth.images.names, truth.classes) == (found.images.names, found.classes)
+    matched = doubles = 0
+    for image in range(len(truth.images.names)):
+        ours, theirs = (d.objects.take(d.objects.image == image) for d in (found, truth))
+        fits = iou(ours.boxes[:, None], theirs.boxes) >= alpha
+        fits &= ours.label[:, None] == theirs.label
+        pairs = int(fits[linear_sum_assignment(fits, maximize=True)].sum())
+        matched, doubles = matched + pairs, doubles + int(fits.any(axis=1).sum()) - pairs
+    boxes, objects = len(found.objects.image), len(truth.objects.image)
+    return {"objects": objects, "boxes": boxes, "matched": matched, "doubles": doubles}
+
+
+def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
+    dataset, folder = load_dataset(DatasetSettings(truth, images=images)), Path(to)
+    alpha = float(dict(key.split("=") for key in keys).get("alpha", 0.7))
+    job, export = folder / "job", folder / "boxes.json"
+    given = (
+        f"--images={images}",
+        f"--objects={','.join(dataset.classes)}",
+        f"cache_dir={folder}/cache",
+    )
+    subprocess.run([*IAD, "init", job, *given, *keys], check=True)
+    kills = annotate(job, ObjectAnnotator(dataset, alpha), float(pace))
+    subprocess.run(
+        [*IAD, "export", job, "--format=coco", f"--to={export}", "--no-detector"], check=True
+    )
+    status = json.loads(subprocess.check_output([*IAD, "status", job, "--json"]))
+    counts = compare(dataset, load_dataset(DatasetSettings(str(export))), alpha)
+    each = status["hours"] * 3600 / counts["objects"]
+    shown = {key: status[key] for key in ("drawn", "unasked", "audits", "learner")}
+    print(json.dumps({"seconds_per_object": each, **counts, "kills": kills, **shown}, indent=1))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,279 @@
+"""The every-object job: its dialogs, its learning and its audits."""
+
+import json
+import os
+import signal
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from iad_cli.campaign.events import Audit
+from iad_cli.campaign.history import History
+from iad_cli.campaign.objects.learning import ObjectLearning
+from iad_cli.campaign.objects.plan import Plan, read_candidates, write_candidates, write_plan
+from iad_cli.campaign.objects.work import to_transcript
+from iad_cli.campaign.replies import Reply, StaleError
+from iad_cli.core.errors import IadError
+from iad_cli.dialogs.candidates import Candidates
+from iad_cli.dialogs.engine import hold_dialogs
+from iad_cli.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.simulation.annotator_models import ANNOTATORS
+from iad_cli.simulation.image_annotator import ImageAnnotator
+from iad_cli.strategies.images.agent import AnsweredCandidates, ImageAgent, prior_weights
+from scripts.trials.object_campaign import compare
+from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
+from tests.campaign.answering import give, work
+from tests.generated import write
+
+ALL = "blue,never seen,red"
+"""These are in the dataset's order."""
+
+
+@pytest.fixture
+def tiny(tiny_dinov2):
+    return f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=3"
+
+
+def noisy_candidates(truth, image):
+    """Return three boxes on each object, some of them loose and some of the wrong class."""
+    generator, objects = np.random.default_rng(image), truth.objects
+    rows = np.flatnonzero(objects.image == image).repeat(3)
+    boxes = objects.boxes[rows] + generator.normal(0, 2.5, (len(rows), 4))
+    labels = np.where(generator.random(len(rows)) < 0.2, 1, objects.label[rows])
+    return Candidates.of_start(image, boxes, labels, generator.uniform(0.4, 1, len(rows))).merged()
+
+
+def test_a_campaign_asks_the_simulators_questions_and_learns_the_same(
+    shapes, objects, dispatcher_of
+):
+    truth = shapes(12)
+    folder, images = objects(classes=ALL), np.arange(12)
+    parts = [noisy_candidates(truth, image) for image in images]
+    for image, part in enumerate(parts):
+        write_candidates(part, folder, image)
+    dispatcher = dispatcher_of(folder)
+    work(dispatcher, ObjectAnnotator(truth, 0.7))
+    live = to_transcript(dispatcher.campaign.annotations, images.tolist())
+
+    found, costs = Candidates.join(parts), ImageCosts(1.8, 7, 1.8)
+    person = ImageAnnotator(truth, ANNOTATORS["exact"](), 0.7, costs, 0).about(found)
+    state = ImageState.start(found, images)
+    played = hold_dialogs(ImageAgent(prior_weights(0.7), costs), state, person)
+    played = played.take(np.argsort(played.dialog, kind="stable"))
+    assert played.relabelled.any()
+    assert (played.shown & ~played.accepted).any()
+    for column in ("dialog", "action", "accepted", "drawn", "labels", "relabelled", "seconds"):
+        assert getattr(live, column).tolist() == getattr(played, column).tolist()
+    assert live.boxes[live.labels >= 0] == pytest.approx(played.boxes[played.labels >= 0])
+
+    replayed = ImageState.start(found, images)
+    replayed.replay(live)
+    ours, theirs = (AnsweredCandidates.of_dialogs(each, 0.7) for each in (replayed, state))
+    assert ours.accepted.tolist() == theirs.accepted.tolist()
+    assert ours.features == pytest.approx(theirs.features)
+
+
+def test_the_questions_have_the_documented_fields(shapes, objects, dispatcher_of):
+    truth = shapes(1)
+    dispatcher = dispatcher_of(objects(found=replace(truth, objects=truth.objects.take([0]))))
+    question = dispatcher.next(1)
+    name, box = truth.classes[truth.objects.label[0]], tuple(truth.objects.boxes[0])
+    assert (question["kind"], question["class"], question["box"]) == ("verify", name, box)
+    assert (question["classes"], question["boxed"]) == (["red", "blue"], [])
+    other = "red" if name == "blue" else "blue"
+    question = give(dispatcher, "relabel", name=other.upper())
+    assert (question["kind"], question["boxed"], question["boxed_classes"]) == (
+        "complete",
+        [box],
+        [other],
+    )
+    question = give(dispatcher, "box", (-5, 1, 9, 9), name="red")
+    assert (question["kind"], question["boxed"][1]) == ("complete", (0, 1, 9, 9))
+    for name in (None, "green"):
+        with pytest.raises(IadError, match="needs a class"):
+            give(dispatcher, "box", (1, 1, 9, 9), name=name)
+    assert give(dispatcher, "done")["kind"] == "done"
+
+
+def test_edits_give_a_box_its_source_and_can_be_taken_back(
+    shapes, objects, dispatcher_of, exported
+):
+    truth = shapes(1)
+    dispatcher = dispatcher_of(objects(found=truth))
+    question = work(dispatcher, ObjectAnnotator(truth, 0.7))[-1]
+    history, ids, boxes = History(dispatcher.campaign, 1), question["boxed_ids"], question["boxed"]
+    for _ in range(2):  # a repeat counts once
+        history.edit("a", ids[0], (1, 2, 30, 40), "red", 2)
+    history.edit(
+        "b", ids[1], boxes[1], {"red": "blue", "blue": "red"}[question["boxed_classes"][1]], 1
+    )
+    history.edit("c", ids[2], None, None, 1)
+    table = exported()
+    assert table[["source", "seconds"]].to_numpy().tolist() == [
+        ["mended", 3.8],
+        ["relabelled", 2.8],
+    ]
+    assert table[["x0", "y0", "x1", "y1"]].iloc[0].tolist() == [1, 2, 30, 40]
+    with pytest.raises(StaleError, match="no longer there"):
+        history.edit("d", ids[2], boxes[2], "red", 1)
+    with pytest.raises(StaleError, match="Your task has ended"):
+        History(dispatcher.campaign, 2).edit("e", ids[0], None, None, 1)
+    history.change("f", history.look(1)["entry"], Reply("again"))
+    assert exported().source.tolist() == ["mended", "relabelled", "verified"]
+
+
+def test_a_changed_answer_brings_its_image_back_and_no_object_gets_two_boxes(
+    shapes, objects, dispatcher_of
+):
+    truth = shapes(2)
+    dispatcher, simulated = dispatcher_of(objects(found=truth)), ObjectAnnotator(truth, 0.7)
+    history, first = History(dispatcher.campaign, 1), dispatcher.next(1)
+    give(dispatcher, "no")
+    work(dispatcher, simulated, lambda question: question["image"] != first["image"])
+    where = dispatcher.next(1)
+    with pytest.raises(IadError, match="has got another box since"):
+        history.change("a", history.look(5)["entry"], Reply("yes"))
+    history.change("b", history.look(4)["entry"], Reply("no"))
+    again = dispatcher.next(1)
+    assert (again["kind"], again["image"], len(again["boxed"]), again["finished"]) == (
+        "complete",
+        first["image"],
+        2,
+        0,
+    )
+    work(dispatcher, simulated, lambda question: question["image"] != first["image"])
+    assert [dispatcher.next(1)[key] for key in ("box", "finished")] == [where["box"], 1]
+
+
+@pytest.fixture
+def audited(shapes, objects):
+    """Make a job whose plan proposes an audit of all true boxes. Return the truth and the job."""
+    truth = shapes(14)
+    folder, boxed = objects("auto_accept.precision=0.5", classes=ALL), truth.objects
+    boxed = boxed.take(np.random.default_rng(0).permutation(len(boxed.image)))
+    frozen = boxed.image.tolist(), list(map(tuple, boxed.boxes.tolist())), [8, 16], 0.95, 0.5
+    write_plan(Plan(audit=Audit(1, *frozen, tuple(boxed.label.tolist()))), folder)
+    return truth, folder
+
+
+def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
+    audited, dispatcher_of, exported, iad_ok
+):
+    truth, folder = audited
+    dispatcher, simulated = dispatcher_of(folder), ObjectAnnotator(truth, 0.7)
+    asked = work(dispatcher, simulated, lambda question: question["history"] == 5)
+    (folder / "plan.safetensors").unlink()
+    asked += work(dispatcher := dispatcher_of(folder), simulated)
+    verified = [question for question in asked if question["kind"] == "verify"]
+    assert len(verified) == 8
+    for question in verified:
+        assert (len(question["boxed"]), question["box"] in question["boxed"]) == (2, False)
+    assert exported().source.value_counts().to_dict() == {"unasked": 28, "verified": 8}
+    output = iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
+    assert "28 boxes were accepted unasked. At 95.0% confidence" in output
+    assert Path("out/CERTIFIED.md").read_text() in output
+
+    history, last = History(dispatcher.campaign, 1), [q for q in asked if q["boxed"]][-1]
+    assert "An audit has drawn a conclusion" in history.look(len(asked))["locked"]
+    history.edit(
+        "a", last["boxed_ids"][last["boxed_sources"].index("unasked")], (1, 1, 9, 9), "red", 1
+    )
+    assert exported().source.value_counts().to_dict() == {"unasked": 27, "verified": 8, "mended": 1}
+
+
+def test_after_a_failed_audit_no_box_goes_unasked(audited, dispatcher_of, status):
+    dispatcher = dispatcher_of(audited[1])
+    while status()["audits"][0]["passed"] is None:
+        give(dispatcher, "no" if dispatcher.next(1)["kind"] == "verify" else "done")
+    assert status()["audits"][0].items() >= {"passed": False, "audited": 16}.items()
+    assert status()["unasked"] == 0
+
+
+def test_it_learns_from_the_first_images_and_exports_its_detector(
+    shapes, objects, dispatcher_of, tiny, iad_ok, status
+):
+    from iad_cli.datasets.load import DatasetSettings, load_dataset
+
+    truth = shapes(16)
+    folder, simulated = objects(*tiny, "alpha=0.5", classes=ALL), ObjectAnnotator(truth, 0.5)
+    dispatcher = dispatcher_of(folder)
+    work(dispatcher, simulated, lambda question: question["finished"] == 8)
+    assert (status()["verified"], status()["learner"]["lags"]) == (0, True)
+    learning = ObjectLearning(dispatcher_of(folder).campaign)
+    while learning.step():
+        pass
+    assert (status()["learnt_from_images"], status()["learner"]["lags"]) == (8, False)
+    assert not ObjectLearning(dispatcher_of(folder).campaign).detector.is_due(0)
+    assert read_candidates(folder, next(iter(dispatcher.campaign.annotations.order))) is None
+
+    dispatcher.work.take_up_learnt()
+    work(dispatcher, simulated)
+    assert status()["verified"] >= 10
+    output = iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json")
+    assert "It has learnt from 42 boxes" in output
+    counts = compare(truth, load_dataset(DatasetSettings("out.json")), 0.5)
+    assert counts == {"objects": 42, "boxes": 42, "matched": 42, "doubles": 0}
+
+    checkpoint = "detector.checkpoint=out.detector.safetensors"
+    iad_ok("campaign", "init", "next", "--images=photos", "--objects=red,blue", checkpoint)
+    Path("out.detector.safetensors").unlink()
+    ObjectLearning((dispatcher := dispatcher_of(Path("next"))).campaign).step()
+    assert work(dispatcher, simulated)[0]["kind"] == "verify"
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.2)
+    return found
+
+
+def learners_of(folder):
+    """Return the processes that learn for a campaign."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            words = file.read_text().split("\0")
+        except OSError:
+            continue
+        found += [int(file.parent.name)] * ({"iad_cli.campaign.learning", str(folder)} <= {*words})
+    return found
+
+
+@pytest.mark.skipif(not Path("/proc/self").exists(), reason="processes are found through /proc")
+def test_work_goes_on_when_learning_dies_and_it_starts_again(shapes, objects, tiny, status, iad_ok):
+    simulated, folder = ObjectAnnotator(shapes(6), 0.7), objects(*tiny)
+    with serving(folder) as port:
+        (learner,) = wait_for(lambda: learners_of(folder))
+        os.kill(learner, signal.SIGKILL)
+        client = Client.join(port, "simulated")
+        question = client.post("question")
+        while question["finished"] < 2:
+            question = client.post("answer", simulated(question))
+        wait_for(lambda: status()["learnt_from_images"])
+        assert "It has failed once, and is started again" in iad_ok("campaign", "status", "job")
+    wait_for(lambda: not learners_of(folder))
+    assert status()["learner"]["activity"] == "not running"
+
+
+def test_the_guide_is_kept_with_the_campaign(shapes, objects, dispatcher_of, iad, tmp_path):
+    shapes(2)
+    write(tmp_path / "guide.yaml", "RED: no\nblue:\n  examples: [photos/000.png, photos/001.png]")
+    guide = dispatcher_of(objects("--guide=guide.yaml")).campaign.job.guide
+    assert (guide["red"].description, [each[:2] for each in guide["blue"].examples]) == (
+        "no",
+        [b"\xff\xd8"] * 2,
+    )
+    init = "campaign", "init", "other", "--images=photos", "--objects=red", "--guide=guide.yaml"
+    for text, message in (
+        ("redd: x", "Did you mean red?"),
+        ("red: {descripton: x}", "class 'red': this cannot be read"),
+        ("red: {examples: gone.jpg}", "gone.jpg cannot be read"),
+        (json.dumps({"red": {"examples": ["a"] * 7}}), "the limit is 6"),
+    ):
+        write(tmp_path / "guide.yaml", text)
+        assert message in iad(*init)[1]
