@@ -16,6 +16,7 @@ class LoggedAudit(audit.Audit):
     Attributes:
         items: (M,) is each member's item.
         members: This leads from the number of an answer to the member that it judged.
+        is_withdrawn: This says whether work that it rests on was taken out in a review.
     """
 
     def __init__(self, event: Audit, first_box: int) -> None:
@@ -25,10 +26,11 @@ class LoggedAudit(audit.Audit):
         )
         self.event, self.items, self._first_box = event, np.array(event.items), first_box
         self.members: dict[int, int] = {}
+        self.is_withdrawn = False
 
     @property
     def is_open(self) -> bool:
-        return self.certificate is None
+        return self.certificate is None and not self.is_withdrawn
 
     @property
     def waiting(self) -> Ints:
@@ -88,6 +90,7 @@ def among_untouched(proposed: Audit, untouched: Bools) -> Audit | None:
 def tell_certified(audits: list[LoggedAudit], alpha: float) -> str:
     """Say what is known of the boxes that nobody was asked about."""
     passed = [(a, a.certificate) for a in audits if a.certificate and a.certificate.passed]
+    passed = [(audit, certificate) for audit, certificate in passed if not audit.is_withdrawn]
     if not passed:
         return "A person has drawn or verified every box. Nothing is certified by an audit."
     unasked = sum(len(certificate.unasked) for _, certificate in passed)

@@ -13,7 +13,8 @@ from iad_cli.campaign.learnt import LEARNT, Learnt, read_learnt, unpack_proposal
 from iad_cli.campaign.settings import BoxCampaignSettings
 from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.work import Question, Work
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.boxes import iou
 from iad_cli.dialogs.engine import next_questions
 from iad_cli.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY, Costs, Transcript
 from iad_cli.dialogs.series import build_series
@@ -23,6 +24,8 @@ from iad_cli.strategies.fixed import VerifyAtMost
 
 DEFERRED = "deferred"
 """A job with this array leaves its first proposals to the learning process."""
+COMPARED = 3
+"""A box is in doubt if it is like none of so many proposals."""
 TOUCHING = 0.1
 """Boxes that overlap no more than this are taken to be of two objects, whatever alpha is."""
 
@@ -49,8 +52,8 @@ class BoxWork(Work):
         self._stage_ends = np.bincount(self.batch).cumsum()[:-1]
         self._watch = FileWatch(folder / LEARNT)
         stage = -1 if DEFERRED in self.job.arrays else 0
-        initial = Learnt(s, stage, unpack_proposals(self.job.arrays), s.costs)
-        self.learnt = read_learnt(s, folder) or initial
+        initial = Learnt(s, stage, unpack_proposals(self.job.arrays, len(self.batch)), s.costs)
+        self.learnt = read_learnt(s, folder, len(self.batch)) or initial
 
     @property
     def stage_due(self) -> int:
@@ -95,16 +98,32 @@ class BoxWork(Work):
         return (kind, answer) not in (("present", "yes"), ("more", "yes"), ("verify", "no"))
 
     @property
+    def doubter(self) -> object:
+        return self.learnt
+
+    def doubts(self, item: Ints, number: Ints, boxes: Floats) -> Floats:
+        """Compare each box with its pair's first proposals."""
+        found, doubt = self.learnt.proposals, np.full(len(item), np.nan)
+        counts = np.diff(found.offsets)[item] * (number != 0)
+        for rank in range(COMPARED):
+            (rows,) = (counts > rank).nonzero()
+            overlap = iou(boxes[rows], found.boxes[found.offsets[item[rows]] + rank])
+            doubt[rows] = np.fmin(doubt[rows], 1 - np.minimum(overlap / self.settings.alpha, 1))
+        return doubt
+
+    @property
     def wants_learner(self) -> bool:
-        return self.stage_due > self.learnt.stage
+        must_forget = self.learnt.stage > 0 and self.learnt.removal != self.state.removal
+        return must_forget or self.stage_due > self.learnt.stage
 
     @property
     def learning_lags(self) -> bool:
         return self.stage_due > max(self.learnt.stage, 0)
 
     def take_up_learnt(self) -> None:
-        if self._watch.has_changed() and (learnt := read_learnt(self.settings, self.folder)):
-            self.learnt = _made_ready(learnt)
+        if self._watch.has_changed():
+            learnt = read_learnt(self.settings, self.folder, len(self.batch))
+            self.learnt = _made_ready(learnt or self.learnt)
 
     def make_ready(self) -> None:
         """Prepare to ask. That fails if the strategy's plug-in has gone."""

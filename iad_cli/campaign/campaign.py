@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from iad_cli.campaign.agreement import Agreement
 from iad_cli.campaign.boxes import BoxWork
-from iad_cli.campaign.events import Event
+from iad_cli.campaign.events import NOBODY, OWNER, Event
 from iad_cli.campaign.job import BOXES, MASKS, OBJECTS
 from iad_cli.campaign.masks import MaskWork
 from iad_cli.campaign.objects.work import ObjectWork
@@ -27,6 +28,18 @@ class Campaign:
         self.annotations = self.state.annotations
         self.catch_up()
         self.work: Work = _WORKS[self.job.kind](self.state, folder)
+        self.agreement = Agreement(self.work)
+
+    def names(self) -> dict[int, str]:
+        """Return the name behind each number that an entry may have as its annotator."""
+        return self.store.names() | {NOBODY: "", OWNER: "(owner)"}
+
+    def suspects(self) -> set[int]:
+        """Return the annotators whose work needs a review: the stopped, and the singled out."""
+        stopped = {
+            key for key, person in self.state.people.items() if self.state.is_stopped(person)
+        }
+        return stopped | self.agreement.singled_out()
 
     def catch_up(self) -> None:
         """Take in what the log has gained, which another process may have written."""

@@ -1,5 +1,6 @@
 """Each true object gives two controls: one that is clearly right and one clearly wrong."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +8,19 @@ import numpy as np
 
 from iad_cli.campaign.job import Controls
 from iad_cli.campaign.labels import ImageFolder
-from iad_cli.campaign.settings import CampaignSettings, ControlSource, MaskCampaignSettings
+from iad_cli.campaign.settings import (
+    CampaignSettings,
+    ControlSource,
+    MaskCampaignSettings,
+    ObjectCampaignSettings,
+)
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.boxes import area, clip, iou
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.masks import decode, encode, mask_box, mask_iou
 from iad_cli.core.names import class_key
 from iad_cli.core.randomness import Stream
-from iad_cli.core.records import Images
+from iad_cli.core.records import Dataset, Images
 from iad_cli.datasets.load import load_dataset
 from iad_cli.datasets.source import existing
 from iad_cli.datasets.true_masks import load_true_masks
@@ -27,10 +33,13 @@ WRONG = 0.3, 0.65
 TRIES = 30
 
 
-def make_controls(settings: CampaignSettings, folder: ImageFolder, classes: list[str]) -> Controls:
+def make_controls(
+    settings: CampaignSettings, folder: ImageFolder, classes: list[str]
+) -> tuple[Controls, Dataset | None]:
+    """Return the controls and, for boxes, their dataset with its images named as the folder's."""
     if settings.controls.path is None:
-        none = np.zeros(0, int)
-        return Controls(Images([], np.zeros((0, 2))), none, none, [], np.zeros((0, 4)), none > 0)
+        none, images = np.zeros(0, int), Images([], np.zeros((0, 2)))
+        return Controls(images, none, none, [], np.zeros((0, 4)), none > 0), None
     given = settings.controls
     source = ControlSource(given.path, given.split, str(folder.folder), given.format)
     path, counts = existing("controls.path", settings.controls.path, "ground truth"), []
@@ -62,10 +71,16 @@ def make_controls(settings: CampaignSettings, folder: ImageFolder, classes: list
                 else maker.boxes(boxes[row], boxes[same_pair], sizes[row])
             )
             rows, made = rows + [row] * len(both), made + both
-    _check_classes(label[rows], classes, path, folder)
-    counts, boxes = (made, np.zeros((0, 4))) if counts else ([], np.array(made))
+    if isinstance(settings, ObjectCampaignSettings) and ((label >= 0) & (place[image] >= 0)).any():
+        folder.notes += [f"{path.name} has no object large enough for a test."] * (not rows)
+    else:
+        _check_classes(label[rows], classes, path, folder)
+    here = dataset.take_images(np.flatnonzero(place >= 0))
+    here = replace(here, images=replace(here.images, names=images.take(place[place >= 0]).names))
+    counts, boxes = (made, np.zeros((0, 4))) if counts else ([], np.reshape(made, (-1, 4)))
     correct = np.arange(len(rows)) % 2 == 0
-    return Controls(images, place[image[rows]], label[rows], counts, boxes, correct)
+    controls = Controls(images, place[image[rows]], label[rows], counts, boxes, correct)
+    return controls, None if isinstance(settings, MaskCampaignSettings) else here
 
 
 def _check_classes(label: Ints, classes: list[str], path: Path, folder: ImageFolder) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from iad_cli.campaign.boxes import DEFERRED
 from iad_cli.campaign.controls import make_controls
 from iad_cli.campaign.detector_choice import choose_detector, for_later, runs_later, starts_blind
+from iad_cli.campaign.files import KnownFiles
 from iad_cli.campaign.guide import read_guide
 from iad_cli.campaign.job import Items, Job
 from iad_cli.campaign.labels import ImageFolder, Labels, every_pair
@@ -23,6 +24,7 @@ from iad_cli.campaign.settings import (
     ObjectCampaignSettings,
 )
 from iad_cli.campaign.store import create_store
+from iad_cli.campaign.truth import Truth
 from iad_cli.core.errors import IadError
 from iad_cli.core.masks import Predicted
 from iad_cli.core.names import class_key
@@ -73,7 +75,7 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         labels = Labels(every_pair(source.images(), classes), Numbering())
     pairs = labels.pairs
     guide = read_guide(brief.guide, pairs.classes) if brief.guide else {}
-    controls = make_controls(settings, source, pairs.classes)
+    controls, known = make_controls(settings, source, pairs.classes)
     if settings.cache_dir:  # the server may start in another folder
         settings = replace(settings, cache_dir=str(settings.cache.root.resolve()))
 
@@ -88,8 +90,21 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         arrays = _boxes(labels, labelled, settings, source.notes)
         settings = for_later(settings)
     settings = replace(settings, detector=_with_whole_paths(settings.detector))
+    images, label = (
+        pairs.images,
+        None if isinstance(settings, ObjectCampaignSettings) else items.label,
+    )
     job = Job(
-        settings, pairs.classes, items, controls, labelled, arrays, [len(pairs.images.names)], guide
+        settings,
+        pairs.classes,
+        items,
+        controls,
+        labelled,
+        arrays,
+        Stream.ORDER.generator(settings.seed).permutation(len(images.names)),
+        KnownFiles.of(images, source.files),
+        guide,
+        Truth.of(known, images, pairs.classes, items.image, label) if known else Truth.none(),
     )
     create_store(folder, job)
     return job

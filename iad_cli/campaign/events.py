@@ -13,8 +13,10 @@ Kind = Literal["present", "verify", "draw", "more", "complete", "mask"]
 Purpose = Literal["open", "checked", "test"]
 """An open task grows as it is answered, and its answers count at once. The others are submitted."""
 
-NOBODY = 0
-"""This stands for the annotator of a box that was accepted unasked."""
+NOBODY, OWNER = 0, -1
+"""These stand for the annotator of a box that was accepted unasked, and for who runs the job."""
+NO_BOX = 0
+"""An edit with this target is about its item as a whole."""
 
 
 class _Event(Struct, tag_field="event", gc=False, omit_defaults=True, kw_only=True):
@@ -28,6 +30,10 @@ class Lease(_Event, tag="lease"):
     annotator: int
     purpose: Purpose
     items: list[int]
+    checks: tuple[int, ...] = ()
+    """These of the items are done a second time, to be compared. Their answers do not count."""
+    drawn: tuple[int, ...] = ()
+    """These of the items are drawn whatever the agent thinks, as their true boxes are known."""
 
 
 class Answer(_Event, tag="answer"):
@@ -55,7 +61,10 @@ class Answer(_Event, tag="answer"):
 
 
 class Edit(_Event, tag="edit"):
-    """It moves or relabels the box of the answer `target`. With no `box`, it deletes it."""
+    """It moves or relabels the box of the entry `target`. With no `box`, it deletes it.
+
+    With the target `NO_BOX` it adds its box, or discards a mask, or only `approves` of its item.
+    """
 
     annotator: int
     item: int
@@ -63,6 +72,7 @@ class Edit(_Event, tag="edit"):
     box: Box | None
     label: int | None
     seconds: float
+    approves: bool = False
 
 
 class Back(_Event, tag="back"):
@@ -97,6 +107,39 @@ class Audit(_Event, tag="audit"):
     """Where the items are whole images, each box has its class."""
 
 
-Event = Lease | Answer | Edit | Back | Release | Close | Audit
+class Review(_Event, tag="review"):
+    """This is a step of the owner's. Another one that `undoes` it swaps its entries back."""
+
+    action: Literal["mend", "approve", "send back", "leave out", "redo", "undo"]
+    entry: Answer | Edit | None = None
+    """This is added, under the step's own number."""
+    out: tuple[int, ...] = ()
+    back: tuple[int, ...] = ()
+    """These entries count no more, and these count again."""
+    withdrawn: tuple[int, ...] = ()
+    reinstated: tuple[int, ...] = ()
+    """The audits of these batches hold no more, and these hold again."""
+    undoes: int | None = None
+
+
+class Revoke(_Event, tag="revoke"):
+    """It ends an annotator's task, and they get no other."""
+
+    annotator: int
+
+
+class Admit(_Event, tag="admit"):
+    """It lets somebody who was revoked start afresh, with all their tries."""
+
+    annotator: int
+
+
+class Widen(_Event, tag="widen"):
+    """The job has gained the classes from the `first` on, so no image is finished any more."""
+
+    first: int
+
+
+Event = Lease | Answer | Edit | Back | Release | Close | Audit | Review | Revoke | Admit | Widen
 Entry = Answer | Edit
 """These are the events that make up an item's annotation."""

@@ -8,9 +8,12 @@ import numpy as np
 from iad_cli.campaign.audits import tell_certified
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.files import Survey
 from iad_cli.campaign.masks import MaskWork
 from iad_cli.campaign.objects.learning import ObjectLearning
 from iad_cli.campaign.objects.work import ObjectWork
+from iad_cli.campaign.owner.status import status
+from iad_cli.campaign.owner.status_sheet import tell_doubtful_work, tell_lost_images
 from iad_cli.campaign.splits import SPLITS, split_images
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
@@ -38,11 +41,21 @@ def export_campaign(
 ) -> Exported:
     """Write the boxes or masks, in splits of these `shares` if there are any."""
     require_new(to)
+    job = campaign.job
+    survey = Survey.of(job.items.images, job.files, job.labelled)
     if not isinstance(campaign.work, MaskWork):
-        return _export_boxes(campaign, form, to, shares)
-    if form != "coco" or shares:
+        done = _export_boxes(campaign, form, to, shares, survey.replaced)
+    elif form != "coco" or shares:
         raise IadError("Masks are exported with --format coco, and without --split.")
-    return _export_masks(campaign.work, campaign.store.names(), to)
+    else:
+        done = _export_masks(campaign.work, campaign.names(), to)
+    found = status(campaign, survey, most=0)
+    done.warnings += tell_lost_images(found) + tell_doubtful_work(found)
+    if waiting := sum(person["unsubmitted"] for person in found["annotators"]):
+        done.warnings.append(
+            f"Answers that do not count until their tasks are submitted: {waiting:,}."
+        )
+    return done
 
 
 def export_detector(campaign: Campaign, to: Path) -> Exported:
@@ -57,9 +70,10 @@ def export_detector(campaign: Campaign, to: Path) -> Exported:
     assert isinstance(work, ObjectWork)
     checkpoint: Path | None = campaign.folder / CHECKPOINT
     boxes, exists = work.plan.boxes, (campaign.folder / CHECKPOINT).exists()
+    is_tainted = exists and work.plan.removal != campaign.state.removal
     try:
         require_new(place)
-        if not work.pending().any() and (work.wants_learner or not exists):
+        if is_tainted or (not work.pending().any() and (work.wants_learner or not exists)):
             checkpoint, boxes = ObjectLearning(campaign).final_detector()
     except IadError as error:
         return Exported(0, warnings=[f"The detector is not written. {error}"])
@@ -70,10 +84,15 @@ def export_detector(campaign: Campaign, to: Path) -> Exported:
     return Exported(1, [told])
 
 
-def _export_boxes(campaign: Campaign, form: str, to: Path, shares: list[float] | None) -> Exported:
-    job, annotations, names = campaign.job, campaign.annotations, campaign.store.names()
+def _export_boxes(
+    campaign: Campaign, form: str, to: Path, shares: list[float] | None, replaced: list[int]
+) -> Exported:
+    job, annotations, names = campaign.job, campaign.annotations, campaign.names()
     work, items = campaign.work, job.items
     kept, gaps = _whole_images(work) if isinstance(work, ObjectWork) else _begun_images(campaign)
+    if count := np.isin(kept, replaced).sum():
+        kept = np.setdiff1d(kept, replaced)
+        gaps.append(f"{count:,} images are left out, as their files have been replaced")
     shown = np.flatnonzero(np.isin(items.image, kept) & annotations.begun).tolist()
     boxed = [(item, each) for item in shown for each in annotations.boxes(item)]
 
@@ -84,11 +103,13 @@ def _export_boxes(campaign: Campaign, form: str, to: Path, shares: list[float] |
     dataset = Dataset(campaign.folder.name, items.images, job.classes, objects).take_images(kept)
     columns: Extra = {
         "source": [each.source for _, each in boxed],
-        "annotator": [names.get(each.annotator, "") for _, each in boxed],
+        "annotator": [names[each.annotator] for _, each in boxed],
         "seconds": [round(each.seconds, 3) for _, each in boxed],
     }
+    if len(kept) and not boxed:
+        gaps.append(f"not one of the {len(kept):,} finished images has a box")
     gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
-    is_told = isinstance(work, ObjectWork) or annotations.sources["unasked"]
+    is_told = isinstance(work, ObjectWork) or annotations.count_by("source")["unasked"]
     certified = tell_certified(annotations.audits, job.settings.threshold) if is_told else None
     splits = split_images(job, shares)[kept].tolist() if shares else None
     warnings = export_dataset(dataset, form, to, Provenance(columns, gap, certified, splits))
@@ -121,7 +142,10 @@ def _begun_images(campaign: Campaign) -> tuple[Ints, list[str]]:
     """An image that nobody has got to would pass for one without objects."""
     work, annotations, items = campaign.work, campaign.annotations, campaign.job.items
     assert isinstance(work, BoxWork)
-    unsettled = ~annotations.finished | annotations.skipped
+    unsettled, absent = (
+        ~annotations.finished | annotations.skipped,
+        annotations.absent & work.job.labelled,
+    )
     boxed = items.image[[pair for pair in annotations.dialogs if annotations.boxes(pair)]]
     untouched = np.setdiff1d(items.image[unsettled], boxed)
     gaps = []
@@ -129,6 +153,11 @@ def _begun_images(campaign: Campaign) -> tuple[Ints, list[str]]:
         gaps.append("there is one box for each image and class, and other objects are not boxed")
     if unsettled.any():
         gaps.append(f"{unsettled.sum():,} of {len(items):,} pairs are unfinished or skipped")
+    if absent.any():
+        gaps.append(
+            f"{absent.sum():,} of {len(items):,} pairs were answered 'not in this image', against"
+            " their labels"
+        )
     return np.setdiff1d(np.arange(len(items.images.names)), untouched), gaps
 
 

@@ -4,6 +4,7 @@ from itertools import islice
 
 import numpy as np
 
+from iad_cli.campaign.annotations import Delivered, deliver
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.events import Answer, Back, Box, Edit, Entry
 from iad_cli.campaign.job import OBJECTS
@@ -28,7 +29,7 @@ AGAIN = "again"
 
 def why_locked(work: Work, task: Task, entry: Entry) -> str | None:
     """Say why an entry of a task cannot be changed any more, if so."""
-    if task.purpose != "open":
+    if isinstance(entry, Answer) and not work.state.counts_at_once(task, entry.position):
         return None
     annotations, item = work.annotations, entry.item
     if not annotations.counts(entry):
@@ -37,7 +38,7 @@ def why_locked(work: Work, task: Task, entry: Entry) -> str | None:
         return "An audit has drawn a conclusion from it."
     if work.state.held[item] and all(task.items[p] != item for p in task.upcoming):
         return "Somebody else is working on its picture."
-    later = [each for each in annotations.dialogs[item] if each.number > entry.number]
+    later = [each for each in annotations.of_item(item) if each.number > entry.number]
     if any(each.number not in task.history for each in later):
         return "Somebody else has gone on from it."
     return None
@@ -63,7 +64,7 @@ class History:
             "locked": locked,
         }
         if isinstance(entry, Edit):
-            position = len(task.items) - 1 - task.items[::-1].index(entry.item)
+            position = _last_position(task, entry.item)
             view |= show_question(self.work, task, position, Question("complete"))
             given = {"kind": "edit", "given": "mend" if entry.box else "delete"}
             return view | given | {"subject": entry.target, "answers": [AGAIN] * (not locked)}
@@ -102,7 +103,7 @@ class History:
         if reply.answer != AGAIN:
             place = self.annotator, task, entry.position
             events = [new := to_answer(self.work, *place, _question_of(entry), reply)]
-            self._refuse_second_box(entry, new)
+            self._refuse_second_box(entry, new, self._boxes(task, entry.position))
             if new.answer == entry.answer == "box":  # the later boxes do not rest on its edges
                 gone = [entry, *(each for each in gone[1:] if each.ends)]
         back = Back(self.annotator, tuple(each.number for each in gone))
@@ -115,9 +116,13 @@ class History:
         if self.campaign.store.event_of(request):
             return
         task, annotations = self._task(), self.work.annotations
-        item = giver.item if (giver := annotations.entries.get(target)) else -1
-        is_there = any(each.number == target for each in annotations.boxes(item))
-        if self.campaign.job.kind != OBJECTS or not is_there or item not in task.items:
+        item = (
+            giver.item
+            if (giver := task.history.get(target) or annotations.entries.get(target))
+            else -1
+        )
+        boxes = self._boxes(task, _last_position(task, item)) if item in task.items else []
+        if self.campaign.job.kind != OBJECTS or all(each.number != target for each in boxes):
             raise StaleError("This box is no longer there, or is not of your task.")
         if annotations.audit_of(item):
             raise StaleError("The boxes of this image stay as they are until its audit has ended.")
@@ -126,12 +131,16 @@ class History:
         edit = Edit(self.annotator, item, target, inside, label, capped(self.work, seconds))
         self.campaign.record(edit, request=request)
 
-    def _refuse_second_box(self, old: Answer, new: Answer) -> None:
+    def _boxes(self, task: Task, position: int) -> list[Delivered]:
+        dialog = self.campaign.state.dialog(task, position)
+        return deliver(dialog, self.work.annotations.edits.get(task.items[position], ()))
+
+    def _refuse_second_box(self, old: Answer, new: Answer, boxes: list[Delivered]) -> None:
         """After a no, the object may have got another box."""
         if self.campaign.job.kind != OBJECTS or old.gives_box or not new.gives_box:
             return
         label = new.label if new.relabel is None else new.relabel
-        alike = [each.box for each in self.work.annotations.boxes(old.item) if each.label == label]
+        alike = [each.box for each in boxes if each.label == label]
         if alike and iou(np.array(alike), np.array(new.box)).max() >= 0.5:
             raise IadError("This object has got another box since. Mend or delete that one first.")
 
@@ -139,6 +148,10 @@ class History:
         if (task := self.campaign.state.people[self.annotator].task) is None:
             raise StaleError("Your task has ended, and its history with it.")
         return task
+
+
+def _last_position(task: Task, item: int) -> int:
+    return len(task.items) - 1 - task.items[::-1].index(item)
 
 
 def _question_of(answer: Answer) -> Question:

@@ -1,4 +1,4 @@
-"""A job says what a campaign asks about. It is fixed when the campaign is made."""
+"""A job says what a campaign asks about. Only `update` changes it, and only by adding."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from iad_cli.campaign.files import KnownFiles
 from iad_cli.campaign.guide import ClassGuide
 from iad_cli.campaign.settings import (
     BoxCampaignSettings,
@@ -14,6 +15,7 @@ from iad_cli.campaign.settings import (
     MaskCampaignSettings,
     ObjectCampaignSettings,
 )
+from iad_cli.campaign.truth import Truth
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images
@@ -72,9 +74,13 @@ class Job:
     """A job is labelled if each item's class is known to be in its image."""
     arrays: Tensors
     """The arrays belong to the job's `Work`."""
-    additions: list[int]
-    """The job had so many images when it was made, and after each time that it gained some."""
+    image_order: Ints
+    """This is a seeded order of the images. Those that the job gains go to its end."""
+    files: KnownFiles
     guide: dict[str, ClassGuide] = field(default_factory=dict)
+    truth: Truth = field(default_factory=Truth.none)
+    is_private: bool = True
+    """This says whether only the owner sees everybody's figures."""
 
     @property
     def kind(self) -> str:
@@ -84,13 +90,6 @@ class Job:
     def labels(self) -> dict[str, int]:
         """Return each class's index, by the key of its name."""
         return {class_key(name): label for label, name in enumerate(self.classes)}
-
-    @cached_property
-    def image_order(self) -> Ints:
-        """Return the images in a seeded order, of which later additions only lengthen the end."""
-        names = self.items.images.names
-        addition = np.searchsorted(self.additions, np.arange(len(names)), side="right")
-        return np.lexsort((np.array([digest(self.settings.seed, n) for n in names]), addition))
 
     def find(self, item: int) -> tuple[Items, int]:
         """Return an item's table and row. Controls are numbered from -1 down."""
@@ -104,7 +103,8 @@ class Job:
             "classes": self.classes,
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
-            "additions": self.additions,
+            "left_out": self.files.left_out,
+            "is_private": self.is_private,
             "guide": {name: each.description for name, each in self.guide.items()},
         }
         tensors = {"controls.boxes": self.controls.boxes, "controls.correct": self.controls.correct}
@@ -115,7 +115,11 @@ class Job:
         for number, each in enumerate(self.guide.values()):
             pictures = {str(n): np.frombuffer(b, np.uint8) for n, b in enumerate(each.examples)}
             tensors |= with_prefix(f"guide.{number}", pictures)
-        return header, tensors | with_prefix("work", self.arrays)
+        files = {"fingerprints": self.files.fingerprints, "stamps": self.files.stamps}
+        tensors |= with_prefix("files", files) | with_prefix("truth", self.truth.to_tensors())
+        return header, tensors | {"image_order": self.image_order} | with_prefix(
+            "work", self.arrays
+        )
 
     @classmethod
     def unpack(cls, header: dict[str, Any], tensors: Tensors) -> "Job":
@@ -128,13 +132,30 @@ class Job:
             name: ClassGuide(text, list(map(bytes, without_prefix(f"guide.{n}", tensors).values())))
             for n, (name, text) in enumerate(header["guide"].items())
         }
-        return cls(
+        settings, names = (
             from_keys(_SCHEMAS[header["kind"]], header["settings"]),
+            header["items"]["names"],
+        )
+        files, truth = (
+            without_prefix(part, tensors) for part in ("files", "truth")
+        )  # since version 3
+        return cls(
+            settings,
             header["classes"],
             Items(*table("items")),
             Controls(*table("controls"), tensors["controls.boxes"], tensors["controls.correct"]),
             header["labelled"],
             without_prefix("work", tensors),
-            header["additions"],
+            tensors["image_order"] if files else seeded_order(names, settings.seed),
+            KnownFiles(**files, left_out=header["left_out"])
+            if files
+            else KnownFiles.unknown(len(names)),
             guide,
+            Truth(**truth) if truth else Truth.none(),
+            header["is_private"],
         )
+
+
+def seeded_order(names: list[str], seed: int) -> Ints:
+    """Return an order of images that no release of any library changes."""
+    return np.argsort([digest(seed, name) for name in names], kind="stable")

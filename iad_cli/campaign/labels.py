@@ -40,8 +40,8 @@ def every_pair(images: Images, classes: list[str]) -> Pairs:
 class ImageFolder:
     """This matches a folder of images with labels. Its `notes` say what was left out."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.files = folder.resolve(), list_images(folder)
+    def __init__(self, folder: Path, only: list[str] | None = None) -> None:
+        self.folder, self.files = folder.resolve(), only or list_images(folder)
         self.notes: list[str] = []
         if not self.files:
             raise IadError(f"--images {folder} is not a folder with images.")

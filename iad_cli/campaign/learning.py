@@ -1,4 +1,7 @@
-"""The learning process. The server runs this module, and reads what it is doing from its output."""
+"""The learning process. The server runs this module, and reads what it is doing from its output.
+
+It imports its work late, when it has lowered its priority and is sure to end with the server.
+"""
 
 import os
 import sys
@@ -9,18 +12,20 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Thread
 
-from iad_cli.campaign.boxes import BoxWork
-from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.objects.learning import ObjectLearning
-from iad_cli.campaign.refit import Refit
-from iad_cli.campaign.supervisor import FAILED, IDLE
 from iad_cli.core.errors import IadError
 
-IDLE_SECONDS = 0.2
+IDLE, IDLE_SECONDS = "waiting for more answers", 0.2
+FAILED = "failed: "
+"""The process starts its last line with this, if it knows why it fails."""
 
 
 def learn(folder: Path, tell: Callable[[str], None] = lambda activity: None) -> None:
     """Learn for as long as the campaign has a use for it."""
+    from iad_cli.campaign.boxes import BoxWork
+    from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.objects.learning import ObjectLearning
+    from iad_cli.campaign.refit import Refit
+
     with open_campaign(folder, read_only=True) as campaign:
         if isinstance(campaign.work, BoxWork):
             Refit(campaign.work, tell).run()

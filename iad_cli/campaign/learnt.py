@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from iad_cli.campaign.events import Audit
 from iad_cli.campaign.settings import BoxCampaignSettings
@@ -37,6 +38,7 @@ class Learnt:
         answered: A trainer whose strategies cannot be stored is fitted on these by the server.
         costs: These were the measured times then.
         audit: IAD-Auto proposes this for the next batch.
+        removal: It knows nothing of the work that this step of the owner's took out.
     """
 
     settings: BoxCampaignSettings
@@ -46,6 +48,7 @@ class Learnt:
     agent: Strategy | None = None
     answered: AnsweredProposals | None = None
     audit: Audit | None = None
+    removal: int = 0
 
     @cached_property
     def strategy(self) -> Strategy | None:
@@ -64,8 +67,10 @@ def pack_proposals(proposals: Proposals) -> Tensors:
     return dict(zip(_PROPOSALS, columns, strict=True))
 
 
-def unpack_proposals(tensors: Tensors) -> Proposals:
-    return Proposals(*(tensors[name] for name in _PROPOSALS))
+def unpack_proposals(tensors: Tensors, pairs: int) -> Proposals:
+    """Return the proposals for so many pairs. Those that the job has gained since have none."""
+    offsets, boxes, scores = (tensors[name] for name in _PROPOSALS)
+    return Proposals(np.pad(offsets, (0, pairs + 1 - len(offsets)), "edge"), boxes, scores)
 
 
 def write_learnt(learnt: Learnt, folder: Path) -> None:
@@ -76,12 +81,13 @@ def write_learnt(learnt: Learnt, folder: Path) -> None:
         "costs": [learnt.costs.verify_seconds, learnt.costs.draw_seconds],
         "has_agent": learnt.agent is not None,
         "audit": msgspec.to_builtins(learnt.audit),
+        "removal": learnt.removal,
     }
     tensors = pack_proposals(learnt.proposals) | answered
     write_tensors(folder / LEARNT, tensors, versions.LEARNT.stamp(header))
 
 
-def read_learnt(settings: BoxCampaignSettings, folder: Path) -> Learnt | None:
+def read_learnt(settings: BoxCampaignSettings, folder: Path, pairs: int) -> Learnt | None:
     try:
         tensors, header = read_tensors(folder / LEARNT)
         header = versions.LEARNT.upgrade(folder / LEARNT, {"format_version": 1} | header)
@@ -93,9 +99,10 @@ def read_learnt(settings: BoxCampaignSettings, folder: Path) -> Learnt | None:
     return Learnt(
         settings,
         header["stage"],
-        unpack_proposals(tensors),
+        unpack_proposals(tensors, pairs),
         Costs(*header["costs"]) if header["costs"] else settings.costs,
         agent,
         AnsweredProposals.from_tensors(answered) if answered else None,
         msgspec.convert(header["audit"], Audit | None),
+        header["removal"],
     )

@@ -1,17 +1,20 @@
 """The tree search hands out the questions about masks, a round at a time."""
 
+from collections import Counter
 from pathlib import Path
 from types import MappingProxyType
+from typing import Literal
 
 import numpy as np
 
 from iad_cli.audit import Audit
-from iad_cli.campaign.events import Answer, Kind
+from iad_cli.campaign.annotations import Delivered
+from iad_cli.campaign.events import NOBODY, Answer, Kind
 from iad_cli.campaign.settings import MaskCampaignSettings
 from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.work import Progress, Question, Work
-from iad_cli.core.arrays import Bools, Ints
-from iad_cli.core.masks import Predicted
+from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.masks import Predicted, mask_box
 from iad_cli.core.randomness import Stream
 from iad_cli.propagation.audited import freeze_audit
 from iad_cli.propagation.search import Search
@@ -38,18 +41,26 @@ class MaskWork(Work):
 
     def __init__(self, state: CampaignState, folder: Path) -> None:
         super().__init__(state, folder)
-        job, s = state.job, state.job.settings
-        assert isinstance(s, MaskCampaignSettings)
-        self.settings, self.group = s, job.items.label
-        stored = without_prefix("forest", job.arrays)
+        assert isinstance(self.job.settings, MaskCampaignSettings)
+        self.settings, self.group = self.job.settings, self.job.items.label
+        self._changed: list[int] = []
+        self._kept = np.zeros(len(self.group), dtype=bool)
+        self._seen = self._answered_to = 0
+        self._start_search()
+        self.pending()
+
+    def _start_search(self) -> None:
+        s, self._removal = self.settings, self.state.removal
+        stored = without_prefix("forest", self.job.arrays)
         forest = Forest(dict(stored["roots"].tolist()), **{name: stored[name] for name in _FOREST})
         generator = Stream.SEARCH.generator(s.seed)
         self.search = Search(forest, s.search, generator, s.questions - s.audit_size)
         self.audit: Audit | None = None
-        self.pending()
 
     def pending(self) -> Bools:
         """Hand on the answers that count by now, and tell which masks are still awaited."""
+        if self._removal != self.state.removal:  # what followed from those answers goes too
+            self._start_search()
         s, awaited = self.settings, self._catch_up(self.search)
         if s.audit_size and not len(awaited):
             generator = Stream.AUDIT.generator(s.seed)
@@ -73,16 +84,62 @@ class MaskWork(Work):
 
     def accepted(self) -> Ints:
         """A mask that was answered yes is kept, whatever becomes of its cluster."""
+        self.pending()
         propagated = self.search.outcome().accepted
         if not self.settings.search.keep_no:
             propagated = propagated[~self.annotations.finished[propagated]]
-        return np.union1d(propagated, self.verified())
+        return np.setdiff1d(np.union1d(propagated, self.verified()), self._discarded())
 
     def certified_precision(self) -> float | None:
         """Return the audit's bound on the precision of the accepted masks, once it has one."""
-        if not (self.audit and self.audit.certificate and len(accepted := self.accepted())):
+        if not (len(accepted := self.accepted()) and self.audit and self.audit.certificate):
             return None
-        return (len(self.verified()) + self.audit.certificate.fewest_correct) / len(accepted)
+        correct = len(self.verified()) + self.audit.certificate.fewest_correct
+        return max(correct - len(self._discarded()), 0) / len(accepted)
+
+    @property
+    def changed(self) -> list[int]:
+        if self._seen != self.state.applied:
+            kept, self._seen = (
+                np.isin(np.arange(len(self.group)), self.accepted()),
+                self.state.applied,
+            )
+            answered = self.annotations.changed[self._answered_to :]
+            self._changed += np.flatnonzero(kept != self._kept).tolist() + answered
+            self._kept, self._answered_to = kept, len(self.annotations.changed)
+        return self._changed
+
+    def results(self, item: int) -> list[Delivered]:
+        """This is as of the last look at `changed`."""
+        if not self._kept[item]:
+            return []
+        items, dialog = self.job.items, self.annotations.dialogs.get(item)
+        box = tuple(mask_box(items.counts[item], items.images.sizes[items.image[item]]).tolist())
+        if dialog and dialog[-1].answer == "yes":
+            given = dialog[-1]
+            return [Delivered(given.number, box, None, "verified", given.annotator, given.seconds)]
+        return [Delivered(~item, box, None, "propagated", NOBODY, 0)]
+
+    def count_by(self, field: Literal["label", "annotator"]) -> Counter[int]:
+        if field == "label":
+            return Counter(self.group[self.accepted()].tolist())
+        return Counter(
+            self.annotations.dialogs[mask][-1].annotator for mask in self.verified().tolist()
+        )
+
+    @property
+    def judging(self) -> float:
+        return self.mean_seconds("mask", self.settings.question_seconds)
+
+    def mask(self, item: int, result: Delivered) -> str:
+        return self.job.items.counts[item]
+
+    def doubts(self, item: Ints, number: Ints, boxes: Floats) -> Floats:
+        return np.where(number != 0, 1 - self.job.arrays["scores"][item].clip(0, 1), np.nan)
+
+    def _discarded(self) -> list[int]:
+        edits = self.annotations.edits.items()
+        return [mask for mask, made in edits if any(not edit.approves for edit in made)]
 
     def _catch_up(self, asker: Search | Audit) -> Ints:
         while len(known := (asked := asker.pending())[self.annotations.finished[asked]]):

@@ -36,7 +36,8 @@ class Refit:
 
     def __init__(self, work: BoxWork, tell: Callable[[str], None]) -> None:
         self.work, self.settings, self.tell = work, work.settings, tell
-        self.annotations, self.stage = work.annotations, max(work.stage_due, 0)
+        self.annotations = work.annotations
+        self.stage = work.stage_due if work.stage_due >= 0 else max(work.learnt.stage, 0)
         job, dialogs = work.job, dict(sorted(work.annotations.dialogs.items()))
         self.pairs = Pairs(job.items.images, job.classes, job.items.image, job.items.label)
         self.request = Request(self.pairs, self.settings.cache, self.settings.device, job.labelled)
@@ -44,17 +45,20 @@ class Refit:
         self.transcript = to_transcript(list(dialogs), asked)
 
     def run(self) -> None:
-        learnt = replace(self.work.learnt, stage=self.stage, audit=None)
+        """With no box to learn from, as after all work was taken out, there is no agent."""
+        learnt = Learnt(self.settings, self.stage, self.work.learnt.proposals, self.work.costs)
         if self.work.learnt.stage < 0:
             self.tell("proposing the first boxes")
             found = first_proposals(self.settings, self.request)
             for note in found.notes:
                 stderr.print(f"Warning: {note}")
             learnt = replace(learnt, stage=0, proposals=found.proposals)
-        elif self.transcript.delivered.any():
+        elif self.stage and self.transcript.delivered.any():
             self.tell(f"learning from batch {self.stage}")
             learnt = self._learn(learnt.proposals)
-        write_learnt(learnt, self.work.folder)
+        if learnt.agent is None:
+            (self.work.folder / AGENT).unlink(missing_ok=True)
+        write_learnt(replace(learnt, removal=self.work.state.removal), self.work.folder)
 
     def _learn(self, proposals: Proposals) -> Learnt:
         s, pairs, method, costs = (

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.campaign.events import Answer, Box
+from iad_cli.campaign.checks import is_verdict
+from iad_cli.campaign.events import Answer, Box, Kind
 from iad_cli.campaign.job import OBJECTS
 from iad_cli.campaign.tasks import Task
 from iad_cli.campaign.work import Question, Work
@@ -30,7 +31,7 @@ class Reply:
     name: str | None = None
 
 
-def answers_to(work: Work, item: int, kind: str) -> tuple[str, ...]:
+def answers_to(work: Work, item: int, kind: Kind) -> tuple[str, ...]:
     """Return the answers that a question takes. A control's box has no other class to be."""
     return tuple(a for a in work.ANSWERS[kind] if item >= 0 or a != "relabel")
 
@@ -51,7 +52,10 @@ def to_answer(
     elif given == "relabel" and (relabel := checked_class(work, reply.name)) == label:
         given, relabel = "yes", None
 
-    ends, waits = item < 0 or work.ends(question.kind, given), False
+    ends, waits = (
+        item < 0 or is_verdict(work, task, position) or work.ends(question.kind, given),
+        False,
+    )
     if work.job.kind == OBJECTS and (audit := work.annotations.audit_of(item)):
         if any(audit.shown(member)[0] != box for member in audit.awaited(item)):
             ends = False

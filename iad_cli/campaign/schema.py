@@ -39,6 +39,7 @@ _SINCE_3 = (
     "CREATE TABLE parts (name TEXT NOT NULL, content BLOB NOT NULL)",
     "CREATE TABLE shown (annotator INTEGER PRIMARY KEY, turn INTEGER, question TEXT)",
     "CREATE TABLE owner (token TEXT NOT NULL)",
+    "CREATE TABLE unreadable (image TEXT PRIMARY KEY, reason TEXT NOT NULL)",
 )
 
 

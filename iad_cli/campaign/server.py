@@ -1,20 +1,24 @@
 """Serving a campaign, with learning in the background."""
 
 import asyncio
+import gc
 import signal
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
 
-from iad_cli.campaign.campaign import Campaign, open_campaign
-from iad_cli.campaign.guard import is_loopback
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.lock import sole_use
 from iad_cli.campaign.store import require_campaign
 from iad_cli.campaign.supervisor import Supervisor
-from iad_cli.campaign.web import link, make_app
+from iad_cli.campaign.watch import ImageWatch
+from iad_cli.campaign.web.app import make_app
+from iad_cli.campaign.web.guard import is_loopback
+from iad_cli.campaign.web.links import OWNERS, link
 from iad_cli.core.errors import IadError
 
 
@@ -29,21 +33,30 @@ def serve(
         _listen(host, port) as listener,
     ):
         if not (images := campaign.job.items.images.folder) or not images.is_dir():
-            raise IadError(f"The campaign's images were in {images}. Put them, or a link, there.")
+            raise IadError(
+                f"The campaign's images were in {images}. If they have moved,"
+                " `iad campaign update --images FOLDER` finds them."
+            )
         campaign.work.make_ready()
         exposed = bool(allowed) or not is_loopback(host)
         names = [*allowed, socket.gethostname() if host in ("0.0.0.0", "::") else host]
         shown = f"[{names[0]}]" if ":" in names[0] else names[0]
         address = f"http://{shown}:{listener.getsockname()[1]}"
         how = "Add annotators with `iad campaign add`" if exposed else "Open it and give your name"
-        app = make_app(campaign, names, exposed)
+        dispatcher = Dispatcher(campaign, ImageWatch(campaign))
+        app = make_app(dispatcher, names, exposed)
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
         server = uvicorn.Server(config)
         _stop_cleanly(server)
         tell(f"Serving at {address}\n{how}. Ctrl-C stops, and loses nothing.")
+        tell(
+            "Status and review, for the owner alone:"
+            f" {address}{link(campaign.store.owner_token(), OWNERS)}"
+        )
         for name, token in campaign.store.tokens().items():
             tell(f"{name}: {address}{link(token)}")
-        asyncio.run(_run(server, listener, campaign))
+        gc.freeze()  # or each full collection would look through the whole log, and stall an answer
+        asyncio.run(run(server, listener, dispatcher, Supervisor(campaign).run()))
 
 
 def _stop_cleanly(server: uvicorn.Server) -> None:
@@ -66,9 +79,26 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-async def _run(server: uvicorn.Server, listener: socket.socket, campaign: Campaign) -> None:
-    supervisor = asyncio.create_task(Supervisor(campaign).run())
+async def run(
+    server: uvicorn.Server,
+    listener: socket.socket,
+    dispatcher: Dispatcher,
+    *chores: Coroutine[None, None, None],
+) -> None:
+    """Serve, and meanwhile watch the images and the leases, and do any other `chores`."""
+    assert dispatcher.watch
+    chores = *chores, dispatcher.watch.run(), _submit_abandoned(dispatcher)
+    tasks = [asyncio.create_task(chore) for chore in chores]
     await server.serve([listener])
-    supervisor.cancel()
-    with suppress(asyncio.CancelledError):
-        await supervisor
+    for task in tasks:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def _submit_abandoned(dispatcher: Dispatcher) -> None:
+    while True:
+        await asyncio.sleep(0.5)
+        with suppress(IadError):  # if the disk is full, they are submitted later
+            dispatcher.campaign.catch_up()
+            dispatcher.leases.submit_abandoned()

@@ -31,6 +31,8 @@ class ControlSettings:
     """This share of a task's or a test's controls must be answered right."""
     test_size: Natural = 10
     """The qualification test has so many questions. With 0 there is none."""
+    tries: Count = 3
+    """Whoever has failed the test so often gets no work."""
     failures: Count = 3
     """Whoever has failed so many more tasks than they have passed gets no more."""
 
@@ -47,6 +49,8 @@ class TaskSettings:
     lease_seconds: Positive = 300
     idle_seconds: Positive = 60
     """An answer counts as no slower than this."""
+    check_share: Share = 0.03
+    """This share of an annotator's items tests their drawing. With 0, none does."""
 
     def check(self, controls: ControlSettings) -> None:
         valid = f"above controls.per_task, which is {controls.per_task}"

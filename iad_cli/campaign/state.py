@@ -1,11 +1,26 @@
 """Who holds what, and which answers count: the state that the log's events add up to."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Container
 
 import numpy as np
 
 from iad_cli.campaign.annotations import Annotations
-from iad_cli.campaign.events import Answer, Audit, Back, Close, Edit, Entry, Event, Lease, Release
+from iad_cli.campaign.events import (
+    Admit,
+    Answer,
+    Audit,
+    Back,
+    Close,
+    Edit,
+    Entry,
+    Event,
+    Lease,
+    Release,
+    Review,
+    Revoke,
+    Widen,
+)
 from iad_cli.campaign.job import Job
 from iad_cli.campaign.tasks import Person, Task
 
@@ -20,16 +35,21 @@ class CampaignState:
         held: (N,) says which items are in somebody's task.
         seconds: This is the time of all the work so far.
         timeline: This is that time whenever an item was finished.
+        versions: For an item that is compared, this is where each annotator's own answers lie.
+        steps: These are the owner's, by number.
+        removal: This is the number of the last step that took out work which a model may know.
         applied: This is the number of the last event.
     """
 
     def __init__(self, job: Job) -> None:
-        self.job, self.annotations = job, Annotations(len(job.items))
+        self.job, self.annotations = job, Annotations(job.items.label)
         self.people: defaultdict[int, Person] = defaultdict(Person)
         self.held = np.zeros(len(job.items), dtype=bool)
         self.seconds = 0.0
         self.timeline: list[float] = []
-        self.applied = self._tasks = 0
+        self.versions: defaultdict[int, dict[int, tuple[Task, int]]] = defaultdict(dict)
+        self.steps: dict[int, Review] = {}
+        self.applied = self.removal = self.checks_given = self._tasks = 0
 
     def apply(self, event: Event) -> None:
         self.applied = event.number
@@ -46,17 +66,28 @@ class CampaignState:
             case Release():
                 self._move_on(self._next_turn(event.annotator), event.position)
             case Close():
-                self._close(event)
+                self._close(event.annotator, event.outcome)
+            case Review():
+                self._review(event)
+            case Revoke():
+                self._revoke(event.annotator)
+            case Admit():
+                self._admit(self.people[event.annotator])
+            case Widen():
+                self.annotations.widen(event)
+                self._ask_anew(range(len(self.held)))
             case Audit():
                 self.annotations.begin_audit(event)
         while len(self.timeline) < len(self.annotations.order):
             self.timeline.append(self.seconds)
 
     def counts_at_once(self, task: Task, position: int) -> bool:
-        return task.purpose == "open"
+        return task.purpose == "open" and position not in task.checks
 
     def dialog(self, task: Task, position: int) -> list[Answer]:
         """Return the answers so far about an item of a task. Somebody else may have begun it."""
+        if position in task.checks:
+            return task.answers[position]
         begun = self.annotations.dialogs.get(task.items[position], [])
         return begun if self.counts_at_once(task, position) else begun + task.answers[position]
 
@@ -69,14 +100,11 @@ class CampaignState:
             if isinstance(answer, Answer) and answer.item < 0
         }
 
-    def passes(self, task: Task) -> bool:
-        marks = list(self.marks(task).values())
-        return not marks or bool(np.mean(marks) >= self.job.settings.controls.accuracy)
-
     def is_stopped(self, person: Person) -> bool:
-        """With endless tries, random answers would get every task through."""
-        excess = person.outcomes["failed"] - person.outcomes["passed"]
-        return excess >= self.job.settings.controls.failures
+        """With endless tries, random answers would get every test and task through."""
+        faults, limits = _faults(person) - person.forgiven, self.job.settings.controls
+        is_out_of_tries = not person.qualified and faults["tests"] >= limits.tries
+        return is_out_of_tries or faults["tasks"] >= limits.failures
 
     def paid(self, *steps: str) -> tuple[int, float]:
         """Return the number and the seconds of everybody's steps of some kinds."""
@@ -89,9 +117,17 @@ class CampaignState:
         if person.task is None:
             self._tasks += 1
             person.task = Task(self._tasks, lease.purpose)
-        person.task.items += lease.items
-        for position in range(len(person.task.items) - len(lease.items), len(person.task.items)):
-            self._hold(person.task, position, True)
+        task = person.task
+        self.checks_given += len(lease.checks)
+        for position, item in enumerate(lease.items, len(task.items)):
+            task.items.append(item)
+            if item in lease.drawn:
+                task.drawn.add(position)
+            if item in lease.checks:
+                task.checks.add(position)
+            if item in lease.checks or item in self.job.truth:
+                self.versions[item][lease.annotator] = task, position
+            self._hold(task, position, True)
 
     def _answer(self, answer: Answer) -> None:
         task = self._pay(answer, _STEPS.get(answer.answer, answer.kind))
@@ -103,6 +139,8 @@ class CampaignState:
             self._move_on(task, answer.position)
         if self.counts_at_once(task, answer.position):
             self.annotations.add(answer)
+        elif answer.item in self.versions:
+            self.annotations.changed.append(answer.item)
 
     def _take_back(self, back: Back) -> None:
         task = self._next_turn(back.annotator)
@@ -115,31 +153,62 @@ class CampaignState:
                 self._hold(task, entry.position, True)
             if self.annotations.counts(entry):
                 self.annotations.take_out([entry], back.number)
+            elif entry.item in self.versions:
+                self.annotations.changed.append(entry.item)
 
-    def _close(self, close: Close) -> None:
-        task, person = self._next_turn(close.annotator), self.people[close.annotator]
-        person.task, person.closed, task.outcome = None, task, close.outcome
-        kept = [p for p, answers in task.answers.items() if answers and answers[-1].ends]
-        for position in task.upcoming + ([] if task.purpose == "open" else kept):
+    def _close(self, annotator: int, outcome: str) -> None:
+        task, person = self._next_turn(annotator), self.people[annotator]
+        person.task, person.closed, task.outcome = None, task, outcome
+        kept = [] if task.purpose == "open" else [p for p in task.ended if task.final_answer(p)]
+        for position in task.upcoming + kept:
             self._hold(task, position, False)
         if task.purpose == "test":
-            person.qualified = close.outcome == "passed"
-        elif close.outcome != "expired":
-            person.outcomes[close.outcome] += 1
+            person.qualified = outcome == "passed"
+            person.failed_tests += outcome == "failed"
+        elif outcome != "expired":
+            person.outcomes[outcome] += 1
             person.controls.update(self.marks(task).values())
-        for entry in task.history.values() if close.outcome == "passed" else []:
-            if entry.item >= 0:
-                self.annotations.add(entry)
+        for position in sorted(kept) if outcome == "passed" else []:
+            # The owner may have finished an item meanwhile, by undoing a step.
+            item = task.items[position]
+            if item >= 0 and position not in task.checks and not self.annotations.finished[item]:
+                for answer in task.answers[position]:
+                    self.annotations.add(answer)
+
+    def _review(self, step: Review) -> None:
+        self.steps[step.number] = step
+        self.annotations.review(step)
+        changed = [self.annotations.entries[number] for number in (*step.out, *step.back)]
+        changed += [step.entry] if step.entry else []
+        if step.out or step.back or (step.action == "mend" and step.entry and not step.entry.box):
+            self.removal = step.number
+        items = {entry.item for entry in changed if isinstance(entry, Answer)}
+        for audit in self.annotations.audits:
+            items |= {*audit.event.items} if audit.event.batch in step.withdrawn else set()
+        self._ask_anew(items)
+
+    def _ask_anew(self, items: Container[int]) -> None:
+        """Void the questions that are being shown about some items."""
+        for person in self.people.values():
+            if (task := person.task) and task.left and task.items[task.position] in items:
+                person.turn += 1
+
+    def _revoke(self, annotator: int) -> None:
+        self.people[annotator].revoked = True
+        if self.people[annotator].task:
+            self._close(annotator, "expired")
+
+    def _admit(self, person: Person) -> None:
+        person.revoked, person.closed, person.forgiven = False, None, _faults(person)
 
     def _move_on(self, task: Task, position: int) -> None:
         """An item whose answers await their task's submission stays held until then."""
         task.end(position)
-        answers = task.answers.get(position)
-        if task.purpose == "open" or not (answers and answers[-1].ends):
+        if task.purpose == "open" or not task.final_answer(position):
             self._hold(task, position, False)
 
     def _hold(self, task: Task, position: int, is_held: bool) -> None:
-        if (item := task.items[position]) >= 0:
+        if (item := task.items[position]) >= 0 and position not in task.checks:
             self.held[item] = is_held
 
     def _next_turn(self, annotator: int) -> Task:
@@ -155,3 +224,8 @@ class CampaignState:
         person.seconds[step] += entry.seconds
         self.seconds += entry.seconds
         return person.task
+
+
+def _faults(person: Person) -> Counter[str]:
+    excess = person.outcomes["failed"] - person.outcomes["passed"]
+    return +Counter(tests=person.failed_tests, tasks=excess)

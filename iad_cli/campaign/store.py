@@ -10,7 +10,7 @@ import msgspec
 from safetensors import SafetensorError
 
 from iad_cli.campaign import schema
-from iad_cli.campaign.events import Event
+from iad_cli.campaign.events import Admit, Event
 from iad_cli.campaign.job import Job
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import class_key, tidy
@@ -19,6 +19,12 @@ from iad_cli.storage.files import atomic
 
 FILE = "campaign.sqlite"
 MAX_NAME = 60
+_REVOKED = "/"
+"""A token that starts with this is in no link."""
+_UNSEEN = dict.fromkeys(map(ord, "\u200c\u200d\u200e\u200f\u061c"))
+"""These joiners and marks of direction belong in names, and do not tell two apart."""
+
+_DISK_FAULTS = "SQLITE_FULL", "SQLITE_IOERR"
 
 _decode = msgspec.json.Decoder(Event).decode
 
@@ -45,7 +51,10 @@ def require_campaign(folder: Path) -> Path:
 def open_store(folder: Path, read_only: bool = False) -> Iterator["Store"]:
     """Open a campaign. One of an older version is upgraded, on the disk only if it may change."""
     path = require_campaign(folder)
-    with _connect(path) as database, _connect(":memory:") as copy:
+    with (
+        _connect(path, _lacks_room(path) if read_only else False) as database,
+        _connect(":memory:") as copy,
+    ):
         with _short_errors(path):
             is_old = _version(database, path) < versions.CAMPAIGN.version
             database.execute("PRAGMA synchronous = FULL")
@@ -76,9 +85,27 @@ def _version(database: sqlite3.Connection, path: Path) -> int:
     return versions.CAMPAIGN.check(path, version)
 
 
-def _connect(path: Path | str) -> AbstractContextManager[sqlite3.Connection]:
+def _connect(path: Path | str, alone: bool = False) -> AbstractContextManager[sqlite3.Connection]:
+    """A connection that is `alone` keeps the log's index in memory, and so writes no file."""
     with _short_errors(Path(path)):
-        return closing(sqlite3.connect(path, isolation_level=None))
+        database = sqlite3.connect(path, isolation_level=None)
+        if alone:
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return closing(database)
+
+
+def _lacks_room(path: Path) -> bool:
+    """Tell whether the disk is too full even for the index that readers share."""
+    try:
+        with _connect(path) as database:
+            database.execute("PRAGMA user_version")
+    except sqlite3.Error as error:
+        return error.sqlite_errorname.startswith(_DISK_FAULTS)
+    return False
+
+
+def _key(name: str) -> str:
+    return class_key(name.translate(_UNSEEN))
 
 
 def _damaged(path: Path, reason: object) -> IadError:
@@ -94,7 +121,7 @@ def _short_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.OperationalError, sqlite3.IntegrityError) as error:
-        is_disk = error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR"))
+        is_disk = error.sqlite_errorname.startswith(_DISK_FAULTS)
         cause = "its disk is full or failing" if is_disk else error
         raise StorageError(f"Cannot use {path}: {cause}.") from error
     except (sqlite3.DatabaseError, SafetensorError, msgspec.DecodeError, ValueError) as error:
@@ -131,8 +158,7 @@ class Store:
             if self._run("SELECT 1 FROM log WHERE id > ?", after):
                 raise StorageError("The campaign was changed just now. Try again.")
             for event in events:
-                row = request if event is events[-1] else None, msgspec.json.encode(event).decode()
-                self._run("INSERT INTO log (question, event) VALUES (?, ?)", *row)
+                self._log(event, request if event is events[-1] else None)
 
     def event_of(self, request: str) -> Event | None:
         """Return what was logged for the request, such as a question, with this id."""
@@ -151,14 +177,48 @@ class Store:
         finally:
             self._run("PRAGMA synchronous = FULL")
 
-    def enrol(self, name: str) -> str:
-        """Return the token of the annotator with this name, who is added if new."""
+    def unreadable(self) -> dict[str, str]:
+        """Return the images that the server last found that it cannot show, each with why."""
+        return dict(self._run("SELECT image, reason FROM unreadable"))
+
+    def note_unreadable(self, reasons: dict[str, str]) -> None:
+        with self.transaction():
+            self._run("DELETE FROM unreadable")
+            self._database.executemany("INSERT INTO unreadable VALUES (?, ?)", reasons.items())
+
+    def replace_job(self, job: Job) -> None:
+        with self.transaction():
+            schema.write_job(self._database, *job.pack())
+
+    def find_annotator(self, name: str) -> int | None:
+        rows = self._run("SELECT id FROM annotators WHERE key = ?", _key(tidy(name)))
+        return rows[0][0] if rows else None
+
+    def enrol(self, name: str, readmit: bool = False) -> str:
+        """Return the token of the annotator with this name, who is added if new.
+
+        Somebody who was revoked gets a new one if they are to be let in again.
+        """
         name = tidy(name)
-        if not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        if not (_key(name) and len(name) <= MAX_NAME and name.translate(_UNSEEN).isprintable()):
             raise IadError(f"An annotator's name must have 1 to {MAX_NAME} printable characters.")
-        row = name, class_key(name), schema.new_token()
-        self._run("INSERT OR IGNORE INTO annotators (name, key, token) VALUES (?, ?, ?)", *row)
-        return str(self._run("SELECT token FROM annotators WHERE key = ?", row[1])[0][0])
+        with self.transaction():
+            row = name, _key(name), schema.new_token()
+            self._run("INSERT OR IGNORE INTO annotators (name, key, token) VALUES (?, ?, ?)", *row)
+            ((number, token),) = self._run("SELECT id, token FROM annotators WHERE key = ?", row[1])
+            if token.startswith(_REVOKED) and not readmit:
+                raise IadError(f"{name} was revoked. `iad campaign add` lets them in again.")
+            if token.startswith(_REVOKED):
+                self._run("UPDATE annotators SET token = ? WHERE id = ?", token := row[2], number)
+                self._log(Admit(number), None)
+        return str(token)
+
+    def void_link(self, annotator: int) -> None:
+        void = _REVOKED + schema.new_token()
+        self._run("UPDATE annotators SET token = ? WHERE id = ?", void, annotator)
+
+    def owner_token(self) -> str:
+        return str(self._run("SELECT token FROM owner")[0][0])
 
     def annotator(self, token: str) -> int | None:
         rows = self._run("SELECT id FROM annotators WHERE token = ?", token)
@@ -168,7 +228,12 @@ class Store:
         return dict(self._run("SELECT id, name FROM annotators ORDER BY id"))
 
     def tokens(self) -> dict[str, str]:
-        return dict(self._run("SELECT name, token FROM annotators ORDER BY id"))
+        rows = self._run("SELECT name, token FROM annotators ORDER BY id")
+        return {name: token for name, token in rows if not token.startswith(_REVOKED)}
+
+    def _log(self, event: Event, request: str | None) -> None:
+        text = msgspec.json.encode(event).decode()
+        self._run("INSERT INTO log (question, event) VALUES (?, ?)", request, text)
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         with _short_errors(self._path):

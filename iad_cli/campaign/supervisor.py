@@ -11,14 +11,13 @@ from pathlib import Path
 from subprocess import PIPE
 
 from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.learning import FAILED, IDLE
 from iad_cli.campaign.lock import is_served
 from iad_cli.core.errors import IadError
 from iad_cli.storage.files import write_json
 
 REPORT = "learning.json"
-IDLE, NOT_RUNNING = "waiting for more answers", "not running"
-FAILED = "failed: "
-"""The process starts its last line with this, if it knows why it fails."""
+NOT_RUNNING = "not running"
 POLL_SECONDS = 0.1
 FIRST_PAUSE, LONGEST_PAUSE = 1, 300
 """After a failure the process starts again so many seconds later, and then ever more slowly."""

@@ -14,6 +14,8 @@ class Task:
         answers: These are the answers that stand, by position.
         history: These are those answers and the edits that stand, by number, from the first.
         ended: The task has moved on from these positions.
+        checks: The items at these positions are done a second time, and their answers do not count.
+        drawn: Those at these positions have no proposal verified.
         position: This is the place of the item that is being asked about.
     """
 
@@ -23,6 +25,8 @@ class Task:
     answers: defaultdict[int, list[Answer]] = field(default_factory=lambda: defaultdict(list))
     history: dict[int, Entry] = field(default_factory=dict)
     ended: set[int] = field(default_factory=set)
+    checks: set[int] = field(default_factory=set)
+    drawn: set[int] = field(default_factory=set)
     position: int = 0
     outcome: str | None = None
 
@@ -38,6 +42,11 @@ class Task:
     @property
     def last_answer(self) -> Answer | None:
         return next((e for e in reversed(self.history.values()) if isinstance(e, Answer)), None)
+
+    def final_answer(self, position: int) -> Answer | None:
+        """Return the answer that ended a position, unless it is open or was released."""
+        answers = self.answers.get(position)
+        return answers[-1] if answers and answers[-1].ends else None
 
     def end(self, position: int) -> None:
         self.ended.add(position)
@@ -56,6 +65,10 @@ class Person:
     """This is the task before, until the next answer."""
     turn: int = 0
     qualified: bool = False
+    failed_tests: int = 0
+    revoked: bool = False
+    forgiven: Counter[str] = field(default_factory=Counter)
+    """These were their failed tests and their excess of failed tasks when last admitted."""
     questions: Counter[str] = field(default_factory=Counter)
     seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     """Both are by kind of step, and cover all that were paid for, whether or not they count."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from iad_cli.campaign.agreement import drawing_marks
 from iad_cli.campaign.job import MASKS, OBJECTS, Job
 from iad_cli.campaign.tasks import Person, Task
 from iad_cli.campaign.work import Question, Work
@@ -25,7 +26,7 @@ def show_question(work: Work, task: Task, position: int, question: Question) -> 
     """Return an item of a task, with the box in question and the boxes that it has."""
     job, item = work.job, task.items[position]
     items, row = job.find(item)
-    boxed = work.boxed(item, work.state.dialog(task, position), question)
+    boxed = work.boxed(item, dialog := work.state.dialog(task, position), question)
     view = {
         "image": items.images.names[items.image[row]],
         "size": items.images.sizes[items.image[row]].tolist(),
@@ -38,9 +39,12 @@ def show_question(work: Work, task: Task, position: int, question: Question) -> 
         view |= {"outline": [ring.tolist() for ring in rings], "photo": f"{view['picture']}/photo"}
     if job.kind != OBJECTS:
         return view | {"class": job.classes[items.label[row]]}
+    widening = work.annotations.widening
+    was_finished = any(a.answer == "done" and a.number < widening.number for a in dialog)
     return view | {
         **({} if question.label is None else {"class": job.classes[question.label]}),
         "classes": job.classes,
+        "new_classes": job.classes[widening.first :] if was_finished else [],
         "boxed_classes": [job.classes[each.label or 0] for each in boxed],
         "boxed_sources": [each.source for each in boxed],
         "boxed_ids": [each.number or None for each in boxed],
@@ -59,7 +63,9 @@ def show_result(work: Work, person: Person) -> View | None:
         for position, right in marks.items()
         if test and not right
     ]
-    score = {} if task.outcome == "expired" else {"right": sum(marks.values()), "of": len(marks)}
+    drawn, of_drawn = drawing_marks(work, task)
+    score = {"right": sum(marks.values()), "of": len(marks), "drawn": drawn, "of_drawn": of_drawn}
+    score = {} if task.outcome == "expired" else score
     return {
         "task": task.number,
         "test": test,

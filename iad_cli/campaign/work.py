@@ -1,11 +1,12 @@
 """Every kind of job offers a campaign this one interface."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import numpy as np
 from msgspec import Struct
@@ -14,7 +15,7 @@ from iad_cli.campaign.annotations import Delivered, deliver
 from iad_cli.campaign.audits import among_untouched
 from iad_cli.campaign.events import Answer, Audit, Box, Kind
 from iad_cli.campaign.state import CampaignState
-from iad_cli.core.arrays import Bools, Ints
+from iad_cli.core.arrays import Bools, Floats, Ints
 
 PRIOR_ANSWERS = 5
 """The settings' times weigh as much as so many measured ones."""
@@ -40,7 +41,7 @@ class Progress:
 class Work(ABC):
     """It is a job's loop turned inside out: the answers come from the log, in any order."""
 
-    ANSWERS: ClassVar[Mapping[str, tuple[str, ...]]]
+    ANSWERS: ClassVar[Mapping[Kind, tuple[str, ...]]]
     """Each kind of question takes these answers."""
     UNIT: ClassVar[str]
     """This is what its items are called."""
@@ -92,6 +93,40 @@ class Work(ABC):
         """Return the measured time of a step, which starts as the settings' `prior`."""
         count, seconds = self.state.paid(step)
         return (seconds + PRIOR_ANSWERS * prior) / (count + PRIOR_ANSWERS)
+
+    @property
+    def changed(self) -> list[int]:
+        """List an item whenever its `results` may have changed. The list only grows."""
+        return self.annotations.changed
+
+    def results(self, item: int) -> list[Delivered]:
+        """Return the boxes or masks that an item has."""
+        return self.annotations.boxes(item)
+
+    def count_by(self, field: Literal["label", "annotator"]) -> Counter[int]:
+        """Count the results by one of their fields."""
+        return self.annotations.count_by(field)
+
+    @property
+    def judging(self) -> float:
+        """Return the measured time that a yes or a no takes."""
+        return self.mean_seconds("verify", getattr(self.job.settings, "verify_seconds", 0))
+
+    @property
+    def doubter(self) -> object:
+        """Return what `doubts` come from. It is another object when they have changed."""
+        return self
+
+    def mask(self, item: int, result: Delivered) -> str | None:
+        """Return a result's encoded mask, if it is one."""
+        return None
+
+    @abstractmethod
+    def doubts(self, item: Ints, number: Ints, boxes: Floats) -> Floats:
+        """Return how much the detector disagrees with N results, from 0 to 1, or NaN if unknown.
+
+        A result with the `number` 0 stands for its item having nothing more.
+        """
 
     @property
     def wants_learner(self) -> bool:

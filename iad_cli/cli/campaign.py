@@ -100,12 +100,68 @@ def init(
 def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
     """Add annotators, and print their links, to go after the server's address."""
     from iad_cli.campaign.store import open_store
-    from iad_cli.campaign.web import link
+    from iad_cli.campaign.web.links import link
+    from iad_cli.core.names import has_image_suffix
+    from iad_cli.datasets.images import list_images
 
+    for name in names:
+        if has_image_suffix(name) or (Path(name).is_dir() and list_images(Path(name))):
+            raise IadError(
+                f"`add` takes annotators' names, and {name} looks like photos. Put new ones in the"
+                " campaign's folder of images, and run `iad campaign update`."
+            )
     with open_store(folder) as store:
-        for name in names:
-            token = store.enrol(name)
+        with store.transaction():
+            tokens = {name: store.enrol(name, readmit=True) for name in names}
+        for name, token in tokens.items():
             typer.echo(f"{name}: {link(token)}")
+
+
+@app.command()
+def revoke(
+    folder: Folder,
+    name: Annotated[str, typer.Argument(help="The annotator.")],
+    redo: Annotated[bool, typer.Option("--redo", help="Hand their work out again.")] = False,
+) -> None:
+    """Stop an annotator's link, also while the server runs."""
+    from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.owner import steps
+    from iad_cli.cli import display
+
+    with open_campaign(folder) as campaign:
+        step = steps.revoke(campaign, name, redo)
+    display.say(f"The link of {name} has stopped. `iad campaign add` would give them a new one.")
+    if step:
+        display.say(
+            f"Answers and edits taken out: {len(step.out):,}. The review page can undo that."
+        )
+        display.warn(["A certificate rested on them, and is withdrawn."] * bool(step.withdrawn))
+    else:
+        display.say(
+            "They have no work to take out." if redo else "Their work stays; --redo takes it out."
+        )
+
+
+@app.command()
+def update(
+    folder: Folder,
+    images: Annotated[Path | None, _file("Where the folder of images is now.")] = None,
+    objects: Annotated[str | None, typer.Option(help="All the classes, with the new ones.")] = None,
+    labels: Annotated[Path | None, _file("The classes of a labelled job's new photos.")] = None,
+    guide: Annotated[Path | None, _file("Another guide to the classes.")] = None,
+    skip_lost: Annotated[
+        bool, typer.Option("--skip-lost", help="Give up the images that cannot be shown.")
+    ] = False,
+) -> None:
+    """Take up a folder that has moved, its new photos, or a new class. Stop the server first."""
+    from iad_cli.campaign.labels import parse_classes
+    from iad_cli.campaign.owner.update import Changes, update_campaign
+    from iad_cli.cli import display
+
+    classes = None if objects is None else parse_classes("--objects", objects)
+    done = update_campaign(folder, Changes(images, classes, labels, guide, skip_lost))
+    display.warn(done.warnings)
+    display.say("\n".join(done.notes))
 
 
 @app.command()
@@ -130,18 +186,21 @@ def serve(
 def status(
     folder: Folder, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
 ) -> None:
-    """Show the progress, the times, and each annotator's accuracy."""
-    from iad_cli.campaign import status as progress
+    """Show the progress, the times, each annotator's figures, and what needs you."""
     from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.files import Survey
+    from iad_cli.campaign.owner import status as progress
+    from iad_cli.campaign.owner.status_sheet import to_sheet
     from iad_cli.cli import display
     from iad_cli.storage.files import json_text
 
     with open_campaign(folder, read_only=True) as campaign:
-        found = progress.status(campaign)
+        job = campaign.job
+        found = progress.status(campaign, Survey.of(job.items.images, job.files, job.labelled))
     if json:
         typer.echo(json_text(found), nl=False)
     else:
-        display.show_sheet(progress.to_sheet(found))
+        display.show_sheet(to_sheet(found))
 
 
 @app.command()

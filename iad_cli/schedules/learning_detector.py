@@ -11,7 +11,7 @@ from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Detections
 from iad_cli.detectors.checkpoint import read_checkpoint
-from iad_cli.detectors.fewshot.detector import FewShotDetector, Learnt
+from iad_cli.detectors.fewshot.detector import AFRESH, FewShotDetector, Learnt
 from iad_cli.detectors.fewshot.examples import AnnotatedImage
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.dialogs.candidates import Candidates
@@ -53,7 +53,8 @@ class LearningDetector:
     def __init__(self, detector: FewShotDetector, start: StartingBoxes | None, seed: int) -> None:
         self.boxes_learnt = 0
         given = detector.settings.checkpoint
-        self.checkpoint = Path(given).expanduser() if given else None
+        self.checkpoint = self._given = Path(given).expanduser() if given else None
+        self._effort = 1
         self._patience = WARM_IMAGES if given and (detector.labels >= 0).all() else 0
         self._detector, self._start, self._seed = detector, start, seed
         self._annotated: dict[int, AnnotatedImage] = {}
@@ -72,7 +73,15 @@ class LearningDetector:
         """Take up an earlier refit of this job, which had learnt from so many boxes."""
         stored = read_checkpoint(checkpoint, self._detector.settings.kind)
         self._learnt = self._detector.load(stored.tensors)
+        if (classes := self._detector.pairs.classes) != stored.classes:  # it has gained some
+            kept = [stored.classes.index(c) if c in stored.classes else -1 for c in classes]
+            self._learnt.model.network.keep_classes(kept)
         self.checkpoint, self.boxes_learnt = checkpoint, boxes
+
+    def start_again(self) -> None:
+        """Forget all that the refits have learnt. The next one trains for longer, to catch up."""
+        self.checkpoint, self._learnt = self._given, self._detector.resume()
+        self.boxes_learnt, self._effort = 0, AFRESH
 
     def propose(self, image: int) -> Candidates:
         """Return an image's candidates. Before the first refit, there are only the start's."""
@@ -120,7 +129,7 @@ class LearningDetector:
 
             generator = Stream.TRAINING.generator(self._seed, len(annotated))
             with seeded(generator, detector.request.device):
-                learnt: Learnt = detector.learn(self._learnt, annotated, generator)
+                learnt: Learnt = detector.learn(self._learnt, annotated, generator, self._effort)
             images = np.array([each.image for each in annotated])
             detector.write(learnt.to_tensors(), images, folder / CHECKPOINT)
 
@@ -130,6 +139,7 @@ class LearningDetector:
             for a in annotated
         ]
         start = self.checkpoint and digest_path(self.checkpoint)
-        inputs = [self._key, start, known, detector.pairs.classes]
+        inputs = [self._key, start, self._effort, known, detector.pairs.classes]
         entry = detector.cache.fetch("train-detector", inputs, about, build)
         self.go_on_from(entry / CHECKPOINT, boxes)
+        self._effort = 1

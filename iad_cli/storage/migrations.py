@@ -27,10 +27,20 @@ def campaign_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def campaign_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
-    """Version 3 has a guide to the classes, and may have gained images. Its tables differ too."""
-    return header | {"guide": {}, "additions": [len(header["items"]["names"])]}
+    """Version 3 has a guide, checks of drawing and a status of the owner's. Its tables differ too.
+
+    An older campaign goes on without checks, and its status stays open to every link.
+    """
+    settings = header["settings"]
+    settings = settings | {"campaign": settings["campaign"] | {"check_share": 0}}
+    return header | {"settings": settings, "guide": {}, "left_out": None, "is_private": False}
 
 
 def learnt_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held every pair's planned questions. The agent's file gives the same ones."""
     return header | {"costs": None, "has_agent": False, "audit": None}
+
+
+def learnt_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 names the last removal of work that it has taken into account."""
+    return header | {"removal": 0}

@@ -48,7 +48,7 @@ class StoredFormat:
 AGENT = StoredFormat((migrations.agent_1_to_2,))
 CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
 CAMPAIGN = StoredFormat((migrations.campaign_1_to_2, migrations.campaign_2_to_3))
-LEARNT = StoredFormat((migrations.learnt_1_to_2,))
+LEARNT = StoredFormat((migrations.learnt_1_to_2, migrations.learnt_2_to_3))
 LIVE_PLAN = StoredFormat()
 CANDIDATES = StoredFormat()
 PROPOSALS = StoredFormat()

@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
@@ -136,3 +136,27 @@ class ObjectAnnotator:
         objects = [each for each in objects if name in (None, each[0])]
         overlap = iou(np.array([each[1] for each in objects]).reshape(-1, 4), np.array(box))
         return objects[overlap.argmax()] if overlap.max(initial=0) >= least else None
+
+
+class Unsteady:
+    """It answers as another annotator does, but each edge of a drawn box is off.
+
+    The `spread` is the deviation of that error, as a share of the box's side.
+    """
+
+    def __init__(self, exact: Callable[[Json], Json], spread: float, seed: int = 0) -> None:
+        self.exact, self.spread, self.generator = exact, spread, np.random.default_rng(seed)
+        self._drawn: dict[tuple[float, ...], list[float]] = {}
+
+    def __call__(self, question: Json) -> Json:
+        """However badly they have drawn a box, they know which object they meant."""
+        meant = [self._drawn.get(tuple(box), box) for box in question.get("boxed", [])]
+        reply = self.exact(question | {"boxed": meant})
+        if reply["answer"] != "box":
+            return reply
+        box, size = np.array(reply["box"]), np.array(question["size"])
+        moved = box + self.generator.normal(0, self.spread, 4) * np.tile(box[2:] - box[:2], 2)
+        low = np.minimum(moved[:2], moved[2:]).clip(0, size - 1).round(1)
+        high = np.maximum(moved[:2], moved[2:]).round(1).clip(low + 1, size).round(1)
+        self._drawn[*low.tolist(), *high.tolist()] = reply["box"]
+        return reply | {"box": [*low.tolist(), *high.tolist()]}

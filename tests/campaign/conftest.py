@@ -1,11 +1,14 @@
 import json
 from contextlib import ExitStack
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
+from iad_cli.campaign.events import Audit
+from iad_cli.campaign.objects.plan import Plan, write_plan
 from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.trials.simulated_client import Truthful
@@ -98,7 +101,7 @@ def dispatcher_of():
         def open_dispatcher(folder):
             campaign = stack.enter_context(open_campaign(folder))
             for name in ("first", "second"):
-                campaign.store.enrol(name)
+                campaign.store.find_annotator(name) or campaign.store.enrol(name)
             return Dispatcher(campaign)
 
         yield open_dispatcher
@@ -115,3 +118,22 @@ def exported(iad_ok, tmp_path):
         return pd.read_csv(file).dropna(subset="class")
 
     return export
+
+
+@pytest.fixture
+def tiny(tiny_dinov2):
+    return f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=3"
+
+
+@pytest.fixture
+def audited(shapes, objects):
+    """Make a job whose plan proposes an audit of all true boxes. Return the truth and the job."""
+    truth = shapes(14)
+    folder, boxed = (
+        objects("auto_accept.precision=0.5", classes=",".join(truth.classes)),
+        truth.objects,
+    )
+    boxed = boxed.take(np.random.default_rng(0).permutation(len(boxed.image)))
+    frozen = boxed.image.tolist(), list(map(tuple, boxed.boxes.tolist())), [8, 16], 0.95, 0.5
+    write_plan(Plan(audit=Audit(1, *frozen, tuple(boxed.label.tolist()))), folder)
+    return truth, folder

@@ -1,5 +1,6 @@
 """A page in real Chromium, and a quick server for it that learns nothing."""
 
+import asyncio
 import socket
 import threading
 from contextlib import contextmanager
@@ -7,8 +8,11 @@ from contextlib import contextmanager
 import numpy as np
 import uvicorn
 
+from iad_cli.campaign import server
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.web import make_app
+from iad_cli.campaign.dispatcher import Dispatcher
+from iad_cli.campaign.watch import ImageWatch
+from iad_cli.campaign.web.app import make_app
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -20,10 +24,11 @@ def hosting(folder, port=0):
 
     def run():
         with open_campaign(folder) as campaign:
-            app = make_app(campaign, [], exposed=False)
+            dispatcher = Dispatcher(campaign, ImageWatch(campaign))
+            app = make_app(dispatcher, [], exposed=False)
             servers.append(uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none")))
             ready.set()
-            servers[0].run([listener])
+            asyncio.run(server.run(servers[0], listener, dispatcher))
 
     (thread := threading.Thread(target=run)).start()
     assert ready.wait(60)

@@ -41,11 +41,15 @@ def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truth
 
 
 def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, dispatcher_of):
-    folder = boxes("campaign.idle_seconds=20")
+    folder = boxes("campaign.idle_seconds=20", "retrain.batches=[1,99]")
     dispatcher = dispatcher_of(folder)
-    give(dispatcher, "box", (10, 10, 60, 50), seconds=9999)
+    drawn = np.sum(dispatcher.work.batch == 0)
+    for _ in range(drawn):
+        give(dispatcher, "box", (10, 10, 60, 50), seconds=9999)
     learn(folder)
-    assert read_agent(folder / "agent.safetensors").agent.costs.draw_seconds == (20 + 5 * 7) / 6
+    assert read_agent(folder / "agent.safetensors").agent.costs.draw_seconds == (
+        20 * drawn + 5 * 7
+    ) / (drawn + 5)
 
 
 def test_back_takes_an_answer_back_and_a_repeat_counts_once(boxes, dispatcher_of, status):

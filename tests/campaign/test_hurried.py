@@ -57,7 +57,7 @@ def test_the_question_on_the_screen_counts_after_learning_and_a_restart(browser,
         tab = Tab.join(browser, port)
     learn(folder)
     with open_campaign(folder) as campaign:
-        learnt = read_learnt(campaign.job.settings, folder)
+        learnt = read_learnt(campaign.job.settings, folder, 8)
     learnt.proposals.boxes[:] += 3
     write_learnt(learnt, folder)
     with hosting(folder, port):

@@ -3,20 +3,19 @@
 import json
 import os
 import signal
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from iad_cli.campaign.events import Audit
 from iad_cli.campaign.history import History
 from iad_cli.campaign.objects.learning import ObjectLearning
-from iad_cli.campaign.objects.plan import Plan, read_candidates, write_candidates, write_plan
+from iad_cli.campaign.objects.plan import read_candidates, write_candidates
 from iad_cli.campaign.objects.work import to_transcript
 from iad_cli.campaign.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
+from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.engine import hold_dialogs
 from iad_cli.dialogs.image_state import ImageCosts, ImageState
@@ -26,15 +25,11 @@ from iad_cli.strategies.images.agent import AnsweredCandidates, ImageAgent, prio
 from scripts.trials.object_campaign import compare
 from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
 from tests.campaign.answering import give, work
+from tests.campaign.processes import learners_of, wait_for
 from tests.generated import write
 
 ALL = "blue,never seen,red"
 """These are in the dataset's order."""
-
-
-@pytest.fixture
-def tiny(tiny_dinov2):
-    return f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=3"
 
 
 def noisy_candidates(truth, image):
@@ -148,17 +143,6 @@ def test_a_changed_answer_brings_its_image_back_and_no_object_gets_two_boxes(
     assert [dispatcher.next(1)[key] for key in ("box", "finished")] == [where["box"], 1]
 
 
-@pytest.fixture
-def audited(shapes, objects):
-    """Make a job whose plan proposes an audit of all true boxes. Return the truth and the job."""
-    truth = shapes(14)
-    folder, boxed = objects("auto_accept.precision=0.5", classes=ALL), truth.objects
-    boxed = boxed.take(np.random.default_rng(0).permutation(len(boxed.image)))
-    frozen = boxed.image.tolist(), list(map(tuple, boxed.boxes.tolist())), [8, 16], 0.95, 0.5
-    write_plan(Plan(audit=Audit(1, *frozen, tuple(boxed.label.tolist()))), folder)
-    return truth, folder
-
-
 def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
     audited, dispatcher_of, exported, iad_ok
 ):
@@ -195,8 +179,6 @@ def test_after_a_failed_audit_no_box_goes_unasked(audited, dispatcher_of, status
 def test_it_learns_from_the_first_images_and_exports_its_detector(
     shapes, objects, dispatcher_of, tiny, iad_ok, status
 ):
-    from iad_cli.datasets.load import DatasetSettings, load_dataset
-
     truth = shapes(16)
     folder, simulated = objects(*tiny, "alpha=0.5", classes=ALL), ObjectAnnotator(truth, 0.5)
     dispatcher = dispatcher_of(folder)
@@ -222,26 +204,6 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     Path("out.detector.safetensors").unlink()
     ObjectLearning((dispatcher := dispatcher_of(Path("next"))).campaign).step()
     assert work(dispatcher, simulated)[0]["kind"] == "verify"
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 300
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-    return found
-
-
-def learners_of(folder):
-    """Return the processes that learn for a campaign."""
-    found = []
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
-        try:
-            words = file.read_text().split("\0")
-        except OSError:
-            continue
-        found += [int(file.parent.name)] * ({"iad_cli.campaign.learning", str(folder)} <= {*words})
-    return found
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="processes are found through /proc")

@@ -25,7 +25,10 @@ def test_twenty_clients_never_hold_the_same_question(boxes, truthful, status, ia
             question = client.post("answer", reply)  # a repeat
         return held
 
-    with serving(boxes("campaign.strategy=V2D")) as port, ThreadPoolExecutor(20) as pool:
+    with (
+        serving(boxes("campaign.strategy=V2D", "campaign.check_share=0")) as port,
+        ThreadPoolExecutor(20) as pool,
+    ):
         clients = [Client.join(port, f"={number}") for number in range(20)]
         assert len({client.post("question")["picture"] for client in clients}) == 20
         held = [pair for own in pool.map(annotate, clients) for pair in own]

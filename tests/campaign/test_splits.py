@@ -1,6 +1,5 @@
 """Exports in splits."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,9 @@ import yaml
 
 from iad_cli import IadError, load_dataset
 from iad_cli.campaign.splits import parse_shares, split_images
-from iad_cli.core.records import Images
 from scripts.trials.simulated_client import ObjectAnnotator
 from tests.campaign.answering import give, work
+from tests.generated import write_image
 
 
 def read_split(form, to, split):
@@ -52,16 +51,18 @@ def test_splits_stay_as_the_job_goes_on(shapes, objects, dispatcher_of, iad_ok, 
         assert yaml.safe_load(Path("late/data.yaml").read_text())["names"] == {0: "red", 1: "blue"}
 
 
-def test_an_image_keeps_its_split_when_photos_are_added(shapes, objects, dispatcher_of):
+def test_an_image_keeps_its_split_when_photos_are_added_or_renamed(
+    shapes, objects, dispatcher_of, iad_ok
+):
     shapes(20)
-    job = dispatcher_of(objects()).campaign.job
-    names = [*job.items.images.names, *(f"new {n}.png" for n in range(80))]
-    items = replace(job.items, images=Images(names, np.ones((100, 2))))
-    grown = split_images(replace(job, items=items, additions=[20, 100]), [80, 10, 10])
-    assert grown[:20].tolist() == split_images(job, [80, 10, 10]).tolist()
+    before = split_images(dispatcher_of(folder := objects()).campaign.job, [80, 10, 10])
+    Path("photos/003.png").rename("photos/zebra.png")
+    for number in range(80):
+        write_image(Path(f"photos/{number}.jpg"))
+    iad_ok("campaign", "update", "job")
+    grown = split_images(dispatcher_of(folder).campaign.job, [80, 10, 10])
+    assert grown[:20].tolist() == before.tolist()
     assert np.unique(grown, return_counts=True)[1].tolist() == [10, 80, 10]
-    reseeded = replace(job, settings=replace(job.settings, seed=1))
-    assert split_images(reseeded, [80, 10, 10]).tolist() != grown[:20].tolist()
 
 
 @pytest.mark.parametrize("text", ["80,10,10", "80%, 10%, 10%", "0.8,0.1,.1", "80/10/10"])

@@ -15,6 +15,7 @@ import numpy as np
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.events import Audit
 from iad_cli.campaign.objects.plan import candidates_file, write_candidates, write_plan
+from iad_cli.campaign.objects.reviewer import Reviewer
 from iad_cli.campaign.objects.work import ObjectWork, to_transcript
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
@@ -68,6 +69,8 @@ class ObjectLearning:
 
         self._sizes = batch_sizes(len(job.items))
         self._batches = self._changes = 0
+        self._removal = self.work.plan.removal
+        self.reviewer = Reviewer(self.work, self.detector)
         self._designed = -1
         self._proposed: set[int] = set()
         self._encoded: set[int] = set()
@@ -75,14 +78,41 @@ class ObjectLearning:
     def step(self) -> bool:
         """Do the most urgent part of the work, and tell whether there was any."""
         self.campaign.catch_up()
+        self._forget()
         self._refit_agent()
         has_proposed = self._propose(self._upcoming())
-        return self._refit_detector() or has_proposed or self._design_audit() or self._encode()
+        if self._refit_detector() or has_proposed or self._design_audit() or self._review():
+            return True
+        if not self.work.pending().any():
+            self._publish(ended_at=self.campaign.state.applied)
+        return self._encode()
 
     def final_detector(self) -> tuple[Path | None, int]:
         """Refit the detector on every finished image. Return it, and how many boxes it has seen."""
+        if self._removal != self.campaign.state.removal:
+            self.detector.start_again()
         self._observe_images()
         return self.detector.finish(), self.detector.boxes_learnt
+
+    def _forget(self) -> None:
+        """Drop the detector and the agent once work was taken out, as they have learnt from it.
+
+        The candidates that wait are used until the new detector has replaced them.
+        """
+        if self._removal == (removal := self.campaign.state.removal):
+            return
+        self._removal, self._batches = removal, 0
+        self.learner = replace(self.learner, answered=[], outcomes=[], sizes=[])
+        self.detector.start_again()
+        (self.campaign.folder / CHECKPOINT).unlink(missing_ok=True)
+        self._publish(weights=np.zeros(0), images=0, boxes=0, audit=None, removal=removal)
+
+    def _review(self) -> bool:
+        if not (self.detector.is_trained and self.reviewer.has_work):
+            return False
+        self.tell("comparing finished images with the detector")
+        self.reviewer.step()
+        return True
 
     def _upcoming(self) -> Ints:
         """Return the next images whose own questions have not begun, the held ones first."""
@@ -107,7 +137,8 @@ class ObjectLearning:
     def _is_begun(self, image: int) -> bool:
         audits = self.annotations.audits
         return any(
-            answer.answer != "unasked" and all(answer.number not in a.members for a in audits)
+            answer.number > self.annotations.widening.number
+            and all(answer.number not in a.members for a in audits)
             for answer in self.annotations.dialogs.get(image, [])
         )
 
@@ -131,8 +162,6 @@ class ObjectLearning:
         if 0 < left < IMAGES_LEFT * done and self.detector.is_trained:
             return False
         if not self.detector.is_due(growth):
-            if not left:
-                self._publish(ended_at=self.campaign.state.applied)
             return False
         self.tell(f"training the detector on {self.detector.boxes_known:,} boxes")
         self.detector.refit(growth)

@@ -16,8 +16,8 @@ from iad_cli.dialogs.candidates import Candidates
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import read_tensors, write_tensors
 
-PLAN, CANDIDATES = "plan.safetensors", "candidates"
-_HEADER = ("images", "boxes", "audit", "ended_at")
+PLAN, DOUBTS, CANDIDATES = "plan.safetensors", "doubts.safetensors", "candidates"
+_HEADER = ("images", "boxes", "audit", "removal", "ended_at")
 """A plan's other fields are stored under these names."""
 
 
@@ -31,6 +31,7 @@ class Plan:
         images: The detector has learnt from so many.
         boxes: They had so many boxes.
         audit: This is proposed for images that nobody has begun.
+        removal: The detector knows nothing of the work that this step of the owner's took out.
         ended_at: The job was done, and nothing was left to learn, at this row of the log.
     """
 
@@ -39,6 +40,7 @@ class Plan:
     images: int = 0
     boxes: int = 0
     audit: Audit | None = None
+    removal: int = 0
     ended_at: int | None = None
 
 
@@ -56,6 +58,39 @@ def read_plan(folder: Path) -> Plan:
         return Plan()
     header["audit"] = msgspec.convert(header["audit"], Audit | None)
     return Plan(tensors["weights"], tensors["first"], **{name: header[name] for name in _HEADER})
+
+
+@dataclass
+class Doubts:
+    """This is how much the detector disagrees with finished images, from 0 to 1, or NaN.
+
+    Attributes:
+        boxes: There is one for each row of the log, and so for the box that it gave.
+        images: (I,) is the score of the likeliest object that each image has no box on.
+    """
+
+    boxes: Floats
+    images: Floats
+
+    def grow(self, rows: int, images: int) -> None:
+        for name, size in (("boxes", rows + 1), ("images", images)):
+            known = getattr(self, name)
+            setattr(
+                self, name, np.pad(known, (0, max(size - len(known), 0)), constant_values=np.nan)
+            )
+
+
+def write_doubts(doubts: Doubts, folder: Path) -> None:
+    write_tensors(folder / DOUBTS, vars(doubts), versions.LIVE_PLAN.stamp({}))
+
+
+def read_doubts(folder: Path) -> Doubts:
+    try:
+        tensors, header = read_tensors(folder / DOUBTS)
+        versions.LIVE_PLAN.upgrade(folder / DOUBTS, header)
+    except (IadError, OSError):
+        return Doubts(*np.zeros((2, 0), np.float32))
+    return Doubts(**tensors)
 
 
 def candidates_file(folder: Path, image: int) -> Path:

@@ -9,11 +9,11 @@ import numpy as np
 
 from iad_cli.campaign.annotations import Annotations, Delivered
 from iad_cli.campaign.events import NOBODY, Answer, Audit, Kind
-from iad_cli.campaign.objects.plan import PLAN, read_candidates, read_plan
+from iad_cli.campaign.objects.plan import DOUBTS, PLAN, read_candidates, read_doubts, read_plan
 from iad_cli.campaign.settings import ObjectCampaignSettings
 from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.work import Progress, Question, Work
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.records import Detections
 from iad_cli.dialogs.candidates import Candidates
 from iad_cli.dialogs.engine import next_questions
@@ -44,8 +44,8 @@ class ObjectWork(Work):
         super().__init__(state, folder)
         assert isinstance(self.job.settings, ObjectCampaignSettings)
         self.settings, self.group = self.job.settings, np.zeros(len(self.job.items), dtype=int)
-        self._watch = FileWatch(folder / PLAN)
-        self.plan = read_plan(folder)
+        self._watches = FileWatch(folder / PLAN), FileWatch(folder / DOUBTS)
+        self.plan, self.learnt_doubts = read_plan(folder), read_doubts(folder)
 
     @cached_property
     def start(self) -> StartingBoxes | None:
@@ -75,10 +75,14 @@ class ObjectWork(Work):
     def ask(self, item: int, dialog: list[Answer]) -> Question:
         if (audit := self.annotations.audit_of(item)) and (awaited := audit.awaited(item)):
             return Question("verify", *audit.shown(awaited[0]))
-        if any(answer.kind == "complete" for answer in dialog):
+        widening = self.annotations.widening
+        drawing = [answer.number for answer in dialog if answer.kind == "complete"]
+        if drawing and drawing[-1] > widening.number:
             return Question("complete")
         found = self.candidates(item)
-        state = ImageState.resume(found, item, to_transcript(self.annotations, [item]))
+        found = found.take(found.labels >= (widening.first if drawing else 0))
+        past = _transcript([(item, dialog, self.boxed(item, dialog, Question("complete")))])
+        state = ImageState.resume(found, item, past)
         weights = (
             self.plan.weights if len(self.plan.weights) else prior_weights(self.settings.alpha)
         )
@@ -114,6 +118,14 @@ class ObjectWork(Work):
         return Progress(done, total, pace * (total - done))
 
     @property
+    def doubter(self) -> object:
+        return self.learnt_doubts
+
+    def doubts(self, item: Ints, number: Ints, boxes: Floats) -> Floats:
+        (doubts := self.learnt_doubts).grow(self.state.applied, len(self.group))
+        return np.where(number == 0, doubts.images[item], doubts.boxes[number.clip(0)])
+
+    @property
     def wants_learner(self) -> bool:
         """Once the job is done, the detector still learns from the last boxes."""
         return bool(self.pending().any()) or self.plan.ended_at != self.state.applied
@@ -121,7 +133,7 @@ class ObjectWork(Work):
     @property
     def learning_lags(self) -> bool:
         """Tell whether the detector has missed more than a refit's worth of boxes."""
-        sources, done = self.annotations.sources, len(self.annotations.order)
+        sources, done = self.annotations.count_by("source"), len(self.annotations.order)
         is_behind = done > 2 * self.plan.images + 2 and sources.total() > 2 * self.plan.boxes
         return is_behind and self.wants_learner
 
@@ -135,8 +147,10 @@ class ObjectWork(Work):
         _ = self.start
 
     def take_up_learnt(self) -> None:
-        if self._watch.has_changed():
+        if self._watches[0].has_changed():
             self.plan = read_plan(self.folder)
+        if self._watches[1].has_changed():
+            self.learnt_doubts = read_doubts(self.folder)
 
     @property
     def proposed_audit(self) -> Audit | None:
@@ -144,15 +158,17 @@ class ObjectWork(Work):
 
 
 def to_transcript(annotations: Annotations, images: Sequence[int]) -> ImageTranscript:
-    """Return the log's dialogs as the engine's, with each box as its edits have left it.
+    """Return the log's dialogs as the engine's, with each box as its edits have left it."""
+    return _transcript([(i, annotations.dialogs.get(i, []), annotations.boxes(i)) for i in images])
 
-    A box that was deleted counts as a no, and one that was moved as mended.
-    """
+
+def _transcript(dialogs: Sequence[tuple[int, list[Answer], list[Delivered]]]) -> ImageTranscript:
+    """A deleted box counts as a no, a moved one as mended, and an added one as drawn."""
     rows = []
-    for image in images:
-        delivered = {each.number: each for each in annotations.boxes(image)}
-        for answer in annotations.dialogs.get(image, []):
-            final, is_drawing = delivered.get(answer.number), answer.kind == "complete"
+    for image, dialog, boxes in dialogs:
+        delivered = {each.number: each for each in boxes}
+        for answer in dialog:
+            final, is_drawing = delivered.pop(answer.number, None), answer.kind == "complete"
             if final is None:
                 action = DRAW if is_drawing else VERIFY
                 box, label, is_moved = answer.box or (0, 0, 1, 1), answer.label, False
@@ -164,6 +180,10 @@ def to_transcript(annotations: Annotations, images: Sequence[int]) -> ImageTrans
             accepted = final is not None and not drawn
             outcome = accepted, drawn, box, answer.seconds, -1 if label is None else label
             rows.append((image, action, NO_PROPOSAL, *outcome, accepted and label != answer.label))
+        for each in delivered.values():
+            rows.append(
+                (image, DRAW, NO_PROPOSAL, False, True, each.box, 0, each.label or 0, False)
+            )
     if not rows:
         return ImageTranscript.empty()
     return ImageTranscript(*map(np.array, zip(*rows, strict=True)))

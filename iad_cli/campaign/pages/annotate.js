@@ -116,6 +116,7 @@ async function show(next, { keepView = false, pick = null, picksClass: staysPick
   const asked = next.outline ? { outline: next.outline } : next.box && !draft ? { box: next.box, label: hasObjects && next.class } : null;
   isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, boxes: boxesOf(next), asked, keepView });
   [view, picksClass] = [next, staysPicked || (next.entry !== undefined && !asked)];
+  if (next.new_classes?.length && !keepView && !next.new_classes.includes(classes.current)) classes.current = next.new_classes[0];
   isPicking &&= keepView && staysPicked;
   surface.pick(draft ? DRAFT : asked && !keepView ? null : pick);
   if (next.preload) new Image().src = next.preload + (next.photo ? "/photo" : "");

@@ -32,7 +32,7 @@ export function prepareGuide({ kind, threshold, classes }) {
 }
 
 const VERDICTS = {
-  test: { passed: "You passed the test", failed: "Not passed yet: try the test again" },
+  test: { passed: "You passed the test", failed: "Not passed yet: try the test again", expired: "Some pictures were lost, so the test starts again" },
   task: {
     passed: "Task submitted",
     failed: "This task could not be submitted",
@@ -40,11 +40,12 @@ const VERDICTS = {
   },
 };
 
-export function showResult(dialog, { test, outcome, right, of, mistakes }) {
+export function showResult(dialog, { test, outcome, right, of, drawn, of_drawn, mistakes }) {
   dialog.querySelector("h2").textContent = VERDICTS[test ? "test" : "task"][outcome];
   const score = of ? `You got ${right} of ${of} known answers right. ` : "";
+  const drawing = of_drawn ? `${drawn} of your ${of_drawn} boxes on known objects were tight. ` : "";
   const advice = !test && outcome === "failed" ? "It will be asked again. Press h for the examples." : "";
-  dialog.querySelector("p").textContent = score + advice;
+  dialog.querySelector("p").textContent = score + drawing + advice;
   const cards = dialog.querySelector(".cards");
   cards.replaceChildren();
   for (const mistake of mistakes) {

@@ -1,11 +1,25 @@
+// Somebody gives their name. One that is taken is theirs only if they say so, or this browser knows it.
+
+import { byId } from "./dom.js";
+import { ask, stored } from "./outbox.js";
+
+const warn = (text) => (byId("warning").textContent = text);
+
+function enter(link) {
+  stored((storage) => storage.setItem(`joined ${link}`, "yes"));
+  location.assign(link);
+}
+
 document.querySelector("form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const response = await fetch("join", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ name: event.target.elements.name.value }),
-  });
-  const reply = await response.json();
-  if (response.ok) location.assign(reply.link);
-  else document.querySelector("[role=alert]").textContent = reply.detail;
+  const start = byId("start");
+  if (start.disabled) return;
+  start.disabled = true;
+  const { ok, reply } = await ask("join", { name: event.target.elements.name.value }, warn);
+  if (ok && (!reply.taken || stored((storage) => storage.getItem(`joined ${reply.link}`)))) enter(reply.link);
+  else warn(reply.detail);
+  start.disabled = false;
+  Object.assign(byId("mine"), { hidden: !ok, onclick: () => enter(reply.link) });
 });
+
+addEventListener("input", () => (warn(""), (byId("mine").hidden = true)));

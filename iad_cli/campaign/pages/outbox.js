@@ -22,11 +22,12 @@ export const requestId = () => Array.from(crypto.getRandomValues(new Uint32Array
 
 // Resolves to `{ ok, reply }`. With a `body` it posts. `trouble` gets the reason for each delay.
 export async function ask(route, body, trouble) {
-  const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const headers = { "Content-Type": "application/json", Accept: "application/json" };
+  const post = body && { method: "POST", body: JSON.stringify(body) };
   for (;;) {
     let why = "The server does not answer.";
     try {
-      const response = await fetch(route, { ...(body && post), cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
+      const response = await fetch(route, { ...post, headers, cache: "no-store", signal: AbortSignal.timeout(TIMEOUT_MS) });
       const reply = await response.json().catch((error) => {
         if (response.ok || response.status >= 500) throw error;
         return { detail: `The request was refused (${response.status}).` };

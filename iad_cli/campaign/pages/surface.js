@@ -71,11 +71,11 @@ export class Surface extends EventTarget {
 
   render() {
     this.shapes.replaceChildren();
-    const shadow = this.boxes.map(({ box: [x0, y0, x1, y1] }) => `M${x0} ${y0}H${x1}V${y1}H${x0}z`);
+    const shadow = this.boxes.filter(({ outline }) => !outline).map(({ box: [x0, y0, x1, y1] }) => `M${x0} ${y0}H${x1}V${y1}H${x0}z`);
     shape(this.shapes, "path", { d: shadow.join(""), class: "shadow" });
     for (const { box, outline, colour, dashed } of this.boxes) {
-      shape(this.shapes, "rect", { ...extent(box), stroke: colour, class: dashed ? "boxed unasked" : "boxed" });
       if (outline) shape(this.shapes, "path", { d: outlinePath(outline), stroke: colour, fill: colour, class: "mask" });
+      else shape(this.shapes, "rect", { ...extent(box), stroke: colour, class: dashed ? "boxed unasked" : "boxed" });
     }
     for (const style of this.asked ? ["shadow", "asked"] : []) {
       if (this.asked.box) shape(this.shapes, "rect", { ...extent(this.asked.box), class: style });
@@ -102,7 +102,7 @@ export class Surface extends EventTarget {
     for (const each of new Set([this.asked, this.picked, hovered])) if (each) name(each);
     const box = press?.box ?? this.picked?.box;
     if (box) shape(overlay, "rect", { ...extent(onScreen(box)), class: "picked" });
-    for (const [x, y] of this.picked && press?.does !== "draw" ? this.handles(box) : []) {
+    for (const [x, y] of this.picked && !this.picked.isFixed && press?.does !== "draw" ? this.handles(box) : []) {
       shape(overlay, "rect", { x: x - 4, y: y - 4, width: 8, height: 8, class: "handle" });
     }
     for (const [cx, cy] of this.points.map((point) => viewport.transform.apply(point))) {
@@ -132,7 +132,7 @@ export class Surface extends EventTarget {
     const start = this.viewport.onScreen(event);
     const press = (this.press = { id: event.pointerId, type, start, does: "pan", button: event.button });
     if (this.locked || event.button || this.holdsSpace) return;
-    const reach = this.picked ? this.handles(this.picked.box).map((handle) => distance(handle, start)) : [];
+    const reach = this.picked && !this.picked.isFixed ? this.handles(this.picked.box).map((handle) => distance(handle, start)) : [];
     const nearest = Math.min(...reach);
     if (nearest <= REACH[type]) Object.assign(press, { does: "mend", sides: HANDLES[reach.indexOf(nearest)] });
     else if (this.mode === "draw" && this.dragDraws[type] && !this.points.length) press.does = "draw";

@@ -12,7 +12,8 @@ const PROMPTS = {
   edit: ["The boxes of this image, as they are now", ""],
   submit: ["That was the last. Submit?", ""],
   wait: ["Others hold the remaining work. More may come.", ""],
-  stopped: ["Too many of your tasks failed. Please talk to whoever runs this campaign.", ""],
+  lacking: ["Some pictures cannot be shown. The owner is told, and this page goes on when they can.", ""],
+  stopped: ["Too many of your tasks or tests failed. Please talk to whoever runs this campaign.", ""],
   done: ["All done. Thank you!", ""],
 };
 const GIVEN = {
@@ -29,7 +30,9 @@ const GIVEN = {
 const counted = (count, one, many) => `${count.toLocaleString()} ${count === 1 ? one : many}`;
 
 // Returns the words before the class's name, and after it.
-export function prompt({ kind, boxed, entry }) {
+export function prompt({ kind, boxed, entry, lacks_pictures, new_classes }) {
+  if (kind === "wait" && lacks_pictures) return PROMPTS.lacking;
+  if (kind === "complete" && entry === undefined && new_classes?.length) return [`New: ${new_classes.join(", ")}. Box any that has no box yet. Now drawing: `, ""];
   if (entry !== undefined && kind === "complete") return PROMPTS.edit;
   const isFurther = boxed?.length && entry === undefined;
   return PROMPTS[(isFurther && { verify: "another", draw: "drawAnother" }[kind]) || kind];

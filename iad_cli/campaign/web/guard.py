@@ -6,8 +6,9 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from iad_cli.campaign.web.responses import refusal
 
 MAX_REQUEST_BYTES = 10_000
 _HEADERS = {
@@ -37,8 +38,8 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        if scope["type"] == "http" and (refusal := self._refusal(scope)):
-            return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+        if scope["type"] == "http" and (reason := self._refusal(scope)):
+            return await refusal(scope, *reason)(scope, receive, send_safely)
         if "path" in scope:  # a link ends in a slash, and a route may be added with another
             scope["path"] = re.sub("//+", "/", scope["path"])
         return await self.app(scope, receive, send_safely)

@@ -12,11 +12,11 @@ from iad_cli.core.records import Images
 from iad_cli.datasets.images import read_image
 from iad_cli.reporting.crops import outline, to_jpeg
 
-MAX_SIDE, MASK_SIDE = 3000, 640
+MAX_SIDE, MASK_SIDE, THUMBNAIL_SIDE = 3000, 640, 400
 """A picture has at most so many pixels a side. A page that zooms in asks for a window of it."""
 
 
-def photo_of(images: Images, index: int, window: Box | None = None) -> bytes:
+def photo_of(images: Images, index: int, window: Box | None = None, side: int = MAX_SIDE) -> bytes:
     """Return an image as a JPEG, or its `window`, which is in the pixels of its boxes."""
     path, size = _path(images, index), images.sizes[index]
     if window:
@@ -24,7 +24,7 @@ def photo_of(images: Images, index: int, window: Box | None = None) -> bytes:
         image = _cut(image, np.array(window) * np.tile(np.array(image.size) / size, 2))
     else:
         image = read_image(path, size)
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    image.thumbnail((side, side))
     return to_jpeg(image, 95 if window else 90)
 
 

@@ -1,0 +1,286 @@
+"""A job follows its folder: to another place, to new photos, and to another class."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.campaign.boxes import DEFERRED, BoxWork
+from iad_cli.campaign.campaign import Campaign, open_campaign
+from iad_cli.campaign.events import Widen
+from iad_cli.campaign.files import KnownFiles, Survey, fingerprint, stamp
+from iad_cli.campaign.guide import read_guide
+from iad_cli.campaign.job import MASKS, OBJECTS, Items, Job, seeded_order
+from iad_cli.campaign.labels import ImageFolder, every_pair
+from iad_cli.campaign.learnt import LEARNT
+from iad_cli.campaign.lock import sole_use
+from iad_cli.campaign.objects.plan import read_plan, write_plan
+from iad_cli.campaign.owner import steps
+from iad_cli.campaign.store import require_campaign
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import class_key
+from iad_cli.core.records import Images, Pairs
+from iad_cli.datasets.images import read_image, read_size, same_shape
+from iad_cli.datasets.load import DatasetSettings
+
+
+@dataclass(frozen=True)
+class Changes:
+    """This is what the owner asks for. With nothing, the job takes up its folder as it is now.
+
+    Attributes:
+        labels: This file gives the classes of a labelled job's new photos.
+        skip_lost: This says whether the images that cannot be shown are given up.
+    """
+
+    images: Path | None = None
+    objects: list[str] | None = None
+    labels: Path | None = None
+    guide: Path | None = None
+    skip_lost: bool = False
+
+
+@dataclass
+class Updated:
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def update_campaign(folder: Path, changes: Changes) -> Updated:
+    """Make all the changes, or none."""
+    require_campaign(folder)
+    refusal = f"{folder} is being served. Stop the server for an update, and then start it again."
+    with sole_use(folder, refusal), open_campaign(folder) as campaign:
+        return _Update(campaign, changes).run()
+
+
+class _Update:
+    def __init__(self, campaign: Campaign, changes: Changes) -> None:
+        self.campaign, self.changes, self.told = campaign, changes, Updated()
+        self.job: Job = campaign.job
+        folder = changes.images or self.job.items.images.folder
+        if not (changes.images or (folder and folder.is_dir())):
+            raise IadError(f"The images were in {folder}. Say where they are with --images FOLDER.")
+        assert folder
+        self.source = ImageFolder(folder)
+
+    def run(self) -> Updated:
+        campaign, old = self.campaign, self.job
+        self._add_classes()
+        missing, replaced, new = self._find_images()
+        self._add_images(new)
+        if self.changes.guide:
+            self.job = replace(self.job, guide=read_guide(self.changes.guide, self.job.classes))
+            self.told.notes.append(f"Classes in the guide: {len(self.job.guide):,}.")
+        left_out = sorted(set(self.source.files) - set(self.job.items.images.names))
+        self.job = replace(self.job, files=replace(self.job.files, left_out=left_out))
+
+        with campaign.store.transaction():
+            campaign.store.replace_job(self.job)
+            if len(self.job.classes) > len(old.classes):
+                campaign.record(Widen(len(old.classes)))
+            self._ask_again(replaced)
+            self._give_up(missing)
+            campaign.store.note_unreadable({})
+        self._reset_learning(old)
+        self.told.warnings += self.source.notes
+        return self.told if self.told.notes else replace(self.told, notes=["Nothing has changed."])
+
+    def _add_classes(self) -> None:
+        if (listed := self.changes.objects) is None:
+            return
+        job, keys = self.job, set(map(class_key, listed))
+        if job.kind != OBJECTS:
+            raise IadError("Only a campaign that was made with --objects can gain a class.")
+        if lacking := [name for name in job.classes if class_key(name) not in keys]:
+            raise IadError(
+                f"--objects lacks {some_of(lacking)}. List all the classes: none can go."
+            )
+        if new := [name for name in listed if class_key(name) not in job.labels]:
+            self.job = replace(job, classes=[*job.classes, *new])
+            again = len(self.campaign.annotations.order) - self.campaign.annotations.skipped.sum()
+            self.told.notes.append(
+                f"New classes: {some_of(new)}. Finished images to be asked about them: {again:,}."
+            )
+
+    def _find_images(self) -> tuple[list[int], list[int], list[str]]:
+        """Find each image by its content, under any name. Return those lost, replaced and new."""
+        job, folder = self.job, self.source.folder
+        images = replace(job.items.images, folder=folder, names=list(job.items.images.names))
+        survey = Survey.of(images, replace(job.files, left_out=[]), labelled=False)
+        unclaimed = [*survey.new, *(images.names[i] for i in survey.replaced)]
+        lost = sorted([*survey.missing, *survey.replaced])
+        by_content: dict[int, list[str]] = {}
+        for name in unclaimed if lost else ():
+            by_content.setdefault(fingerprint(folder / name), []).append(name)
+        renamed = {}
+        for image in lost:
+            if same := by_content.get(int(job.files.fingerprints[image])):
+                renamed[image] = same.pop(0)
+        taken = set(renamed.values())
+        replaced = [i for i in survey.replaced if i not in renamed and images.names[i] not in taken]
+        missing = [i for i in lost if i not in renamed and i not in replaced]
+        if len(missing) + len(replaced) == len(images.names):
+            raise IadError(
+                f"{folder} holds none of the campaign's images, such as {images.names[0]}."
+            )
+
+        new_names = {images.names[image]: name for image, name in renamed.items()}
+        for image, name in renamed.items():
+            images.names[image] = name
+        named = [new_names.get(name, name) for name in job.controls.images.names]
+        self.job = replace(
+            job,
+            items=replace(job.items, images=self._measured(images, replaced)),
+            controls=replace(
+                job.controls, images=replace(job.controls.images, names=named, folder=folder)
+            ),
+            files=self._noted(images, set(missing)),
+        )
+        self.told.notes += [f"The images are in {folder} now."] * (
+            folder != job.items.images.folder
+        )
+        self.told.notes += [f"Images found under another name: {len(renamed):,}."] * bool(renamed)
+        return missing, replaced, sorted(set(unclaimed) - set(images.names))
+
+    def _measured(self, images: Images, replaced: list[int]) -> Images:
+        if replaced and self.job.kind == MASKS:
+            names = some_of(images.names[image] for image in replaced)
+            raise IadError(f"The masks were made for other files than {names}. Put those back.")
+        sizes = images.sizes.copy()
+        for image in replaced:
+            size = read_size(self.source.folder / images.names[image])
+            sizes[image] = sizes[image] if same_shape(size, sizes[image]) else size
+        return replace(images, sizes=sizes)
+
+    def _noted(self, images: Images, missing: set[int]) -> KnownFiles:
+        known = self.job.files
+        fingerprints, stamps = known.fingerprints.copy(), known.stamps.copy()
+        for image, name in enumerate(images.names):
+            path = self.source.folder / name
+            if image not in missing and stamp(path) != tuple(stamps[image]):
+                fingerprints[image], stamps[image] = fingerprint(path), stamp(path)
+        return replace(known, fingerprints=fingerprints, stamps=stamps)
+
+    def _add_images(self, names: list[str]) -> None:
+        job = self.job
+        if self.changes.labels and not (job.labelled and job.kind != MASKS):
+            raise IadError("--labels is for the new photos of a campaign of boxes that has labels.")
+        if not (pairs := self._pairs_of(names)):
+            return
+        old, new, count = job.items.images, pairs.images, len(job.items.images.names)
+        images = Images([*old.names, *new.names], np.vstack([old.sizes, new.sizes]), old.folder)
+        image: Ints
+        label: Ints
+        if job.kind == OBJECTS:
+            image, label, arrays = (
+                np.arange(len(new.names)),
+                np.zeros(len(new.names), int),
+                job.arrays,
+            )
+        else:
+            image, label, batch = pairs.image, pairs.label, job.arrays["batch"]
+            arrays = job.arrays | {"batch": np.r_[batch, np.full(len(image), batch.max() + 1)]}
+        known, added = job.files, KnownFiles.of(new, [])
+        self.job = replace(
+            job,
+            items=Items(
+                images, np.r_[job.items.image, image + count], np.r_[job.items.label, label], []
+            ),
+            arrays=arrays,
+            image_order=np.r_[job.image_order, seeded_order(new.names, job.settings.seed) + count],
+            files=KnownFiles(
+                np.r_[known.fingerprints, added.fingerprints],
+                np.r_[known.stamps, added.stamps],
+                None,
+            ),
+        )
+        self.told.notes.append(f"New images: {len(new.names):,}.")
+        work = self.campaign.work
+        if isinstance(work, BoxWork) and not (work.settings.campaign.retrain or DEFERRED in arrays):
+            self.told.warnings.append("The campaign has no detector for them, so they are drawn.")
+
+    def _pairs_of(self, names: list[str]) -> Pairs | None:
+        """Return the usable ones of some new files, with the classes to ask about."""
+        if not names:
+            return None
+        job, source = self.job, ImageFolder(self.source.folder, names)
+        source.notes = self.source.notes
+        unseen = set() if job.files.left_out is None else set(names) - set(job.files.left_out)
+        if job.kind == MASKS or (job.labelled and not self.changes.labels):
+            how = (
+                "Masks need a campaign of their own."
+                if job.kind == MASKS
+                else "Give their classes with --labels FILE."
+            )
+            self.told.warnings += [f"New photos that are not added: {len(unseen):,}. {how}"] * bool(
+                unseen
+            )
+            return None
+        if not self.changes.labels:
+            images, _ = source.find(Images(names, np.zeros((len(names), 2))), source.folder)
+            return every_pair(images, job.classes) if images.names else None
+        source.notes = []  # the labels may well name the old images too
+        pairs = source.with_labels(DatasetSettings(str(self.changes.labels))).pairs
+        labels = np.array([job.labels.get(class_key(name), -1) for name in pairs.classes])
+        if unknown := [pairs.classes[c] for c in np.unique(pairs.label) if labels[c] < 0]:
+            raise IadError(
+                f"{self.changes.labels} has classes that the campaign lacks: {some_of(unknown)}."
+            )
+        if rest := len(unseen - set(pairs.images.names)):
+            self.told.warnings.append(f"New photos with no label, or unusable, left out: {rest:,}.")
+        keys = np.sort(pairs.image * len(job.classes) + labels[pairs.label])
+        return Pairs(pairs.images, job.classes, *np.divmod(keys, len(job.classes)))
+
+    def _ask_again(self, replaced: list[int]) -> None:
+        campaign = self.campaign
+        items = np.flatnonzero(
+            np.isin(campaign.job.items.image, replaced) & campaign.annotations.begun
+        )
+        if len(items):
+            campaign.record(steps.send_back(campaign.work, items.tolist()))
+        if replaced:
+            self.told.notes.append(
+                f"Images whose files were replaced: {len(replaced):,}. Any work on them is taken"
+                " out"
+                " and asked for again; the review page can undo that."
+            )
+
+    def _give_up(self, missing: list[int]) -> None:
+        campaign, images = self.campaign, self.job.items.images
+        if not self.changes.skip_lost:
+            self.told.warnings += [
+                f"Images that are missing: {len(missing):,}"
+                f" ({some_of(images.names[i] for i in missing)})."
+                " They wait, unless --skip-lost gives them up."
+            ] * bool(missing)
+            return
+        unreadable = campaign.store.unreadable()
+        lost = [
+            *missing,
+            *(i for i, name in enumerate(images.names) if name in unreadable and _fails(images, i)),
+        ]
+        count, is_lost = 0, np.isin(campaign.job.items.image, lost)
+        while len(items := np.flatnonzero(is_lost & campaign.work.pending())):
+            campaign.record(*(steps.leave_out(campaign.work, item) for item in items.tolist()))
+            count += len(items)
+        self.told.notes.append(f"Skipped, as their images cannot be shown: {count:,}.")
+
+    def _reset_learning(self, old: Job) -> None:
+        """Have the learning process look again at what the job has gained."""
+        folder, work = self.campaign.folder, self.campaign.work
+        if len(self.job.classes) > len(old.classes):
+            write_plan(replace(read_plan(folder), images=0, boxes=0, audit=None), folder)
+        has_grown = len(self.job.items) > len(old.items) and DEFERRED in old.arrays
+        if has_grown and isinstance(work, BoxWork) and not work.settings.campaign.retrain:
+            (folder / LEARNT).unlink(missing_ok=True)
+
+
+def _fails(images: Images, image: int) -> bool:
+    assert images.folder
+    try:
+        read_image(images.folder / images.names[image], images.sizes[image])
+    except IadError:
+        return True
+    return False

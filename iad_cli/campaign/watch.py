@@ -1,0 +1,110 @@
+"""The server watches its images. One that cannot be shown waits, and the owner is told."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic
+
+import numpy as np
+
+from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.files import Survey
+from iad_cli.campaign.job import Items
+from iad_cli.core.arrays import Bools
+from iad_cli.core.errors import IadError
+from iad_cli.datasets.images import read_image
+
+PAUSE, REST = 3, 30
+"""Between two looks at the folder lie so many seconds, and so many times what a look takes."""
+
+
+class ImageWatch:
+    """It finds a fault when an image comes up, and finds out by itself when that has gone.
+
+    Attributes:
+        survey: This is the folder as it was at the last look.
+    """
+
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign, self.job, self.survey = campaign, campaign.job, Survey()
+        assert self.job.items.images.folder
+        self._folder = self.job.items.images.folder
+        self._faults: dict[str, str] = dict(campaign.store.unreadable())
+        self._noted = dict(self._faults)
+        self._showable: dict[int, Bools] = {}
+
+    @property
+    def has_faults(self) -> bool:
+        return bool(self._faults) or self.is_away()
+
+    def is_away(self) -> bool:
+        return not self._folder.is_dir()
+
+    def showable(self, items: Items) -> Bools:
+        """Tell which of the job's items, or of its controls, have no known fault."""
+        if id(items) not in self._showable:
+            faulty = np.array([name in self._faults for name in items.images.names], dtype=bool)
+            self._showable[id(items)] = ~faulty[items.image]
+        return self._showable[id(items)]
+
+    def is_there(self, item: int) -> bool:
+        """Tell, without decoding it, whether an item's file is there and is the one it was."""
+        items, row = self.job.find(item)
+        name = items.images.names[items.image[row]]
+        if name not in self._faults and (fault := self._look(items, items.image[row], False)):
+            self.report(item, fault)
+        return name not in self._faults and not self.is_away()
+
+    def can_read(self, item: int) -> bool:
+        items, row = self.job.find(item)
+        if fault := self._look(items, items.image[row], True):
+            self.report(item, fault)
+        return fault is None
+
+    def report(self, item: int, fault: str) -> None:
+        """Note that an item's picture cannot be shown. A folder that is away is not its fault."""
+        items, row = self.job.find(item)
+        if not self.is_away():
+            self._faults[items.images.names[items.image[row]]] = fault
+            self._showable.clear()
+
+    async def run(self) -> None:
+        while True:
+            began = monotonic()
+            job, faults = self.job, set(self._faults)
+            self.survey = await asyncio.to_thread(
+                Survey.of, job.items.images, job.files, job.labelled
+            )
+            for name in await asyncio.to_thread(self._mended, faults):
+                del self._faults[name]
+                self._showable.clear()
+            for _ in range(int(max(PAUSE, REST * (monotonic() - began)) * 4)):
+                self._note()
+                await asyncio.sleep(0.25)
+
+    def _note(self) -> None:
+        """Store the faults for the status, which another process gives."""
+        if self._noted != self._faults:
+            with suppress(IadError):
+                self.campaign.store.note_unreadable(self._faults)
+                self._noted = dict(self._faults)
+
+    def _mended(self, names: set[str]) -> set[str]:
+        for items in (self.job.items, self.job.controls) if names else ():
+            for image, name in enumerate(items.images.names):
+                if name in names and self._look(items, image, True):
+                    names.remove(name)
+        return names
+
+    def _look(self, items: Items, image: int, decode: bool) -> str | None:
+        path = self._folder / items.images.names[image]
+        try:
+            path.stat()
+            if items is self.job.items and self.job.files.is_replaced(image, path):
+                return f"{path} was replaced."
+            if decode:
+                read_image(path, items.images.sizes[image])
+        except OSError as error:
+            return f"{path} cannot be opened: {error.strerror}."
+        except IadError as error:
+            return str(error)
+        return None

@@ -1,0 +1,327 @@
+"""The owner finds bad work, takes it out, and can undo every step."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.learning import learn
+from iad_cli.campaign.objects.learning import ObjectLearning
+from iad_cli.campaign.owner import steps
+from iad_cli.campaign.owner.gallery import Query
+from iad_cli.campaign.owner.review import Review
+from iad_cli.campaign.replies import Reply, StaleError
+from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.storage.files import digest_path
+from scripts.trials.careless import race
+from scripts.trials.simulated_client import Client, ObjectAnnotator, Unsteady
+from tests.campaign.answering import give, work
+from tests.campaign.tabs import hosting
+
+
+def in_a_corner(exact):
+    return lambda question: exact(question) | {"box": [0, 0, 9, 9]}
+
+
+@pytest.mark.parametrize("controls", [[], ["--controls=photos/truth.json"]])
+def test_a_careless_drawer_is_singled_out_and_their_work_is_redone(
+    shapes, objects, dispatcher_of, iad_ok, status, exported, controls
+):
+    exact = ObjectAnnotator(shapes(70), 0.7)
+    folder = objects(*controls, "controls.test_size=0")
+    link = iad_ok("campaign", "add", "job", "first", "second", "careless").split()[-1]
+    team = {1: Unsteady(exact, 0.02, 1), 2: Unsteady(exact, 0.02, 2), 3: Unsteady(exact, 0.4, 3)}
+    caught = race(dispatcher_of(folder), team)
+    assert (list(caught), caught[3] <= 50) == ([3], True)
+    first, _, careless = status()["annotators"]
+    assert careless["agreement"] < 0.3 < 0.9 < first["agreement"]
+    assert careless["to_review"] == sum(exported().annotator == "careless") > 0
+    assert "careless is singled out" in iad_ok("campaign", "status", "job")
+
+    with hosting(folder) as port:
+        iad_ok("campaign", "revoke", "job", "Careless", "--redo")
+        assert Client(port, link).request("question", {})[0] == 403
+        assert Client(port).request("join", {"name": "careless"})[0] == 422
+        assert set(exported().annotator) == {"first", "second"}
+        for name in ("first", "second", "first"):
+            client = Client.join(port, name)
+            question = client.post("question")
+            while question["kind"] not in ("wait", "done"):
+                question = client.post("answer", exact(question))
+        assert (status()["done"], len(exported())) == (True, 180)
+        again = iad_ok("campaign", "add", "job", "careless").split()[-1]
+        assert [Client(port, each).request("question", {})[0] for each in (link, again)] == [
+            403,
+            200,
+        ]
+
+
+def test_a_second_person_verifies_some_of_the_pairs_that_were_drawn(
+    boxes, truthful, dispatcher_of, status, iad_ok
+):
+    dispatcher = dispatcher_of(boxes("campaign.strategy=D"))
+    dispatcher.campaign.store.enrol("third")
+    assert list(race(dispatcher, {1: truthful, 2: in_a_corner(truthful), 3: truthful})) == [2]
+    assert status()["boxes"] == status()["drawn"] == status()["finished"]
+    assert 0 < dispatcher.state.checks_given <= status()["pairs"] / 4
+
+
+def test_of_two_who_disagree_neither_is_blamed(shapes, objects, dispatcher_of, iad_ok):
+    exact = ObjectAnnotator(shapes(40), 0.7)
+    assert race(dispatcher_of(objects()), {1: exact, 2: Unsteady(exact, 0.5)}) == {}
+    assert "it is not clear who errs" in iad_ok("campaign", "status", "job")
+
+
+def test_boxes_in_a_corner_fail_their_task_though_the_controls_are_right(
+    boxes, truthful, dispatcher_of, status
+):
+    dispatcher = dispatcher_of(
+        boxes("--controls=truth", "campaign.strategy=D", "retrain.batches=[100]")
+    )
+    work(dispatcher, in_a_corner(truthful))
+    person = status()["annotators"][0]
+    assert (
+        person.items()
+        >= {"accuracy": 1, "agreement": 0, "singled_out": True, "stopped": True}.items()
+    )
+    assert status()["boxes"] == 0
+
+
+def test_not_in_this_image_to_everything_is_said(boxes, dispatcher_of, status, iad_ok):
+    dispatcher = dispatcher_of(boxes("campaign.every_object=true"))
+    while dispatcher.next(1)["kind"] != "done":
+        give(dispatcher, "absent")
+    pairs = status()["pairs"]
+    assert len(status()["absent"]) == pairs
+    said = iad_ok("campaign", "status", "job")
+    assert (f"against their labels: {pairs} of {pairs}" in said, "All done" in said) == (
+        True,
+        False,
+    )
+    iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json")
+    info = json.loads(Path("out.json").read_text())["info"]
+    assert (info["complete"], "not in this image" in info["description"]) == (False, True)
+
+
+def test_the_work_of_somebody_who_is_stopped_is_flagged(
+    boxes, truthful, dispatcher_of, status, iad_ok
+):
+    settings = (
+        "controls.test_size=0",
+        "campaign.task_size=16",
+        "controls.failures=1",
+        "retrain.batches=[100]",
+    )
+    dispatcher = dispatcher_of(boxes("--controls=truth", *settings))
+    work(dispatcher, truthful, lambda question: question["finished"] == 10, annotator=2)
+    work(dispatcher, truthful, lambda question: question["finished"] == 20)
+    work(dispatcher, lambda q: truthful(q) | ({"answer": "yes"} if q["kind"] == "verify" else {}))
+    assert [person["to_review"] for person in status()["annotators"]] == [10, 0]
+    assert "Their 10 boxes are flagged" in iad_ok(
+        "campaign", "export", "job", "--format=csv", "--to=a"
+    )
+    cards = Review(dispatcher.campaign).find(Query())["cards"]
+    assert [card["annotator"] for card in cards] == ["first"] * 10 + ["second"] * 10
+
+
+def test_the_test_has_a_limit_on_tries(masks, dispatcher_of, status, iad_ok):
+    dispatcher = dispatcher_of(masks())
+    while dispatcher.next(1)["kind"] != "stopped":
+        give(dispatcher, "yes")
+    assert status()["annotators"][0].items() >= {"tests_failed": 3, "stopped": True}.items()
+    iad_ok("campaign", "revoke", "job", "first")
+    iad_ok("campaign", "add", "job", "first")
+    dispatcher.campaign.catch_up()
+    assert dispatcher.next(1)["task"]["test"]
+
+
+def test_a_task_that_was_answered_and_left_counts(
+    boxes, truthful, dispatcher_of, status, monkeypatch
+):
+    dispatcher = dispatcher_of(
+        boxes("--controls=truth", "controls.test_size=0", "retrain.batches=[100]")
+    )
+    work(dispatcher, truthful, lambda question: question["kind"] == "submit")
+    dispatcher.leases.submit_abandoned()
+    assert (status()["boxes"], status()["annotators"][0]["unsubmitted"]) == (0, 56)
+    monkeypatch.setattr("iad_cli.campaign.leases.monotonic", lambda: 1e12)
+    dispatcher.leases.submit_abandoned()
+    assert status()["boxes"] == 50
+
+
+def test_the_most_suspect_come_first_and_the_filters_hold(shapes, objects, dispatcher_of):
+    truth = shapes(30)
+    dispatcher, exact = dispatcher_of(objects()), ObjectAnnotator(truth, 0.7)
+    review = Review(dispatcher.campaign)
+    give(dispatcher, "box", (0, 0, 160, 2), 7, name="red")
+    give(dispatcher, "box", (100, 80, 130, 110), 0.2, name="blue")
+    give(dispatcher, "done", seconds=2)
+    give(dispatcher, "skip", seconds=2)
+    work(dispatcher, exact)
+    found = review.find(Query())
+    assert [card["reasons"] for card in found["cards"][:3]] == [
+        ["an odd size or shape"],
+        ["a very fast answer"],
+        [],
+    ]
+    both = found["cards"] + review.find(Query(page=1))["cards"]
+    assert len({card["number"] for card in both}) == found["count"] == len(both) > 48
+    assert {card["class"] for card in review.find(Query(label=1))["cards"]} == {"blue"}
+    counts = [
+        review.find(Query(**q))["count"]
+        for q in ({"whole": True}, {"source": "skipped"}, {"annotator": 2})
+    ]
+    assert counts == [30, 1, 0]
+    assert len(review.find(Query(whole=True))["cards"][0]["results"]) == 2
+    dispatcher.campaign.record(steps.approve(found["cards"][0]["item"]))
+    assert review.find(Query())["cards"][0]["item"] != found["cards"][0]["item"]
+
+
+def test_every_step_can_be_undone_and_so_can_that(shapes, objects, dispatcher_of, exported):
+    exact, dispatcher = ObjectAnnotator(shapes(3), 0.7), dispatcher_of(objects())
+    campaign, own = dispatcher.campaign, dispatcher.work
+    work(dispatcher, exact)
+    before, (first, second, _) = exported(), campaign.annotations.boxes(0)
+    made = [
+        lambda: steps.mend(own, 0, first.number, (1, 1, 20, 20), "red"),
+        lambda: steps.mend(own, 0, second.number, None, None),
+        lambda: steps.mend(own, 0, 0, (5, 5, 9, 9), "blue"),
+        lambda: steps.send_back(own, [1]),
+    ]
+    for make, count in zip(made, (9, 8, 10, 6), strict=True):
+        campaign.record(make())
+        assert (len(after := exported()), after.equals(before)) == (count, False)
+        campaign.record(steps.undo(own, number := campaign.state.applied))
+        assert exported().equals(before)
+        with pytest.raises(StaleError, match="undone already"):
+            steps.undo(own, number)
+
+    campaign.record(steps.send_back(own, [1]))
+    number = campaign.state.applied
+    assert len(work(dispatcher, exact, annotator=2)) == 4
+    redone = exported()
+    assert sum(redone.annotator == "second") == 3
+    campaign.record(steps.undo(own, number))
+    assert exported().equals(before)
+    campaign.record(steps.undo(own, campaign.state.applied))
+    assert exported().equals(redone)
+
+
+def test_a_question_about_what_was_sent_back_is_void(shapes, objects, dispatcher_of):
+    shapes(2)
+    dispatcher = dispatcher_of(objects())
+    question = give(dispatcher, "box", (1, 1, 9, 9), name="red")
+    dispatcher.campaign.record(steps.send_back(dispatcher.work, [0, 1]))
+    with pytest.raises(StaleError):
+        dispatcher.answer(1, question["id"], Reply("done"))
+    assert dispatcher.next(1)["boxed"] == []
+
+
+@pytest.mark.parametrize("how", ["send back", "delete"])
+def test_a_certificate_goes_with_the_work_that_it_rested_on(
+    audited, dispatcher_of, exported, status, iad_ok, how
+):
+    truth, folder = audited
+    dispatcher, exact = dispatcher_of(folder), ObjectAnnotator(truth, 0.7)
+    campaign = dispatcher.campaign
+    work(dispatcher, exact)
+    before, answer = (
+        exported(),
+        campaign.annotations.entries[min(campaign.annotations.audits[0].members)],
+    )
+    nudged = steps.mend(
+        campaign.work,
+        answer.item,
+        answer.number,
+        tuple(np.add(answer.box, 0.5)),
+        truth.classes[answer.label],
+    )
+    assert nudged.withdrawn == ()
+    deleting = steps.mend(campaign.work, answer.item, answer.number, None, None)
+    campaign.record(deleting if how == "delete" else steps.send_back(campaign.work, [answer.item]))
+    number = campaign.state.applied
+    assert (status()["unasked"], status()["audits"][0]["withdrawn"], status()["done"]) == (
+        0,
+        True,
+        False,
+    )
+    assert "Nothing is certified" in iad_ok(
+        "campaign", "export", "job", "--format=csv", "--to=a", "--no-detector"
+    )
+    work(dispatcher, exact)
+    assert len(exported()) == 36
+    campaign.record(steps.undo(campaign.work, number))
+    assert (exported().equals(before), status()["audits"][0]["withdrawn"]) == (True, False)
+
+
+def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of, tiny, iad_ok):
+    exact, folder = ObjectAnnotator(shapes(6), 0.7), objects(*tiny, "campaign.check_share=0")
+    dispatcher = dispatcher_of(folder)
+    work(dispatcher, exact, lambda question: question["finished"] == 2)
+    kept = {
+        digest_path(Path("photos") / q["image"])
+        for q in work(dispatcher, exact, lambda q: q["finished"] == 4, 2)[:-1]
+    }
+    learning = ObjectLearning(dispatcher_of(folder).campaign)
+    while learning.step():
+        pass
+    assert len(read_checkpoint(folder / "detector.safetensors", "fewshot").training_images) == 4
+    assert not np.isnan(learning.work.learnt_doubts.images[list(learning.annotations.order)]).any()
+    iad_ok("campaign", "revoke", "job", "first", "--redo")
+    iad_ok("campaign", "export", "job", "--format=yolo", "--to=out")
+    while learning.step():
+        pass
+    for place in (folder, Path("out")):
+        assert (
+            set(read_checkpoint(place / "detector.safetensors", "fewshot").training_images) == kept
+        )
+
+
+def test_the_agent_of_pairs_forgets_too(boxes, truthful, dispatcher_of, iad_ok):
+    folder = boxes("retrain.batches=[50,50]")
+    work(dispatcher := dispatcher_of(folder), truthful, lambda _: dispatcher.work.stage_due > 0)
+    learn(folder)
+    iad_ok("campaign", "revoke", "job", "first", "--redo")
+    assert (folder / "agent.safetensors").exists()
+    assert dispatcher_of(folder).work.wants_learner
+    learn(folder)
+    assert not (folder / "agent.safetensors").exists()
+    assert not dispatcher_of(folder).work.wants_learner
+
+
+def test_masks_that_followed_from_taken_out_answers_go_too(
+    masks, dispatcher_of, right_answers, status, iad_ok
+):
+    folder = masks("controls.test_size=0", "search.k_pa=0.5")
+    dispatcher = dispatcher_of(folder)
+    while dispatcher.next(1)["kind"] != "done":
+        for yes in [*right_answers(folder), True]:
+            give(dispatcher, "yes" if yes else "no")
+    accepted, review = status()["accepted"], Review(dispatcher.campaign)
+    card = review.find(Query(source="propagated"))["cards"][0]
+    assert len(card["results"][0]["outline"]) == 1
+    dispatcher.campaign.record(
+        steps.mend(dispatcher.work, card["item"], card["number"], None, None)
+    )
+    assert review.find(Query())["count"] == status()["accepted"] == accepted - 1
+    iad_ok("campaign", "revoke", "job", "first", "--redo")
+    dispatcher.campaign.catch_up()
+    assert (review.find(Query())["count"], status()["accepted"], status()["done"]) == (0, 0, False)
+    with open_campaign(folder) as campaign:
+        campaign.record(steps.undo(campaign.work, campaign.state.applied))
+    assert (status()["accepted"], status()["done"]) == (accepted - 1, True)
+
+
+def test_names_are_checked_as_names(boxes, iad, iad_ok, status):
+    boxes()
+    persian = "می\u200cخند"
+    link = iad_ok("campaign", "add", "job", persian).split()[-1]
+    assert iad_ok("campaign", "add", "job", persian.replace("\u200c", "")).split()[-1] == link
+    for name in ("photo.JPG", "images"):
+        assert "run `iad campaign update`" in iad("campaign", "add", "job", "fine", name)[1]
+    for name in ("\u200d", "a\u202eb"):
+        assert "printable characters" in iad("campaign", "add", "job", "fine", name)[1]
+    assert [person["name"] for person in status()["annotators"]] == [persian]
+    assert "has no annotator called nobody" in iad("campaign", "revoke", "job", "nobody")[1]
