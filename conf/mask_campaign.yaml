@@ -10,5 +10,7 @@ question_seconds: 2.0
 draw_seconds: 80.0
 search:
   round_clusters: 30
+certify:
+  verify_rest: true
 audit:
   size: 0

@@ -90,6 +90,11 @@ def sam():
 
 
 @pytest.fixture(scope="session")
+def sam2():
+    return _model("facebook/sam2.1-hiera-tiny")
+
+
+@pytest.fixture(scope="session")
 def browser():
     from playwright.sync_api import Error, sync_playwright
 

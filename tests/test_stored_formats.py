@@ -49,7 +49,8 @@ def test_a_run_and_a_table_of_format_1_still_open(iad_ok):
 def test_a_propagation_and_a_pool_of_format_1_still_open(iad_ok):
     stored = FORMAT_1.with_name("format-1-masks")
     iad_ok("report", stored, "--to", "out")
-    assert Path("out/propagation.csv").read_text() == (stored / "propagation.csv").read_text()
+    new, old = (pd.read_csv(folder / "propagation.csv") for folder in (Path("out"), stored))
+    pd.testing.assert_frame_equal(new[old.columns], old)
     iad_ok("propagate", f"pool={stored / 'pool.parquet'}", "hydra.run.dir=again")
     assert set(pd.read_csv("again/results.csv").pool) == set(
         pd.read_csv(stored / "results.csv").pool

@@ -1,5 +1,6 @@
 """An audit that is frozen in a campaign's log, and whose answers come from there."""
 
+from functools import cached_property
 from math import floor
 
 import msgspec
@@ -27,6 +28,11 @@ class LoggedAudit(audit.Audit):
         self.event, self.items, self._first_box = event, np.array(event.items), first_box
         self.members: dict[int, int] = {}
         self.is_withdrawn = False
+
+    @cached_property
+    def labels(self) -> dict[int, int]:
+        """Return the label of each item's member, where each has only one."""
+        return dict(zip(self.event.items, self.event.labels, strict=True))
 
     @property
     def is_open(self) -> bool:
@@ -67,7 +73,9 @@ class LoggedAudit(audit.Audit):
     def unasked(self) -> list[Answer]:
         """Return the boxes that the certificate delivers, as answers that nobody gave."""
         answers = []
-        for member in self.certificate.unasked.tolist() if self.certificate else []:
+        for member in (
+            self.certificate.unasked.tolist() if self.certificate and self.event.delivers else []
+        ):
             box, label = self.shown(member)
             place, number = (NOBODY, self.event.items[member], -1), -self._first_box - member
             ends = label is None  # a pair needs no other box

@@ -7,18 +7,14 @@ from pathlib import Path
 from iad_cli.campaign.agreement import Agreement
 from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.events import NOBODY, OWNER, Event
-from iad_cli.campaign.job import BOXES, MASKS, OBJECTS
-from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.job import OBJECTS
+from iad_cli.campaign.masks.certified import CertifiedWork
+from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.objects.work import ObjectWork
+from iad_cli.campaign.settings import MaskCampaignSettings
 from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.store import Store, open_store
 from iad_cli.campaign.work import Work
-
-_WORKS: dict[str, type[BoxWork | MaskWork | ObjectWork]] = {
-    BOXES: BoxWork,
-    MASKS: MaskWork,
-    OBJECTS: ObjectWork,
-}
 
 
 class Campaign:
@@ -27,7 +23,7 @@ class Campaign:
         self.state = CampaignState(self.job)
         self.annotations = self.state.annotations
         self.catch_up()
-        self.work: Work = _WORKS[self.job.kind](self.state, folder)
+        self.work = _work_of(self.state, folder)
         self.agreement = Agreement(self.work)
 
     def names(self) -> dict[int, str]:
@@ -66,3 +62,9 @@ class Campaign:
 def open_campaign(folder: Path, read_only: bool = False) -> Iterator[Campaign]:
     with open_store(folder, read_only) as store:
         yield Campaign(folder, store)
+
+
+def _work_of(state: CampaignState, folder: Path) -> Work:
+    if isinstance(settings := state.job.settings, MaskCampaignSettings):
+        return (CertifiedWork if settings.certify.precision else PropagatedWork)(state, folder)
+    return (ObjectWork if state.job.kind == OBJECTS else BoxWork)(state, folder)

@@ -7,36 +7,35 @@ from typing import Any
 import numpy as np
 
 from iad_cli.campaign.boxes import DEFERRED
+from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.controls import make_controls
 from iad_cli.campaign.detector_choice import choose_detector, for_later, runs_later, starts_blind
-from iad_cli.campaign.files import KnownFiles
+from iad_cli.campaign.files import KnownFiles, Survey
 from iad_cli.campaign.guide import read_guide
-from iad_cli.campaign.job import Items, Job
+from iad_cli.campaign.job import MASKS, Items, Job
 from iad_cli.campaign.labels import ImageFolder, Labels, every_pair
 from iad_cli.campaign.learnt import pack_proposals
-from iad_cli.campaign.masks import pack_masks
+from iad_cli.campaign.masks.create import make_masks
 from iad_cli.campaign.objects.work import pack_start
 from iad_cli.campaign.refit import first_proposals
+from iad_cli.campaign.result import gather_result
 from iad_cli.campaign.settings import (
     BoxCampaignSettings,
     CampaignSettings,
     MaskCampaignSettings,
     ObjectCampaignSettings,
 )
-from iad_cli.campaign.store import create_store
+from iad_cli.campaign.store import FILE, create_store
 from iad_cli.campaign.truth import Truth
 from iad_cli.core.errors import IadError
-from iad_cli.core.masks import Predicted
 from iad_cli.core.names import class_key
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Numbering, Pairs, Proposals
+from iad_cli.datasets.load import load_dataset
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.fewshot.detector import FewShotDetector
-from iad_cli.detectors.masks.file import MaskFiles
-from iad_cli.detectors.masks.segmenter import Segmenter
 from iad_cli.detectors.table import open_detector
 from iad_cli.schedules.batch import split_batches
-from iad_cli.simulation.mask_study import Study
 from iad_cli.storage.files import write_bytes
 from iad_cli.storage.tensors import Tensors
 from iad_cli.strategies.table import Role
@@ -67,7 +66,9 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
     source, labelled = brief.images, brief.classes is None
     if isinstance(settings, BoxCampaignSettings):
         _check_strategy(settings, labelled, source.notes)
-    if brief.classes is None:
+    if isinstance(settings, MaskCampaignSettings) and settings.masks.prompts == "boxes":
+        labels = _given_boxes(brief, settings)
+    elif brief.classes is None:
         labels = source.with_labels(settings.dataset)
     else:
         is_ordered = isinstance(settings, ObjectCampaignSettings)
@@ -80,7 +81,7 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         settings = replace(settings, cache_dir=str(settings.cache.root.resolve()))
 
     if isinstance(settings, MaskCampaignSettings):
-        items, arrays = _masks(labels, settings, source.notes)
+        items, arrays = make_masks(labels, settings, source.notes)
     elif isinstance(settings, ObjectCampaignSettings):
         items, arrays = _objects(pairs, settings, source.notes)
         settings = _keep_start(settings, folder)
@@ -89,6 +90,8 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         items = Items(pairs.images, pairs.image, pairs.label, [])
         arrays = _boxes(labels, labelled, settings, source.notes)
         settings = for_later(settings)
+    if isinstance(settings, MaskCampaignSettings):
+        settings = replace(settings, segmenter=_with_whole_paths(settings.segmenter))
     settings = replace(settings, detector=_with_whole_paths(settings.detector))
     images, label = (
         pairs.images,
@@ -169,35 +172,20 @@ def _keep_start(settings: ObjectCampaignSettings, folder: Path) -> ObjectCampaig
     return replace(settings, detector=detector)
 
 
-def _masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tuple[Items, Tensors]:
-    """Only masks of a class that their image has, or may have, are kept."""
-    pairs = labels.pairs
-    source: MaskFiles | Segmenter
-    if s.masks.path:
-        source = MaskFiles(
-            s.masks, pairs.images, pairs.classes, labels.numbering, s.detector.classes
-        )
-    else:
-        sought = pairs.classes, np.unique(pairs.label), s.cache, s.device
-        source = Segmenter(s.detector, s.segmenter, pairs.images, *sought)
-    found = source.predict()
-    notes += source.notes
-    rows = np.flatnonzero(pairs.find(found.image, found.label) >= 0)
-    if not len(rows):
-        raise IadError("No mask was found of a class that its image has.")
-    counts = [found.counts[row] for row in rows.tolist()]
-    backbone = None if found.backbone is None else found.backbone[rows]
-    columns = found.scores[rows], found.features[rows], backbone
-    masks = Predicted(found.image[rows], found.label[rows], counts, *columns)
-    study = Study(masks, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
-    search = study.search(s.questions - s.audit_size)
-    if search.cut_short:
-        raise IadError("The budget is too small for the first cluster's sample, search.n_s.")
-    if not len(search.pending()):
-        raise IadError(
-            f"No mask would be asked about: the best of {len(rows):,} scores"
-            f" {masks.scores.max():.2f}. Lower search.k_pa={s.search.k_pa} or"
-            f" search.min_size={s.search.min_size}."
-        )
-    arrays = pack_masks(masks, search.forest)
-    return Items(pairs.images, masks.image, masks.label, counts), arrays
+def _given_boxes(brief: Brief, settings: MaskCampaignSettings) -> Labels:
+    """Read the boxes of a campaign, or of any dataset."""
+    path, source = Path(str(settings.dataset.path)), brief.images
+    if not settings.certify.precision:
+        raise IadError("Masks from boxes need certify.precision, such as 0.9.")
+    if not (path / FILE).is_file():
+        dataset = load_dataset(replace(settings.dataset, images=str(source.folder)))
+        source.notes += dataset.notes
+        return source.with_boxes(dataset, path)
+    with open_campaign(path, read_only=True) as campaign:
+        job = campaign.job
+        if job.kind == MASKS:
+            raise IadError(f"{path} is a campaign of masks, and --boxes needs one of boxes.")
+        here = replace(job.items.images, folder=source.folder)
+        _, dataset, provenance = gather_result(campaign, Survey.of(here, job.files, True).replaced)
+    source.notes += [f"The boxes of {path}: {provenance.incomplete}"] * bool(provenance.incomplete)
+    return source.with_boxes(dataset, path)

@@ -67,9 +67,9 @@ def _obstacle(settings: BoxCampaignSettings, pairs: Pairs, labelled: bool) -> st
     """Say why the detector cannot propose boxes for these pairs, if so."""
     detector = settings.detector
     if isinstance(detector, StrongSettings):
-        from iad_cli.detectors.pretrained import pretrained_classes
+        from iad_cli.detectors.pretrained import pretrained_config
 
-        known = pretrained_classes(detector.model)
+        known = list(pretrained_config(detector.model).get("id2label", {}).values())
         matches = match_classes(pairs.classes, known, detector.classes)
         if lacking := [pairs.classes[c] for c in np.unique(pairs.label) if not matches[c]]:
             return (

@@ -80,6 +80,13 @@ class Dispatcher:
             raise IadError(f"The answers to a question of kind {kind} are: {valid}.")
         return self.campaign.record(event, request=question_id)
 
+    def current_item(self, annotator: int, question_id: str) -> int:
+        """Return the item that a question is about, if it is the annotator's."""
+        task, question = self.state.people[annotator].task, self._question(annotator)
+        if not (task and question) or question_id != self._id(annotator, question.kind, question):
+            raise StaleError("This question is no longer yours.")
+        return task.items[task.position]
+
     def pictured(self, annotator: int, number: int, position: int) -> int | None:
         """Return the item of a picture's address, if it is of the annotator's tasks."""
         person = self.state.people[annotator]

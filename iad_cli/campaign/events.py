@@ -54,6 +54,8 @@ class Answer(_Event, tag="answer"):
     """This is the class that the box was accepted as, if it is not the one that was shown."""
     waits: bool = False
     """This says whether the item has further questions, once its audit has gone on."""
+    mask: str | None = None
+    """This is the mask that was made by mending."""
 
     @property
     def gives_box(self) -> bool:
@@ -105,6 +107,8 @@ class Audit(_Event, tag="audit"):
     precision: float
     labels: tuple[int, ...] = ()
     """Where the items are whole images, each box has its class."""
+    delivers: bool = True
+    """If false, the audit only gives a bound, and the job's work decides what goes unasked."""
 
 
 class Review(_Event, tag="review"):

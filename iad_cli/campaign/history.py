@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.campaign.annotations import Delivered, deliver
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.events import Answer, Back, Box, Edit, Entry
-from iad_cli.campaign.job import OBJECTS
+from iad_cli.campaign.job import BOXES, OBJECTS
 from iad_cli.campaign.replies import (
     Reply,
     StaleError,
@@ -18,7 +18,7 @@ from iad_cli.campaign.replies import (
     to_answer,
 )
 from iad_cli.campaign.tasks import Task
-from iad_cli.campaign.views import View, show_question
+from iad_cli.campaign.views import View, outline_of, show_question
 from iad_cli.campaign.work import Question, Work
 from iad_cli.core.boxes import iou
 from iad_cli.core.errors import IadError
@@ -73,14 +73,16 @@ class History:
         others = () if is_complete else answers_to(self.work, entry.item, entry.kind)
         asked = Question("complete") if is_complete else _question_of(entry)
         view |= show_question(self.work, task, entry.position, asked)
-        if self.campaign.job.kind != OBJECTS and entry.gives_box:  # it is shown by itself
+        if entry.mask:
+            view["outline"] = outline_of(entry.mask, view["size"])
+        elif self.campaign.job.kind == BOXES and entry.gives_box:  # it is shown by itself
             view |= {"box": entry.box, "boxed": [b for b in view["boxed"] if b != entry.box]}
         return view | {
             "kind": entry.kind,
             "given": entry.answer,
             "given_class": None if entry.relabel is None else classes[entry.relabel],
             "subject": entry.number,
-            "answers": [] if locked else [*others, AGAIN],
+            "answers": [] if locked else [*(a for a in others if a != "mend"), AGAIN],
         }
 
     def change(self, request: str, number: int, reply: Reply) -> None:

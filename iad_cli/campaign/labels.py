@@ -9,7 +9,7 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.names import class_key, match_images, tidy
 from iad_cli.core.progress import track
-from iad_cli.core.records import Images, Numbering, Pairs
+from iad_cli.core.records import Dataset, Images, Numbering, Objects, Pairs
 from iad_cli.datasets.assemble import merge_classes
 from iad_cli.datasets.csv_table import is_table, read_labels
 from iad_cli.datasets.formats import FORMATS
@@ -23,6 +23,8 @@ class Labels:
 
     pairs: Pairs
     numbering: Numbering
+    objects: Objects | None = None
+    """These are boxes that are to become masks."""
 
 
 def parse_classes(flag: str, listed: str) -> list[str]:
@@ -67,6 +69,19 @@ class ImageFolder:
         dataset = load_dataset(replace(settings, images=str(self.folder)))
         self.notes += dataset.notes
         return Labels(self._place(dataset.pairs, path), dataset.numbering)
+
+    def with_boxes(self, dataset: Dataset, source: Path) -> Labels:
+        """Keep a dataset's boxes in the images that are here, by image. Crowds are left out."""
+        images, index = self.find(dataset.images, source)
+        objects = replace(dataset.objects, image=index[dataset.objects.image])
+        if crowds := int(objects.crowd.sum()):
+            self.notes.append(f"Crowds, which get no mask: {crowds:,}.")
+        objects = objects.take((objects.image >= 0) & ~objects.crowd)
+        if not len(objects.image):
+            raise IadError(" ".join([f"{source} has no box in {self.folder}.", *self.notes]))
+        objects = objects.take(np.argsort(objects.image, kind="stable"))
+        kept = Dataset(dataset.name, images, dataset.classes, objects)
+        return Labels(kept.pairs, dataset.numbering, objects)
 
     def find(self, images: Images, source: Path) -> tuple[Images, Ints]:
         """Return those of the I `images` that are here, and each one's (I,) index or -1.

@@ -9,7 +9,8 @@ from iad_cli.campaign.agreement import drawing_marks
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.checks import Checks
 from iad_cli.campaign.events import Close, Lease, Release
-from iad_cli.campaign.job import BOXES, MASKS, OBJECTS
+from iad_cli.campaign.job import BOXES, OBJECTS
+from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.tasks import Task
 from iad_cli.campaign.watch import ImageWatch
 from iad_cli.core.arrays import Bools
@@ -80,12 +81,13 @@ class Leases:
         person = self.state.people[annotator]
         if person.task and person.task.purpose != "open":
             return
+        self.campaign.begin_due_audit()
         if len(self.job.controls) and self.controls.test_size and not person.qualified:
             if test := self._draw_controls(
                 self.controls.test_size, np.arange(len(self.job.controls))
             ):
                 self.campaign.record(Lease(annotator, "test", test))
-        elif self._hidden or self.job.kind == MASKS:
+        elif self._hidden or isinstance(self.campaign.work, PropagatedWork):
             self._give_task(annotator)
         else:
             self._top_up(annotator)

@@ -29,11 +29,12 @@ class Reply:
     box: Box | None = None
     seconds: float = 0
     name: str | None = None
+    mask: str | None = None
 
 
 def answers_to(work: Work, item: int, kind: Kind) -> tuple[str, ...]:
     """Return the answers that a question takes. A control's box has no other class to be."""
-    return tuple(a for a in work.ANSWERS[kind] if item >= 0 or a != "relabel")
+    return tuple(a for a in work.ANSWERS[kind] if item >= 0 or a not in ("relabel", "mend"))
 
 
 def to_answer(
@@ -49,11 +50,18 @@ def to_answer(
     if given == "box":
         box = checked_box(work, item, reply.box)
         label = checked_class(work, reply.name) if question.kind == "complete" else None
+    elif given == "mend" and not reply.mask:
+        raise IadError(
+            "The answer mend needs clicks, each as x, y, and true if it is on the object."
+        )
     elif given == "relabel" and (relabel := checked_class(work, reply.name)) == label:
         given, relabel = "yes", None
 
     ends, waits = (
-        item < 0 or is_verdict(work, task, position) or work.ends(question.kind, given),
+        item < 0
+        or question.is_last
+        or is_verdict(work, task, position)
+        or work.ends(question.kind, given),
         False,
     )
     if work.job.kind == OBJECTS and (audit := work.annotations.audit_of(item)):
@@ -62,7 +70,7 @@ def to_answer(
         elif audit.unsampled(item):
             ends = waits = True
     asked = annotator, item, position, question.kind, given, box
-    return Answer(*asked, capped(work, reply.seconds), ends, label, relabel, waits)
+    return Answer(*asked, capped(work, reply.seconds), ends, label, relabel, waits, reply.mask)
 
 
 def says_the_same(work: Work, earlier: Answer, reply: Reply) -> bool:

@@ -1,6 +1,9 @@
 """A question, and the result of a task, as the data that a page or a script gets."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from iad_cli.campaign.agreement import drawing_marks
 from iad_cli.campaign.job import MASKS, OBJECTS, Job
@@ -22,12 +25,16 @@ def picture_address(task: Task, position: int) -> str:
     return f"pictures/{task.number}/{position}"
 
 
+def outline_of(counts: str, size: Sequence[float]) -> list[list[list[float]]]:
+    return [ring.tolist() for ring in mask_rings(counts, np.array(size))]
+
+
 def show_question(work: Work, task: Task, position: int, question: Question) -> View:
     """Return an item of a task, with the box in question and the boxes that it has."""
     job, item = work.job, task.items[position]
     items, row = job.find(item)
     boxed = work.boxed(item, dialog := work.state.dialog(task, position), question)
-    view = {
+    view: View = {
         "image": items.images.names[items.image[row]],
         "size": items.images.sizes[items.image[row]].tolist(),
         "picture": picture_address(task, position),
@@ -35,8 +42,13 @@ def show_question(work: Work, task: Task, position: int, question: Question) -> 
         "boxed": [each.box for each in boxed],
     }
     if items.counts:
-        rings = mask_rings(items.counts[row], items.images.sizes[items.image[row]])
-        view |= {"outline": [ring.tolist() for ring in rings], "photo": f"{view['picture']}/photo"}
+        mask = work.offered(item, question.label) if item >= 0 else items.counts[row]
+        view |= {
+            "outline": outline_of(mask or "", view["size"]),
+            "photo": f"{view['picture']}/photo",
+            "is_last": question.is_last,
+        }
+        view["picture"] += f"?mask={question.label}" * (question.label is not None)
     if job.kind != OBJECTS:
         return view | {"class": job.classes[items.label[row]]}
     widening = work.annotations.widening

@@ -27,6 +27,8 @@ class Question(Struct, frozen=True):
     kind: Kind
     box: Box | None = None
     label: int | None = None
+    is_last: bool = False
+    """This says whether even a no ends the item, as there is nothing else to offer."""
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,13 @@ class Work(ABC):
         """Return what `doubts` come from. It is another object when they have changed."""
         return self
 
-    def mask(self, item: int, result: Delivered) -> str | None:
-        """Return a result's encoded mask, if it is one."""
+    def mask(self, item: int) -> str | None:
+        """Return an item's result as an encoded mask, if it is one."""
         return None
+
+    def offered(self, item: int, label: int | None) -> str | None:
+        """Return the encoded mask that a question with this `label` shows, if it shows one."""
+        return self.mask(item)
 
     @abstractmethod
     def doubts(self, item: Ints, number: Ints, boxes: Floats) -> Floats:

@@ -53,6 +53,9 @@ def init(
     controls: Annotated[Path | None, _file("Ground truth, to check the annotators with.")] = None,
     guide: Annotated[Path | None, _file("YAML with each class's description and examples.")] = None,
     masks: Annotated[bool, typer.Option("--masks", help="Verify masks instead of boxes.")] = False,
+    boxes: Annotated[
+        Path | None, _file("With --masks: a campaign or a dataset, whose boxes get masks.")
+    ] = None,
     overrides: Annotated[
         list[str] | None, typer.Argument(help="Settings as key=value, such as alpha=0.5.")
     ] = None,
@@ -63,7 +66,9 @@ def init(
     from iad_cli.cli import display
     from iad_cli.config import load_settings, quoted
 
-    if [labels, classes, objects].count(None) != 2:
+    if boxes and not (masks and [labels, classes, objects, detections].count(None) == 4):
+        raise IadError("--boxes goes with --masks, and brings its own classes.")
+    if [labels, classes, objects, boxes].count(None) != 3:
         raise IadError(
             "Give --objects cat,dog to box every object. For one box an image and class, give"
             " either --labels FILE, or --classes cat,dog to have them asked."
@@ -74,10 +79,11 @@ def init(
     if detections and names_detector:
         raise IadError("Give either --detections FILE or detector=, not both.")
     found = "masks.path" if masks else "detector.path"
-    paths = {"dataset.path": labels, "controls.path": controls, found: detections}
+    paths = {"dataset.path": labels or boxes, "controls.path": controls, found: detections}
     implied = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
     if not masks and (detections or classes):
         implied.insert(0, "detector=file" if detections else "detector=strong")
+    implied += ["masks.prompts=boxes", "certify.precision=0.9"] * bool(boxes)
     config = "mask_campaign" if masks else "campaign" if objects is None else "object_campaign"
     settings = load_settings([*implied, *(overrides or [])], config)
 
@@ -86,9 +92,11 @@ def init(
     source = ImageFolder(images)
     job = create_campaign(folder, Brief(source, named, guide, names_detector), settings)
     display.warn(source.notes)
-    if masks and not len(job.controls):
+    if masks and not (len(job.controls) or settings.certify.precision):
         display.warn(["Without --controls, nothing checks the answers that spread to a cluster."])
-    items = "Masks" if masks else "Images" if objects else "Image-class pairs"
+    items = (
+        "Objects" if boxes else "Masks" if masks else "Images" if objects else "Image-class pairs"
+    )
     count = len(job.classes if objects else set(job.items.label))
     display.say(
         f"Made {folder}. {items}: {len(job.items):,}. Classes: {count:,}."
@@ -159,9 +167,7 @@ def update(
     from iad_cli.cli import display
 
     classes = None if objects is None else parse_classes("--objects", objects)
-    done = update_campaign(folder, Changes(images, classes, labels, guide, skip_lost))
-    display.warn(done.warnings)
-    display.say("\n".join(done.notes))
+    display.tell(update_campaign(folder, Changes(images, classes, labels, guide, skip_lost)))
 
 
 @app.command()
@@ -206,7 +212,12 @@ def status(
 @app.command()
 def export(
     folder: Folder,
-    form: ExportFormat,
+    form: Annotated[
+        str,
+        typer.Option(
+            "--format", help="Such as coco, voc, yolo or csv. For masks: coco, yolo or png."
+        ),
+    ],
     to: Annotated[
         Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo, --split).")
     ],
@@ -221,21 +232,12 @@ def export(
     """Write the boxes or masks so far, also while the server runs."""
     from iad_cli.campaign.campaign import open_campaign
     from iad_cli.campaign.export import export_campaign, export_detector
-    from iad_cli.campaign.job import MASKS, OBJECTS
+    from iad_cli.campaign.job import OBJECTS
     from iad_cli.campaign.splits import parse_shares
     from iad_cli.cli import display
 
     shares = None if split is None else parse_shares(split)
     with open_campaign(folder, read_only=True) as campaign:
-        done = export_campaign(campaign, form, to, shares)
-        display.warn(done.warnings)
-        display.say(
-            f"Wrote {done.count:,} {'masks' if campaign.job.kind == MASKS else 'boxes'} to {to}"
-        )
-        for note in done.notes:
-            display.say(note)
+        display.tell(export_campaign(campaign, form, to, shares))
         if detector and campaign.job.kind == OBJECTS:
-            done = export_detector(campaign, to)
-            display.warn(done.warnings)
-            for note in done.notes:
-                display.say(note)
+            display.tell(export_detector(campaign, to))

@@ -1,6 +1,7 @@
 """What the commands print. Names from users' files are never read as markup."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich import box
@@ -20,6 +21,9 @@ from iad_cli.reporting.table1 import Table, titles
 from iad_cli.simulation.comparison import LEVEL
 from iad_cli.simulation.pool import Pool
 from iad_cli.strategies.table import FIXED
+
+if TYPE_CHECKING:
+    from iad_cli.campaign.export import Told
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6
@@ -52,6 +56,12 @@ def show_pool(pool: Pool, origin: str, k_iou: float) -> None:
 
 def show_shard(settings: ShardSettings, chunks: int) -> None:
     say(f"Shard {settings.shard} of {settings.shards} is cached: {chunks} chunks.")
+
+
+def tell(told: "Told") -> None:
+    warn(told.warnings)
+    for note in told.notes:
+        say(note)
 
 
 def warn(notes: Iterable[str]) -> None:

@@ -34,11 +34,31 @@ class Predicted(Masks):
         scores: (N,) is each mask's score.
         features: (N, D) holds features that are weighted by the mask.
         backbone: (N, D) holds the features of the mask's whole box, if there are any.
+        prompt: (N,) numbers each mask's box, if boxes were given. The masks of one box are
+            neighbours, the segmenter's first choice first, and one of them at most is wanted.
+        cues: (N, C) holds further signs of each mask's quality, if there are any.
     """
 
     scores: Floats
     features: Floats
     backbone: Floats | None = None
+    prompt: Ints | None = None
+    cues: Floats | None = None
+
+    @property
+    def group(self) -> Ints:
+        """Number from 0 the runs of masks that are alternatives. Without boxes, each is alone."""
+        if self.prompt is None:
+            return np.arange(len(self.scores))
+        return np.cumsum(np.diff(self.prompt, prepend=self.prompt[:1]) != 0)
+
+    @property
+    def first_choices(self) -> Ints:
+        return np.flatnonzero(np.diff(self.group, prepend=-1))
+
+    def take(self, rows: Ints) -> "Predicted":
+        arrays = {k: v[rows] for k, v in vars(self).items() if v is not None and k != "counts"}
+        return Predicted(counts=[self.counts[row] for row in rows] if self.counts else [], **arrays)
 
 
 def encode(pixels: Bools) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints, owners
+from iad_cli.core.arrays import Floats, Ints, offsets_from_owners, owners
 from iad_cli.core.boxes import iou
+from iad_cli.core.masks import mask_area, mask_iou
 from iad_cli.core.parallel import for_group_blocks
 
 
@@ -34,3 +35,14 @@ def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: 
 def suppress_boxes(offsets: Ints, boxes: Floats, threshold: float) -> Ints:
     """Return the rows of (N, 4) `boxes` that `suppress` keeps."""
     return suppress(offsets, lambda a, b: iou(boxes.take(a, 0), boxes.take(b, 0)), threshold)
+
+
+def distinct_masks(
+    counts: list[str], label: Ints, scores: Floats, size: Floats, nms: float
+) -> Ints:
+    """Drop masks that are empty, or overlap a better one of their class by more than `nms`."""
+    rows = np.lexsort((-scores, label))
+    rows = rows[[mask_area(counts[row], size) > 0 for row in rows]]
+    overlap, offsets = mask_iou(counts, counts, size), offsets_from_owners(label[rows], 0)
+    kept = rows[suppress(offsets, lambda a, b: overlap[rows[a], rows[b]], nms)]
+    return kept[np.lexsort((kept, -scores[kept]))]

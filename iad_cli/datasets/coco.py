@@ -129,10 +129,7 @@ def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = Non
     The columns of a `provenance` become fields of the annotations, and `info` says what is missing.
     """
     extra = provenance.columns if provenance else {}
-    info: dict[str, object] = {}
-    if provenance:
-        info = {"complete": not provenance.incomplete, "description": provenance.incomplete or ""}
-        info |= {"certified": provenance.certified} if provenance.certified else {}
+    info = provenance.to_info() if provenance else {}
     annotations = []
     for number, (image, label, box, difficult, crowd) in enumerate(dataset.objects.rows(), start=1):
         x, y, width, height = box[0], box[1], round(box[2] - box[0], 4), round(box[3] - box[1], 4)

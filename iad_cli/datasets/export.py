@@ -17,11 +17,17 @@ def export_dataset(
 ) -> list[str]:
     """Write `dataset` to a new `path` in the format called `form`, and return any warnings."""
     found = find_format("format", form, "write")
-    assert found.write
     require_new(path)
-    if provenance and provenance.splits is not None and found.is_one_file:
-        return _write_a_file_a_split(dataset, found, path, provenance)
-    warning = found.write(dataset, path, provenance)
+    return export_with(found, dataset, path, provenance)
+
+
+def export_with(
+    form: Format, dataset: Dataset, path: Path, provenance: Provenance | None
+) -> list[str]:
+    assert form.write
+    if provenance and provenance.splits is not None and form.is_one_file:
+        return _write_a_file_a_split(dataset, form, path, provenance)
+    warning = form.write(dataset, path, provenance)
     return [warning] if warning else []
 
 

@@ -20,8 +20,8 @@ from iad_cli.storage.files import atomic
 @contextmanager
 def export_folder(
     dataset: Dataset, path: Path, image_folders: Sequence[str], provenance: Provenance | None
-) -> Iterator[tuple[list[str], Callable[[str, str], None]]]:
-    """Yield a safe name for each image, and a function that writes a text file into `path`.
+) -> Iterator[tuple[list[str], Callable[[str, str | bytes], None]]]:
+    """Yield a safe name for each image, and a function that writes a file into `path`.
 
     Each image that is at hand is copied to its one of `image_folders`, under that name. A
     `provenance` goes into provenance.csv, and into `write_statements`' files.
@@ -29,9 +29,9 @@ def export_folder(
     names = safe_names(dataset.images.names)
     with atomic(path) as partial:
 
-        def write(name: str, text: str) -> None:
+        def write(name: str, content: str | bytes) -> None:
             (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).write_bytes(text.encode())
+            (partial / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
         yield names, write
         if provenance:

@@ -61,6 +61,14 @@ class Provenance:
     splits: list[str] | None = None
     """This is each image's split: train, val or test."""
 
+    def to_info(self) -> dict[str, object]:
+        """Return what a COCO file's `info` says of it."""
+        info: dict[str, object] = {
+            "complete": not self.incomplete,
+            "description": self.incomplete or "",
+        }
+        return info | ({"certified": self.certified} if self.certified else {})
+
     def take_images(self, dataset: Dataset, chosen: Ints) -> "Provenance":
         """Return the part that goes with `dataset.take_images`, without splits."""
         rows = np.flatnonzero(np.isin(dataset.objects.image, chosen)).tolist()

@@ -31,8 +31,22 @@ class TrueMasks:
     dataset: Dataset
     masks: Masks
     """These are the masks of the objects. Crowds are left out."""
+    boxes: Floats
+    """These are the objects' boxes, as the annotations give them."""
     valid: dict[int, str]
     """It maps an image that has void pixels to the mask of all its other pixels."""
+
+    def measure_own(self, found: Masks, rows: Ints) -> Floats:
+        """Return each mask's (N,) IoU with the object in its one of the (N,) `rows`."""
+        sizes, listed = self.dataset.images.sizes, zip(found.counts, found.image, rows, strict=True)
+        return np.array(
+            [
+                mask_iou([counts], [self.masks.counts[row]], sizes[image], self.valid.get(image))[
+                    0, 0
+                ]
+                for counts, image, row in listed
+            ]
+        )
 
     def measure(self, found: Masks) -> tuple[Floats, Ints]:
         """Return each mask's (N,) best IoU with an object of its class, and its row or -1."""
@@ -81,7 +95,12 @@ def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
         note = f"Objects without a mask, which no mask can match: {lacking:,}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
     kept = [str(mask) for mask, has in zip(counts, has_mask, strict=True) if has]
-    return TrueMasks(dataset, Masks(image[rows[has_mask]], label[rows[has_mask]], kept), {})
+    return TrueMasks(
+        dataset,
+        Masks(image[rows[has_mask]], label[rows[has_mask]], kept),
+        _boxes(listing, dataset, image, rows[has_mask]),
+        {},
+    )
 
 
 def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
@@ -103,7 +122,19 @@ def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
                 raise IadError(f"{file} has an object {number}, which its XML file lacks.")
             rows.append(np.flatnonzero(objects)[number - 1])
             counts.append(encode(pixels == number))
-    return TrueMasks(dataset, Masks(image[rows], label[rows], counts), valid)
+    return TrueMasks(
+        dataset,
+        Masks(image[rows], label[rows], counts),
+        _boxes(listing, dataset, image, np.array(rows, dtype=int)),
+        valid,
+    )
+
+
+def _boxes(listing: Listing, dataset: Dataset, image: Ints, rows: Ints) -> Floats:
+    """Return some rows' boxes inside their images, a pixel or more each way."""
+    sizes = dataset.images.sizes[image[rows]]
+    low = listing.boxes[rows, :2].clip(0, sizes - 1)
+    return np.hstack([low, listing.boxes[rows, 2:].clip(low + 1, sizes)])
 
 
 def _place(listing: Listing, dataset: Dataset) -> tuple[Ints, Ints]:

@@ -150,6 +150,13 @@ def write_yolo(dataset: Dataset, path: Path, provenance: Provenance | None = Non
         box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
         if not crowd:
             lines[image].append(f"{label} {' '.join(f'{value:.10f}' for value in box)}\n")
+    return write_yolo_lines(dataset, path, provenance, lines)
+
+
+def write_yolo_lines(
+    dataset: Dataset, path: Path, provenance: Provenance | None, lines: list[list[str]]
+) -> str | None:
+    """Write the folder, given the `lines` of each image's file."""
     folders, sources = [""] * len(lines), {"train": "images", "val": "images"}
     if provenance and provenance.splits is not None:
         folders = [f"/{split}" for split in provenance.splits]

@@ -17,11 +17,10 @@ def load_pretrained(auto_class: Any, name: str, key: str = "detector.model") -> 
         return model.eval(), transformers.AutoImageProcessor.from_pretrained(name)
 
 
-def pretrained_classes(name: str, key: str = "detector.model") -> list[str]:
-    """Return a model's classes, without loading its weights."""
+def pretrained_config(name: str, key: str = "detector.model") -> dict[str, Any]:
+    """Return a model's configuration, without loading its weights."""
     with _loading(name, key):
-        config, _ = transformers.PretrainedConfig.get_config_dict(name)
-        return list(config.get("id2label", {}).values())
+        return dict(transformers.PretrainedConfig.get_config_dict(name)[0])
 
 
 @contextmanager

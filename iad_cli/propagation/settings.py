@@ -51,3 +51,13 @@ class BudgetSettings:
 class AuditSettings:
     size: Natural = 100
     confidence: OpenShare = 0.95
+
+
+@dataclass
+class CertifySettings:
+    precision: OpenShare | None = None
+    """With this set, the method `certified` bounds the precision of all that it delivers."""
+    thrift: OpenShare = 0.5
+    """It goes on for as long as 1% more questions promise this many percent more correct masks."""
+    verify_rest: bool = False
+    """If true, the masks that are left then are verified one by one."""

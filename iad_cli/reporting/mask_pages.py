@@ -22,7 +22,7 @@ from iad_cli.storage.files import write_text
 SIDE = 112
 ANSWERS = {1: ("yes", "#00e676"), 0: ("no", "#ff3d00"), -1: ("not asked", "#ffea00")}
 GALLERY_MASKS, GALLERY_PER_CLASS = 2000, 36
-VIEWER_SPLITS, VIEWER_SAMPLES = 400, 8
+PICTURED_CLUSTERS, VIEWER_SAMPLES = 800, 8
 
 
 class MaskPages:
@@ -31,7 +31,7 @@ class MaskPages:
         self.pool, self.answers = pool, answers
         self.files = locate_images(pool.images.names, pool.images.folder)
 
-    def write_gallery(self, accepted: Ints, path: Path) -> None:
+    def write_gallery(self, accepted: Ints, unseen: str, path: Path) -> None:
         """Show each class's masks from its highest score to its lowest, evenly spaced."""
         masks, sections = self.pool.masks, []
         accepted = accepted[np.argsort(-masks.scores[accepted], kind="stable")]
@@ -43,25 +43,28 @@ class MaskPages:
             verified = np.count_nonzero(self.answers[rows] == 1)
             sections.append((self.pool.classes[label], len(rows), verified, shown.tolist()))
         cards = self._cards(mask for *_, shown in sections for mask in shown)
-        self._write("gallery.html", path, sections=sections, cards=cards)
+        self._write("gallery.html", path, sections=sections, cards=cards, unseen=unseen)
 
-    def write_viewer(self, search: Search, path: Path) -> None:
-        """Open the largest clusters that were split, up to a limit on the page's size."""
-        forest, nodes = search.forest, {}
+    def write_viewer(self, search: Search, accepted: Ints, path: Path, gallery: str | None) -> None:
+        """Show every cluster that the search has reached. The largest have pictures."""
+        forest, nodes = search.forest, dict[int, Any]()
+        kept = np.r_[0, np.isin(forest.order, accepted).cumsum()]
         queue = sorted((-forest.size[root], root) for root in forest.roots.values())
-        splits = 0
         while queue:
             _, node = heapq.heappop(queue)
-            nodes[node] = _describe(search, node)
-            if nodes[node]["verdict"] == Verdict.SPLIT and splits < VIEWER_SPLITS:
-                splits += 1
+            start, count = forest.start[node], VIEWER_SAMPLES * (len(nodes) < PICTURED_CLUSTERS)
+            nodes[node] = _describe(search, node) | {
+                "kept": int(kept[start + forest.size[node]] - kept[start]),
+                "sample": search.sample(node, count).tolist() if count else [],
+            }
+            if nodes[node]["verdict"] == Verdict.SPLIT:
                 nodes[node]["children"] = forest.children[node].tolist()
                 for child in nodes[node]["children"]:
                     heapq.heappush(queue, (-forest.size[child], child))
         roots = [[self.pool.classes[c], forest.roots[c]] for c in self.pool.commonest_first()]
         cards = self._cards(mask for node in nodes.values() for mask in node["sample"])
-        data = {"roots": roots, "nodes": nodes, "cards": cards}
-        self._write("tree.html", path, data=data)
+        data = {"roots": roots, "nodes": nodes, "cards": cards, "rule": vars(search.settings)}
+        self._write("tree.html", path, data=data, accepted=len(accepted), gallery=gallery)
 
     def _cards(self, wanted: Iterable[int]) -> dict[int, dict[str, Any]]:
         pool, masks, cards = self.pool, self.pool.masks, {}
@@ -97,5 +100,4 @@ def _describe(search: Search, node: int) -> dict[str, Any]:
         "verdict": decision.verdict if decision else "not reached",
         "yes": decision.yes if decision else 0,
         "sampled": decision.sampled if decision else 0,
-        "sample": search.sample(node, VIEWER_SAMPLES).tolist(),
     }

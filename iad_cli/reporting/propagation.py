@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from iad_cli.core.errors import some_of
-from iad_cli.reporting.propagation_runs import PROPAGATION, TOP_SCORE, VERIFY_EACH, Seeds
+from iad_cli.reporting.propagation_runs import CERTIFIED, PROPAGATION, TOP_SCORE, VERIFY_EACH, Seeds
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.simulation.mask_metrics import total
 
@@ -24,6 +24,8 @@ _SHOWN = {
     "worst_per_question": ("Worst seed: a question", ".2f"),
     "worst_sq": ("Worst SQ", ".3f"),
     "worst_precision": ("Worst precision", ".3f"),
+    "coverage": ("Coverage", ".1%"),
+    "lower_bound": ("Bound", ".3f"),
 }
 _COMPARED = {"accepted": "masks", "quality": "quality", "sq": "SQ", "precision": "precision"}
 
@@ -42,6 +44,7 @@ def summarise(groups: Sequence[Seeds], missing: Sequence[str]) -> Sheet:
         notes.append(
             f"{group.title}: {results.pool.max():,} masks, simulated annotator, mean over the seeds"
             f" {some_of(sorted(set(results.seed)), 10)}.{_losses(results)}{_audit(group)}"
+            + _certified(results)
         )
     notes.append(
         f"{VERIFY_EACH} gets as many questions as {PROPAGATION} asked, draw-each as many hours,"
@@ -90,6 +93,17 @@ def _losses(results: pd.DataFrame) -> str:
         )
     ]
     return "".join(losses)
+
+
+def _certified(results: pd.DataFrame) -> str:
+    """A bound of 1 with no more masks than questions means that all were verified."""
+    rows = results[results.method == CERTIFIED]
+    if not (failed := ((rows.lower_bound == 1) & (rows.accepted <= rows.questions)).sum()):
+        return ""
+    return (
+        f" In {failed} of {len(rows)} seeds {CERTIFIED} could certify no mask, and delivers those"
+        " that were verified."
+    )
 
 
 def _audit(group: Seeds) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from iad_cli.reporting.canvas import PALETTE, RED, save, style
-from iad_cli.reporting.propagation_runs import TOP_SCORE, Seeds
+from iad_cli.reporting.propagation_runs import CERTIFIED, TOP_SCORE, Seeds
 
 MAX_ROWS = 8
 TARGET_SQ = 0.85
@@ -40,6 +41,39 @@ def plot_curves(groups: Sequence[Seeds], path: Path) -> None:
                 _add_hours(axes, curves)
         if len(curves):
             axes.legend(loc="lower left")
+    save(figure, path)
+
+
+@style
+def plot_coverage(groups: Sequence[Seeds], path: Path) -> None:
+    """Give each group a panel. A dot marks where `certified` stops by itself."""
+    groups = groups[:MAX_ROWS]
+    figure = Figure(
+        figsize=(6.5 * min(len(groups), 2), 4 * -(-len(groups) // 2)), layout="constrained"
+    )
+    for place, group in enumerate(groups, 1):
+        axes = figure.add_subplot(-(-len(groups) // 2), min(len(groups), 2), place)
+        for (method, rows), colour in zip(
+            group.tables["coverage"].groupby("method"), PALETTE, strict=False
+        ):
+            steps = rows.groupby("step")
+            along, values = steps.questions.mean(), steps.coverage
+            axes.plot(along, values.mean(), color=colour, label=method)
+            axes.fill_between(along, values.min(), values.max(), fc=colour, alpha=0.2)
+        stops = group.tables["results"].loc[lambda rows: rows.method == CERTIFIED]
+        axes.plot(
+            stops.questions.mean(),
+            stops.coverage.mean(),
+            "o",
+            color=PALETTE[0],
+            label="where it stops by itself",
+        )
+        axes.set(
+            xlabel="questions", ylabel="objects with a correct mask", xlim=(0, None), ylim=(0, 1)
+        )
+        axes.yaxis.set_major_formatter("{x:.0%}")
+        axes.set_title(fill(f"{group.title} (simulated annotator)", 70), size=10)
+        axes.legend(loc="lower right")
     save(figure, path)
 
 

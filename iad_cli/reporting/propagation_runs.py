@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import nan
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +12,15 @@ from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting.groups import Group, group
 from iad_cli.reporting.store import MASKS, Stored, read_table, write_files
 
-PROPAGATION, AUDITED = "propagation", "propagation+audit"
+PROPAGATION, AUDITED, CERTIFIED = "propagation", "propagation+audit", "certified"
 VERIFY_EACH, TOP_SCORE, DRAW_EACH = "verify-each", "top-score", "draw-each"
 
 _KEYS = {"method": str, "seed": int}
 _METRICS = {"accepted": int, "quality": float, "sq": float, "precision": float}
+_SINCE_2 = {"objects": float, "coverage": float, "lower_bound": float}
+"""A run of version 1 lacks these."""
 TABLES: dict[str, dict[str, type]] = {
-    "results": {**_KEYS, "pool": int, "questions": int, "hours": float, **_METRICS},
+    "results": {**_KEYS, "pool": int, "questions": int, "hours": float, **_METRICS, **_SINCE_2},
     "classes": {
         **_KEYS,
         **{"class": str, "pool": int, "questions": int},
@@ -25,6 +28,7 @@ TABLES: dict[str, dict[str, type]] = {
         **{"masks": int, "matched": int},
     },
     "curves": {**_KEYS, "step": int, "questions": int, "hours": float, **_METRICS},
+    "coverage": {**_KEYS, "step": int, "questions": int, "coverage": float},
     "audit": {"seed": int, "questions": int, "yes": int, "confidence": float, "lower_bound": float},
     "grid": {"seed": int, "n_s": float, "k_a": float, "k_iou": float, "questions": int, **_METRICS},
 }
@@ -50,7 +54,12 @@ def write_propagation_run(run: PropagationRun, folder: Path) -> None:
 
 def read_propagation_run(stored: Stored) -> PropagationRun:
     files = {name: stored.folder / f"{name}.csv" for name in TABLES}
-    tables = {name: read_table(file, TABLES[name]) for name, file in files.items() if file.exists()}
+    blank = {"results": dict.fromkeys(_SINCE_2, nan)}
+    tables = {
+        name: read_table(file, TABLES[name], blank.get(name))
+        for name, file in files.items()
+        if file.exists()
+    }
     settings, inputs, pool = stored.get("settings", "inputs", "pool")
     return PropagationRun(settings, inputs, pool, tables)
 

@@ -10,7 +10,7 @@ from iad_cli.reporting.every_object import ImageRun, pool_image_runs, read_image
 from iad_cli.reporting.every_object_figures import plot_progress
 from iad_cli.reporting.figure3 import plot_figure3
 from iad_cli.reporting.groups import flatten
-from iad_cli.reporting.propagation_figures import plot_curves, plot_grid
+from iad_cli.reporting.propagation_figures import plot_coverage, plot_curves, plot_grid
 from iad_cli.reporting.propagation_runs import PropagationRun, pool_seeds, read_propagation_run
 from iad_cli.reporting.retraining import RetrainRun, pool_runs, read_retrain_run, summarise
 from iad_cli.reporting.runs import Run, read_run
@@ -108,6 +108,10 @@ def write_mask_report(runs: Sequence[PropagationRun], missing: Sequence[str], to
     sheet = propagation.summarise(groups, missing)
     sheet.write(to / "propagation")
     plot_curves(groups, to / "curves.png")
+    if certified := [seeds for seeds in groups if len(seeds.tables["coverage"])]:
+        plot_coverage(certified, to / "coverage.png")
+    else:
+        (to / "coverage.png").unlink(missing_ok=True)  # an earlier report's
     if gridded := [seeds for seeds in groups if len(seeds.tables["grid"])]:
         plot_grid(gridded[0].title, gridded[0].tables["grid"], to / "figure1.png")
     else:

@@ -33,6 +33,10 @@ class MaskTruth:
     def ask(self, masks: Ints) -> Bools:
         return self.iou[masks] >= self.k_iou
 
+    def covered(self, outcome: Outcome) -> int:
+        """Count the objects that have a correct mask."""
+        return len(np.unique(self.match[outcome.accepted[self.ask(outcome.accepted)]]))
+
     def by_class(self, outcome: Outcome) -> pd.DataFrame:
         """Return a row a class. Of its `masks`, those on one object count once in `accepted`."""
         masks = outcome.accepted

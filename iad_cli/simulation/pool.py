@@ -1,6 +1,6 @@
 """A pool holds predicted masks, measured against the ground truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ class Pool:
 
     Attributes:
         masks: Their `counts` are empty in a pool that was stored without its pixels.
-        iou: (N,) is each mask's best IoU with an object of its class.
+        iou: (N,) is each mask's best IoU with an object of its class, or with that of its box.
         match: (N,) is a number for that object. Both are ground truth, for `judge` alone.
         objects: There are so many objects to find.
     """
@@ -35,6 +35,11 @@ class Pool:
     @property
     def has_pixels(self) -> bool:
         return len(self.masks.counts) == len(self.masks.scores)
+
+    def take(self, rows: Ints) -> "Pool":
+        return replace(
+            self, masks=self.masks.take(rows), iou=self.iou[rows], match=self.match[rows]
+        )
 
     def judge(self, k_iou: float) -> MaskTruth:
         return MaskTruth(len(self.classes), self.masks.label, self.iou, self.match, k_iou)

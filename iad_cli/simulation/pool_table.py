@@ -30,8 +30,10 @@ def write_pool(pool: Pool, path: Path, compression_level: int = 1) -> None:
         "object": pool.match,
         "features": _to_lists(masks.features),
     }
-    if masks.backbone is not None:
-        columns["backbone"] = _to_lists(masks.backbone)
+    for name, rows in (("backbone", masks.backbone), ("cues", masks.cues)):
+        columns |= {} if rows is None else {name: _to_lists(rows)}
+    if masks.prompt is not None:
+        columns["prompt"] = masks.prompt
     if pool.has_pixels:
         columns["counts"] = pa.array(masks.counts, pa.large_string())
     header = {
@@ -68,6 +70,8 @@ def read_pool(path: Path) -> Pool:
         columns["score"].to_numpy(),
         _from_lists(columns["features"]),
         _from_lists(columns["backbone"]) if "backbone" in columns else None,
+        columns["prompt"].to_numpy() if "prompt" in columns else None,
+        _from_lists(columns["cues"]) if "cues" in columns else None,
     )
     truth = columns["iou"].to_numpy(), columns["object"].to_numpy(), header["objects"]
     images, notes = Images(names.dictionary.to_pylist(), sizes), tuple(header["notes"])

@@ -44,3 +44,13 @@ def learnt_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
 def learnt_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
     """Version 3 names the last removal of work that it has taken into account."""
     return header | {"removal": 0}
+
+
+def pool_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 may hold several masks for one box, in further columns."""
+    return header
+
+
+def propagation_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 has columns for coverage, which are read as empty from the tables of version 1."""
+    return header

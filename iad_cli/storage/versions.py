@@ -52,14 +52,14 @@ LEARNT = StoredFormat((migrations.learnt_1_to_2, migrations.learnt_2_to_3))
 LIVE_PLAN = StoredFormat()
 CANDIDATES = StoredFormat()
 PROPOSALS = StoredFormat()
-POOL = StoredFormat()
+POOL = StoredFormat((migrations.pool_1_to_2,))
 EPISODES = StoredFormat()
 PLAN = StoredFormat()
 SWEEP = StoredFormat()
 RUNS = {
     "dialogs": StoredFormat(),
     "retraining": StoredFormat(),
-    "propagation": StoredFormat(),
+    "propagation": StoredFormat((migrations.propagation_1_to_2,)),
     "every-object": StoredFormat(),
 }
 """These are the formats of run.json and the tables beside it, by the run's kind."""

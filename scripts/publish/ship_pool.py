@@ -7,67 +7,35 @@ pixels are left out, and the features are rounded to about a tenth of their spre
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 
 from iad_cli.config import load_settings
-from iad_cli.core.masks import Predicted
-from iad_cli.core.records import Images
-from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
-from iad_cli.detectors.class_names import match_classes
 from iad_cli.experiments.masks.segment import segment
 from iad_cli.experiments.shipped import POOL
-from iad_cli.simulation.pool import Pool
 from iad_cli.simulation.pool_table import write_pool
+from scripts.publish.join_pools import join_pools
 
+MODEL = "segmenter.model=facebook/sam-vit-base"
 NAME = "VOC2007+COCO-val2017"
 FEATURE_STEP = 1 / 16
 
 
 def main(paths: list[str]) -> None:
-    pools = [segment(load_settings([f"dataset.path={path}"], "propagate")).pool for path in paths]
-    classes = max((pool.classes for pool in pools), key=len)
-    names: list[str] = []
-    sizes, parts, seen, objects = [], [], set[str](), 0
-    for number, (path, pool) in enumerate(zip(paths, pools, strict=True)):
-        masks = pool.masks
-        assert masks.backbone is not None
-        label = np.array([match for (match,) in match_classes(pool.classes, classes, {})])
-        columns = (
-            masks.image + len(names),
-            label[masks.label],
-            masks.scores,
-            *(
-                (features / FEATURE_STEP).round() * FEATURE_STEP
-                for features in (masks.features, masks.backbone)
-            ),
-            np.floor(pool.iou * 1e4) / 1e4,  # keeps every answer, for a k_iou of four decimals
-            np.where(pool.match < 0, -1, pool.match * len(pools) + number),
-        )
-        is_new = np.array([name not in seen for name in pool.images.names])
-        parts.append([column[is_new[masks.image]] for column in columns])
-        names += pool.images.names
-        sizes.append(pool.images.sizes)
-
-        truth = load_true_masks(DatasetSettings(path))
-        every = truth.dataset.images.names
-        objects += sum(every[image] not in seen for image in truth.masks.image)
-        seen.update(every)
-
-    image, label, *rest, overlap, match = map(np.concatenate, zip(*parts, strict=True))
-    whole = Pool(
-        NAME,
-        Images(names, np.concatenate(sizes)),
-        classes,
-        Predicted(image, label, [], *rest),
-        overlap,
-        match,
-        objects,
-        pools[0].recipe,
+    settings = [load_settings([f"dataset.path={p}", MODEL], "propagate") for p in paths]
+    pools = [segment(each).pool for each in settings]
+    whole = join_pools(NAME, pools, [load_true_masks(each.dataset) for each in settings])
+    masks = whole.masks
+    assert masks.backbone is not None
+    features, backbone = (
+        (f / FEATURE_STEP).round() * FEATURE_STEP for f in (masks.features, masks.backbone)
     )
+    overlap = np.floor(whole.iou * 1e4) / 1e4  # keeps every answer, for a k_iou of four decimals
+    whole = replace(whole, masks=replace(masks, features=features, backbone=backbone), iou=overlap)
     write_pool(whole, POOL, compression_level=19)
-    print(f"{len(seen):,} images, {objects:,} objects, {len(image):,} masks")
+    print(f"{whole.objects:,} objects, {len(overlap):,} masks")
     print(f"{POOL.name}: {POOL.stat().st_size:,} bytes")
 
 

@@ -1,9 +1,15 @@
+import numpy as np
 import pytest
 import torch
-from transformers import SamVisionConfig
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import Sam2HieraDetConfig, SamVisionConfig
 from transformers.models.sam.modeling_sam import SamVisionAttention
+from transformers.models.sam2.modeling_sam2 import Sam2MultiScaleAttention
 
-from iad_cli.detectors.masks.sam import position_bias
+from iad_cli.core.boxes import area, intersection
+from iad_cli.detectors.masks.crops import plan_views
+from iad_cli.detectors.masks.sam import attend, position_bias
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -13,3 +19,28 @@ def test_the_position_bias_is_sams_own(dtype):
     shapes = (2, 15, 8), (7, 8), (7, 8)
     inputs = *(torch.randn(shape, generator=generator, dtype=dtype) for shape in shapes), grid, grid
     assert torch.equal(position_bias(attention, *inputs), attention.get_decomposed_rel_pos(*inputs))
+
+
+@pytest.mark.parametrize("stride", [None, (2, 2)])
+def test_the_attention_is_sam_2s_own(stride):
+    config = Sam2HieraDetConfig()
+    config._attn_implementation = "eager"
+    attention = Sam2MultiScaleAttention(config, 8, 16, 2, stride)
+    states = torch.randn((3, 4, 6, 8), generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(attend(attention, states), attention(states), atol=1e-6)
+
+
+@given(st.integers(0, 10**6), st.sampled_from([(60, 40), (500, 375), (4000, 3000), (3000, 90)]))
+def test_every_box_is_in_one_view_and_a_small_one_is_magnified(seed, size):
+    generator, size = np.random.default_rng(seed), np.array(size, dtype=float)
+    sides = size * generator.uniform(0.05, 1, (30, 1)) ** 3 * generator.uniform(0.3, 1, (30, 2))
+    low = generator.random((30, 2)) * (size - sides)
+    boxes = np.hstack([low, low + sides])
+    views = plan_views(boxes, size, 448, 32)
+    assert sorted(row for _, rows in views for row in rows) == list(range(30))
+    for window, rows in views:
+        assert (window[:2] >= 0).all()
+        assert (window[2:] <= size).all()
+        assert intersection(boxes[rows], window) == pytest.approx(area(boxes[rows]))
+        is_large = np.sqrt(area(boxes[rows]) / area(window)) * 448 >= 30
+        assert is_large.all() or area(window) <= 1.5 * 114**2

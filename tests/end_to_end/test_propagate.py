@@ -32,7 +32,7 @@ def test_the_default_needs_nothing_and_repeats_byte_for_byte(iad_ok):
     iad_ok("propagate", "hydra.run.dir=again")
     text = Path("run/results.csv").read_text()
     assert text == Path("again/results.csv").read_text()
-    assert text.startswith("method,seed,pool,questions,hours,accepted,quality,sq,precision\n")
+    assert text.startswith("method,seed,pool,questions,hours,accepted,quality,sq,precision,")
     rows = results()
     assert rows.accepted["propagation"] > rows.accepted["verify-each"] > rows.accepted["draw-each"]
     assert rows.questions["verify-each"] == rows.questions["propagation"]
@@ -111,7 +111,7 @@ def test_the_pages_work_without_a_server_and_names_stay_text(iad_ok, tmp_path, b
     page.goto((tmp_path / "run/gallery.html").as_uri())
     assert HOSTILE in page.locator("h2").first.inner_text()
     page.goto((tmp_path / "run/tree.html").as_uri())
-    page.select_option("#class", label=f"{HOSTILE} (80)")
+    page.select_option("#class", page.locator("option", has_text=HOSTILE).get_attribute("value"))
     top = page.inner_text("#about")
     assert top.startswith("80 masks")
     assert page.locator("section").count() == 2

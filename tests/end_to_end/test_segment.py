@@ -8,6 +8,7 @@ import pytest
 from iad_cli.experiments.shipped import POOL
 from iad_cli.simulation.pool_table import read_pool
 from tests.end_to_end.test_scale_out import entries
+from tests.test_stored_formats import holds
 
 
 @pytest.fixture
@@ -17,18 +18,18 @@ def three(voc2007, detr, sam, tmp_path):
         for file in voc2007.glob(f"*/{name}.*"):
             (tmp_path / "voc" / file.parent.name).mkdir(parents=True, exist_ok=True)
             shutil.copy(file, tmp_path / "voc" / file.parent.name)
-    return "dataset.path=voc"
+    return "dataset.path=voc", f"segmenter.model={sam}"
 
 
 def test_shards_make_the_pool_and_it_is_the_shipped_one(iad_ok, three):
-    iad_ok("segment", "-m", three, "shards=2", "shard=0,1")
+    iad_ok("segment", "-m", *three, "shards=2", "shard=0,1")
     before = entries("cache", "masks")
-    iad_ok("segment", three, "hydra.run.dir=run")
+    iad_ok("segment", *three, "hydra.run.dir=run")
     assert len(before) == 3
     assert entries("cache", "masks") == before
 
     fresh, shipped = read_pool("run/pool.parquet"), read_pool(POOL)
-    assert fresh.recipe == shipped.recipe
+    assert holds(fresh.recipe, shipped.recipe)
     names = np.array(shipped.images.names)[shipped.masks.image]
     sure = np.flatnonzero(fresh.masks.scores > 0.9)
     assert len(sure) >= 3

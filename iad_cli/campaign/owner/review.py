@@ -9,7 +9,7 @@ from iad_cli.campaign.events import Answer
 from iad_cli.campaign.events import Review as Step
 from iad_cli.campaign.job import BOXES, MASKS, OBJECTS
 from iad_cli.campaign.owner.gallery import PAGE, Gallery, Query
-from iad_cli.core.masks import mask_rings
+from iad_cli.campaign.views import outline_of
 
 View = dict[str, Any]
 MOST_STEPS = 30
@@ -76,8 +76,8 @@ class Review:
                 if only is not None and each.number != number:
                     continue
                 label = each.label if self.job.kind == OBJECTS else self.job.items.label[item]
-                mask = self.work.mask(item, each)
-                rings = mask and [ring.tolist() for ring in mask_rings(mask, images.sizes[image])]
+                mask = self.work.mask(item)
+                rings = mask and outline_of(mask, images.sizes[image].tolist())
                 results.append(
                     {
                         "item": item,

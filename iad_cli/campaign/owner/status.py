@@ -10,7 +10,8 @@ from iad_cli.campaign.boxes import BoxWork
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.files import Survey
 from iad_cli.campaign.job import OBJECTS, Job
-from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.masks.propagated import PropagatedWork
+from iad_cli.campaign.masks.work import MaskWork
 from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.campaign.supervisor import read_report
 from iad_cli.campaign.tasks import Person
@@ -30,7 +31,7 @@ def status(campaign: Campaign, survey: Survey, most: int | None = None) -> Statu
         campaign.annotations,
     )
     if isinstance(work, MaskWork):
-        progress = _of_masks(work, state.seconds)
+        progress = _of_masks(work, state.seconds, most)
     else:
         assert isinstance(work, BoxWork | ObjectWork)
         progress = _of_boxes(work) | {
@@ -112,8 +113,9 @@ def _of_audit(audit: LoggedAudit) -> Status:
     }
 
 
-def _of_masks(work: MaskWork, seconds: float) -> Status:
-    waiting, accepted = int(work.pending().sum()), len(work.accepted())
+def _of_masks(work: MaskWork, seconds: float, most: int | None) -> Status:
+    items, kept, waiting = work.job.items, work.accepted(), int(work.pending().sum())
+    accepted, has_objects = len(kept), "boxes" in work.job.arrays
     answered = len(work.annotations.order)
     each = _ratio(seconds, answered) or work.settings.question_seconds
     return {
@@ -123,7 +125,14 @@ def _of_masks(work: MaskWork, seconds: float) -> Status:
         "accepted": accepted,
         "certified_precision": work.certified_precision(),
         "confidence": work.settings.audit.confidence,
-        "budget_spent": work.search.cut_short,
+        "unseen": len(np.setdiff1d(kept, work.verified())),
+        "objects": len(items) if has_objects else None,
+        "coverage": accepted / len(items) if has_objects else None,
+        "without_mask": [] if most == 0 else work.lacking()[:most],
+        "without_mask_count": len(items) - accepted if has_objects else len(work.lacking()),
+        "images_without_mask": len(items.images.names) - len(np.unique(items.image[kept])),
+        "audits": list(map(_of_audit, work.annotations.audits)),
+        "budget_spent": isinstance(work, PropagatedWork) and work.search.cut_short,
         "seconds_per_mask": _ratio(seconds, accepted),
         "hours_saved": (accepted * work.settings.draw_seconds - seconds) / 3600,
         "hours_left": waiting * each / 3600,

@@ -35,12 +35,11 @@ def to_sheet(s: Status, for_annotator: bool = False) -> Sheet:
 def tell_progress(s: Status) -> list[str]:
     unit, scope = ("mask", " in this round") if s["kind"] == "masks" else ("box", "")
     counts = some_of((f"{name} {count:,}" for name, count in s["classes"].items()), MOST_CLASSES)
-    notes = [_tell_results(s), f"By class: {counts}.", *map(_tell_audit, s.get("audits", []))]
-    if bound := s.get("certified_precision"):
-        notes.append(
-            f"At {s['confidence']:.0%} confidence, an audit certifies that a share of"
-            f" {floor(bound * 1000) / 1000} of the masks, at least, would be answered yes."
-        )
+    notes = [
+        _tell_results(s),
+        f"By class: {counts}.",
+    ]
+    notes += _tell_masks(s) if s["kind"] == "masks" else map(_tell_audit, s["audits"])
     notes += _tell_learner(s)
     if (each := s[f"seconds_per_{unit}"]) is not None:
         notes.append(
@@ -138,8 +137,41 @@ def _tell_results(s: Status) -> str:
     )
 
 
+def _tell_masks(s: Status) -> list[str]:
+    lacking, bare = s["without_mask_count"], s["images_without_mask"]
+    if s["objects"]:
+        covered = (
+            f"Coverage: {s['coverage']:.1%} of {s['objects']:,} objects have a mask, and"
+            f" {lacking:,} have none."
+        )
+    else:
+        covered = (
+            f"How many objects lack a mask is unknown. Image-class pairs with none: {lacking:,}."
+        )
+    notes = [f"{covered} Images with no mask: {bare:,}."]
+    notes += [
+        _tell_audit(audit) for audit in s["audits"] if audit["passed"] is None or audit["withdrawn"]
+    ]
+    if bound := s["certified_precision"]:
+        notes.append(
+            f"Nobody has seen {s['unseen']:,} of the masks. At {s['confidence']:.0%} confidence, an"
+            f" audit certifies that a share of {floor(bound * 1000) / 1000} of all, at least, would"
+            " be answered yes."
+        )
+    elif s["unseen"]:
+        notes.append(
+            f"Nobody has seen {s['unseen']:,} of the masks, and their precision is not certified."
+        )
+    elif s["accepted"]:
+        notes.append(
+            "A person has verified every mask. No other could be certified"
+            + ("." if s["done"] else " so far.")
+        )
+    return notes
+
+
 def _tell_audit(audit: Status) -> str:
-    opening = f"Audit of {audit['selected']:,} boxes, after {audit['audited']:,} answers:"
+    opening = f"Audit of {audit['selected']:,}, after {audit['audited']:,} answers:"
     if audit["withdrawn"]:
         return f"{opening} it is withdrawn, as work that it rested on was taken out."
     if audit["passed"] is None:

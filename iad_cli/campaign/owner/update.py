@@ -1,6 +1,6 @@
 """A job follows its folder: to another place, to new photos, and to another class."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from iad_cli.campaign.boxes import DEFERRED, BoxWork
 from iad_cli.campaign.campaign import Campaign, open_campaign
 from iad_cli.campaign.events import Widen
+from iad_cli.campaign.export import Told
 from iad_cli.campaign.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.guide import read_guide
 from iad_cli.campaign.job import MASKS, OBJECTS, Items, Job, seeded_order
@@ -41,13 +42,7 @@ class Changes:
     skip_lost: bool = False
 
 
-@dataclass
-class Updated:
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-
-
-def update_campaign(folder: Path, changes: Changes) -> Updated:
+def update_campaign(folder: Path, changes: Changes) -> Told:
     """Make all the changes, or none."""
     require_campaign(folder)
     refusal = f"{folder} is being served. Stop the server for an update, and then start it again."
@@ -57,7 +52,7 @@ def update_campaign(folder: Path, changes: Changes) -> Updated:
 
 class _Update:
     def __init__(self, campaign: Campaign, changes: Changes) -> None:
-        self.campaign, self.changes, self.told = campaign, changes, Updated()
+        self.campaign, self.changes, self.told = campaign, changes, Told()
         self.job: Job = campaign.job
         folder = changes.images or self.job.items.images.folder
         if not (changes.images or (folder and folder.is_dir())):
@@ -65,7 +60,7 @@ class _Update:
         assert folder
         self.source = ImageFolder(folder)
 
-    def run(self) -> Updated:
+    def run(self) -> Told:
         campaign, old = self.campaign, self.job
         self._add_classes()
         missing, replaced, new = self._find_images()

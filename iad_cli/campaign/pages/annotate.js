@@ -22,6 +22,8 @@ const actions = new Actions((key) => classes.press(key));
 let question; // the open one
 let view = { answers: [] }; // that question, or the earlier answer that is being looked at
 let draft = null;
+let clicks = null; // while a mask is being mended: x, y, and whether that is on the object
+let clicksRemove = false;
 let shownAt, timer, hintTimer, lastResult;
 let [isBusy, isSettled, isLoaded, isPicking, picksClass] = [true, false, false, false, false];
 let failedLoads = 0;
@@ -77,6 +79,7 @@ function edit({ id, name }, box, newName = name) {
 function undo() {
   if (surface.points.length) return surface.undoPoint();
   if (draft && !isEarlier()) return setDraft(null);
+  if (clicks) return mend(clicks.length ? clicks.slice(0, -1) : null);
   if (!isSettled) return;
   const takeBack = async () => {
     const last = await ask("history/1", null, warn);
@@ -91,6 +94,22 @@ function chooseClass(name) {
   else if (takes("relabel")) answer("relabel", { class: name });
   else classes.current = name;
   update();
+}
+
+// Show the mask that some clicks give. With none, that is the one in question.
+function mend(wanted) {
+  const settle = (outline) => {
+    clicks = wanted;
+    Object.assign(surface, { asked: { outline }, marks: clicks ?? [] }).render();
+    update();
+  };
+  if (isBusy || !wanted?.length) return isBusy || settle(view.outline);
+  hint("Working it out. The first click takes longest.");
+  exchange(async () => ({ ok: true, reply: await ask("preview", { question: view.id, clicks: wanted }, warn) }), ({ ok, reply }) => {
+    [isBusy, surface.locked, document.body.dataset.question] = [false, false, view.id];
+    hint(ok ? "" : reply.detail);
+    if (ok) settle(reply.outline);
+  });
 }
 
 function setDraft(box) {
@@ -112,9 +131,10 @@ function boxesOf({ boxed = [], boxed_classes, boxed_ids, boxed_sources, editable
 
 async function show(next, { keepView = false, pick = null, picksClass: staysPicked = false } = {}) {
   const isDrawn = next.kind === "draw";
+  [clicks, clicksRemove] = [null, false];
   draft = isDrawn && next.answers.includes("box") ? (next.box ?? null) : null;
   const asked = next.outline ? { outline: next.outline } : next.box && !draft ? { box: next.box, label: hasObjects && next.class } : null;
-  isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, boxes: boxesOf(next), asked, keepView });
+  isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, boxes: next.outline && next.box ? [{ box: next.box, colour: "#fff", dashed: true }] : boxesOf(next), asked, keepView });
   [view, picksClass] = [next, staysPicked || (next.entry !== undefined && !asked)];
   if (next.new_classes?.length && !keepView && !next.new_classes.includes(classes.current)) classes.current = next.new_classes[0];
   isPicking &&= keepView && staysPicked;
@@ -140,7 +160,7 @@ async function show(next, { keepView = false, pick = null, picksClass: staysPick
 
 function update() {
   const name = surface.picked && picksClass ? surface.picked.name : (view.class ?? classes.current);
-  const said = view.kind === "refused" ? [view.detail, ""] : words.prompt(view);
+  const said = view.kind === "refused" ? [view.detail, ""] : words.prompt({ ...view, isMending: clicks });
   const shown = words.namesAClass(said) ? (view.class ?? classes.current) : "";
   byId("prompt").replaceChildren(said[0], element("b", { dir: "auto" }, shown), said[1]);
   classes.mark(name);
@@ -150,14 +170,14 @@ function update() {
   }
   byId("history").hidden = !isEarlier();
   if (isEarlier()) byId("given").textContent = words.given(view);
-  surface.mode = takes("box") && !isPicking ? "draw" : "look";
+  surface.mode = clicks ? "point" : takes("box") && !isPicking ? "draw" : "look";
   surface.aim(surface.pointer);
   Object.assign(document.body.dataset, { kind: view.kind, earlier: isEarlier() });
   actions.refresh();
 }
 
 function addAnswer(keys, given, text) {
-  actions.add("actions", { keys, text, when: () => takes(given), on: () => view.given === given, run: () => answer(given) });
+  actions.add("actions", { keys, text, when: () => takes(given) && !(clicks?.length && ["yes", "no"].includes(given)), on: () => view.given === given, run: () => answer(given) });
 }
 
 addAnswer(["1"], "yes", () => (view.kind === "submit" ? "Submit" : "Yes"));
@@ -167,8 +187,14 @@ if (job.kind === "boxes") {
   actions.add("actions", { keys: ["enter"], text: "Keep the box", when: () => draft, run: () => answer("box", { box: draft }) });
   addAnswer(["n"], "absent", () => (view.boxed?.length ? "No more here: finish" : "Not in this image"));
 }
+if (job.mends) {
+  const keepOrBegin = () => (clicks?.length ? answer("mend", { clicks }) : mend(clicks ? null : []));
+  actions.add("actions", { keys: ["enter"], text: () => (clicks?.length ? "Keep the mask" : "Mend"), when: () => takes("mend"), on: () => clicks, run: keepOrBegin });
+  actions.add("tools", { keys: ["x"], text: "Clicks remove", when: () => clicks, on: () => clicksRemove, run: () => (clicksRemove = !clicksRemove) });
+  addAnswer(["n"], "leave", "Leave as a box");
+}
 addAnswer(["s"], "skip", hasObjects ? "Skip the image" : "Skip");
-actions.add("actions", { keys: ["u"], text: "Undo", when: () => surface.points.length || (!isEarlier() && (draft || question?.history)), run: undo });
+actions.add("actions", { keys: ["u"], text: "Undo", when: () => surface.points.length || (!isEarlier() && (draft || clicks || question?.history)), run: undo });
 actions.add("actions", { keys: ["b", "arrowleft"], text: "Look back", when: () => (view.back ?? 0) < view.history, run: () => lookBack((view.back ?? 0) + 1) });
 
 actions.add("history", { keys: ["arrowright"], text: "Later", when: isEarlier, run: () => (view.back > 1 ? lookBack(view.back - 1) : refresh()) });
@@ -190,10 +216,11 @@ actions.add("help", { keys: ["h"], text: "Guide", run: () => byId("guide").showM
 
 surface.addEventListener("draw", ({ detail: { box } }) => (hasObjects ? answer("box", { box, class: classes.current }) : setDraft(box)));
 surface.addEventListener("move", ({ detail: { id, box } }) => (id === DRAFT ? setDraft(box) : edit(surface.picked, box)));
+surface.addEventListener("point", ({ detail: { point, isOther } }) => mend([...clicks, [...point, isOther === clicksRemove]]));
 surface.addEventListener("pick", () => ((picksClass = hasObjects), update()));
 surface.addEventListener("refuse", ({ detail: { why } }) => hint(why));
 surface.svg.addEventListener("pointerdown", () => actions.refresh());
-addEventListener("keydown", ({ key }) => key === "Escape" && !isEarlier() && !draft && ((surface.points = []), surface.pick(null), update()));
+addEventListener("keydown", ({ key }) => key === "Escape" && !isEarlier() && !draft && !clicks && ((surface.points = []), surface.pick(null), update()));
 
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.addEventListener("close", () => (shownAt = performance.now())); // reading is not answering

@@ -5,6 +5,7 @@ import { Viewport, surroundings, whole } from "./viewport.js";
 
 const SLOP = { mouse: 6, pen: 8, touch: 12 }; // a press that moves less is a click
 const REACH = { mouse: 8, pen: 12, touch: 22 }; // a press this near a handle takes it
+const SHADOWED = 150; // more boxes than this get no dark edge, which would double the time to paint
 const DOUBLE_MS = 400;
 const HANDLES = [[0, 1], [2, 1], [0, 3], [2, 3], [0, null], [2, null], [null, 1], [null, 3]]; // the sides that each moves
 
@@ -20,6 +21,7 @@ export class Surface extends EventTarget {
   pointerType = matchMedia("(pointer: coarse)").matches ? "touch" : "mouse";
   boxes = [];
   points = [];
+  marks = []; // clicks that mend a mask
   fingers = new Set();
 
   constructor(svg) {
@@ -42,8 +44,8 @@ export class Surface extends EventTarget {
   async show({ picture, size, boxes = [], asked = null, keepView = false }) {
     const isSame = picture === this.viewport.address;
     const loaded = await this.viewport.show(picture, size);
-    Object.assign(this, { boxes: loaded ? boxes : [], asked: loaded ? asked : null, points: [], picked: null, press: null });
-    this.focus = this.asked && surroundings(asked.box ?? enclose(asked.outline.flat()), size);
+    Object.assign(this, { boxes: loaded ? boxes : [], asked: loaded ? asked : null, points: [], marks: [], picked: null, press: null });
+    this.focus = this.asked && surroundings(asked.box ?? enclose([...asked.outline.flat(), ...boxes.flatMap(({ box }) => [box, box.slice(2)])]), size);
     if (loaded && !(keepView && isSame)) this.viewport.look(this.focus ?? whole(size));
     this.render();
     return loaded;
@@ -71,8 +73,9 @@ export class Surface extends EventTarget {
 
   render() {
     this.shapes.replaceChildren();
-    const shadow = this.boxes.filter(({ outline }) => !outline).map(({ box: [x0, y0, x1, y1] }) => `M${x0} ${y0}H${x1}V${y1}H${x0}z`);
-    shape(this.shapes, "path", { d: shadow.join(""), class: "shadow" });
+    for (const { box, outline } of this.boxes.length > SHADOWED ? [] : this.boxes) {
+      if (!outline) shape(this.shapes, "rect", { ...extent(box), class: "shadow" });
+    }
     for (const { box, outline, colour, dashed } of this.boxes) {
       if (outline) shape(this.shapes, "path", { d: outlinePath(outline), stroke: colour, fill: colour, class: "mask" });
       else shape(this.shapes, "rect", { ...extent(box), stroke: colour, class: dashed ? "boxed unasked" : "boxed" });
@@ -107,6 +110,10 @@ export class Surface extends EventTarget {
     }
     for (const [cx, cy] of this.points.map((point) => viewport.transform.apply(point))) {
       shape(overlay, "circle", { cx, cy, r: 4, class: "click" });
+    }
+    for (const [x, y, isOn] of this.marks) {
+      const [cx, cy] = viewport.transform.apply([x, y]);
+      shape(overlay, "circle", { cx, cy, r: 5, class: isOn ? "click on" : "click" });
     }
   }
 

@@ -5,6 +5,9 @@ const PROMPTS = {
   verify: ["Is the yellow box tight round one ", "?"],
   another: ["Is the yellow box tight round one ", " that has no box yet?"],
   mask: ["Does the yellow mask fit one ", "?"],
+  lastMask: ["Does the yellow mask fit the ", "? It is the last offer."],
+  nextMask: ["Does the yellow mask fit the ", " of the dashed box?"],
+  mending: ["Click what the mask lacks of the ", ". Right-click what is too much."],
   draw: ["Draw a box round one ", ""],
   drawAnother: ["Draw a box round one ", " that has none yet"],
   more: ["Is there another ", ", with no box yet?"],
@@ -21,6 +24,7 @@ const GIVEN = {
   no: "You answered no.",
   box: "You drew the box with the handles.",
   absent: "You said that there is none, or no more.",
+  leave: "You left it as a box.",
   done: "You said that nothing is missing.",
   skip: "You skipped this.",
   mend: "You changed the box with the handles.",
@@ -30,7 +34,8 @@ const GIVEN = {
 const counted = (count, one, many) => `${count.toLocaleString()} ${count === 1 ? one : many}`;
 
 // Returns the words before the class's name, and after it.
-export function prompt({ kind, boxed, entry, lacks_pictures, new_classes }) {
+export function prompt({ kind, boxed, entry, lacks_pictures, new_classes, isMending, is_last, box }) {
+  if (kind === "mask" && box) return isMending ? PROMPTS.mending : is_last ? PROMPTS.lastMask : PROMPTS.nextMask;
   if (kind === "wait" && lacks_pictures) return PROMPTS.lacking;
   if (kind === "complete" && entry === undefined && new_classes?.length) return [`New: ${new_classes.join(", ")}. Box any that has no box yet. Now drawing: `, ""];
   if (entry !== undefined && kind === "complete") return PROMPTS.edit;
@@ -40,8 +45,8 @@ export function prompt({ kind, boxed, entry, lacks_pictures, new_classes }) {
 
 export const namesAClass = (words) => words[0].endsWith(" ");
 
-export function given({ back, history, given, given_class, locked }) {
-  const what = given_class ? `You relabelled it as ${given_class}.` : GIVEN[given];
+export function given({ back, history, given, given_class, locked, outline }) {
+  const what = outline && given === "mend" ? "You mended this mask." : given_class ? `You relabelled it as ${given_class}.` : GIVEN[given];
   return `${back} of ${history.toLocaleString()} back. ${what} ${locked ? `That stands: ${locked}` : ""}`;
 }
 

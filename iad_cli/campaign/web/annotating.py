@@ -2,6 +2,7 @@
 
 from asyncio import to_thread
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request
@@ -12,11 +13,24 @@ from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.history import History
 from iad_cli.campaign.job import MASKS
+from iad_cli.campaign.masks.certified import CertifiedWork
+from iad_cli.campaign.masks.mending import Mender
 from iad_cli.campaign.replies import Reply
+from iad_cli.campaign.views import outline_of
 from iad_cli.campaign.web.links import link
 from iad_cli.campaign.web.pictures import crop_of, photo_of
-from iad_cli.campaign.web.responses import RequestId, SentBox, Window, describe_job, jpeg, render
+from iad_cli.campaign.web.responses import (
+    Coordinate,
+    RequestId,
+    SentBox,
+    Window,
+    describe_job,
+    jpeg,
+    render,
+)
 from iad_cli.core.errors import IadError
+
+MOST_CLICKS = 50
 
 
 class _Timed(SentBox):
@@ -31,8 +45,13 @@ class _Answering(_Timed):
         return Reply(self.answer, self.box, self.seconds, self.name)
 
 
-class SentAnswer(_Answering):
+class SentClicks(BaseModel):
     question: RequestId
+    clicks: Annotated[list[tuple[Coordinate, Coordinate, bool]], Field(max_length=MOST_CLICKS)] = []
+
+
+class SentAnswer(_Answering, SentClicks):
+    pass
 
 
 class SentChange(_Answering):
@@ -51,6 +70,13 @@ class SentName(BaseModel):
 
 def annotating_routes(dispatcher: Dispatcher) -> APIRouter:
     router, campaign = APIRouter(), dispatcher.campaign
+    mender = Mender(campaign.work) if isinstance(campaign.work, CertifiedWork) else None
+
+    async def mended(request: Request, sent: SentClicks) -> tuple[int, str]:
+        item = dispatcher.current_item(request.state.annotator, sent.question)
+        if not (mender and sent.clicks and item >= 0):
+            raise IadError("There is no mask to mend here, or no click.")
+        return item, await to_thread(mender.mend, item, sent.clicks)
 
     @router.get("/")
     async def page(request: Request) -> Response:
@@ -63,8 +89,18 @@ def annotating_routes(dispatcher: Dispatcher) -> APIRouter:
 
     @router.post("/answer")
     async def answer(request: Request, sent: SentAnswer) -> Response:
-        dispatcher.answer(request.state.annotator, sent.question, sent.reply)
+        reply = sent.reply
+        if sent.answer == "mend" and sent.clicks and not campaign.store.event_of(sent.question):
+            reply = replace(reply, mask=(await mended(request, sent))[1])
+        dispatcher.answer(request.state.annotator, sent.question, reply)
         return await question(request)
+
+    @router.post("/preview")
+    async def preview(request: Request, sent: SentClicks) -> Response:
+        (item, mask), items = await mended(request, sent), campaign.job.items
+        return JSONResponse(
+            {"outline": outline_of(mask, items.images.sizes[items.image[item]].tolist())}
+        )
 
     @router.get("/history/{back}")
     async def look_back(request: Request, back: PositiveInt) -> Response:
@@ -101,8 +137,14 @@ def picture_routes(dispatcher: Dispatcher) -> APIRouter:
             raise IadError("This picture cannot be read. The owner is told.") from None
 
     @router.get("/pictures/{task}/{position}")
-    async def picture(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:
-        return await (send(item, crop_of, job, item) if job.kind == MASKS else photo(item, window))
+    async def picture(
+        item: Annotated[int, Depends(pictured)], window: Window = None, mask: int | None = None
+    ) -> Response:
+        if job.kind != MASKS:
+            return await photo(item, window)
+        items, row = job.find(item)
+        counts = dispatcher.work.offered(item, mask) if item >= 0 else items.counts[row]
+        return await send(item, crop_of, items.images, items.image[row], counts)
 
     @router.get("/pictures/{task}/{position}/photo")
     async def photo(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from iad_cli.campaign.events import Box
-from iad_cli.campaign.job import Job
 from iad_cli.core.records import Images
 from iad_cli.datasets.images import read_image
 from iad_cli.reporting.crops import outline, to_jpeg
@@ -28,12 +27,10 @@ def photo_of(images: Images, index: int, window: Box | None = None, side: int = 
     return to_jpeg(image, 95 if window else 90)
 
 
-def crop_of(job: Job, item: int) -> bytes:
+def crop_of(images: Images, index: int, counts: str) -> bytes:
     """Return a square round a mask, with its outline, as a JPEG."""
-    items, row = job.find(item)
-    size = items.images.sizes[items.image[row]]
-    image = read_image(_path(items.images, items.image[row]), size)
-    return to_jpeg(outline(image, items.counts[row], size, "#ffea00", MASK_SIDE, 0.35), 90)
+    image = read_image(_path(images, index), size := images.sizes[index])
+    return to_jpeg(outline(image, counts, size, "#ffea00", MASK_SIDE, 0.35), 90)
 
 
 def _path(images: Images, index: int) -> Path:

@@ -58,6 +58,7 @@ def describe_job(work: Work) -> dict[str, Any]:
         "threshold": job.settings.threshold,
         "classes": classes,
         "unit": work.UNIT,
+        "mends": "mend" in work.ANSWERS.get("mask", ()),
     }
 
 

@@ -2,12 +2,13 @@
 
 from asyncio import to_thread
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, Response
 
 from iad_cli.campaign.campaign import Campaign, open_campaign
-from iad_cli.campaign.masks import MaskWork
+from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.owner.plots import plot_progress
 from iad_cli.campaign.owner.status import status
 from iad_cli.campaign.owner.status_sheet import tell_progress, tell_troubles, to_sheet
@@ -17,7 +18,7 @@ from iad_cli.campaign.web.responses import render
 
 def watching_routes(campaign: Campaign, watch: ImageWatch, is_owners: bool) -> APIRouter:
     router, job = APIRouter(), campaign.job
-    has_trees = isinstance(campaign.work, MaskWork)
+    has_trees = isinstance(campaign.work, PropagatedWork)
 
     @router.get("/status")
     async def status_page(request: Request) -> Response:
@@ -46,15 +47,15 @@ def watching_routes(campaign: Campaign, watch: ImageWatch, is_owners: bool) -> A
         @router.get("/tree")
         async def tree() -> Response:
             policy = "default-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
-            file = await to_thread(_write_viewer, campaign.folder)
-            return HTMLResponse(file.read_bytes(), headers={"Content-Security-Policy": policy})
+            page = await to_thread(_viewer, campaign.folder, "review" if is_owners else None)
+            return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 
     return router
 
 
-def _write_viewer(folder: Path) -> Path:
+def _viewer(folder: Path, gallery: str | None) -> bytes:
     """Work on a copy of the state, as the server's goes on changing."""
-    with open_campaign(folder, read_only=True) as campaign:
-        assert isinstance(campaign.work, MaskWork)
-        campaign.work.write_viewer(folder / "tree.html")
-    return folder / "tree.html"
+    with open_campaign(folder, read_only=True) as campaign, TemporaryDirectory() as scratch:
+        assert isinstance(campaign.work, PropagatedWork)
+        campaign.work.write_viewer(file := Path(scratch, "tree.html"), gallery)
+        return file.read_bytes()

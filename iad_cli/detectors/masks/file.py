@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from PIL import Image
 
-from iad_cli.core.arrays import Floats
+from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.masks import Predicted, decode, mask_area, mask_box
 from iad_cli.core.names import match_images
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images, Numbering
+from iad_cli.core.suppression import distinct_masks
 from iad_cli.datasets.coco_masks import read_segmentations
 from iad_cli.datasets.detections import read_detections, read_numbering
 from iad_cli.datasets.source import check_size, existing
@@ -30,8 +32,12 @@ class MaskFileSettings:
     """This .npy file has a row for each of them. Unset, the masks' shapes serve."""
     names: str | None = None
     """This file says what their ids mean. Unset, the dataset does."""
+    prompts: Literal["detector", "boxes"] = "detector"
+    """The segmenter is prompted by the strong detector's boxes, or by the dataset's own."""
 
     def __post_init__(self) -> None:
+        is_prompted = self.prompts == "boxes"
+        require(not (self.path and is_prompted), "masks.path", self.path, "unset with boxes")
         for key in ("features", "names"):
             value = getattr(self, key)
             require(self.path or not value, f"masks.{key}", value, "unset without masks.path")
@@ -45,8 +51,9 @@ class MaskFiles:
         classes: list[str],
         numbering: Numbering,
         mapping: ClassMap,
+        nms: float,
     ) -> None:
-        self.images, self.classes, self.mapping = images, classes, mapping
+        self.images, self.classes, self.mapping, self.nms = images, classes, mapping, nms
         self.path = _file("masks.path", str(settings.path), "a file of COCO results with masks")
         given = settings.features
         self.features = _file("masks.features", given, "a .npy file") if given else None
@@ -54,7 +61,7 @@ class MaskFiles:
             names = _file("masks.names", settings.names, "a file of class names")
             numbering = read_numbering(names, numbering)
         self.numbering = numbering
-        self.recipe = {"masks": self.path.name, "classes": mapping}
+        self.recipe = {"masks": self.path.name, "classes": mapping, "nms": nms}
         contents = [digest_path(file) for file in (self.path, self.features) if file]
         self.key = digest(contents, vars(numbering), self.recipe)
         self.notes: list[str] = []
@@ -78,6 +85,15 @@ class MaskFiles:
         kept = np.flatnonzero([mask_area(str(c), s) for c, s in zip(read, sizes, strict=True)])
         if len(kept) < len(rows):
             notes.append(f"Empty masks, dropped: {len(rows) - len(kept):,}.")
+        kept = kept[
+            self._distinct(
+                [str(read[row]) for row in kept],
+                image[rows[kept]],
+                label[kept],
+                listing.scores[rows[kept]],
+                notes,
+            )
+        ]
         rows, counts = rows[kept], [str(read[row]) for row in kept]
 
         if self.features:
@@ -87,6 +103,21 @@ class MaskFiles:
             features = _shapes(counts, sizes[kept])
         self.notes += notes
         return Predicted(image[rows], label[kept], counts, listing.scores[rows], features)
+
+    def _distinct(
+        self, counts: list[str], image: Ints, label: Ints, scores: Floats, notes: list[str]
+    ) -> Ints:
+        kept = [np.zeros(0, dtype=int)]
+        for size, rows in zip(
+            self.images.sizes, rows_by_group(image, len(self.images.names)), strict=True
+        ):
+            masks = [counts[row] for row in rows], label[rows], scores[rows]
+            kept.append(rows[distinct_masks(*masks, size, self.nms)] if len(rows) > 1 else rows)
+        if doubles := len(counts) - sum(map(len, kept)):
+            notes.append(
+                f"Masks that overlap a better one above segmenter.nms, dropped: {doubles:,}."
+            )
+        return np.sort(np.concatenate(kept))
 
 
 def _file(key: str, value: str, valid: str) -> Path:

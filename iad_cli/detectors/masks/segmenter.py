@@ -3,20 +3,17 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from annotated_types import Interval
 from PIL import Image
 
-from iad_cli.core.arrays import Floats, Ints, offsets_from_owners
-from iad_cli.core.errors import require
-from iad_cli.core.masks import Predicted, mask_area, mask_iou
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
-from iad_cli.core.settings import Share
-from iad_cli.core.suppression import suppress
+from iad_cli.core.suppression import distinct_masks
 from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
-from iad_cli.detectors.pixels import Precision
+from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest
@@ -25,23 +22,6 @@ from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Sam
     from iad_cli.detectors.strong.model import Detr
-
-
-@dataclass
-class SegmenterSettings:
-    model: str = "facebook/sam-vit-base"
-    size: Annotated[int, Interval(ge=64, le=1024)] = 448
-    """An image's longer side is scaled to this. SAM was trained at 1024."""
-    precision: Precision = "auto"
-    confidence: Share = 0.2
-    """The detector's boxes that are surer of their class than this become masks."""
-    nms: Share = 0.5
-    """A mask is dropped if its IoU with a better one of its class is above this."""
-    dimensions: Annotated[int, Interval(ge=1, le=4096)] = 256
-    """The features are projected at random to so many."""
-
-    def __post_init__(self) -> None:
-        require(self.size % 16 == 0, "segmenter.size", self.size, "a multiple of 16")
 
 
 @dataclass
@@ -71,9 +51,9 @@ class Segmenter(ChunkedWork):
 
     @cached_property
     def sam(self) -> "Sam":
-        from iad_cli.detectors.masks.sam import Sam
+        from iad_cli.detectors.masks.sam import load_sam
 
-        return Sam(self.settings, self.device)
+        return load_sam(self.settings, self.device)
 
     def process(self, chunk: Chunk) -> Path:
         def build(folder: Path) -> None:
@@ -92,7 +72,7 @@ class Segmenter(ChunkedWork):
             return {}
         counts, quality, features, backbone = self.sam.segment(image, size, boxes[sure])
         label, scores = self.asked[sure.nonzero()[0]], confidence[sure] * quality
-        kept = _distinct(counts, label, scores, size, self.settings.nms)
+        kept = distinct_masks(counts, label, scores, size, self.settings.nms)
         return {
             "image": np.full(len(kept), position),
             "label": label[kept],
@@ -120,12 +100,3 @@ class Segmenter(ChunkedWork):
         return {
             name: np.concatenate([part[name] for part in (none, *parts) if part]) for name in none
         }
-
-
-def _distinct(counts: list[str], label: Ints, scores: Floats, size: Floats, nms: float) -> Ints:
-    """Drop masks that are empty, or overlap a better one of their class by more than `nms`."""
-    rows = np.lexsort((-scores, label))
-    rows = rows[[mask_area(counts[row], size) > 0 for row in rows]]
-    overlap, offsets = mask_iou(counts, counts, size), offsets_from_owners(label[rows], 0)
-    kept = rows[suppress(offsets, lambda a, b: overlap[rows[a], rows[b]], nms)]
-    return kept[np.lexsort((kept, -scores[kept]))]

@@ -9,6 +9,7 @@ import pandas as pd
 from iad_cli.core.masks import Masks
 from iad_cli.core.randomness import Stream
 from iad_cli.datasets.coco_masks import write_coco_masks
+from iad_cli.experiments.masks.certify import Certification
 from iad_cli.experiments.masks.segment import Segmentation
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.settings import to_keys
@@ -18,6 +19,7 @@ from iad_cli.propagation.outcome import Outcome
 from iad_cli.reporting.mask_pages import MaskPages
 from iad_cli.reporting.propagation_runs import (
     AUDITED,
+    CERTIFIED,
     DRAW_EACH,
     PROPAGATION,
     TOP_SCORE,
@@ -27,6 +29,7 @@ from iad_cli.reporting.propagation_runs import (
 )
 from iad_cli.simulation.mask_metrics import total
 from iad_cli.simulation.mask_study import Study
+from iad_cli.simulation.pool import Pool
 
 ACCEPTED, GALLERY, VIEWER = "accepted.json", "gallery.html", "tree.html"
 CURVE_POINTS = 30
@@ -34,7 +37,10 @@ CURVE_POINTS = 30
 
 class Propagation:
     def __init__(self, settings: MaskSettings, segmentation: Segmentation) -> None:
-        self.settings, self.key, self.pool = settings, segmentation.key, segmentation.pool
+        """The paper's method, and its baselines, get only each box's first mask."""
+        self.settings, self.key, self.whole = settings, segmentation.key, segmentation.pool
+        is_plain = self.whole.masks.prompt is None
+        self.pool = self.whole if is_plain else self.whole.take(self.whole.masks.first_choices)
         self.judge = self.pool.judge(settings.k_iou)
         seeds = [settings.seed, Stream.TREE], [settings.seed, Stream.SEARCH]
         self.study = Study(self.pool.masks, settings.tree, settings.search, *seeds)
@@ -57,7 +63,23 @@ class Propagation:
             **dict(self.study.ablate(self.judge, len(found.asked)) if s.ablations else ()),
         }
         classes = {method: self.judge.by_class(outcome) for method, outcome in outcomes.items()}
-        rows = [self._row(method, total(table)) for method, table in classes.items()]
+        covered = {method: self.judge.covered(outcome) for method, outcome in outcomes.items()}
+        bounds = {AUDITED: audited.bound}
+        certification = (
+            Certification(s, self.whole, self.search.forest) if s.certify.precision else None
+        )
+        if certification:
+            judge, result = certification.judge, certification.result
+            classes[CERTIFIED], covered[CERTIFIED] = (
+                judge.by_class(result.outcome),
+                judge.covered(result.outcome),
+            )
+            bounds[CERTIFIED] = result.bound
+        rows = [
+            self._row(method, total(table), covered[method])
+            | {"lower_bound": bounds.get(method, np.nan)}
+            for method, table in classes.items()
+        ]
         rows.insert(3 + bool(self.audit_size), self._draw_each(len(found.asked)))
         named = [
             table.assign(method=method, seed=s.seed, **{"class": self.pool.classes})[table.pool > 0]
@@ -70,11 +92,17 @@ class Propagation:
         }
         if self.audit_size:
             tables["audit"] = self._audit_table(audited)
+        if certification:
+            tables["coverage"] = pd.DataFrame(certification.coverage_curves())
         if s.grid:
             tables["grid"] = self.study.grid(self.judge).assign(seed=s.seed)
         run = PropagationRun(to_keys(s), self.key, self.pool.name, tables)
         write_propagation_run(run, folder)
-        self._save(audited.outcome, folder)
+        self._write_viewer(audited.outcome, certification is None, folder)
+        if certification:
+            self._save(self.whole, certification.result.outcome, "unasked", folder)
+        else:
+            self._save(self.pool, audited.outcome, "propagated", folder)
         return run
 
     def _baselines(self, found: Outcome) -> dict[str, Outcome]:
@@ -90,11 +118,18 @@ class Propagation:
         count = min(floor(round(s.hours(questions) * 3600 / s.draw_seconds, 6)), self.pool.objects)
         perfect = dict.fromkeys(("quality", "sq", "precision"), 1.0 if count else np.nan)
         measures = {"pool": len(self.by_score), "questions": 0, "accepted": count, **perfect}
-        return self._row(DRAW_EACH, measures) | {"hours": count * s.draw_seconds / 3600}
+        return self._row(DRAW_EACH, measures, count) | {"hours": count * s.draw_seconds / 3600}
 
-    def _row(self, method: str, measures: dict[str, float]) -> dict[str, object]:
-        hours = self.settings.hours(measures["questions"])
-        return {"method": method, "seed": self.settings.seed, "hours": hours, **measures}
+    def _row(self, method: str, measures: dict[str, float], covered: int = 0) -> dict[str, object]:
+        hours, objects = self.settings.hours(measures["questions"]), self.pool.objects
+        coverage = {"objects": objects, "coverage": covered / objects}
+        return {
+            "method": method,
+            "seed": self.settings.seed,
+            "hours": hours,
+            **measures,
+            **coverage,
+        }
 
     def _curves(self, found: Outcome) -> pd.DataFrame:
         """Show what each method would have had, had the search been stopped early."""
@@ -115,21 +150,29 @@ class Propagation:
         }
         return pd.DataFrame([row])
 
-    def _save(self, delivered: Outcome, folder: Path) -> None:
-        pool, rows = self.pool, delivered.accepted
-        answers = np.full(len(self.by_score), -1)
-        answers[delivered.asked] = self.judge.ask(delivered.asked)
-        pages = MaskPages(pool, answers)
-        pages.write_viewer(self.search, folder / VIEWER)
+    def _pages(self, pool: Pool, outcome: Outcome) -> MaskPages:
+        answers = np.full(len(pool.iou), -1)
+        answers[outcome.asked] = pool.judge(self.settings.k_iou).ask(outcome.asked)
+        return MaskPages(pool, answers)
+
+    def _write_viewer(self, outcome: Outcome, is_saved: bool, folder: Path) -> None:
+        gallery = GALLERY if is_saved and self.pool.has_pixels else None
+        self._pages(self.pool, outcome).write_viewer(
+            self.search, outcome.accepted, folder / VIEWER, gallery
+        )
+
+    def _save(self, pool: Pool, delivered: Outcome, unseen: str, folder: Path) -> None:
+        """Write the delivered masks, of which those that nobody saw have the source `unseen`."""
+        pages, rows = self._pages(pool, delivered), delivered.accepted
         if not pool.has_pixels:
             for name in (ACCEPTED, GALLERY):  # an earlier run's
                 (folder / name).unlink(missing_ok=True)
             return
-        pages.write_gallery(rows, folder / GALLERY)
+        pages.write_gallery(rows, unseen, folder / GALLERY)
         found = pool.masks
         masks = Masks(found.image[rows], found.label[rows], [found.counts[row] for row in rows])
         extra = {
             "score": found.scores[rows].astype(float).round(5).tolist(),
-            "source": np.where(answers[rows] == 1, "verified", "propagated").tolist(),
+            "source": np.where(pages.answers[rows] == 1, "verified", unseen).tolist(),
         }
         write_coco_masks(pool.images, pool.classes, masks, extra, folder / ACCEPTED)

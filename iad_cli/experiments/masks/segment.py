@@ -9,6 +9,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.datasets.source import existing
 from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
 from iad_cli.detectors.masks.file import MaskFiles
+from iad_cli.detectors.masks.from_boxes import BoxSegmenter
 from iad_cli.detectors.masks.segmenter import Segmenter
 from iad_cli.experiments.detect import digest_dataset
 from iad_cli.experiments.masks.settings import MaskSettings
@@ -40,10 +41,12 @@ def segment(settings: MaskSettings) -> Segmentation:
 
     truth, cache = load_true_masks(settings.dataset), settings.cache
     dataset = truth.dataset
-    source: MaskFiles | Segmenter
+    source: MaskFiles | Segmenter | BoxSegmenter
     if settings.masks.path:
         known = dataset.images, dataset.classes, dataset.numbering
-        source = MaskFiles(settings.masks, *known, settings.detector.classes)
+        source = MaskFiles(
+            settings.masks, *known, settings.detector.classes, settings.segmenter.nms
+        )
         origin = f"read from {settings.masks.path}"
     else:
         source = _segmenter(settings, truth)
@@ -51,7 +54,11 @@ def segment(settings: MaskSettings) -> Segmentation:
 
     def build(folder: Path) -> None:
         masks = source.predict()
-        measured = *truth.measure(masks), len(truth.masks.image)
+        own = masks.prompt
+        overlap, match = (
+            truth.measure(masks) if own is None else (truth.measure_own(masks, own), own)
+        )
+        measured = overlap, match, len(truth.masks.image)
         about = source.recipe, tuple(source.notes)
         pool = Pool(dataset.name, dataset.images, dataset.classes, masks, *measured, *about)
         write_pool(pool, folder / TABLE)
@@ -73,9 +80,12 @@ def segment_shard(settings: MaskSettings, shard: int) -> int:
     return len(run.process_all(shard, settings.shards))
 
 
-def _segmenter(settings: MaskSettings, truth: TrueMasks) -> Segmenter:
+def _segmenter(settings: MaskSettings, truth: TrueMasks) -> Segmenter | BoxSegmenter:
     """A class of which the dataset has no mask at all could not be judged, and is not sought."""
     dataset, cache = truth.dataset, settings.cache
+    if settings.masks.prompts == "boxes":
+        prompts = truth.masks.image, truth.masks.label, truth.boxes
+        return BoxSegmenter(settings.segmenter, dataset.images, *prompts, cache, settings.device)
     sought = dataset.classes, np.unique(truth.masks.label)
     return Segmenter(
         settings.detector, settings.segmenter, dataset.images, *sought, cache, settings.device

@@ -8,10 +8,16 @@ from iad_cli.core.errors import IadError, require
 from iad_cli.core.settings import Natural, Positive, PositiveShare
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.masks.file import MaskFileSettings
-from iad_cli.detectors.masks.segmenter import SegmenterSettings
+from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.experiments.settings import RunSettings, ShardSettings
-from iad_cli.propagation.settings import AuditSettings, BudgetSettings, SearchSettings, TreeSettings
+from iad_cli.propagation.settings import (
+    AuditSettings,
+    BudgetSettings,
+    CertifySettings,
+    SearchSettings,
+    TreeSettings,
+)
 
 AUDIT_SHARE = 0.25
 """At most this share of a budget is set aside for the audit."""
@@ -33,6 +39,7 @@ class SearchedMaskSettings(RunSettings):
     search: SearchSettings = field(default_factory=SearchSettings)
     budget: BudgetSettings = field(default_factory=BudgetSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
+    certify: CertifySettings = field(default_factory=CertifySettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()

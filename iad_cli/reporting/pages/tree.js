@@ -1,5 +1,5 @@
 const $ = (id) => document.getElementById(id);
-const { roots, nodes, cards } = JSON.parse($("data").textContent);
+const { roots, nodes, cards, rule } = JSON.parse($("data").textContent);
 const LEVELS = 5, WIDTH = 1100, LEVEL_HEIGHT = 54;
 const MARKS = { accepted: " ✓", rejected: " ✗" };
 
@@ -15,10 +15,18 @@ function add(parent, tag, attributes = {}, text = "") {
   return parent.appendChild(element);
 }
 
+function reason({ verdict, yes, sampled, size, score }) {
+  const bar = `${Math.round(100 * rule.k_a)}%`;
+  if (verdict === "not reached") return "as the search has not got here";
+  if (!sampled && size < rule.min_size) return `as it has fewer than ${rule.min_size} masks`;
+  if (!sampled) return score <= rule.k_pa ? `unasked, as its score is below ${rule.k_pa}` : "unasked, for its size";
+  const meaning = { accepted: `${bar} or more`, rejected: `too few`, split: `under ${bar}, with under ${bar} no` };
+  return `as ${yes} of ${sampled} answers are yes, which is ${meaning[verdict]}`;
+}
+
 function describe(node) {
-  const answers = node.sampled ? `${node.yes} of ${node.sampled} yes` : "not asked";
   const masks = node.size === 1 ? "1 mask" : `${node.size.toLocaleString("en")} masks`;
-  return `${masks}, score ${node.score}, ${answers}: ${node.verdict}`;
+  return `${masks}, score ${node.score}: ${node.verdict}, ${reason(node)}. In the result: ${node.kept.toLocaleString("en")}.`;
 }
 
 const childrenOf = (id, level) => (level < LEVELS - 1 && nodes[id].children) || [];
@@ -47,6 +55,7 @@ function drawSample(heading, node) {
   const section = add($("samples"), "section");
   add(add(section, "h2", {}, `${heading} `), "small", {}, describe(node));
   const row = add(section, "div", { class: "cards" });
+  if (!node.sample.length) add(row, "p", { class: "hint" }, "Only the larger clusters have pictures on this page.");
   for (const card of node.sample.map((mask) => cards[mask])) {
     const figure = add(row, "figure", { "data-answer": card.answer, title: card.image });
     if (card.picture) add(figure, "img", { src: card.picture, alt: `A mask in ${card.image}` });
@@ -55,8 +64,8 @@ function drawSample(heading, node) {
 }
 
 function show(id) {
-  const node = nodes[id], cut = node.verdict === "split" && !node.children;
-  $("about").textContent = describe(node) + (cut ? " (its children are left out of this page)" : "");
+  const node = nodes[id];
+  $("about").textContent = describe(node);
   $("up").disabled = !(id in parents);
   $("up").onclick = () => show(parents[id]);
   $("tree").replaceChildren();
@@ -66,7 +75,7 @@ function show(id) {
   else node.children.forEach((child, side) => drawSample(side ? "Right" : "Left", nodes[child]));
 }
 
-for (const [name, root] of roots) add($("class"), "option", { value: root }, `${name} (${nodes[root].size})`);
+for (const [name, root] of roots) add($("class"), "option", { value: root }, `${name} (${nodes[root].kept} of ${nodes[root].size})`);
 $("class").onchange = () => show($("class").value);
 if (roots.length) show(roots[0][1]);
 else $("about").textContent = "The pool is empty.";

@@ -1,0 +1,1 @@
+"""Masks before people: by the paper's label propagation, or with a certified precision."""

@@ -1,0 +1,57 @@
+"""A person mends a mask by clicks on what it lacks, and on what it has too much of."""
+
+from functools import lru_cache
+from threading import Lock
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from iad_cli.campaign.masks.certified import CertifiedWork
+from iad_cli.core.arrays import Floats
+from iad_cli.core.errors import IadError
+from iad_cli.core.masks import mask_area
+from iad_cli.datasets.images import read_image
+
+if TYPE_CHECKING:
+    from iad_cli.detectors.masks.sam import Embedding, Sam
+
+Click = tuple[float, float, bool]
+"""This is x, y, and whether that is on the object."""
+
+
+class Mender:
+    """It loads the segmenter at the first click. Threads may call it, and take turns."""
+
+    def __init__(self, work: CertifiedWork) -> None:
+        self.work, self._turn = work, Lock()
+        self._sam: Sam | None = None
+        self._look = lru_cache(maxsize=16)(self._embed)
+
+    def mend(self, item: int, clicks: list[Click]) -> str:
+        """Return the mask that an object's box and these clicks give."""
+        items = self.work.job.items
+        size, box = items.images.sizes[items.image[item]], np.array(self.work.box(item))
+        with self._turn:
+            from iad_cli.detectors.masks.candidates import mend_mask
+
+            seen, window = self._look(item)
+            assert self._sam
+            points = np.array(clicks, dtype=float).clip([*window[:2], 0], [*window[2:], 1])
+            counts = mend_mask(self._sam, seen, window, size, box, points)
+        if not mask_area(counts, size):
+            raise IadError("Those clicks leave nothing of the mask. Undo the last one.")
+        return counts
+
+    def _embed(self, item: int) -> tuple["Embedding", Floats]:
+        from iad_cli.detectors.masks.candidates import embed_around
+        from iad_cli.detectors.masks.sam import load_sam
+
+        s, images, index = (
+            self.work.settings,
+            self.work.job.items.images,
+            self.work.job.items.image[item],
+        )
+        assert images.folder
+        self._sam = self._sam or load_sam(s.segmenter, s.device)
+        image = read_image(images.folder / images.names[index], images.sizes[index])
+        return embed_around(self._sam, image, images.sizes[index], np.array(self.work.box(item)))

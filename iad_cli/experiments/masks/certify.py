@@ -1,0 +1,49 @@
+"""The method `certified` on a pool, with a simulated annotator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from iad_cli.core.randomness import Stream
+from iad_cli.experiments.masks.settings import MaskSettings
+from iad_cli.propagation.baselines import verify_every_object
+from iad_cli.propagation.certified import Certifier
+from iad_cli.propagation.certified_run import CertifiedRun
+from iad_cli.propagation.quality import QualityModel
+from iad_cli.propagation.tree import Forest
+from iad_cli.reporting.propagation_runs import CERTIFIED, VERIFY_EACH
+from iad_cli.simulation.pool import Pool
+
+CURVE_POINTS = 60
+
+
+class Certification:
+    def __init__(self, settings: MaskSettings, pool: Pool, forest: Forest) -> None:
+        self.settings = s = settings
+        self.pool, self.judge = pool, pool.judge(s.k_iou)
+        model = QualityModel(pool.masks, forest, Stream.LEARNING.generator(s.seed))
+        certifier = Certifier(model, pool.masks.group, s.certify, s.audit.confidence, s.questions)
+        self._run = CertifiedRun(certifier, self.judge.ask, Stream.AUDIT.generator(s.seed, 1))
+        self.result = self._run.run()
+
+    def coverage_curves(self) -> Iterator[dict[str, object]]:
+        """Yield the coverage by questions, had the rest been verified too, beside verifying all."""
+        s, masks, run = self.settings, self.pool.masks, self._run
+        run.certifier = replace(run.certifier, settings=replace(s.certify, verify_rest=True))
+        each = verify_every_object(masks.scores, masks.group, self.judge.ask)
+        for method, outcome in {CERTIFIED: run.run().outcome, VERIFY_EACH: each}.items():
+            points = (
+                np.linspace(0, min(len(outcome.asked), s.questions), CURVE_POINTS + 1)
+                .round()
+                .astype(int)
+            )
+            for step, questions in enumerate(points.tolist()):
+                coverage = self.judge.covered(outcome.until(questions)) / self.pool.objects
+                yield {
+                    "method": method,
+                    "seed": s.seed,
+                    "step": step,
+                    "questions": questions,
+                    "coverage": coverage,
+                }
