@@ -11,7 +11,19 @@ import pytest
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.events import Answer, Audit, Back, Close, Lease
+from iad_cli.campaign.events import (
+    Admit,
+    Answer,
+    Audit,
+    Back,
+    Close,
+    Edit,
+    Lease,
+    Release,
+    Review,
+    Revoke,
+    Widen,
+)
 from iad_cli.campaign.replies import Reply
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.simulation.proposal_table import read_table
@@ -103,19 +115,31 @@ def test_each_migration_runs_once_from_the_files_version_on(tmp_path):
 def test_the_log_is_written_with_the_names_that_it_has_always_had():
     box = (1.0, 2.0, 3.0, 4.0)
     events = [
-        Lease(1, "open", [2]),
-        Answer(1, 2, 0, "draw", "box", box, 7, True),
-        Back(1),
+        Lease(1, "open", [2], (2,), (2,)),
+        Answer(1, 2, 0, "draw", "box", box, 7, True, 0, 1, True, "1"),
+        Back(1, (2,)),
         Close(1, "expired"),
-        Audit(1, [2], [box], [1], 0.95, 0.9),
+        Audit(1, [2], [box], [1], 0.95, 0.9, (0,), False),
+        Edit(1, 2, 3, box, 0, 1, True),
+        Release(1, 0),
+        Review("undo", Edit(1, 2, 3, box, 0, 1), (1,), (2,), (3,), (4,), 5),
+        Revoke(1),
+        Admit(1),
+        Widen(1),
     ]
     stored = [json.loads(msgspec.json.encode(event)) for event in events]
     assert {fields.pop("event"): " ".join(fields) for fields in stored} == {
-        "lease": "annotator purpose items",
-        "answer": "annotator item position kind answer box seconds ends",
-        "back": "annotator",
+        "lease": "annotator purpose items checks drawn",
+        "answer": "annotator item position kind answer box seconds ends label relabel waits mask",
+        "back": "annotator entries",
         "close": "annotator outcome",
-        "audit": "batch items boxes looks confidence precision",
+        "audit": "batch items boxes looks confidence precision labels delivers",
+        "edit": "annotator item target box label seconds approves",
+        "release": "annotator position",
+        "review": "action entry out back withdrawn reinstated undoes",
+        "revoke": "annotator",
+        "admit": "annotator",
+        "widen": "first",
     }
 
 
@@ -152,3 +176,23 @@ def test_an_every_object_run_and_its_detector_still_open(iad_ok, voc2007, dinov2
     table = experiment("dataset.path=data", *detector).detection.table
     assert "was trained on 8 of these 8 images" in table.notes[0]
     assert table.first_accepted(0.5).mean() > 0.8
+
+
+@pytest.mark.parametrize("kind", ["objects", "masks"])
+def test_campaigns_of_format_3_still_open_and_go_on(iad_ok, tmp_path, kind):
+    stored = FORMAT_1.with_name("format-3-campaigns")
+    folder = shutil.copytree(stored / kind, tmp_path / kind)
+    iad_ok("campaign", "export", kind, "--format=coco", "--to=out.json", "--no-detector")
+    new, old = (
+        json.loads(file.read_text()) for file in (Path("out.json"), stored / f"{kind}.json")
+    )
+    assert holds(new, old)
+    assert "unasked" in {each["source"] for each in new["annotations"]}
+    with open_campaign(folder) as campaign:
+        dispatcher, kinds = Dispatcher(campaign), set()
+        while (question := dispatcher.next(1))["kind"] != "done":
+            kinds.add(question["kind"])
+            dispatcher.answer(
+                1, question["id"], Reply("done" if "done" in question["answers"] else "no")
+            )
+    assert kinds == ({"verify", "complete"} if kind == "objects" else {"mask"})

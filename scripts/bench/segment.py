@@ -1,58 +1,74 @@
-"""Time segmenting, from pixels to masks with features, beside SAM at its item size.
+"""Time segmenting from true boxes, and count the correct masks, with each segmenter.
 
-    .venv/bin/python -m scripts.bench.segment VOC2007
+    .venv/bin/python -m scripts.bench.segment VOC2007 [IMAGES]
 
-All run on the first images that have masks. Loading the models is not timed.
+All run on the first images of VOC 2007 trainval that have masks. Loading the models is not timed.
+The baseline is the first SAM's one mask for each box, in the whole image.
 """
 
 import sys
 import time
-from pathlib import Path
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from PIL import Image
 
+from iad_cli.core.arrays import Floats
 from iad_cli.core.masks import Masks
+from iad_cli.datasets.images import read_image
 from iad_cli.datasets.load import DatasetSettings
-from iad_cli.datasets.true_masks import load_true_masks
+from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
-from iad_cli.detectors.masks.segmenter import Segmenter, SegmenterSettings
-from iad_cli.detectors.strong.detector import StrongSettings
-from iad_cli.storage.cache import Cache
+from iad_cli.detectors.masks.candidates import segment_boxes
+from iad_cli.detectors.masks.sam import Sam, load_sam
+from iad_cli.detectors.masks.settings import SegmenterSettings
 from scripts.bench.measure import machine
 
-IMAGES = 25
+Segment = Callable[[Image.Image, Floats, Floats], list[tuple[int, str]]]
 
 
-def main(voc: Path) -> None:
-    truth = load_true_masks(DatasetSettings(str(voc)))
-    images, classes = truth.dataset.images, truth.dataset.classes
-    pixels = [Image.open(voc / "JPEGImages" / n).convert("RGB") for n in images.names[:IMAGES]]
-    sought = images, classes, np.arange(len(classes)), Cache.at(None), "auto"
-    print(f"{machine()}; fast bfloat16: {has_fast_bfloat16(pick_device('auto'))}")
-    print("size, seconds an image, of which the detector, masks, correct at 0.75")
-    for settings in (
-        SegmenterSettings(),
-        SegmenterSettings(size=224),
-        SegmenterSettings(size=1024),
-    ):
-        run = Segmenter(StrongSettings(), settings, *sought)
-        run.look(pixels[0], images.sizes[0], 0)
-        start = time.perf_counter()
-        found = [run.look(item, images.sizes[at], at) for at, item in enumerate(pixels)]
-        seconds = (time.perf_counter() - start) / IMAGES
-        start = time.perf_counter()
-        for item in pixels:
-            run.detector.propose(item, run.asked)
-        detecting = (time.perf_counter() - start) / IMAGES
-        image, label, counts = (
-            np.concatenate([item[name] for item in found if item])
-            for name in ("image", "label", "counts")
+def one_mask(sam: Sam, image: Image.Image, size: Floats, boxes: Floats) -> list[tuple[int, str]]:
+    return list(enumerate(sam.segment(image, size, boxes / np.tile(size, 2))[0]))
+
+
+def offers(
+    sam: Sam, least: int, image: Image.Image, size: Floats, boxes: Floats
+) -> list[tuple[int, str]]:
+    return [(each.row, each.counts) for each in segment_boxes(sam, image, size, boxes, least)]
+
+
+def measure(name: str, segment: Segment, truth: TrueMasks, count: int) -> None:
+    images, found, seconds = truth.dataset.images, [], []
+    assert images.folder
+    for index in (0, *range(count)):  # the first is to warm up
+        (rows,), size = (truth.masks.image == index).nonzero(), images.sizes[index]
+        began = time.perf_counter()
+        made = segment(
+            read_image(images.folder / images.names[index], size), size, truth.boxes[rows]
         )
-        overlap, _ = truth.measure(Masks(image, label, counts.tobytes().decode().split()))
-        correct = np.sum(overlap >= 0.75)
-        print(f"{settings.size}, {seconds:.2f}, {detecting:.2f}, {len(image)}, {correct}")
+        seconds.append(time.perf_counter() - began)
+        found += [(rows[row], counts) for row, counts in made] * (len(seconds) > 1)
+    own = np.array([row for row, _ in found])
+    masks = Masks(truth.masks.image[own], truth.masks.label[own], [counts for _, counts in found])
+    correct, is_first = truth.measure_own(masks, own) >= 0.75, np.diff(own, prepend=-1) != 0
+    counts = is_first.sum(), correct[is_first].sum(), len(set(own[correct]))
+    print(name, f"{np.mean(seconds[1:]):.2f}", *counts, sep=", ", flush=True)
+
+
+def main(voc: str, count: str = "50") -> None:
+    truth, default = load_true_masks(DatasetSettings(voc, "trainval")), SegmenterSettings()
+    first = load_sam(SegmenterSettings(model="facebook/sam-vit-base"), "auto")
+    second = load_sam(default, "auto")
+    print(f"{machine()}; fast bfloat16: {has_fast_bfloat16(pick_device('auto'))}")
+    print("segmenter, seconds an image, objects, correct at 0.75 at once, with any of its masks")
+    for name, segment in {
+        "SAM, one mask": partial(one_mask, first),
+        "SAM 2, without crops": partial(offers, second, 0),
+        "SAM 2, the default": partial(offers, second, default.small_side),
+    }.items():
+        measure(name, segment, truth, int(count))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*sys.argv[1:])

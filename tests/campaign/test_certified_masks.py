@@ -142,7 +142,10 @@ def test_propagation_says_that_it_is_not_certified_and_its_tree_explains_itself(
     assert f"Image-class pairs with none: {400 - found['accepted']}" in said
     with hosting(folder) as port:
         tree = Page(browser.new_context(), f"http://127.0.0.1:{port}{owners_link(folder)}tree")
-        assert f"{found['accepted']} of {found['masks']} masks are accepted" in tree.page.inner_text("#rule")
+        assert (
+            f"{found['accepted']} of {found['masks']} masks are accepted"
+            in tree.page.inner_text("#rule")
+        )
         assert f"In the result: {found['classes']['cat']}." in tree.page.inner_text("#about")
         data = json.loads(tree.page.text_content("#data"))["nodes"]
         assert all(
