@@ -18,6 +18,8 @@ NEW_TRIALS, NEW_ITEMS = 24, 3
 """Somebody is new until so many of their boxes, in so many items, have been compared."""
 MOST = 0.25
 """However many are new, at most this share of a job's items is done twice."""
+FEWEST = 5
+"""So many tests in a lease are enough to single out careless drawing."""
 RECENT = 200
 """A second opinion is on one of so many items that were finished last."""
 
@@ -47,7 +49,7 @@ class Checks:
         if not self._share or not (len(self.job.truth.items) or self._has_peers()):
             return tests
         usual = int(self._generator.binomial(len(items), self._share))
-        for count in range(most):
+        for count in range(min(most, self._fair_share(showable))):
             is_due, free = count < usual, showable.copy()
             free[tests.items] = False
             item = (
@@ -71,6 +73,11 @@ class Checks:
             return None
         drawn = [each.box for each in self.work.annotations.dialogs[item] if each.answer == "box"]
         return Question("verify", drawn[0]) if drawn else Question("present")
+
+    def _fair_share(self, showable: Bools) -> int:
+        """Leave control images for the next newcomers, as a task keeps its own until it ends."""
+        untouched = int((self.work.untouched() & showable)[self.job.truth.items].sum())
+        return max(untouched // 3, FEWEST) if untouched else len(showable)
 
     def _control(self, annotator: int, free: Bools, leased: list[int]) -> int | None:
         """One that nobody has done is taken first, as that is work which counts."""

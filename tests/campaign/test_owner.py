@@ -13,6 +13,8 @@ from iad_cli.campaign.owner import steps
 from iad_cli.campaign.owner.gallery import Query
 from iad_cli.campaign.owner.review import Review
 from iad_cli.campaign.replies import Reply, StaleError
+from iad_cli.datasets.coco import write_coco
+from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path
 from scripts.trials.careless import race
@@ -66,6 +68,16 @@ def test_a_second_person_verifies_some_of_the_pairs_that_were_drawn(
     assert list(race(dispatcher, {1: truthful, 2: in_a_corner(truthful), 3: truthful})) == [2]
     assert status()["boxes"] == status()["drawn"] == status()["finished"]
     assert 0 < dispatcher.state.checks_given <= status()["pairs"] / 4
+
+
+def test_the_first_newcomers_leave_control_images_for_the_next(boxes, dispatcher_of):
+    keys = "campaign.strategy=D", "retrain.batches=[100]", "controls.test_size=0"
+    write_coco(load_dataset(DatasetSettings("truth")).take_images(np.arange(8)), Path("few.json"))
+    dispatcher = dispatcher_of(boxes("--controls=few.json", *keys))
+    assert len(dispatcher.campaign.job.truth.items) == 15
+    for annotator in (1, 2):
+        dispatcher.next(annotator)
+    assert [len(dispatcher.state.people[each].task.drawn) for each in (1, 2)] == [5, 5]
 
 
 def test_of_two_who_disagree_neither_is_blamed(shapes, objects, dispatcher_of, iad_ok):

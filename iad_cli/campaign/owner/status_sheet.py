@@ -94,8 +94,7 @@ def tell_doubtful_work(s: Status) -> list[str]:
         if faults and person["to_review"]:
             notes.append(
                 f"{name} {', and '.join(faults)}. Their {person['to_review']:,} {things} are"
-                " flagged"
-                " for review. `iad campaign revoke --redo` takes them out."
+                " flagged for review. `iad campaign revoke --redo` takes them out."
             )
         elif faults and not person["revoked"]:
             notes.append(f"{name} {', and '.join(faults)}.")

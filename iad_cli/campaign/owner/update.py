@@ -133,10 +133,10 @@ class _Update:
             ),
             files=self._noted(images, set(missing)),
         )
-        self.told.notes += [f"The images are in {folder} now."] * (
-            folder != job.items.images.folder
-        )
-        self.told.notes += [f"Images found under another name: {len(renamed):,}."] * bool(renamed)
+        if folder != job.items.images.folder:
+            self.told.notes.append(f"The images are in {folder} now.")
+        if renamed:
+            self.told.notes.append(f"Images found under another name: {len(renamed):,}.")
         return missing, replaced, sorted(set(unclaimed) - set(images.names))
 
     def _measured(self, images: Images, replaced: list[int]) -> Images:
@@ -209,9 +209,8 @@ class _Update:
                 if job.kind == MASKS
                 else "Give their classes with --labels FILE."
             )
-            self.told.warnings += [f"New photos that are not added: {len(unseen):,}. {how}"] * bool(
-                unseen
-            )
+            if unseen:
+                self.told.warnings.append(f"New photos that are not added: {len(unseen):,}. {how}")
             return None
         if not self.changes.labels:
             images, _ = source.find(Images(names, np.zeros((len(names), 2))), source.folder)
@@ -238,18 +237,18 @@ class _Update:
         if replaced:
             self.told.notes.append(
                 f"Images whose files were replaced: {len(replaced):,}. Any work on them is taken"
-                " out"
-                " and asked for again; the review page can undo that."
+                " out and asked for again; the review page can undo that."
             )
 
     def _give_up(self, missing: list[int]) -> None:
         campaign, images = self.campaign, self.job.items.images
         if not self.changes.skip_lost:
-            self.told.warnings += [
-                f"Images that are missing: {len(missing):,}"
-                f" ({some_of(images.names[i] for i in missing)})."
-                " They wait, unless --skip-lost gives them up."
-            ] * bool(missing)
+            if missing:
+                self.told.warnings.append(
+                    f"Images that are missing: {len(missing):,}"
+                    f" ({some_of(images.names[i] for i in missing)})."
+                    " They wait, unless --skip-lost gives them up."
+                )
             return
         unreadable = campaign.store.unreadable()
         lost = [
