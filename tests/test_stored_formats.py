@@ -93,9 +93,12 @@ def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figu
     folder = shutil.copytree(stored / kind, tmp_path / kind)
     assert json.loads(iad_ok("campaign", "status", kind, "--json")).items() >= figures.items()
     iad_ok("campaign", "export", kind, "--format=coco", "--to=out.json")
-    assert holds(
-        *(json.loads(file.read_text()) for file in (Path("out.json"), stored / f"{kind}.json"))
+    new, old = (
+        json.loads(file.read_text()) for file in (Path("out.json"), stored / f"{kind}.json")
     )
+    # The sentence that says what is missing may have grown.
+    assert new["info"]["description"].startswith(old["info"].pop("description").rstrip("."))
+    assert holds(new, old)
     with open_campaign(folder) as campaign:
         dispatcher = Dispatcher(campaign)
         question = dispatcher.next(1)

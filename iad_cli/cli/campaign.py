@@ -22,6 +22,11 @@ def _check_export_format(name: str) -> str:
     return name
 
 
+def _check_campaign_format(name: str) -> str:
+    """Masks have the format png besides."""
+    return name if name == "png" else _check_export_format(name)
+
+
 ExportFormat = Annotated[
     str,
     typer.Option(
@@ -215,7 +220,9 @@ def export(
     form: Annotated[
         str,
         typer.Option(
-            "--format", help="Such as coco, voc, yolo or csv. For masks: coco, yolo or png."
+            "--format",
+            callback=_check_campaign_format,
+            help="Such as coco, voc, yolo or csv. For masks: coco, yolo or png.",
         ),
     ],
     to: Annotated[

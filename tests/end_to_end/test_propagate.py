@@ -117,7 +117,7 @@ def test_the_pages_work_without_a_server_and_names_stay_text(iad_ok, tmp_path, b
     assert page.locator("section").count() == 2
     assert page.locator("figure img").first.evaluate("image => image.naturalWidth") == 112
     page.locator("circle", has_text="accepted").first.click()
-    assert page.inner_text("#about").endswith("yes: accepted")
+    assert ": accepted, as " in page.inner_text("#about")
     assert page.locator("figure[data-answer=yes]").count()
     while page.is_enabled("#up"):
         page.click("#up")
