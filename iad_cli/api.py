@@ -46,8 +46,9 @@ class Dataset:
         return to_frame(self._stored).reset_index(drop=True)
 
     def export(self, to: StrPath, format: str) -> None:
-        """Write the dataset to a new path as coco, voc, yolo or csv."""
-        export_dataset(self._stored, format, Path(to))
+        """Write the dataset to a new path as coco, voc, yolo, csv, cvat or label-studio."""
+        for warning in export_dataset(self._stored, format, Path(to)):
+            warnings.warn(warning, stacklevel=2)
 
 
 class Agent:

@@ -7,13 +7,14 @@ import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, require, some_of
-from iad_cli.core.names import class_key, match_images, tidy
+from iad_cli.core.names import class_key, match_images, tell_alike, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Numbering, Objects, Pairs
 from iad_cli.datasets.assemble import merge_classes
 from iad_cli.datasets.csv_table import is_table, read_labels
 from iad_cli.datasets.formats import FORMATS
-from iad_cli.datasets.images import list_images, read_size, same_shape
+from iad_cli.datasets.image_files import list_images, tell_cut_short, tell_other_files
+from iad_cli.datasets.images import read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 
 
@@ -44,9 +45,10 @@ class ImageFolder:
 
     def __init__(self, folder: Path, only: list[str] | None = None) -> None:
         self.folder, self.files = folder.resolve(), only or list_images(folder)
-        self.notes: list[str] = []
+        self.notes = [] if only else tell_other_files(folder)
         if not self.files:
-            raise IadError(f"--images {folder} is not a folder with images.")
+            fault = f"--images {folder} is not a folder with images."
+            raise IadError(" ".join([fault, *self.notes]))
 
     def images(self) -> Images:
         """Return all the folder's images that can be opened."""
@@ -63,6 +65,7 @@ class ImageFolder:
             require(settings.split is None, "dataset.split", settings.split, valid)
             listing = read_labels(path)
             classes, label = merge_classes(listing)
+            self.notes += [*listing.tell(), *tell_alike(classes)]
             images = Images(listing.images, listing.sizes)
             pairs = Pairs(images, classes, listing.image, label[listing.label])
             return Labels(self._place(pairs, path), Numbering())
@@ -114,6 +117,7 @@ class ImageFolder:
                 f" ({some_of(resized)}). Exports give their boxes at the stated size."
             )
         kept, first = np.unique(file[file >= 0], return_index=True)
+        self.notes += tell_cut_short(self.folder / self.files[index] for index in kept)
         found = Images([self.files[index] for index in kept], sizes[file >= 0][first], self.folder)
         return found, np.where(file >= 0, np.searchsorted(kept, file), -1)
 

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -91,17 +92,22 @@ def report(
 
 
 @app.command()
-def inspect(overrides: Overrides = None) -> None:
-    """Count images, classes, pairs and proposals, and list what was skipped or unmatched."""
-    from iad_cli.cli import jobs
+def inspect(
+    overrides: Overrides = None,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Draw some images with their boxes into this .jpg or .png.")
+    ] = None,
+) -> None:
+    """Say what a dataset holds, and what is skipped or in doubt; with a detector, what it finds."""
+    from iad_cli.cli.inspection import inspect_data
 
-    jobs.inspect(overrides or [])
+    inspect_data(overrides or [], sheet)
 
 
 @app.command()
 def export(
     form: campaign.ExportFormat,
-    to: Annotated[Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo).")],
+    to: Annotated[Path, typer.Option(help="A new file, or for voc and yolo a new folder.")],
     overrides: Overrides = None,
 ) -> None:
     """Write the ground truth at dataset.path in another format."""
@@ -129,6 +135,9 @@ app.add_typer(campaign.app, name="campaign")
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of the start-up
     atexit.register(gc.freeze)  # or Python looks through every object again as it exits
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):  # Windows redirects to a code page, such as cp1252
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="iad")
     except (IadError, OSError) as error:

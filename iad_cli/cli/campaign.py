@@ -1,5 +1,6 @@
 """The `iad campaign` commands import their work late, as those in `app` do."""
 
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,7 @@ ExportFormat = Annotated[
     typer.Option(
         "--format",
         callback=_check_export_format,
-        help="The format to write, such as coco, voc, yolo, csv or a plug-in's.",
+        help="One of coco, voc, yolo, csv, cvat, label-studio or a plug-in's.",
     ),
 ]
 
@@ -115,7 +116,7 @@ def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME
     from iad_cli.campaign.store import open_store
     from iad_cli.campaign.web.links import link
     from iad_cli.core.names import has_image_suffix
-    from iad_cli.datasets.images import list_images
+    from iad_cli.datasets.image_files import list_images
 
     for name in names:
         if has_image_suffix(name) or (Path(name).is_dir() and list_images(Path(name))):
@@ -203,13 +204,12 @@ def status(
     from iad_cli.campaign.owner import status as progress
     from iad_cli.campaign.owner.status_sheet import to_sheet
     from iad_cli.cli import display
-    from iad_cli.storage.files import json_text
 
     with open_campaign(folder, read_only=True) as campaign:
         job = campaign.job
         found = progress.status(campaign, Survey.of(job.items.images, job.files, job.labelled))
     if json:
-        typer.echo(json_text(found), nl=False)
+        typer.echo(dumps(found, indent=2))  # escaped to ASCII, which every code page holds
     else:
         display.show_sheet(to_sheet(found))
 
@@ -222,11 +222,11 @@ def export(
         typer.Option(
             "--format",
             callback=_check_campaign_format,
-            help="Such as coco, voc, yolo or csv. For masks: coco, yolo or png.",
+            help="coco, voc, yolo, csv, cvat or label-studio. For masks: coco, yolo or png.",
         ),
     ],
     to: Annotated[
-        Path, typer.Option(help="A new file (coco, csv) or folder (voc, yolo, --split).")
+        Path, typer.Option(help="A new file, or for voc, yolo, png and --split a new folder.")
     ],
     split: Annotated[
         str | None,

@@ -10,7 +10,6 @@ from iad_cli.cli import display
 from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export import export_dataset
-from iad_cli.detectors.file import FileDetector
 from iad_cli.experiments.every_object.job import ImageJob
 from iad_cli.experiments.every_object.plan import ImagePlanSettings, open_pilot, plan_images
 from iad_cli.experiments.every_object.settings import EveryObjectSettings
@@ -22,7 +21,6 @@ from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.reporting.plan import write_plan
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import DIALOGS, EVERY_OBJECT, MASKS, RETRAINING
-from iad_cli.simulation.detection_metrics import mean_average_precision
 from iad_cli.simulation.proposal_table import TABLE, write_table
 from iad_cli.storage.files import write_bytes
 from iad_cli.strategies.table import PROB, RL
@@ -182,23 +180,6 @@ COMMANDS = {
     "segment": Command(segment, "propagate"),
     "propagate": Command(propagate, "propagate", MASKS, reports=True),
 }
-
-
-def inspect(overrides: Sequence[str]) -> None:
-    """Describe the dataset first: that much is of use even if detection then fails."""
-    experiment = Experiment(load_settings(overrides))
-    dataset = experiment.dataset
-    if dataset is None:
-        display.show_pairs(experiment.detection.table.dataset, experiment.detection.table.pairs)
-    else:
-        display.show_pairs(dataset.name, dataset.pairs)
-        display.say(f"Objects: {len(dataset.objects.boxes):,}")
-        display.warn(dataset.notes)
-    display.show_proposals(experiment.detection, experiment.settings.alpha)
-    if dataset and isinstance(experiment.detector, FileDetector):
-        found = experiment.detector.everything()
-        display.say(f"mAP, as VOC 2007 defines it: {mean_average_precision(found, dataset):.4f}")
-    display.warn(experiment.detection.table.notes[len(dataset.notes) if dataset else 0 :])
 
 
 def export(overrides: Sequence[str], form: str, to: Path) -> None:

@@ -1,11 +1,15 @@
 """A box is x0, y0, x1, y1 in float pixels, half-open, along the last axis of an array."""
 
 from collections.abc import Sequence
-from math import cos, radians, sin
+from math import cos, hypot, radians, sin
+from typing import Literal
 
 import numpy as np
 
 from iad_cli.core.arrays import Floats
+
+BoxForm = Literal["xyxy", "xywh", "cxcywh", "yxyx", "yxhw", "cycxhw"]
+"""Four numbers are two corners, a corner and a size, or a centre and a size, with x or y first."""
 
 
 def area(boxes: Floats) -> Floats:
@@ -48,6 +52,24 @@ def xyxy_from_voc(boxes: Floats) -> Floats:
     return boxes - np.array([1, 1, 0, 0])
 
 
+def reread(boxes: Floats, read_as: BoxForm, meant_as: BoxForm) -> Floats:
+    """Return the (N, 4) boxes that a file meant, from those that its numbers were read as."""
+
+    def to_corners(form: BoxForm) -> Floats:
+        numbers = np.eye(4)[:, [1, 0, 3, 2]] if form.index("y") < form.index("x") else np.eye(4)
+        if "c" in form:
+            return xyxy_from_cxcywh(numbers)
+        return xyxy_from_xywh(numbers) if "w" in form else numbers
+
+    return boxes @ (np.linalg.inv(to_corners(read_as)) @ to_corners(meant_as))
+
+
+def sort_corners(boxes: Floats) -> Floats:
+    """Return (N, 4) boxes with the top left corner first."""
+    first, second = boxes[:, :2], boxes[:, 2:]
+    return np.hstack([np.minimum(first, second), np.maximum(first, second)])
+
+
 def enclose(points: Sequence[float]) -> list[float]:
     """Return the box round the points x, y, x, y, and so on."""
     xs, ys = points[0::2], points[1::2]
@@ -61,7 +83,14 @@ def enclose_rotated(box: list[float], degrees: float, pivot: tuple[float, float]
     c, s = cos(radians(degrees)), sin(radians(degrees))
     corners = [(x - pivot[0], y - pivot[1]) for x in box[0::2] for y in box[1::2]]
     turned = [(pivot[0] + x * c - y * s, pivot[1] + x * s + y * c) for x, y in corners]
-    return enclose([coordinate for point in turned for coordinate in point])
+    return enclose([round(coordinate, 9) for point in turned for coordinate in point])
+
+
+def enclose_ellipse(x: float, y: float, rx: float, ry: float, angle: float = 0) -> list[float]:
+    """Return the upright box round an ellipse that is turned by an `angle` in radians."""
+    c, s = cos(angle), sin(angle)
+    dx, dy = hypot(rx * c, ry * s), hypot(rx * s, ry * c)
+    return [x - dx, y - dy, x + dx, y + dy]
 
 
 def scale_to_pixels(fractions: Floats, sizes: Floats) -> Floats:

@@ -1,11 +1,16 @@
 """These checks raise errors that users can mend."""
 
+import re
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
 class IadError(Exception):
     """The user's settings or files have a fault. The message names the cause and the place."""
+
+    def __str__(self) -> str:
+        """Shorten a word of a user's that is longer than any path."""
+        return re.sub(r"(\S{200})\S{100,}(\S{100})", r"\1...\2", super().__str__())
 
 
 def require(condition: object, key: str, value: object, valid: str) -> None:

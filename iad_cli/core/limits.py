@@ -6,3 +6,6 @@ MAX_NESTING = 100
 """This limits XML. JSON and YAML are held by Python's limit on recursion."""
 MAX_IMAGE_PIXELS = 170_000_000
 MAX_PROPOSALS_PER_PAIR = 20_000
+MAX_CLASS_INDEX = 100_000
+MAX_QUANTITY = 10**9
+"""This limits seconds, wages and pixels, so that sums and squares stay finite."""

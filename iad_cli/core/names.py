@@ -10,13 +10,19 @@ from itertools import takewhile
 import numpy as np
 
 from iad_cli.core.arrays import Ints
-from iad_cli.core.errors import IadError
+from iad_cli.core.errors import IadError, some_of
 
 SPLIT_FOLDER = re.compile(r"(?<![^/\\])(train|val|test)(?:ing|id|idation)?\d*[/\\]", re.IGNORECASE)
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 """Label Studio puts this before the name of an uploaded file."""
 
-_IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
+_SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])", re.IGNORECASE)
+_IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".gif"),
+    *(".tif", ".tiff", ".bmp", ".dib", ".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm"),
+    *(".pnm", ".pfm", ".tga", ".pcx", ".qoi", ".psd", ".sgi", ".ras", ".dds", ".ico"),
+)
+"""These are the kinds of picture that Pillow opens by itself."""
 
 
 def tidy(name: str) -> str:
@@ -27,6 +33,19 @@ def tidy(name: str) -> str:
 def class_key(name: str) -> str:
     """Class names that differ only in case, padding or the width of letters share a key."""
     return unicodedata.normalize("NFKC", tidy(name)).casefold()
+
+
+def tell_alike(classes: Sequence[str]) -> list[str]:
+    """Return a note on the classes that differ only in signs, spaces, accents or a plural s."""
+
+    def letters(name: str) -> str:
+        plain = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", class_key(name)))
+        kept = "".join(c for c in plain if unicodedata.category(c)[0] not in "PZC")
+        return re.sub(r"(?<=[a-z]{3})s$", "", kept) or name
+
+    groups = [group for group in _indices_by_key(map(letters, classes)).values() if group[1:]]
+    alike = [" and ".join(f"'{classes[index]}'" for index in group) for group in groups]
+    return [f"Classes that look alike, and are kept apart: {some_of(alike)}."] * bool(alike)
 
 
 def has_image_suffix(name: str) -> bool:
@@ -75,11 +94,14 @@ def _claim_images(
     for number in numbers:
         query = queries[number]
         query_stem = stem(query)
-        candidates = by_stem.get(query_stem) or [
-            i for i in by_core().get(_core(query_stem), []) if _was_shortened(query, names[i])
-        ]
-        if split := _split_of(query):
-            candidates = [i for i in candidates if _split_of(names[i]) in (split, None)]
+        # A name such as shot.webp may itself be the stem of shot.webp.jpg.
+        candidates = (
+            by_stem.get(stem(f"{query}.jpg"))
+            or by_stem.get(query_stem)
+            or [i for i in by_core().get(_core(query_stem), []) if _was_shortened(query, names[i])]
+        )
+        if split := split_of(query):
+            candidates = [i for i in candidates if split_of(names[i]) in (split, None)]
         if candidates:
             claims[_closest(query, candidates, names)].append(number)
     return claims
@@ -104,10 +126,16 @@ def _was_shortened(a: str, b: str) -> bool:
     return bool(UPLOAD_PREFIX.match(stem(a))) != bool(UPLOAD_PREFIX.match(stem(b)))
 
 
-def _split_of(name: str) -> str | None:
+def split_of(name: str) -> str | None:
     """Return the split that an image's folders name, so that train/1.jpg is never val/1.jpg."""
     splits = SPLIT_FOLDER.findall(name)
     return splits[-1].lower() if splits else None
+
+
+def split_named(text: str) -> str | None:
+    """Return train, val or test if a text such as instances_val2017 names that one alone."""
+    splits = {word.lower() for word in _SPLIT_WORD.findall(text)}
+    return splits.pop() if len(splits) == 1 else None
 
 
 def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:

@@ -116,11 +116,13 @@ class Numbering:
         class_order: YOLO's class indices point into this list.
         image_ids: This maps COCO's image ids to names.
         class_ids: This maps COCO's category ids to names.
+        is_ordered: It is true if a file states `class_order`, and false if that is the alphabet's.
     """
 
     class_order: list[str] = field(default_factory=list)
     image_ids: dict[str, str] = field(default_factory=dict)
     class_ids: dict[str, str] = field(default_factory=dict)
+    is_ordered: bool = False
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,12 @@ class Dataset:
     notes: tuple[str, ...] = ()
     """The notes say, in sentences, what reading skipped or changed."""
     numbering: Numbering = field(default_factory=Numbering)
+    splits: list[str] = field(default_factory=list)
+    """This is each image's split, train, val or test, if every image has one."""
+    incomplete: Ints = field(default_factory=lambda: np.zeros((0, 2), dtype=int))
+    """These (K, 2) images and classes are known to have objects without a box."""
+    origin: str = ""
+    """This says in words which files were read, and in which format."""
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -146,7 +154,11 @@ class Dataset:
         """Return the dataset of the `chosen` images alone, given in rising order."""
         objects = self.objects.take(np.isin(self.objects.image, chosen))
         objects = replace(objects, image=np.searchsorted(chosen, objects.image))
-        return replace(self, images=self.images.take(chosen), objects=objects)
+        incomplete = self.incomplete[np.isin(self.incomplete[:, 0], chosen)]
+        incomplete[:, 0] = np.searchsorted(chosen, incomplete[:, 0])
+        splits = [self.splits[index] for index in chosen] if self.splits else []
+        images = self.images.take(chosen)
+        return replace(self, images=images, objects=objects, splits=splits, incomplete=incomplete)
 
     @cached_property
     def truth(self) -> "Collected":

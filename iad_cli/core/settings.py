@@ -5,7 +5,7 @@ choices as a `Literal`. A rule about several fields belongs in `__post_init__`.
 """
 
 from collections.abc import Hashable, Mapping
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
 from inspect import get_annotations
 from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
@@ -14,11 +14,12 @@ from annotated_types import Interval
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from iad_cli.core.errors import IadError, require_choice
+from iad_cli.core.limits import MAX_QUANTITY
 
 Count = Annotated[int, Interval(ge=1)]
 Natural = Annotated[int, Interval(ge=0)]
-Positive = Annotated[float, Interval(gt=0)]
-NonNegative = Annotated[float, Interval(ge=0)]
+Positive = Annotated[float, Interval(gt=0, le=MAX_QUANTITY)]
+NonNegative = Annotated[float, Interval(ge=0, le=MAX_QUANTITY)]
 Share = Annotated[float, Interval(ge=0, le=1)]
 OpenShare = Annotated[float, Interval(gt=0, lt=1)]
 PositiveShare = Annotated[float, Interval(gt=0, le=1)]
@@ -49,6 +50,8 @@ def validate(schema: type[S], values: Mapping[str, Any], section: str = "") -> S
     if not fault["type"].endswith(("_type", "_parsing", "_float")) and (
         interval := _find(hint, Interval)
     ):
+        if interval.le == MAX_QUANTITY and fault["type"] != "less_than_equal":
+            interval = replace(interval, le=None)
         raise IadError(f"{key}={value} is not valid: it must be {_describe(interval)}.")
     raise IadError(f"{key}={value} is not valid: {fault['msg'][0].lower()}{fault['msg'][1:]}.")
 

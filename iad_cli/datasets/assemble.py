@@ -4,14 +4,19 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints
-from iad_cli.core.boxes import area, clip, scale_to_pixels
+from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.boxes import BoxForm, area, clip, reread, scale_to_pixels, sort_corners
 from iad_cli.core.errors import IadError, some_of
-from iad_cli.core.names import class_key, has_image_suffix, stem, tidy
+from iad_cli.core.names import class_key, has_image_suffix, stem, tell_alike, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Objects
-from iad_cli.datasets.images import locate_images, read_size
+from iad_cli.datasets.image_files import locate_images
+from iad_cli.datasets.images import read_size
 from iad_cli.datasets.listing import Listing
+
+SLACK = 1.0
+"""A box may reach so many pixels out of its image, as tools count from 0 or from 1."""
+MANY = 0.1
 
 
 def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> Dataset:
@@ -19,7 +24,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
 
     Images and classes are sorted by name, so that every form of a dataset gives the same folds.
     """
-    listing.check_units(source)
+    listing.check_numbers(source)
     names, sizes, faults = _complete_images(listing, source, folder)
     usable = sizes.min(axis=1) > 0
     order = sorted(np.flatnonzero(usable).tolist(), key=names.__getitem__)
@@ -33,8 +38,9 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     boxes, image_sizes = listing.boxes, sizes.take(listing.image, axis=0)
     if listing.fractions:
         boxes = scale_to_pixels(boxes, image_sizes).round(4)
-    boxes = clip(boxes, image_sizes)
+    stated, boxes = boxes, clip(sort_corners(boxes), image_sizes)
     kept = np.flatnonzero(area(boxes) > 0)
+    doubts = _tell_misfits(listing, stated, image_sizes, kept)
     kept = kept[np.argsort(new_image[listing.image[kept]], kind="stable")]
     objects = Objects(
         new_image[listing.image[kept]],
@@ -43,18 +49,61 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
         listing.difficult[kept],
         listing.crowd[kept],
     )
+    incomplete = listing.incomplete[usable[listing.incomplete[:, 0]]]
+    incomplete = np.c_[new_image[incomplete[:, 0]], new_label[incomplete[:, 1]]]
 
     counts = {
-        **{f"{what}, skipped": count for what, count in listing.skipped.items()},
         "Boxes with no area inside their image, dropped": usable[listing.image].sum() - len(kept),
         "Crowd regions, never accepted or drawn": objects.crowd.sum(),
         "Class names merged with another spelling": len(listing.classes) - len(classes),
+        "Images and classes that are known not to have every box, where a right box may be"
+        " rejected": len(incomplete),
     }
-    notes = [f"{what}: {count:,}." for what, count in counts.items() if count]
+    counted = (f"{what}: {count:,}." for what, count in counts.items() if count)
+    notes = [*listing.tell(), *counted, *doubts, *tell_alike(classes)]
     if faults:
         notes.append(f"Images of unknown size, skipped: {len(faults):,}. {some_of(faults)}.")
     images = Images([names[i] for i in order], sizes[order], folder)
-    return Dataset(name, images, classes, objects, tuple(notes), listing.numbering(classes))
+    splits = [listing.splits[index] for index in order] if listing.splits else []
+    numbering = listing.numbering(classes)
+    return Dataset(name, images, classes, objects, tuple(notes), numbering, splits, incomplete)
+
+
+def _tell_misfits(listing: Listing, boxes: Floats, sizes: Floats, kept: Ints) -> list[str]:
+    """Count the `kept` rows of (N, 4) `boxes` that had to be mended, and say what would explain it.
+
+    The (N, 2) `sizes` are those of each box's image.
+    """
+
+    def fit(boxes: Floats, sizes: Floats) -> Bools:
+        return np.maximum(-boxes, boxes - np.tile(sizes, 2)).max(axis=1) <= SLACK
+
+    def are_upright(boxes: Floats) -> Bools:
+        return (boxes[:, 2] >= boxes[:, 0]) & (boxes[:, 3] >= boxes[:, 1])
+
+    faults = {
+        "Boxes with their corners the wrong way round, put right": kept[~are_upright(boxes)[kept]],
+        "Boxes that reach out of their image, clipped": kept[~fit(boxes, sizes)[kept]],
+    }
+    notes = [
+        f"{what}: {len(rows):,} (in {some_of(_images_of(listing, rows), 3)})."
+        for what, rows in faults.items()
+        if len(rows)
+    ]
+    if listing.fractions or sum(map(len, faults.values())) <= MANY * len(kept):
+        return notes
+    other: BoxForm = "xyxy" if listing.box_form == "xywh" else "xywh"
+    meant = reread(boxes, listing.box_form, other)
+    if (fit(meant, sizes) & are_upright(meant)).all():
+        numbers = "a second corner" if other == "xyxy" else "a width and a height"
+        notes.append(f"All boxes would fit if their last two numbers were {numbers}.")
+    elif (fit(boxes, sizes[:, ::-1]) & are_upright(boxes)).all():
+        notes.append("All boxes would fit if the images' stated widths and heights were swapped.")
+    return notes
+
+
+def _images_of(listing: Listing, rows: Ints) -> list[str]:
+    return [listing.images[index] for index in np.unique(listing.image[rows])]
 
 
 def merge_classes(listing: Listing) -> tuple[list[str], Ints]:
@@ -88,7 +137,7 @@ def _complete_images(
             if (file := files[index]) is None:
                 raise IadError(f"{names[index]} has no box and no file")
             sizes[index] = read_size(file)
-            if not has_image_suffix(names[index]):
+            if not has_image_suffix(names[index]) or names[index].endswith(file.stem):
                 names[index] += file.suffix
         except IadError as error:
             faults.append(str(error).rstrip("."))

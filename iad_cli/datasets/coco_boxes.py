@@ -14,7 +14,7 @@ from msgspec import Meta, Raw, Struct
 from numpy.typing import NDArray
 
 from iad_cli.core.arrays import Bools, Floats, Ints
-from iad_cli.core.boxes import xyxy_from_xywh
+from iad_cli.core.boxes import enclose_rotated, xyxy_from_xywh
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.json_source import decode_items
 from iad_cli.datasets.listing import ListingBuilder, id_text
@@ -44,6 +44,29 @@ class Annotation(Struct, gc=False):
     score: float | None = None
     iscrowd: bool | float | None = None
     difficult: bool | float | None = None
+
+
+class NamedAnnotation(Annotation):
+    """Ultralytics makes an `image_id` of a numeric stem, which may be another image's id."""
+
+    file_name: str | None = None
+
+    def __post_init__(self) -> None:
+        self.image_id = self.file_name or self.image_id
+
+
+class TurnedAnnotation(Annotation):
+    """CVAT writes a rotated box as it was before it was turned, with the angle as an attribute."""
+
+    attributes: Any = None
+
+    def __post_init__(self) -> None:
+        degrees = self.attributes.get("rotation") if isinstance(self.attributes, dict) else 0
+        if isinstance(degrees, int | float) and degrees and self.bbox and len(self.bbox) == 4:
+            x, y, w, h = self.bbox
+            centre = x + w / 2, y + h / 2
+            x0, y0, x1, y1 = enclose_rotated([x, y, x + w, y + h], degrees % 360, centre)
+            self.bbox = [x0, y0, x1 - x0, y1 - y0]
 
 
 class _PlainBox(Struct, array_like=True, forbid_unknown_fields=True, gc=False):

@@ -1,21 +1,22 @@
 """This module reads and writes CSV with a row for each box, in plain or Open Images' columns."""
 
-import csv
 import re
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from iad_cli.core.boxes import xyxy_from_xywh
-from iad_cli.core.errors import IadError
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import class_key
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
+from iad_cli.datasets.csv_header import Heading, find_heading, find_retinanet, read_rows
 from iad_cli.datasets.frames import FLAG_VALUES, to_export_frame
 from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import numbers, open_text
+from iad_cli.datasets.number_marks import find_decimal_mark, parse_numbers
+from iad_cli.datasets.source import open_text
 from iad_cli.storage.files import write_text
 
 _SUFFIXES = (".csv", ".tsv")
@@ -23,6 +24,7 @@ _SUFFIXES = (".csv", ".tsv")
 _NAMES = {
     "image": ("image", "filename", "imagename", "imagepath", "file", "path", "imageid"),
     "class": ("class", "classname", "labelname", "label", "categoryname", "category", "name"),
+    "name": ("classname", "labelname", "categoryname", "name"),
     "score": ("score", "confidence", "conf"),
     "difficult": ("difficult",),
     "crowd": ("crowd", "iscrowd", "isgroupof"),
@@ -32,16 +34,13 @@ _NAMES = {
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
 _IMAGE_SIZE = ("imagewidth imageheight", "width height")
-_TITLE_LINES = 20
 
 
 @dataclass(frozen=True)
 class _Header:
     """This says where a table's headings are, and at which index each column is."""
 
-    line: int
-    delimiter: str
-    width: int
+    heading: Heading
     columns: dict[str, int]
     box: list[int]
     box_has_size: bool
@@ -58,23 +57,25 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     numeric = [*header.box, columns["score"]] if scored else header.box
     flags = [columns.get(flag) for flag in ("difficult", "crowd")]
 
-    builder, parser, sizes = ListingBuilder(), _NumberParser(), _Sizes()
-    for place, row in _rows(path, header):
+    mark = _decimal_mark(path, header.heading, [*numeric, *header.image_size])
+
+    builder, sizes, names = ListingBuilder(), _Sizes(), _ClassNames(columns.get("name"))
+    for place, row in read_rows(path, header.heading):
         name, label = _image_and_class(row, header, place)
-        size = parser.parse([row[index].strip() or "0" for index in header.image_size], place)
+        size = parse_numbers([row[i].strip() or "0" for i in header.image_size], mark, place)
         image = builder.add_image(name, *size)
         sizes.add(image, size, place)
         if not label:
             if any(row[index].strip() for index in header.box):
                 raise IadError(f"{place} has a box but no class.")
             continue  # The row stands for an image without objects.
-        values = parser.parse([row[index] for index in numeric], place)
+        values = parse_numbers([row[index] for index in numeric], mark, place)
         if fractions and max(values[:4]) > 2:
             raise IadError(f"{place}: Open Images' coordinates are fractions of the image's size.")
         sizes.compare(size, values)
+        names.add(label, row)
         marks = [index is not None and _is_set(row[index], place) for index in flags]
         builder.add_box(image, builder.add_class(label), values[:4], sum(values[4:]), *marks)
-    parser.refuse_ambiguity()
 
     listing = builder.build()
     if sizes.are_of_boxes:
@@ -82,12 +83,19 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     elif sizes.conflict:
         raise IadError(f"{sizes.conflict} gives its image another size than an earlier row does.")
     boxes = xyxy_from_xywh(listing.boxes) if header.box_has_size else listing.boxes
-    return replace(listing, boxes=boxes, fractions=fractions)
+    return replace(
+        listing,
+        classes=names.spell(listing.classes),
+        boxes=boxes,
+        fractions=fractions,
+        box_form="xywh" if header.box_has_size else "xyxy",
+        numbered="cells",
+    )
 
 
 def read_csv_detections(request: DetectionRequest, fractions: bool = False) -> Listing:
-    """Read a table with scores, and turn its classes into names if they are ids."""
-    return read_csv(request.path, fractions, scored=True).with_class_names(request.numbering)
+    """Read a table with scores."""
+    return read_csv(request.path, fractions, scored=True)
 
 
 def is_table(path: Path) -> bool:
@@ -97,14 +105,35 @@ def is_table(path: Path) -> bool:
 
 def read_labels(path: Path) -> Listing:
     """Read image-level labels, as boxes of no size. A confidence of 0 is Open Images' "absent"."""
-    header, builder = _find_header(path, needs_box=False), ListingBuilder()
-    for place, row in _rows(path, header):
-        name, label = _image_and_class(row, header, place)
-        image = builder.add_image(name)
+    header, rows = _find_header(path, needs_box=False), []
+    for place, row in read_rows(path, header.heading):
         confidence = row[header.columns["score"]] if "score" in header.columns else ""
-        if label and not re.fullmatch(r"0([.,]0*)?", confidence.strip()):
+        name, label = _image_and_class(row, header, place)
+        rows.append((name, "" if re.fullmatch(r"0([.,]0*)?", confidence.strip()) else label))
+    # In a table of boxes, a cell is one class whatever it holds.
+    lists, notes = _split_cells([] if header.box else [*dict.fromkeys(cell for _, cell in rows)])
+    builder = ListingBuilder()
+    for name, cell in rows:
+        image = builder.add_image(name)
+        for label in filter(None, lists.get(cell, [cell])):
             builder.add_box(image, builder.add_class(label), [0] * 4)
-    return builder.build()
+    return replace(builder.build(), notes=notes)
+
+
+def _split_cells(cells: list[str]) -> tuple[dict[str, list[str]], tuple[str, ...]]:
+    """Return the classes of each of the distinct `cells` that lists several, and a note on them.
+
+    A class may have a comma of its own, as in ImageNet. A list shares its parts with other cells.
+    """
+    parts = {cell: [part.strip("[]'\" ") for part in re.split(r"[,;|\n]", cell)] for cell in cells}
+    uses = Counter(class_key(part) for own in parts.values() for part in set(own) if part)
+    bracketed = [cell for cell in cells if re.match(r"\[['\"\]]", cell)]
+    lists = {cell: own for cell, own in parts.items() if own[1:]} | {c: parts[c] for c in bracketed}
+    shown = some_of(map(repr, lists))
+    if bracketed or any(uses[class_key(part)] > 1 for own in lists.values() for part in own):
+        return lists, (f"Cells that are read as several classes: {shown}.",)
+    note = f"Cells that are each read as one class: {shown}. For several, give each a row."
+    return {}, (note,) * bool(lists)
 
 
 def _image_and_class(row: list[str], header: _Header, place: str) -> tuple[str, str]:
@@ -115,58 +144,46 @@ def _image_and_class(row: list[str], header: _Header, place: str) -> tuple[str, 
 
 
 def _find_header(path: Path, needs_box: bool = True) -> _Header:
-    """Find the heading row below any title rows, and with it the delimiter."""
-    with open_text(path) as stream:
-        lines = [stream.readline(100_000) for _ in range(_TITLE_LINES)]
-    for number, line in enumerate(lines, start=1):
-        for delimiter in ",;\t|":
-            cells = [re.sub(r"[\W_]", "", cell).lower() for cell in line.split(delimiter)]
-            header = _parse_header(cells, number, delimiter, path)
-            if header and (header.box or not needs_box):
-                return header
-    if not needs_box:
-        raise IadError(f"{path} has no row of headings. Put image,class on its first line.")
-    raise IadError(
-        f"{path} has no row of headings with an image, a class and a box, such as"
-        " image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax."
-    )
-
-
-def _parse_header(cells: list[str], line: int, delimiter: str, path: Path) -> _Header | None:
-    def first(choices: tuple[str, ...], taken: list[int]) -> list[int]:
-        for names in (choice.split() for choice in choices):
-            if set(names) <= set(cells) - {cells[index] for index in taken}:
-                return [cells.index(name) for name in names]
-        return []
-
-    columns = {key: found[0] for key, names in _NAMES.items() if (found := first(names, []))}
-    corners = first(_CORNERS, [])
-    box = corners or first(_CORNER_AND_SIZE, [])
-    if not ("image" in columns and "class" in columns):
-        return None
+    if not (heading := _find_heading(path, needs_box)):
+        if not needs_box:
+            raise IadError(f"{path} has no row of headings. Put image,class on its first line.")
+        raise IadError(
+            f"{path} has no row of headings with an image, a class and a box, such as"
+            " image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax."
+        )
+    cells = heading.cells
+    columns = {key: found[0] for key, names in _NAMES.items() if (found := _first(cells, names))}
+    corners = _first(cells, _CORNERS)
+    box = corners or _first(cells, _CORNER_AND_SIZE)
     for index in (*columns.values(), *box):
         if cells.count(cells[index]) > 1:
-            raise IadError(f"{path}, line {line}: two columns are called {cells[index]}.")
+            raise IadError(f"{path}, line {heading.line}: two columns are called {cells[index]}.")
     is_open_images = {"imageid", "labelname", "xmin"} <= set(cells)
-    size = first(_IMAGE_SIZE, taken=box)
-    return _Header(line, delimiter, len(cells), columns, box, not corners, size, is_open_images)
+    size = _first([c if index not in box else "" for index, c in enumerate(cells)], _IMAGE_SIZE)
+    return _Header(heading, columns, box, not corners, size, is_open_images)
 
 
-def _rows(path: Path, header: _Header) -> Iterator[tuple[str, list[str]]]:
-    """Yield the place and the cells of each row below the header that is not empty."""
-    name = str(path)
+def _find_heading(path: Path, needs_box: bool = True) -> Heading | None:
+    needed = [_NAMES["image"], _NAMES["class"], *[_CORNERS + _CORNER_AND_SIZE] * needs_box]
+    found = find_heading(path, lambda cells: all(_first(cells, names) for names in needed))
+    return found or find_retinanet(path)
+
+
+def _first(cells: list[str], choices: tuple[str, ...]) -> list[int]:
+    """Return the indices of the first of the `choices` whose headings are all among the `cells`."""
+    for names in (choice.split() for choice in choices):
+        if set(names) <= set(cells):
+            return [cells.index(name) for name in names]
+    return []
+
+
+def _decimal_mark(path: Path, heading: Heading, columns: list[int]) -> str:
+    """Where commas part the cells, only a quoted one can hold a comma."""
     with open_text(path) as stream:
-        below = islice(stream, header.line, None)
-        reader = csv.reader(below, delimiter=header.delimiter, skipinitialspace=True)
-        try:
-            for row in reader:
-                place = f"{name}, line {header.line + reader.line_num}"
-                if "".join(row[header.width :]).strip():
-                    raise IadError(f"{place} has more cells than headings. Is a comma unquoted?")
-                if "".join(row).strip():
-                    yield place, row + [""] * (header.width - len(row))
-        except csv.Error as error:
-            raise IadError(f"{name}, line {header.line + reader.line_num}: {error}.") from None
+        sign = '"' if heading.delimiter == "," else ","
+        if not any(sign in line for line in stream):
+            return "."
+    return find_decimal_mark((p, [row[c] for c in columns]) for p, row in read_rows(path, heading))
 
 
 def _is_set(cell: str, place: str) -> bool:
@@ -199,31 +216,22 @@ class _Sizes:
         return self._all_equal_box and self._some_offset
 
 
-class _NumberParser:
-    """This reads decimal points or commas, and refuses a file that leaves 1,234 in doubt."""
+class _ClassNames:
+    """This finds out whether a column of names spells out a column of class numbers."""
 
-    def __init__(self) -> None:
-        self.point: str | None = None
-        self.comma: str | None = None
-        self.comma_is_decimal = False
+    def __init__(self, column: int | None) -> None:
+        self._column = column
+        self._names: set[tuple[str, str]] = set()
 
-    def parse(self, cells: list[str], place: str) -> list[float]:
-        joined = "".join(cells)
-        if self.point is None and "." in joined:
-            self.point = f"{place} has '{next(cell for cell in cells if '.' in cell)}'"
-        if "," not in joined:
-            return numbers(cells, place)
-        for cell in (cell.strip() for cell in cells if "," in cell):
-            self.comma = self.comma or f"{place} has '{cell}'"
-            self.comma_is_decimal |= not re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell)
-        return numbers([cell.replace(",", ".") for cell in cells], place)
+    def add(self, label: str, row: list[str]) -> None:
+        if self._column is not None:
+            self._names.add((label, from_text(row[self._column].strip())))
 
-    def refuse_ambiguity(self) -> None:
-        if self.comma and (self.point or not self.comma_is_decimal):
-            raise IadError(
-                f"{self.comma}{f' and {self.point}' if self.point else ''}: a mark may be a decimal"
-                " one or may separate thousands. Use one decimal mark, and no separators."
-            )
+    def spell(self, classes: list[str]) -> list[str]:
+        names = dict(self._names)
+        are_numbers = all(re.fullmatch(r"\d+([.,]0*)?", label) for label in classes)
+        is_spelt = are_numbers and len(self._names) == len(classes) and all(names.values())
+        return [names[label] for label in classes] if is_spelt else classes
 
 
 def write_csv(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
@@ -232,10 +240,14 @@ def write_csv(dataset: Dataset, path: Path, provenance: Provenance | None = None
     write_text(path, to_csv(rows, decimals=4))
 
 
+def _matches(file: Path) -> bool:
+    return _find_heading(file) is not None
+
+
 CSV = Format(
     ".csv",
-    truth=Reader(lambda request: read_csv(request.path), _SUFFIXES),
-    detections=Reader(read_csv_detections, _SUFFIXES),
+    truth=Reader(lambda request: read_csv(request.path), _SUFFIXES, _matches, _SUFFIXES),
+    detections=Reader(read_csv_detections, _SUFFIXES, _matches, _SUFFIXES),
     write=write_csv,
 )
 OPEN_IMAGES = Format(

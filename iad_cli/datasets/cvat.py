@@ -1,19 +1,26 @@
-"""This module reads the format "CVAT for images 1.1"."""
+"""This module reads and writes the format "CVAT for images 1.1"."""
 
 from dataclasses import replace
-from math import cos, hypot, radians, sin
+from math import nan, radians
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, SubElement
 
-from iad_cli.core.boxes import enclose, enclose_rotated
+import numpy as np
+
+from iad_cli.core.boxes import enclose, enclose_ellipse, enclose_rotated
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.interface import Format, Reader
+from iad_cli.core.records import Dataset
+from iad_cli.datasets.interface import Format, Provenance, Reader
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import numbers, read_xml, xml_root_tag
+from iad_cli.datasets.source import numbers, read_xml, xml_root_tag, xml_text
+from iad_cli.storage.files import write_text
+
+CORNERS = "xtl", "ytl", "xbr", "ybr"
+_SCORES = "score", "confidence", "conf"
 
 
-def read_cvat(path: Path) -> Listing:
-    """Read an XML export. Each shape gives the upright box round it."""
+def read_cvat(path: Path, scored: bool = False) -> Listing:
+    """Read an XML export, as detections if it is `scored`. A shape gives the box round it."""
     root = read_xml(path)
     if root.tag != "annotations":
         raise IadError(f"{path} is not a CVAT export: it starts with <{root.tag}>.")
@@ -26,20 +33,30 @@ def read_cvat(path: Path) -> Listing:
     for element in root.iterfind("image"):
         # A project's subsets may each have an image of one name.
         name = "/".join(filter(None, [element.get("subset"), element.get("name")]))
-        if builder.has_image(name):
-            raise IadError(f"{path} lists the image {name} twice.")
         size = numbers([element.get(side, "0") for side in ("width", "height")], f"{path}, {name}")
-        image = builder.add_image(name, *size)
+        image = builder.add_new_image(name, size[0], size[1], path)
         for number, shape in enumerate(element, start=1):
-            place = f"{path}, {name}, shape {number}"
+            place, given = f"{path}, {name}, shape {number}", _attributes(shape)
             if (box := _box_of(shape, place)) is None:
                 builder.skipped[f"Shapes of the kind <{shape.tag}>, which have no box"] += 1
             elif label := shape.get("label", "").strip():
-                builder.add_box(image, builder.add_class(label), box)
+                stated = [given[key] for key in _SCORES if scored and given.get(key)]
+                score = numbers(stated[:1], place)[0] if stated else nan
+                difficult = given.get("difficult", "").lower() in ("1", "true")
+                builder.add_box(image, builder.add_class(label), box, score, difficult)
             else:
                 raise IadError(f"{place} has no label.")
     listing = builder.build()
-    return replace(listing, ordered=True)
+    lacking = np.isnan(listing.scores).sum() * scored
+    note = f"Boxes without an attribute score or confidence, given the score 1: {lacking:,}."
+    scores = np.nan_to_num(listing.scores, nan=scored)
+    notes = (note,) * bool(lacking)
+    return replace(listing, scores=scores, class_order=listing.classes, notes=notes)
+
+
+def _attributes(shape: Element) -> dict[str, str]:
+    listed = shape.iterfind("attribute")
+    return shape.attrib | {a.get("name", "").lower(): (a.text or "").strip() for a in listed}
 
 
 def _box_of(shape: Element, place: str) -> list[float] | None:
@@ -49,26 +66,72 @@ def _box_of(shape: Element, place: str) -> list[float] | None:
     (degrees,) = numbers([shape.get("rotation", "0")], place)
     match shape.tag:
         case "box":
-            x0, y0, x1, y1 = box = attributes("xtl", "ytl", "xbr", "ybr")
+            x0, y0, x1, y1 = box = attributes(*CORNERS)
             return enclose_rotated(box, degrees, ((x0 + x1) / 2, (y0 + y1) / 2))
         case "polygon":
-            return enclose(numbers(shape.get("points", "").replace(";", ",").split(","), place))
+            points = numbers(shape.get("points", "").replace(";", ",").split(","), place)
+            if len(points) % 2:
+                raise IadError(f"{place}: a polygon's points are pairs of x and y.")
+            return enclose(points)
         case "mask":
             x, y, width, height = attributes("left", "top", "width", "height")
             return [x, y, x + width, y + height]
         case "ellipse":
             x, y, rx, ry = attributes("cx", "cy", "rx", "ry")
-            c, s = cos(radians(degrees)), sin(radians(degrees))
-            dx, dy = hypot(rx * c, ry * s), hypot(rx * s, ry * c)
-            return [x - dx, y - dy, x + dx, y + dy]
+            return enclose_ellipse(x, y, rx, ry, radians(degrees))
     return None
+
+
+def write_cvat(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
+    """Write the labels, the images and their boxes. Crowds are left out.
+
+    VOC's `difficult` and the columns of a `provenance` become attributes of the boxes.
+    """
+    objects, columns = dataset.objects, dict(provenance.columns if provenance else {})
+    if objects.difficult[~objects.crowd].any():
+        columns["difficult"] = np.where(objects.difficult, "true", "false").tolist()
+    root = Element("annotations")
+    _add(root, version="1.1")
+    task = SubElement(SubElement(root, "meta"), "task")
+    _add(task, size=len(dataset.images.names), mode="annotation")
+    _add(task, **provenance.to_info() if provenance else {})
+    labels = SubElement(task, "labels")
+    for name in dataset.classes:
+        _add(label := SubElement(labels, "label"), name=name, type="any")
+        declared = SubElement(label, "attributes")
+        for column in columns:
+            kind = {"mutable": False, "input_type": "text", "default_value": "", "values": ""}
+            _add(SubElement(declared, "attribute"), name=column, **kind)
+
+    sized = zip(dataset.images.names, dataset.images.sizes.round().astype(int), strict=True)
+    images = [
+        SubElement(root, "image", id=str(index), name=name, width=str(width), height=str(height))
+        for index, (name, (width, height)) in enumerate(sized)
+    ]
+    for row, (image, index, box, _, crowd) in enumerate(objects.rows()):
+        if not crowd:
+            corners = {key: f"{value:.10g}" for key, value in zip(CORNERS, box, strict=True)}
+            fields = {"label": dataset.classes[index], "occluded": "0", **corners, "z_order": "0"}
+            shape = SubElement(images[image], "box", fields)
+            for column, values in columns.items():
+                SubElement(shape, "attribute", name=column).text = str(values[row])
+    write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{xml_text(root)}')
+
+
+def _add(parent: Element, **children: object) -> None:
+    for tag, value in children.items():
+        SubElement(parent, tag).text = str(value)
+
+
+def _matches(file: Path) -> bool:
+    return xml_root_tag(file) == "annotations"
 
 
 CVAT = Format(
     ".xml",
-    truth=Reader(
-        lambda request: read_cvat(request.path),
-        (".xml",),
-        matches=lambda _, files: xml_root_tag(files[0]) == "annotations",
-    ),
+    truth=Reader(lambda request: read_cvat(request.path), (".xml",), _matches),
+    detections=Reader(lambda request: read_cvat(request.path, scored=True), (".xml",), _matches),
+    write=write_cvat,
+    keeps_crowds=False,
+    is_upright=True,
 )

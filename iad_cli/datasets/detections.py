@@ -1,20 +1,45 @@
-"""Detections of any format are read here, with their ids and indices turned into names."""
+"""Detections of any format are read here, and their ids and indices are turned into names."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
+import numpy as np
+
+from iad_cli.core.boxes import BoxForm, reread
+from iad_cli.core.errors import IadError
+from iad_cli.core.names import has_image_suffix, match_images
 from iad_cli.core.records import Numbering
 from iad_cli.datasets.coco import read_coco
 from iad_cli.datasets.interface import DetectionRequest
 from iad_cli.datasets.listing import Listing
-from iad_cli.datasets.recognition import choose_format
-from iad_cli.datasets.yolo_layout import read_names
+from iad_cli.datasets.recognition import Recogniser
+from iad_cli.datasets.yolo_names import read_names
+
+ImageIds = Literal["ids", "names"]
 
 
-def read_detections(path: Path, stated: str | None, numbering: Numbering) -> Listing:
-    """Read detections in the `stated` or recognised format. `numbering` names their numbers."""
-    _, form, path = choose_format(path, stated, "detections")
-    assert form.detections
-    return form.detections.read(DetectionRequest(path, numbering, bool(stated)))
+@dataclass(frozen=True)
+class Conventions:
+    """These say what a file of detections means, where that is not what its format has by rule.
+
+    Attributes:
+        first_class: The classes are numbered in their order, and the first has this number.
+        boxes: The four numbers of a box are to be read in this way.
+        image_ids: A result's `image_id` is an id of the ground truth, or an image's name.
+    """
+
+    first_class: int | None = None
+    boxes: BoxForm | None = None
+    image_ids: ImageIds | None = None
+
+
+def read_detections(path: Path, stated: str | None) -> Listing:
+    """Read detections in the `stated` or recognised format, with their numbers as they are."""
+    reading = Recogniser(path, "detections", "detector").choose(stated)
+    assert reading.form.detections
+    listing = reading.form.detections.read(DetectionRequest(reading.path, bool(stated)))
+    return replace(listing, notes=(*reading.notes, *listing.notes))
 
 
 def read_numbering(path: Path, of_dataset: Numbering) -> Numbering:
@@ -23,4 +48,117 @@ def read_numbering(path: Path, of_dataset: Numbering) -> Numbering:
         listing = read_coco(path)
         return listing.numbering(listing.classes)
     names = read_names(path)
-    return Numbering(names, of_dataset.image_ids, {str(i): name for i, name in enumerate(names)})
+    class_ids = {str(index): name for index, name in names.by_index.items()}
+    return Numbering(names.order, of_dataset.image_ids, class_ids, is_ordered=True)
+
+
+def interpret(
+    listing: Listing, numbering: Numbering, conventions: Conventions, source: Path
+) -> Listing:
+    """Return the detections of a `source` with names for its numbers, and a note on each guess."""
+    if conventions.boxes:
+        listing = replace(listing, boxes=reread(listing.boxes, listing.box_form, conventions.boxes))
+    named = _name_classes(listing, numbering, conventions.first_class, source)
+    if listing.numbered != "ids" or conventions.image_ids == "names":
+        return named
+    ids, known = listing.images, numbering.image_ids
+    if conventions.image_ids is None and _are_stems(ids, known):
+        note = (
+            f"The image_ids in {source.name} are taken for the images' names, which fit them all."
+        )
+        return replace(named, notes=(*named.notes, note))
+    return replace(named, images=_name_ids(ids, known))
+
+
+def _name_classes(
+    listing: Listing, numbering: Numbering, first: int | None, source: Path
+) -> Listing:
+    given, order = listing.classes, numbering.class_order
+    is_named = listing.numbered == "cells" and first is None and set(given) & set(order)
+    if listing.numbered == "names" or is_named or not given:
+        return listing
+    if not all(name.isdecimal() and len(name) < 19 for name in given):
+        return replace(listing, classes=_name_ids(given, numbering.class_ids))
+
+    numbers, notes = list(map(int, given)), listing.notes
+    if first is None and listing.numbered != "indices":
+        if (first := _guess_first(listing, numbers, numbering, source)) is None:
+            doubt = _doubt_first(listing, numbers, numbering, source)
+            classes = _name_ids(given, numbering.class_ids)
+            return replace(listing, classes=classes, notes=(*notes, *doubt))
+        notes += (
+            f"The classes in {source.name} are taken to count from {first}, which is {order[0]}."
+            " detector.first_class sets that.",
+        )
+    if not order:
+        raise IadError(
+            f"{source} gives classes as indices, and the labels list no classes in order. Set"
+            " detector.names to the detector's data.yaml, or to a file of names from index 0."
+        )
+    names = {str(number): name for number, name in enumerate(order, start=first or 0)}
+    return replace(listing, classes=_name_ids(list(map(str, numbers)), names), notes=notes)
+
+
+def _guess_first(
+    listing: Listing, numbers: list[int], numbering: Numbering, source: Path
+) -> int | None:
+    """Return the first class's number, or None if the `numbers` are the ids of the `numbering`.
+
+    Ultralytics counts a custom dataset's classes from 1 since December 2024, and did from 0
+    before. Only its newer releases put a `file_name` beside a result.
+    """
+    count, is_results = len(numbering.class_order), listing.numbered == "ids"
+    fitting = [first for first in (0, 1) if first <= min(numbers) and max(numbers) < count + first]
+    if is_results and len(fitting) == 2 and all(map(has_image_suffix, listing.images)):
+        fitting = [1]
+    if numbering.class_ids:
+        own = _first_id(numbering)
+        return fitting[0] if own in (0, 1) and fitting == [1 - own] else None
+    if not is_results:
+        return None
+    if not (numbering.is_ordered and fitting):
+        raise IadError(
+            f"{source} gives classes as ids, and the ground truth has no such ids. Set"
+            " detector.names to the COCO file that lists them, or to the detector's data.yaml or"
+            " list of names."
+        )
+    if len(fitting) == 2:
+        raise IadError(
+            f"The classes in {source} could count from 0 or from 1. Set detector.first_class=0 or"
+            " detector.first_class=1. Ultralytics counts from 1 since December 2024."
+        )
+    return fitting[0]
+
+
+def _doubt_first(
+    listing: Listing, numbers: list[int], numbering: Numbering, source: Path
+) -> list[str]:
+    is_in_doubt = listing.numbered == "ids" and _first_id(numbering) == 0 and 0 not in numbers
+    note = (
+        f"No detection in {source.name} has the class 0. If it counts from 1, as Ultralytics does"
+        " since December 2024, set detector.first_class=1."
+    )
+    return [note] * is_in_doubt
+
+
+def _first_id(numbering: Numbering) -> int | None:
+    """Return 0 or 1 if the ids merely count the classes from there."""
+    for first in (0, 1):
+        counted = {str(n): name for n, name in enumerate(numbering.class_order, start=first)}
+        if counted == numbering.class_ids:
+            return first
+    return None
+
+
+def _are_stems(ids: list[str], known: dict[str, str]) -> bool:
+    """Say whether some of the `ids` are none of the `known` ones, and all are images' stems."""
+    if known.keys() >= set(ids) or known.keys().isdisjoint(ids):
+        return False
+    return bool(np.all(match_images(ids, list(known.values())) >= 0))
+
+
+def _name_ids(ids: list[str], names: dict[str, str]) -> list[str]:
+    """Return the name of each id. If `names` knows none of them, they may be names already."""
+    if names.keys().isdisjoint(ids):
+        return ids
+    return [names.get(key, key if has_image_suffix(key) else f"id {key}") for key in ids]

@@ -9,6 +9,7 @@ from iad_cli.core.records import Dataset
 from iad_cli.datasets.folder_export import copy_images, write_statements
 from iad_cli.datasets.formats import find_format
 from iad_cli.datasets.interface import Format, Provenance
+from iad_cli.datasets.upright import turn_upright
 from iad_cli.storage.files import atomic
 
 
@@ -18,7 +19,10 @@ def export_dataset(
     """Write `dataset` to a new `path` in the format called `form`, and return any warnings."""
     found = find_format("format", form, "write")
     require_new(path)
-    return export_with(found, dataset, path, provenance)
+    dataset, warnings = turn_upright(dataset) if found.is_upright else (dataset, [])
+    if not found.keeps_crowds and (crowds := dataset.objects.crowd.sum()):
+        warnings.append(f"Crowd regions, which {form} cannot hold, left out: {crowds:,}.")
+    return warnings + export_with(found, dataset, path, provenance)
 
 
 def export_with(
@@ -27,8 +31,7 @@ def export_with(
     assert form.write
     if provenance and provenance.splits is not None and form.is_one_file:
         return _write_a_file_a_split(dataset, form, path, provenance)
-    warning = form.write(dataset, path, provenance)
-    return [warning] if warning else []
+    return form.write(dataset, path, provenance) or []
 
 
 def _write_a_file_a_split(
@@ -36,20 +39,20 @@ def _write_a_file_a_split(
 ) -> list[str]:
     """Lay the folder out as COCO does: annotations/instances_train.json, images/train and so on."""
     assert form.write
-    splits, warnings = np.array(provenance.splits), []
+    splits = np.array(provenance.splits)
+    warnings: list[str] = []
     with atomic(path) as partial:
         (partial / "annotations").mkdir(parents=True)
         for split in np.unique(splits).tolist():
             (chosen,) = (splits == split).nonzero()
             part, file = dataset.take_images(chosen), f"annotations/instances_{split}{form.suffix}"
-            warnings.append(
-                form.write(part, partial / file, provenance.take_images(dataset, chosen))
-            )
+            own = provenance.take_images(dataset, chosen)
+            warnings += form.write(part, partial / file, own) or []
             copy_images(
                 part.images, [partial / "images" / split / name for name in part.images.names]
             )
         write_statements(provenance, partial)
-    return list(dict.fromkeys(filter(None, warnings)))
+    return list(dict.fromkeys(warnings))
 
 
 def require_new(path: Path) -> None:

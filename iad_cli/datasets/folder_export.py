@@ -12,21 +12,21 @@ from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.frames import to_frame
-from iad_cli.datasets.images import locate_images
+from iad_cli.datasets.image_files import locate_images
 from iad_cli.datasets.interface import Provenance
 from iad_cli.storage.files import atomic
 
 
 @contextmanager
 def export_folder(
-    dataset: Dataset, path: Path, image_folders: Sequence[str], provenance: Provenance | None
+    dataset: Dataset, path: Path, folder: str, wanted: list[str], provenance: Provenance | None
 ) -> Iterator[tuple[list[str], Callable[[str, str | bytes], None]]]:
-    """Yield a safe name for each image, and a function that writes a file into `path`.
+    """Yield a safe form of each image's `wanted` name, and a function that writes into `path`.
 
-    Each image that is at hand is copied to its one of `image_folders`, under that name. A
+    Each image that is at hand is copied into the export's `folder`, under that name. A
     `provenance` goes into provenance.csv, and into `write_statements`' files.
     """
-    names = safe_names(dataset.images.names)
+    names = safe_names(wanted)
     with atomic(path) as partial:
 
         def write(name: str, content: str | bytes) -> None:
@@ -38,8 +38,7 @@ def export_folder(
             boxes = to_frame(dataset).drop(columns=["difficult", "crowd"])
             write("provenance.csv", to_csv(boxes.assign(**provenance.columns)))
             write_statements(provenance, partial)
-        places = [partial / folder / n for folder, n in zip(image_folders, names, strict=True)]
-        copy_images(dataset.images, places, add_suffix=True)
+        copy_images(dataset.images, [partial / folder / name for name in names], add_suffix=True)
 
 
 def write_statements(provenance: Provenance, folder: Path) -> None:
@@ -59,13 +58,14 @@ def copy_images(images: Images, places: Sequence[Path], add_suffix: bool = False
 
 def safe_names(names: list[str]) -> list[str]:
     """Return relative paths without extension that cannot climb, hide or name a drive."""
-    first_names: dict[str, str] = {}
+    first: dict[str, int] = {}
     safe = []
-    for name in names:
+    for index, name in enumerate(names):
         parts = re.sub(r'[\x00-\x1f:*?"<>|]', "_", without_suffix(name)).split("/")
         cleaned = (part.lstrip(". ").rstrip() for part in parts)
         safe.append("/".join(filter(None, cleaned)) or "_")
         # Some file systems take upper and lower case for the same.
-        if (other := first_names.setdefault(safe[-1].casefold(), name)) != name:
-            raise IadError(f"The images {other} and {name} would share a file. Export COCO or CSV.")
+        if (other := first.setdefault(safe[-1].casefold(), index)) != index:
+            clash = " and ".join(each.lstrip("/") for each in (names[other], name))
+            raise IadError(f"The images {clash} would share a file. Export COCO or CSV.")
     return safe

@@ -5,7 +5,18 @@ from typing import Literal
 
 from iad_cli.core.errors import IadError, require_choice
 from iad_cli.core.registry import Registry
-from iad_cli.datasets import coco, csv_table, cvat, label_studio, voc, yolo
+from iad_cli.datasets import (
+    coco,
+    corner_text,
+    createml,
+    csv_table,
+    cvat,
+    label_studio,
+    labelme,
+    via,
+    voc,
+    yolo,
+)
 from iad_cli.datasets.interface import Format
 from iad_cli.datasets.table_format import adopt_table_format
 
@@ -16,10 +27,14 @@ FORMATS: Registry[Format] = Registry(
         "coco": coco.COCO,
         "yolo": yolo.YOLO,
         "yolo-score-second": yolo.YOLO_SCORE_SECOND,
-        "cvat": cvat.CVAT,
-        "label-studio": label_studio.LABEL_STUDIO,
         "csv": csv_table.CSV,
         "openimages": csv_table.OPEN_IMAGES,
+        "cvat": cvat.CVAT,
+        "label-studio": label_studio.LABEL_STUDIO,
+        "labelme": labelme.LABELME,
+        "via": via.VIA,
+        "createml": createml.CREATEML,
+        "corner-text": corner_text.CORNER_TEXT,
     },
     adopt_table_format,
 )

@@ -80,6 +80,7 @@ def listing_from_frame(frame: pd.DataFrame, source: str, scored: bool) -> Listin
         difficult=columns.flags("difficult")[has_class],
         crowd=columns.flags("crowd")[has_class],
         skipped=Counter(),
+        numbered="cells",
     )
 
 

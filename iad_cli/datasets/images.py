@@ -1,8 +1,9 @@
-"""This module finds and opens image files."""
+"""This module opens image files, upright and in 8-bit RGB."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -11,37 +12,18 @@ from PIL import ExifTags, Image, ImageOps
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
-from iad_cli.core.names import has_image_suffix, match_images
-from iad_cli.storage.files import list_files
 
-_USUAL_FOLDERS = ("images", "JPEGImages")
+MOST_MISSING = 0.1
+"""A JPEG that is cut short is used if it lacks at most this share of its rows."""
 
-
-def list_images(folder: Path) -> list[str]:
-    """Return the sorted relative paths of the image files at any depth under `folder`."""
-    return [name for name in list_files(folder) if has_image_suffix(name)]
-
-
-def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
-    """Look where exports keep their images. Any folder above might be too large to search."""
-    home = annotations.resolve() if annotations.is_dir() else annotations.resolve().parent
-    split = annotations.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
-    places = [home, *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS))]
-    places += [home / "images" / split, home.parent / "images" / split]
-    endings = ("", ".jpg", ".png")
-    for place in places:
-        with suppress(OSError):  # A name may be too long to be a file's.
-            if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in endings):
-                return place
-    return home / "images" if (home / "images").is_dir() else None
-
-
-def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None]:
-    """Return the file of each image. Only files under `folder` are ever considered."""
-    if folder is None:
-        return [None] * len(names)
-    files = list_images(folder)
-    return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
+_SCAN, _END = b"\xff\xda", b"\xff\xd9"
+_TURNED_BACK = {
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
+"""An image of each of these EXIF orientations lies on its side, and is so turned from upright."""
 
 
 def read_size(path: Path) -> tuple[int, int]:
@@ -50,24 +32,31 @@ def read_size(path: Path) -> tuple[int, int]:
         return _upright_size(image)
 
 
+def ignored_orientation(path: Path, size: Floats) -> int | None:
+    """Return the EXIF orientation, 5 to 8, that annotations of this (2,) `size` have ignored."""
+    with _opened(path) as image:
+        return _ignored_orientation(image, size)
+
+
 def read_image(path: Path, size: Floats) -> Image.Image:
     """Return an image as RGB, in the frame of annotations that give it this (2,) `size`.
 
     That is the upright frame, unless `size` shows that they ignored the EXIF rotation.
     """
     with _opened(path) as stored:
-        if same_shape(_upright_size(stored), size):
-            image = ImageOps.exif_transpose(stored) if _orientation(stored) else stored
-        elif same_shape(stored.size, size):
-            image = stored
-        else:
+        ignored, (width, height) = _ignored_orientation(stored, size), _upright_size(stored)
+        if not (ignored or same_shape((width, height), size)):
             raise IadError(
-                f"{path} is {stored.width} x {stored.height},"
-                f" but is annotated as {size[0]:g} x {size[1]:g}."
+                f"{path} is {width} x {height}, but is annotated as {size[0]:g} x {size[1]:g}."
             )
-        if image.mode.startswith("I"):  # Pillow clips 16-bit grey instead of scaling it
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        return image.convert("RGB")
+        is_turned, is_deep = _orientation(stored), ";16" in str(getattr(stored, "tile", ""))
+        image = _decoded(stored, path)
+        image = ImageOps.exif_transpose(image) if is_turned else image
+        if image.mode.startswith(("I", "F")):
+            image = _visible(np.asarray(image))
+        elif is_deep:  # Of 16 bits a colour Pillow keeps the top 8, which 12 bits hardly reach.
+            image = ImageOps.autocontrast(image.convert("RGB"), preserve_tone=True)
+        return (image.transpose(_TURNED_BACK[ignored]) if ignored else image).convert("RGB")
 
 
 def read_indices(path: Path, size: Floats) -> Ints:
@@ -78,14 +67,19 @@ def read_indices(path: Path, size: Floats) -> Ints:
         return np.asarray(image)
 
 
-def _orientation(image: Image.Image) -> int | None:
-    """Look in the header alone, as browsers do. A PNG's own method decodes all its pixels."""
-    return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-
-
-def _upright_size(image: Image.Image) -> tuple[int, int]:
-    on_its_side = _orientation(image) in (5, 6, 7, 8)
-    return (image.height, image.width) if on_its_side else image.size
+def is_cut_short(path: Path) -> bool:
+    """Say whether a file is a JPEG that ends in the middle of its picture, and is still used."""
+    try:
+        with path.open("rb") as stream:
+            if stream.read(2) != b"\xff\xd8":
+                return False
+            stream.seek(max(path.stat().st_size - 16_384, 0))
+            if (tail := stream.read()).rfind(_END) > tail.rfind(_SCAN):
+                return False
+        with _opened(path) as image:  # A camera may have put a film after the picture.
+            return _decoded(image, path) is not image
+    except (IadError, OSError):
+        return False
 
 
 def same_shape(actual: tuple[int, int], stated: Floats) -> bool:
@@ -93,15 +87,70 @@ def same_shape(actual: tuple[int, int], stated: Floats) -> bool:
     return bool(np.isclose(actual[0] * stated[1], actual[1] * stated[0], rtol=0.03))
 
 
+def _decoded(image: Image.Image, path: Path) -> Image.Image:
+    """Load the pixels. A JPEG that is cut short is given an end, and is grey where it has none."""
+    try:
+        image.load()
+    except OSError:
+        if image.format not in ("JPEG", "MPO"):
+            raise
+        content = path.read_bytes()
+        ended = Image.open(BytesIO(content + _END))
+        grey = np.ptp(pixels := np.asarray(ended.convert("L")), axis=1) == 0
+        missing = np.cumprod((grey & (pixels[:, 0] == 128))[::-1]).mean()
+        if missing > MOST_MISSING or not _is_in_last_pass(content):
+            raise OSError("much of its picture is cut off") from None
+        return ended
+    return image
+
+
+def _is_in_last_pass(jpeg: bytes) -> bool:
+    """Say whether the last scan holds the finest detail. A progressive JPEG has several."""
+    start = jpeg.rfind(_SCAN) + 2
+    end = start + int.from_bytes(jpeg[start : start + 2])
+    return end <= len(jpeg) and jpeg[end - 2] == 63 and not jpeg[end - 1] & 15
+
+
+def _visible(pixels: Floats) -> Image.Image:
+    """Spread deep grey values over 8 bits: a 12-bit sensor fills a sixteenth of a 16-bit file."""
+    known = pixels[np.isfinite(pixels)]
+    low, high = (float(known.min()), float(known.max())) if known.size else (0, 0)
+    if low == high:
+        low, high = 0, next((top for top in (1, 255, 4095, 65_535) if high <= top), high)
+    shares = np.nan_to_num((pixels.astype(np.float32) - low) / (high - low)).clip(0, 1)
+    return Image.fromarray((shares * 255).round().astype(np.uint8))
+
+
+def _orientation(image: Image.Image) -> int | None:
+    """Look in the header alone, as browsers do. A PNG's own method decodes all its pixels."""
+    return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    """Pillow turns a TIFF by itself, and gives its upright size."""
+    on_its_side = _orientation(image) in _TURNED_BACK and image.format != "TIFF"
+    return (image.height, image.width) if on_its_side else image.size
+
+
+def _ignored_orientation(image: Image.Image, size: Floats) -> int | None:
+    width, height = _upright_size(image)
+    is_stored = not same_shape((width, height), size) and same_shape((height, width), size)
+    return _orientation(image) if is_stored and _orientation(image) in _TURNED_BACK else None
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     too_large = IadError(f"{path} has more than the limit of {MAX_IMAGE_PIXELS:,} pixels.")
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        # Given a path, Pillow maps a TIFF's pixels at the size that it has once it is turned.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
+            image = Image.open(stream)
             if image.width * image.height > MAX_IMAGE_PIXELS:
                 raise too_large
             yield image
     except Image.DecompressionBombError:
         raise too_large from None
+    except Image.UnidentifiedImageError:
+        raise IadError(f"{path} cannot be read as an image: its kind is unknown.") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise IadError(f"{path} cannot be read as an image: {error}.") from None

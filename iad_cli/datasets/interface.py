@@ -1,6 +1,6 @@
 """A format's module describes itself with a `Format`, and is called with the records here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -8,11 +8,16 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from iad_cli.core.arrays import Ints
-from iad_cli.core.errors import require
-from iad_cli.core.records import Dataset, Extra, Numbering
+from iad_cli.core.errors import require, require_choice
+from iad_cli.core.names import split_named
+from iad_cli.core.records import Dataset, Extra
 from iad_cli.datasets.listing import Listing
+from iad_cli.datasets.source import common_folder
 
 Request = TypeVar("Request")
+
+ALL = "all"
+"""This split is every image, unless a dataset has a split of the name."""
 
 
 @dataclass(frozen=True)
@@ -25,16 +30,28 @@ class TruthRequest:
     """This is the folder of images, if the user named one."""
     section: str
     """Errors name the settings under this key, such as `dataset` or `test`."""
+    given: Path
+    """The user named this path, which is `path` or a folder above it."""
 
     @property
     def dataset_name(self) -> str:
         """Results are labelled with this name, such as VOC2007-trainval."""
         return "-".join(filter(None, [self.path.resolve().name, self.split]))
 
-    def refuse_split(self) -> None:
-        """Raise an error if a split was asked for."""
-        valid = f"unset, as {self.path} has no splits"
-        require(self.split is None, f"{self.section}.split", self.split, valid)
+    def choose_split(self, splits: Collection[str]) -> str | None:
+        """Return the one of the `splits` that is asked for, or None for all the images.
+
+        The spellings of a split, such as val, valid and val2017, stand for each other.
+        """
+        if self.split in splits or self.split is None:
+            return self.split
+        if self.split == ALL:
+            return None
+        key, meant = f"{self.section}.split", split_named(self.split)
+        require(splits, key, self.split, f"unset, as {self.path} has no splits")
+        alike = [name for name in splits if meant and split_named(name) == meant]
+        require_choice(key, alike[0] if len(alike) == 1 else self.split, [*splits, ALL])
+        return alike[0]
 
 
 @dataclass(frozen=True)
@@ -42,8 +59,6 @@ class DetectionRequest:
     """This says which detections to read."""
 
     path: Path
-    numbering: Numbering
-    """It gives the names that the file's ids and class indices stand for."""
     is_format_stated: bool
     """It is true if the user named the format, and false if it was recognised."""
 
@@ -83,17 +98,18 @@ class Reader(Generic[Request]):
     read: Callable[[Request], Listing]
     suffixes: tuple[str, ...] = ()
     """Files with these suffixes may be in this format. With none, users must name the format."""
-    matches: Callable[[Path, list[Path]], bool] | None = None
-    """Given a path and its files with such a suffix, it says whether they are in this format.
-
-    A reader without this test gets the files that pass no other reader's test.
-    """
+    matches: Callable[[Path], bool] = lambda _: True
+    """It says, from a glance, whether a file with such a suffix is in this format."""
+    own_suffixes: tuple[str, ...] = ()
+    """A file that users name is read by this suffix alone, so that the error says what it lacks."""
     matches_folder: Callable[[Path], bool] | None = None
     """It says whether a folder has this format's layout, whatever other files lie in it."""
+    locate: Callable[[list[Path]], list[Path]] = lambda files: [common_folder(files)]
+    """In a format of many files, it leads from those that match to each path that can be read."""
 
 
-Writer = Callable[[Dataset, Path, Provenance | None], str | None]
-"""A writer writes a dataset to a new path, whole or not at all, and may return a warning."""
+Writer = Callable[[Dataset, Path, Provenance | None], list[str] | None]
+"""A writer writes a dataset to a new path, whole or not at all, and may return warnings."""
 
 
 @dataclass(frozen=True)
@@ -108,6 +124,7 @@ class Format:
     is_one_file: bool = True
     """If this is true, a folder stands for the one file with `suffix` that it holds."""
     has_splits: bool = False
-    """If this is false, a split is refused before the reader is called."""
-    side_files: tuple[str, ...] = ()
-    """Files with these names lie among the annotations, and hold no boxes."""
+    """If this is true, the reader picks the split. Else folders and the files' names do."""
+    keeps_crowds: bool = True
+    is_upright: bool = False
+    """If this is true, the format's tools turn every photo by its EXIF, and so must the boxes."""

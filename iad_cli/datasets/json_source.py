@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from types import GenericAlias
 from typing import Any, TypeVar, cast
@@ -12,7 +13,7 @@ import msgspec
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.datasets.source import check_size, open_text, read_text
+from iad_cli.datasets.source import HEAD, check_size, read_head, read_text
 
 T = TypeVar("T")
 Plain = TypeVar("Plain")
@@ -24,13 +25,27 @@ _HALVED_BYTES = 200_000_000
 """For a shorter list, a second process takes longer to start than it saves."""
 
 DECODING_FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+_KEY = re.compile(rb'"([\w ]{1,40})"\s*:')
 _UP_TO_LAST_GAP = re.compile(rb".*\}\s*,(?=\s*\{)", re.DOTALL)
 
 
 def is_json_list(path: Path) -> bool:
     """Say whether a JSON file starts as a list."""
-    with open_text(path) as stream:
-        return stream.read(4096).lstrip().startswith("[")
+    return read_head(path).lstrip().startswith("[")
+
+
+def json_keys(path: Path) -> set[str]:
+    """Return the keys, at any depth, near the start and the end of a JSON file."""
+    head = read_head(path).encode()
+    with path.open("rb") as stream:
+        stream.seek(max(path.stat().st_size - HEAD, 0))
+        return {key.decode() for key in _KEY.findall(head + stream.read(HEAD))}
+
+
+def mentions_key(path: Path, key: str) -> bool:
+    """Say whether a JSON file that is not empty has this `key` anywhere, without parsing it."""
+    with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as content:
+        return content.find(f'"{key}"'.encode()) >= 0
 
 
 def read_json(path: Path, schema: type[T], what: str) -> T:

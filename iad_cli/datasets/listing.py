@@ -4,12 +4,16 @@ from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.boxes import BoxForm
 from iad_cli.core.errors import IadError
+from iad_cli.core.limits import MAX_QUANTITY
 from iad_cli.core.records import Numbering
 
 
@@ -34,54 +38,121 @@ class Listing:
     """It counts what was left out, under a description of each kind."""
     fractions: bool = False
     """It is true if `boxes` are in fractions of their image's size, instead of pixels."""
-    ordered: bool = False
-    """It is true if the file states the order of `classes`."""
+    box_form: BoxForm = "xyxy"
+    """The file's four numbers were read in this way."""
+    class_order: list[str] = field(default_factory=list)
+    """These are the classes by their indices, if the file states an order."""
+    numbered: Literal["names", "cells", "ids", "indices"] = "names"
+    """In detections, classes are names, a table's names or ids, COCO's ids, or YOLO's indices."""
     image_ids: dict[str, int] = field(default_factory=dict)
-    """It maps the file's ids to indices into `images`."""
+    """It maps the file's ids to indices into `images`, or to -1 where they are of no use."""
     class_ids: dict[str, int] = field(default_factory=dict)
     """It maps the file's ids to indices into `classes`."""
     folder: Path | None = None
     """The format keeps its images here."""
     name: str | None = None
     """This names the dataset, where its path and split would not."""
+    splits: list[str] = field(default_factory=list)
+    """This is each image's split, train, val or test, if the file gives every image one."""
+    incomplete: Ints = field(default_factory=lambda: np.zeros((0, 2), dtype=int))
+    """These (K, 2) images and classes are known to have objects without a box."""
+    notes: tuple[str, ...] = ()
+    """These sentences say what the reader guessed or doubts."""
 
-    def check_units(self, source: Path) -> None:
-        """Refuse fractions where pixels are due: they would pass as specks in the corner."""
+    def check_numbers(self, source: Path) -> None:
+        """Refuse numbers that no image has, and fractions where pixels are due.
+
+        Such fractions would pass as specks in the corner.
+        """
+        for values, image in (self.boxes, self.image), (self.sizes, range(len(self.sizes))):
+            if not -MAX_QUANTITY <= values.min(initial=0) <= values.max(initial=0) <= MAX_QUANTITY:
+                name = self.images[image[int((abs(values) <= MAX_QUANTITY).all(axis=1).argmin())]]
+                raise IadError(
+                    f"{source}: a size or a box of {name} is past the limit of {MAX_QUANTITY:,}."
+                )
         if not self.fractions and len(self.boxes) and self.boxes.max() <= 1.5:
             advice = " For fractions, set the format to openimages." * (source.suffix == ".csv")
             raise IadError(
                 f"{source} should give pixels, but its boxes look like fractions.{advice}"
             )
 
-    def numbering(self, unless_ordered: list[str]) -> Numbering:
-        """Return what the file's numbers mean. `unless_ordered` is the default class order."""
+    def numbering(self, alphabet: list[str]) -> Numbering:
+        """Return what the file's numbers mean. Classes that it gives no order follow `alphabet`."""
         return Numbering(
-            self.classes if self.ordered else unless_ordered,
-            {key: self.images[index] for key, index in self.image_ids.items()},
+            self.class_order or alphabet,
+            {
+                key: self.images[index] if index >= 0 else f"id {key} of another or several splits"
+                for key, index in self.image_ids.items()
+            },
             {key: self.classes[index] for key, index in self.class_ids.items()},
+            bool(self.class_order),
         )
 
-    def with_class_names(self, numbering: Numbering) -> "Listing":
-        """Name the classes of a table of detections, if they are ids instead of names."""
-        if set(self.classes) & set(numbering.class_order):
-            return self
-        return replace(self, classes=name_ids(self.classes, numbering.class_ids))
+    def tell(self) -> list[str]:
+        """Return sentences on all that the reader skipped or doubts."""
+        skipped = (f"{what}, skipped: {count:,}." for what, count in self.skipped.items() if count)
+        return [*skipped, *self.notes]
+
+    def take_images(self, is_kept: Bools) -> "Listing":
+        """Return the listing of some of the I images alone."""
+        new, rows = np.where(is_kept, is_kept.cumsum() - 1, -1), is_kept[self.image]
+        incomplete = self.incomplete[is_kept[self.incomplete[:, 0]]]
+        return replace(
+            self,
+            images=list(compress(self.images, is_kept)),
+            sizes=self.sizes[is_kept],
+            image=new[self.image[rows]],
+            **{column: getattr(self, column)[rows] for column in _BOX_COLUMNS},
+            image_ids={key: int(new[i]) if i >= 0 else -1 for key, i in self.image_ids.items()},
+            splits=list(compress(self.splits, is_kept)),
+            incomplete=np.c_[new[incomplete[:, 0]], incomplete[:, 1]],
+        )
+
+
+_BOX_COLUMNS = "label", "boxes", "scores", "difficult", "crowd"
 
 
 def join_listings(parts: Sequence[Listing]) -> Listing:
-    """Join the listings of consecutive parts of one file of detections, which states no sizes."""
+    """Join listings of one format, in which equal names are one image or class.
+
+    An id that the parts give to different images stands for none, and to different classes is lost.
+    """
     images: dict[str, int] = {}
     classes: dict[str, int] = {}
 
-    def renumber(known: dict[str, int], names: list[str], indices: Ints) -> Ints:
-        return np.array([known.setdefault(name, len(known)) for name in names], int)[indices]
+    def renumber(known: dict[str, int], names: list[str]) -> Ints:
+        return np.array([known.setdefault(name, len(known)) for name in names], int)
 
-    image = np.concatenate([renumber(images, part.images, part.image) for part in parts])
-    label = np.concatenate([renumber(classes, part.classes, part.label) for part in parts])
-    columns = zip(*((p.boxes, p.scores, p.difficult, p.crowd) for p in parts), strict=True)
-    boxes, scores, difficult, crowd = map(np.concatenate, columns)
-    rows = image, label, boxes, scores, difficult, crowd
-    return Listing(list(images), np.zeros((len(images), 2)), list(classes), *rows, Counter())
+    image_ids: dict[str, int] = {}
+    class_ids: dict[str, int] = {}
+    numbered = [(p, renumber(images, p.images), renumber(classes, p.classes)) for p in parts]
+    sizes = np.zeros((len(images), 2))
+    for part, image, label in numbered:
+        sizes[image] = part.sizes
+        for ids, own, new in (image_ids, part.image_ids, image), (class_ids, part.class_ids, label):
+            for key, index in zip(own, new[list(own.values())].tolist(), strict=True):
+                ids[key] = index if ids.get(key, index) == index else -1
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in _BOX_COLUMNS[1:]
+    }
+    return replace(
+        parts[0],
+        images=list(images),
+        sizes=sizes,
+        classes=list(classes),
+        image=np.concatenate([image[part.image] for part, image, _ in numbered]),
+        label=np.concatenate([label[part.label] for part, _, label in numbered]),
+        **columns,
+        skipped=sum((part.skipped for part in parts), Counter()),
+        notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+        class_order=list(dict.fromkeys(name for part in parts for name in part.class_order)),
+        image_ids=image_ids,
+        class_ids={key: index for key, index in class_ids.items() if index >= 0},
+        splits=[split for part in parts for split in part.splits],
+        incomplete=np.vstack(
+            [np.c_[i[p.incomplete[:, 0]], c[p.incomplete[:, 1]]] for p, i, c in numbered]
+        ),
+    )
 
 
 def id_text(identifier: object) -> str:
@@ -89,13 +160,6 @@ def id_text(identifier: object) -> str:
     if isinstance(identifier, float) and identifier.is_integer():
         return str(int(identifier))
     return str(identifier)
-
-
-def name_ids(ids: list[str], names: dict[str, str]) -> list[str]:
-    """Return the name of each id. If `names` knows none of them, they may be names already."""
-    if names.keys().isdisjoint(ids):
-        return ids
-    return [names.get(identifier, f"id {identifier}") for identifier in ids]
 
 
 class ListingBuilder:
@@ -123,6 +187,12 @@ class ListingBuilder:
     def has_image(self, name: str) -> bool:
         """Say whether an image of this name has been added."""
         return name in self._images
+
+    def add_new_image(self, name: str, width: float, height: float, source: object) -> int:
+        """Do as `add_image` does, for a format in which a `source` lists each image once."""
+        if self.has_image(name):
+            raise IadError(f"{source} lists the image {name} twice.")
+        return self.add_image(name, width, height)
 
     def add_class(self, name: str) -> int:
         """Return the index of a class, adding it if it is new."""

@@ -1,6 +1,6 @@
 """This module loads the dataset that the settings name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
@@ -8,9 +8,9 @@ from iad_cli.core.errors import IadError, require
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.assemble import assemble
 from iad_cli.datasets.formats import find_format
-from iad_cli.datasets.images import guess_image_folder
 from iad_cli.datasets.interface import TruthRequest
-from iad_cli.datasets.recognition import choose_format
+from iad_cli.datasets.layout import read_listing
+from iad_cli.datasets.recognition import Reading, Recogniser
 from iad_cli.datasets.source import existing
 
 
@@ -23,7 +23,7 @@ class DatasetSettings:
     path: str | None = None
     """If it is unset, VOC 2007 trainval is used, with the shipped proposals."""
     split: str | None = None
-    """If it is unset, trainval is read where there is one, and else every image."""
+    """If it is unset, a VOC devkit gives its trainval, and all else every image, as `all` does."""
     images: str | None = None
     """This is the folder of images. If it is unset, they are looked for beside the annotations."""
     format: str | None = None
@@ -54,18 +54,22 @@ class HeldOutSettings(DatasetSettings):
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
     """Read and clean the ground truth at `settings.path`, which must hold a box."""
-    valid = "a VOC2007 folder, or any file or folder of annotations"
-    given = existing(f"{settings.KEY}.path", str(settings.path), valid)
-    format_name, form, path = choose_format(given, settings.format, "truth")
-    request = TruthRequest(path, settings.split, settings.image_folder(), settings.KEY)
-    if not form.has_splits:
-        request.refuse_split()
-
-    assert form.truth
-    listing = form.truth.read(request)
-    name = listing.name or request.dataset_name
-    folder = request.images or listing.folder or guess_image_folder(path, listing.images)
-    dataset = assemble(listing, name, path, folder)
+    reading, request = find_dataset(settings, "any file or folder of annotations")
+    listing = read_listing(reading, request)
+    dataset = assemble(listing, listing.name or request.dataset_name, request.path, listing.folder)
     if not len(dataset.pairs):
-        raise IadError(" ".join([f"{path}, read as {format_name}, holds no box.", *dataset.notes]))
-    return dataset
+        fault = f"{request.path}, read as {reading.name}, holds no box."
+        raise IadError(" ".join([fault, *dataset.notes]))
+    origin = f"{reading.name}, from {' and '.join(map(str, reading.paths.values()))}"
+    return replace(dataset, notes=(*reading.notes, *dataset.notes), origin=origin)
+
+
+def find_dataset(settings: DatasetSettings, valid: str) -> tuple[Reading, TruthRequest]:
+    """Return how to read `settings.path`, which must be `valid`, less any files of other splits."""
+    given = existing(f"{settings.KEY}.path", str(settings.path), valid)
+    reading = Recogniser(given, "truth", settings.KEY).choose(settings.format)
+    path = given if len(reading.paths) > 1 else reading.path
+    request = TruthRequest(path, settings.split, settings.image_folder(), settings.KEY, given)
+    if len(reading.paths) > 1 and (split := request.choose_split(reading.paths)):
+        reading = replace(reading, paths={split: reading.paths[split]})
+    return reading, request

@@ -19,7 +19,8 @@ from iad_cli.datasets.coco_masks import write_coco_masks
 from iad_cli.datasets.export import export_with, require_new
 from iad_cli.datasets.folder_export import export_folder
 from iad_cli.datasets.interface import Format, Provenance
-from iad_cli.datasets.yolo import write_yolo_lines
+from iad_cli.datasets.upright import ignored_orientations, turn_points
+from iad_cli.datasets.yolo_export import write_yolo_lines
 from iad_cli.storage.files import write_text
 
 MASK = "mask"
@@ -69,12 +70,14 @@ def _write_coco(
     write_coco_masks(dataset.images, dataset.classes, masks, provenance.columns, path, **info)
 
 
-def _write_yolo(dataset: Dataset, path: Path, given: Provenance | None) -> str | None:
+def _write_yolo(dataset: Dataset, path: Path, given: Provenance | None) -> list[str]:
     (counts, provenance), objects = _apart(given), dataset.objects
+    orientation = ignored_orientations(dataset.images)
     lines: list[list[str]] = [[] for _ in dataset.images.names]
     for image, label, mask in zip(objects.image, objects.label, counts, strict=True):
         size = dataset.images.sizes[image]
-        points = (one_polygon(mask_rings(mask, size)) / size).clip(0, 1).ravel()
+        shares = (one_polygon(mask_rings(mask, size)) / size).clip(0, 1)
+        points = turn_points(shares, np.ones(2), orientation[image]).ravel()
         lines[image].append(f"{label} {' '.join(f'{value:.6f}' for value in points)}\n")
     return write_yolo_lines(dataset, path, provenance, lines)
 
@@ -92,7 +95,7 @@ def one_polygon(rings: list[Floats]) -> Floats:
     return joined
 
 
-def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> str | None:
+def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> list[str]:
     """A pixel holds its mask's `instance` in provenance.csv, or 0. The smaller mask lies on top."""
     (counts, provenance), images = _apart(given), dataset.images
     by_image, instance = (
@@ -104,24 +107,19 @@ def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> str | 
     if instance.max(initial=0) > MOST_INSTANCES:
         raise IadError(f"A PNG holds at most {MOST_INSTANCES:,} masks. Export as coco.")
     provenance = replace(provenance, columns={"instance": instance.tolist(), **provenance.columns})
-    folders, overlapping = [f"/{s}" for s in provenance.splits or []] or [""] * len(by_image), 0
-    with export_folder(dataset, path, [f"images{f}" for f in folders], provenance) as (
-        names,
-        write,
-    ):
-        for name, folder, rows, size in zip(names, folders, by_image, images.sizes, strict=True):
+    splits, overlapping = provenance.splits or [""] * len(by_image), 0
+    places = [f"{split}/{name}" for split, name in zip(splits, images.names, strict=True)]
+    with export_folder(dataset, path, "images", places, provenance) as (names, write):
+        for name, rows, size in zip(names, by_image, images.sizes, strict=True):
             pixels = _paint([counts[row] for row in rows], size)
             overlapping += int(np.count_nonzero(pixels)) < sum(
                 mask_area(counts[r], size) for r in rows
             )
             stream = BytesIO()
             Image.fromarray(pixels).save(stream, "PNG")
-            write(f"masks{folder}/{name}.png", stream.getvalue())
-    return (
-        f"Images whose masks overlap, where the smaller has the pixels: {overlapping:,}."
-        if overlapping
-        else None
-    )
+            write(f"masks/{name}.png", stream.getvalue())
+    warning = f"Images whose masks overlap, where the smaller has the pixels: {overlapping:,}."
+    return [warning] * bool(overlapping)
 
 
 def _paint(counts: list[str], size: Floats) -> Ints:

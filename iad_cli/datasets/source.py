@@ -1,11 +1,14 @@
 """This module opens users' files, with errors that name the file and the place."""
 
-from collections.abc import Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any, TextIO
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, indent, tostring
 
 import yaml
 from defusedxml import DefusedXmlException
@@ -15,6 +18,13 @@ from rich.filesize import decimal
 from iad_cli.core.errors import IadError
 from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
 from iad_cli.storage.files import list_files
+
+HEAD = 65_536
+_SIDE_FILE = re.compile(
+    r"(readme|licen[cs]e|requirements)([._-].*)?\.txt|_?(predefined_)?classes\.txt|labelmap\.txt"
+    r"|notes\.json|provenance\.csv|without_mask\.csv|.*\.label_config\.xml",
+    re.IGNORECASE,
+)
 
 
 def existing(key: str, value: str, valid: str) -> Path:
@@ -28,6 +38,23 @@ def existing(key: str, value: str, valid: str) -> Path:
 def files_under(folder: Path, suffix: str) -> list[Path]:
     """Return the sorted files at any depth whose names end in the lower-case `suffix`."""
     return [folder / name for name in list_files(folder) if name.lower().endswith(suffix)]
+
+
+def annotation_files(path: Path, suffix: str) -> list[Path]:
+    """Return the file at `path`, or the files under it that are no README, class list or such."""
+    if path.is_file():
+        return [path]
+    return [file for file in files_under(path, suffix) if not _SIDE_FILE.fullmatch(file.name)]
+
+
+def common_folder(files: Iterable[Path]) -> Path:
+    """Return the deepest folder that holds all the `files`."""
+    return Path(os.path.commonpath({file.parent for file in files}))
+
+
+def name_beside(file: Path, root: Path) -> str:
+    """Return the name, without an extension, of the image that an annotation file is named for."""
+    return file.relative_to(root if root.is_dir() else root.parent).with_suffix("").as_posix()
 
 
 def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
@@ -51,6 +78,18 @@ def read_text(path: Path) -> str:
     """Return the whole text of a UTF-8 file."""
     with open_text(path) as stream:
         return stream.read()
+
+
+def read_head(path: Path) -> str:
+    """Return the start of a UTF-8 file, which is enough to tell its format."""
+    with open_text(path) as stream:
+        return stream.read(HEAD)
+
+
+def first_lines(path: Path) -> list[list[str]]:
+    """Return the words of a few lines at the start of a file, less those that are blank."""
+    lines = (head := read_head(path)).split("\n")
+    return list(islice(filter(None, map(str.split, lines[: -(len(head) == HEAD) or None])), 20))
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
@@ -97,16 +136,28 @@ def _xml_elements(path: Path) -> Iterator[Element]:
                     yield element
     except DefusedXmlException:
         raise IadError(f"{path} declares XML entities, which are not read. Remove them.") from None
-    except (ParseError, LookupError, ValueError) as error:
+    except (LookupError, ValueError):
+        raise IadError(f"{path} declares an encoding that is not read. Save it as UTF-8.") from None
+    except ParseError as error:
+        read_text(path)  # Another encoding is the likelier cause, and has its own message.
         raise IadError(f"{path} is not valid XML: {error}.") from None
 
 
-def numbers(texts: Sequence[str], place: object) -> list[float]:
-    """Parse finite numbers, or raise an error that names their `place`."""
+def xml_text(root: Element) -> str:
+    """Return a document's text. XML cannot hold control characters at all."""
+    indent(root)
+    text = tostring(root, encoding="unicode")
+    if found := re.search(r"[^<>\"]{0,40}[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", text):
+        raise IadError(f"XML cannot hold the last character of {found[0]!r}. Export COCO or CSV.")
+    return f"{text}\n"
+
+
+def numbers(texts: Sequence[str], place: object, shown: Sequence[str] = ()) -> list[float]:
+    """Parse finite numbers, or name their `place` and quote them, or the cells that are `shown`."""
     try:
         values = list(map(float, texts))
         if all(map(isfinite, values)):
             return values
     except ValueError:
         pass
-    raise IadError(f"{place}: expected finite numbers, found '{' '.join(texts)[:80]}'.")
+    raise IadError(f"{place}: expected finite numbers, found '{' '.join(shown or texts)[:80]}'.")

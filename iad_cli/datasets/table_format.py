@@ -56,9 +56,7 @@ def adopt_table_format(plug_in: object) -> Format:
     return Format(
         plug_in.suffix.lower(),
         truth=Reader(lambda request: read(request.path, scored=False)),
-        detections=Reader(
-            lambda request: read(request.path, scored=True).with_class_names(request.numbering)
-        ),
+        detections=Reader(lambda request: read(request.path, scored=True)),
         write=partial(_write, plug_in.write) if plug_in.write else None,
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
+from iad_cli.core.boxes import sort_corners
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.masks import Masks, encode, mask_area, mask_iou
 from iad_cli.core.names import class_key, match_images, stem
@@ -15,11 +16,12 @@ from iad_cli.datasets import voc
 from iad_cli.datasets.assemble import assemble
 from iad_cli.datasets.coco import read_coco
 from iad_cli.datasets.coco_masks import read_segmentations
-from iad_cli.datasets.images import guess_image_folder, read_indices
+from iad_cli.datasets.image_files import guess_image_folder
+from iad_cli.datasets.images import read_indices
+from iad_cli.datasets.interface import ALL
 from iad_cli.datasets.listing import Listing
-from iad_cli.datasets.load import DatasetSettings
-from iad_cli.datasets.recognition import choose_format
-from iad_cli.datasets.source import existing, files_under
+from iad_cli.datasets.load import DatasetSettings, find_dataset
+from iad_cli.datasets.source import files_under
 
 VOID = 255
 
@@ -66,8 +68,12 @@ class TrueMasks:
 def load_true_masks(settings: DatasetSettings) -> TrueMasks:
     """Read the ground truth at `settings.path`, which must hold an object with a mask."""
     valid = "a COCO file with masks, or a VOC2007 folder"
-    given = existing(f"{settings.KEY}.path", str(settings.path), valid)
-    form, _, path = choose_format(given, settings.format, "truth")
+    reading, request = find_dataset(settings, valid)
+    given, form, path = request.given, reading.name, reading.path
+    splits = f"one of {', '.join(reading.paths)}, as masks are read from one file"
+    require(len(reading.paths) == 1, f"{settings.KEY}.split", settings.split, splits)
+    if "" not in reading.paths or settings.split == ALL:
+        settings = replace(settings, split=None)
     devkit = voc.find_devkit(path) if form == "voc" else None
     require(devkit or form == "coco", f"{settings.KEY}.path", given, valid)
     truth = _read_voc(devkit, settings) if devkit else _read_coco(path, settings)
@@ -133,8 +139,9 @@ def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
 def _boxes(listing: Listing, dataset: Dataset, image: Ints, rows: Ints) -> Floats:
     """Return some rows' boxes inside their images, a pixel or more each way."""
     sizes = dataset.images.sizes[image[rows]]
-    low = listing.boxes[rows, :2].clip(0, sizes - 1)
-    return np.hstack([low, listing.boxes[rows, 2:].clip(low + 1, sizes)])
+    boxes = sort_corners(listing.boxes[rows])
+    low = boxes[:, :2].clip(0, sizes - 1)
+    return np.hstack([low, boxes[:, 2:].clip(low + 1, sizes)])
 
 
 def _place(listing: Listing, dataset: Dataset) -> tuple[Ints, Ints]:

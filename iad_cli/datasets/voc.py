@@ -1,20 +1,33 @@
 """This module reads and writes PASCAL VOC's XML annotations, and reads its result files."""
 
+import os
 import re
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import Element, SubElement
+
+import numpy as np
 
 from iad_cli.core.boxes import xyxy_from_voc
 from iad_cli.core.errors import IadError, require_choice, some_of
-from iad_cli.core.names import without_suffix
+from iad_cli.core.names import split_of, stem, without_suffix
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.folder_export import export_folder
 from iad_cli.datasets.interface import Format, Provenance, Reader, TruthRequest
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import files_under, numbers, read_lines, read_xml
+from iad_cli.datasets.source import (
+    annotation_files,
+    common_folder,
+    files_under,
+    first_lines,
+    name_beside,
+    numbers,
+    read_lines,
+    read_xml,
+    xml_root_tag,
+    xml_text,
+)
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
@@ -46,27 +59,41 @@ def list_splits(devkit: Path) -> dict[str, Path]:
 
 def read_voc_truth(request: TruthRequest) -> Listing:
     """Read a bare folder, or a split of a devkit, which is trainval by default if there is one."""
-    devkit = find_devkit(request.path)
-    if devkit is None:
-        request.refuse_split()
-        return read_voc(request.path, None)
-    if request.split is None and "trainval" in list_splits(devkit):
-        request = replace(request, split="trainval")
-    return replace(read_voc(devkit, request.split), name=replace(request, path=devkit).dataset_name)
+    if (devkit := find_devkit(request.path)) is None:
+        listing = read_voc(request.path, None)
+        splits = [split_of(name) for name in listing.images]
+        split = request.choose_split(sorted(set(filter(None, splits))))
+        return listing.take_images(np.array(splits) == split) if split else listing
+    lists = list_splits(devkit)
+    is_assumed = request.split is None and "trainval" in lists
+    split = "trainval" if is_assumed else request.choose_split(lists)
+    listing = read_voc(devkit, split)
+    left = is_assumed and len(files_under(devkit / "Annotations", ".xml")) - len(listing.images)
+    note = (
+        f"Annotated images that the split trainval leaves out: {left:,}."
+        f" {request.section}.split=all reads every one."
+    )
+    return replace(
+        listing,
+        name=replace(request, path=devkit, split=split).dataset_name,
+        splits=_splits_of(listing.images, lists),
+        notes=(note,) * bool(left),
+    )
 
 
 def read_voc(path: Path, split: str | None) -> Listing:
     """Read one split of a devkit, or else every XML file at `path`."""
     devkit = find_devkit(path)
-    root = devkit / "Annotations" if devkit else path if path.is_dir() else path.parent
-    if devkit and split:
-        files = _files_of_split(devkit, split)
-    else:
-        files = [path] if path.is_file() else files_under(root, ".xml")
-
+    root = devkit / "Annotations" if devkit else path
+    files = _files_of_split(devkit, split) if devkit and split else annotation_files(root, ".xml")
     builder = ListingBuilder()
     for file in track(files, "Reading annotations"):
-        _read_annotation(file, file.relative_to(root).with_suffix("").as_posix(), builder)
+        if (element := read_xml(file)).tag == "annotation":
+            _read_annotation(element, file, name_beside(file, root), builder)
+        elif len(files) > 1:
+            builder.skipped[f"XML files that start with <{element.tag}>"] += 1
+        else:
+            raise IadError(f"{file} is not a VOC annotation: it starts with <{element.tag}>.")
     listing = builder.build()
     folder = devkit / "JPEGImages" if devkit else None
     return replace(listing, boxes=xyxy_from_voc(listing.boxes), folder=folder)
@@ -75,21 +102,31 @@ def read_voc(path: Path, split: str | None) -> Listing:
 def _files_of_split(devkit: Path, split: str) -> list[Path]:
     splits = list_splits(devkit)
     require_choice("dataset.split", split, splits)
-    files = {}
+    files: dict[Path, None] = {}
     for place, name in read_lines(splits[split]):
-        files[name] = devkit / "Annotations" / f"{without_suffix(name)}.xml"
-        if not files[name].is_file():
-            raise IadError(f"{place}: there is no {files[name]}.")
-    return list(files.values())
+        choices = [devkit / "Annotations" / f"{each}.xml" for each in (name, without_suffix(name))]
+        if not (file := next(filter(os.path.isfile, choices), None)):
+            raise IadError(f"{place}: there is no {str(choices[1])[:300]}.")
+        files[file] = None
+    return list(files)
 
 
-def _read_annotation(file: Path, name: str, builder: ListingBuilder) -> None:
-    root = read_xml(file)
-    if root.tag != "annotation":
-        raise IadError(f"{file} is not a VOC annotation: it starts with <{root.tag}>.")
+def _splits_of(images: list[str], lists: dict[str, Path]) -> list[str]:
+    """Return each image's split by the lists train, val and test, if they cover all the images."""
+    listed = {
+        without_suffix(name): split
+        for split in ("test", "val", "train")
+        if split in lists
+        for _, name in read_lines(lists[split])
+    }
+    splits = [listed.get(without_suffix(name), "") for name in images]
+    return splits if all(splits) else []
+
+
+def _read_annotation(root: Element, file: Path, name: str, builder: ListingBuilder) -> None:
     # The XML file's name identifies the image; <filename> goes stale when files are renamed.
     stated = _text(root, "filename")
-    if name == without_suffix(name):
+    if name == without_suffix(name) or file.stem == stem(stated):
         name += stated[len(without_suffix(stated)) :]
     size = numbers([_text(root, f"size/{side}") or "0" for side in ("width", "height")], file)
     image = builder.add_image(name, *size)
@@ -111,7 +148,7 @@ def _text(element: Element, path: str) -> str:
 def read_voc_results(path: Path) -> Listing:
     """Read `comp4_det_test_<class>.txt` or `<class>.txt` files of `image score x0 y0 x1 y1`."""
     builder = ListingBuilder()
-    for file in track([path] if path.is_file() else files_under(path, ".txt"), "Reading boxes"):
+    for file in track(annotation_files(path, ".txt"), "Reading boxes"):
         label = builder.add_class(RESULT_PREFIX.sub("", file.stem))
         for place, line in read_lines(file):
             name, *fields = line.rsplit(maxsplit=5)
@@ -123,13 +160,22 @@ def read_voc_results(path: Path) -> Listing:
     return replace(listing, boxes=xyxy_from_voc(listing.boxes))
 
 
-def _are_results(_: Path, files: list[Path]) -> bool:
+def _are_results(file: Path) -> bool:
     """Tell results from YOLO's lines, in whose middle three columns there are only fractions."""
-    if any(RESULT_PREFIX.match(file.name) for file in files):
-        return True
-    lines = islice((line for file in files for _, line in read_lines(file)), 20)
-    cells = (cell for line in lines for cell in line.split()[-4:-1])
-    return any(re.fullmatch(r"([2-9]|[1-9]\d+)(\.\d*)?", cell) for cell in cells)
+    lines = (words for words in first_lines(file) if len(words) > 5)
+    pixels = (word for words in lines if _is_named(words) for word in words[-4:-1])
+    is_pixel = re.compile(r"([2-9]|[1-9]\d+)(\.\d*)?").fullmatch
+    return bool(RESULT_PREFIX.match(file.name)) or any(map(is_pixel, pixels))
+
+
+def _is_named(words: list[str]) -> bool:
+    """An image's name may have spaces, but a longer line of mere numbers is another format's."""
+    return len(words) == 6 or not re.fullmatch(r"[\d.e+-]+", words[-6])
+
+
+def _locate(files: list[Path]) -> list[Path]:
+    folder = common_folder(files)
+    return [folder.parent if folder.name == "Annotations" else folder]
 
 
 def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
@@ -137,7 +183,7 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
     images = dataset.images
     roots = [Element("annotation") for _ in images.names]
     for root, name, size in zip(roots, images.names, images.sizes, strict=True):
-        _add(root, filename=name.replace("\\", "/").rpartition("/")[2])
+        _add(root, filename=re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", name)[-1]))
         _add(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
     for image, label, (x0, y0, x1, y1), difficult, crowd in dataset.objects.rows():
         if not crowd:
@@ -152,14 +198,13 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
             _add(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
     splits = provenance.splits if provenance and provenance.splits else ["trainval"] * len(roots)
-    with export_folder(dataset, path, ["JPEGImages"] * len(roots), provenance) as (names, write):
+    with export_folder(dataset, path, "JPEGImages", images.names, provenance) as (names, write):
         for listed in {*splits, "trainval"}:
             members = {listed, "train", "val"} if listed == "trainval" else {listed}
             lines = (f"{name}\n" for name, s in zip(names, splits, strict=True) if s in members)
             write(f"ImageSets/Main/{listed}.txt", "".join(lines))
         for name, root in zip(names, roots, strict=True):
-            indent(root)
-            write(f"Annotations/{name}.xml", tostring(root, encoding="unicode") + "\n")
+            write(f"Annotations/{name}.xml", xml_text(root))
 
 
 def _add(parent: Element, **children: str | float) -> None:
@@ -169,9 +214,16 @@ def _add(parent: Element, **children: str | float) -> None:
 
 VOC = Format(
     ".xml",
-    truth=Reader(read_voc_truth, (".xml",), matches_folder=lambda path: bool(find_devkit(path))),
+    truth=Reader(
+        read_voc_truth,
+        (".xml",),
+        matches=lambda file: xml_root_tag(file) == "annotation",
+        matches_folder=lambda folder: bool(find_devkit(folder)),
+        locate=_locate,
+    ),
     detections=Reader(lambda request: read_voc_results(request.path), (".txt",), _are_results),
     write=write_voc,
     is_one_file=False,
     has_splits=True,
+    keeps_crowds=False,
 )

@@ -1,5 +1,6 @@
 """YOLO has a text file for each image, with a class index and a box in fractions on each line."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,84 +8,87 @@ from itertools import permutations
 from pathlib import Path
 
 import numpy as np
-import yaml
 
-from iad_cli.core.arrays import Bools, Floats
-from iad_cli.core.boxes import enclose, xyxy_from_cxcywh
-from iad_cli.core.errors import IadError
+from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.boxes import xyxy_from_cxcywh
+from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.progress import track
-from iad_cli.core.records import Dataset
-from iad_cli.datasets.folder_export import export_folder
-from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader, TruthRequest
-from iad_cli.datasets.listing import Listing, ListingBuilder, name_ids
-from iad_cli.datasets.source import numbers, read_lines
-from iad_cli.datasets.yolo_layout import (
-    CLASS_LIST,
-    DESCRIPTIONS,
-    find_layout,
-    has_layout,
-    label_files,
+from iad_cli.datasets.interface import DetectionRequest, Format, Reader, TruthRequest
+from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.datasets.source import common_folder, first_lines, read_lines
+from iad_cli.datasets.yolo_export import write_yolo
+from iad_cli.datasets.yolo_layout import descriptions_in, find_layout, label_files
+from iad_cli.datasets.yolo_lines import (
+    centred,
+    has_keypoints,
+    has_track_ids,
+    read_rows,
+    sample_rows,
 )
+from iad_cli.datasets.yolo_names import DESCRIPTIONS, Names, is_description
 
 SCORE_COLUMN = {"yolo": 4, "yolo-score-second": 0}
 """In each form of detections, the score has this index among the numbers after the class."""
 
+_KEYPOINTS = "The lines are taken for boxes with keypoints, of which the boxes are read."
+
 
 def read_yolo(request: TruthRequest) -> Listing:
     """Read the labels that a data.yaml or Darknet .data file names, or those of a folder."""
-    layout = find_layout(request.path, request.split, request.images)
-    builder = ListingBuilder()
-    labels = [builder.add_class(name) for name in layout.names or []]
+    layout, builder = find_layout(request), ListingBuilder()
+    names = layout.names.by_index if layout.names else {}
+    labels = {index: builder.add_class(name) for index, name in names.items()}
+    is_pose = layout.has_keypoints or has_keypoints(
+        sample_rows(filter(None, layout.labels.values()))
+    )
     for name, file in track(list(layout.labels.items()), "Reading labels"):
         image = builder.add_image(name)
-        for place, line in read_lines(file) if file else ():
-            index, values = _parse(line, place)
-            if layout.has_keypoints:
-                values = values[:4]
+        for place, index, values in read_rows(file) if file else ():
+            values = values[:4] if is_pose else values
             if len(values) < 4 or len(values) % 2:
                 raise IadError(f"{place}: expected 'class cx cy w h', or a class and a polygon.")
             if not all(-1 <= value <= 2 for value in values):
-                raise IadError(f"{place}: YOLO's coordinates are fractions of the image's size.")
-            if layout.names and index >= len(labels):
-                raise IadError(f"{place}: class {index} is beyond the {len(labels)} names.")
-            label = labels[index] if layout.names else builder.add_class(str(index))
-            builder.add_box(image, label, _centred(values))
+                raise IadError(
+                    f"{place}: YOLO's coordinates are fractions of the image's size. For corners"
+                    f" in pixels, set {request.section}.format=corner-text."
+                )
+            if names and index not in names:
+                raise IadError(f"{place}: class {index} has no name. Only {some_of(names)} have.")
+            label = labels[index] if names else builder.add_class(str(index))
+            builder.add_box(image, label, centred(values))
     builder.skipped["Label files without an image"] += layout.orphans
     builder.skipped["Splits whose folder or list is not there"] += layout.absent
     listing = builder.build()
-    boxes = xyxy_from_cxcywh(listing.boxes)
-    return replace(listing, boxes=boxes, fractions=True, folder=layout.folder, ordered=True)
+    named = layout.names or Names({int(name): name for name in listing.classes})
+    return replace(
+        listing,
+        boxes=xyxy_from_cxcywh(listing.boxes),
+        fractions=True,
+        folder=layout.folder,
+        class_order=named.order,
+        class_ids={str(i): c for i, c in labels.items() if named.has_gaps},
+        splits=layout.splits,
+        notes=(_KEYPOINTS,) * (is_pose and not layout.has_keypoints),
+    )
 
 
 def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
     """Read detections in this `form` if the user stated it, else in the one that their values fit.
 
-    The `form` is a key of `SCORE_COLUMN`. Class indices are turned into names.
+    The `form` is a key of `SCORE_COLUMN`. The classes are indices, which the files do not explain.
     """
-    listing = _read_scored_lines(request.path, form if request.is_format_stated else None)
-    class_order = request.numbering.class_order
-    if listing.classes and not class_order:
-        raise IadError(
-            f"{request.path} gives classes as indices, and the labels list no classes in order. Set"
-            " detector.names to the detector's data.yaml, or to a file of names from index 0."
-        )
-    names = {str(index): name for index, name in enumerate(class_order)}
-    return replace(listing, classes=name_ids(listing.classes, names))
-
-
-def _read_scored_lines(path: Path, form: str | None) -> Listing:
-    """Return a listing whose `classes` are indices, which the files do not explain."""
-    builder = ListingBuilder()
-    files = {path.stem: path} if path.is_file() else label_files(path)
+    builder, files = ListingBuilder(), label_files(request.path)
+    sample = sample_rows(files.values())
+    end = -1 if has_track_ids(sample) else None
+    is_pose = has_keypoints([row[:end][:-1] for row in sample])
     for name, file in track(list(files.items()), "Reading boxes"):
         image = builder.add_image(name)
-        for place, line in read_lines(file):
-            index, values = _parse(line, place)
-            if len(values) < 5 or len(values) % 2 == 0:
+        for place, index, values in read_rows(file):
+            values = values[:end]
+            shape = values[:-1][: 4 if is_pose else None]
+            if len(shape) < 4 or len(shape) % 2:
                 raise IadError(f"{place}: expected a class, a box and a score (save_conf=True).")
-            if len(values) > 5:
-                values = [*_centred(values[:-1]), values[-1]]
-            builder.add_box(image, builder.add_class(str(index)), values[:4], values[4])
+            builder.add_box(image, builder.add_class(str(index)), centred(shape), values[-1])
     listing = builder.build()
     rows = np.column_stack([listing.boxes, listing.scores])
 
@@ -92,9 +96,31 @@ def _read_scored_lines(path: Path, form: str | None) -> Listing:
         earlier = int((listing.image[:row] == listing.image[row]).sum())
         return list(read_lines(list(files.values())[listing.image[row]]))[earlier][0]
 
-    form = _choose_form(rows, form, path, where)
-    boxes = xyxy_from_cxcywh(np.delete(rows, SCORE_COLUMN[form], axis=1))
-    return replace(listing, boxes=boxes, scores=rows[:, SCORE_COLUMN[form]], fractions=True)
+    if end is None and _are_track_ids(listing.scores, listing.image):
+        raise IadError(
+            f"{where(int(listing.scores.argmax()))}: the last number looks like a track id, and no"
+            " score. Save the detections again with save_conf=True."
+        )
+    # Only Ultralytics writes longer lines, and it puts the score after the shape.
+    is_known = request.is_format_stated or any(len(row) > 5 for row in sample)
+    form = _choose_form(rows, form if is_known else None, request.path, where)
+    return replace(
+        listing,
+        boxes=xyxy_from_cxcywh(np.delete(rows, SCORE_COLUMN[form], axis=1)),
+        scores=rows[:, SCORE_COLUMN[form]],
+        fractions=True,
+        box_form="cxcywh",
+        numbered="indices",
+        notes=(_KEYPOINTS,) * is_pose,
+    )
+
+
+def _are_track_ids(last: Floats, image: Ints) -> bool:
+    """Ids count up from about 1, and none comes twice in an image. Percentages do neither."""
+    if not len(last) or (last % 1).any() or last.min() < 1 or last.max() == 1:
+        return False
+    is_distinct = len(np.unique(np.c_[image, last], axis=0)) == len(last)
+    return is_distinct and bool(last.min() <= 3 or last.max() > 100)
 
 
 def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[int], str]) -> str:
@@ -114,6 +140,9 @@ def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[
     wrong = {form: misfits(form, other) for form, other in permutations(SCORE_COLUMN)}
     fitting = [form for form in SCORE_COLUMN if not wrong[form].any()]
     if stated is None and len(fitting) == 2 and len(rows):
+        ways = permutations(SCORE_COLUMN)
+        fitting = [a for a, b in ways if outside[b].any() or outside[a].mean() <= 0.5]
+    if stated is None and len(fitting) == 2 and len(rows):
         raise IadError(
             f"The lines in {path} could have their score last or second."
             " Set detector.format=yolo or detector.format=yolo-score-second."
@@ -127,66 +156,39 @@ def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[
     return form
 
 
-def _parse(line: str, place: str) -> tuple[int, list[float]]:
-    index, *values = numbers(line.split(), place)
-    if index < 0 or not index.is_integer():
-        raise IadError(f"{place}: expected a class index from 0, found {index:g}.")
-    return int(index), values
+def _is_truth(file: Path) -> bool:
+    if file.suffix.lower() in DESCRIPTIONS:
+        return is_description(file)
+    return bool(first_lines(file)) and _has_fractions(file)
 
 
-def _centred(values: list[float]) -> list[float]:
-    """Return the centre and size of a box, or of the box round a polygon."""
-    if len(values) == 4:
-        return values
-    x0, y0, x1, y1 = enclose(values)
-    return [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
+def _has_fractions(file: Path) -> bool:
+    """Say whether a file is empty, or has a line with an index and then three small numbers."""
+    lines = [" ".join(words[:5]) for words in first_lines(file)]
+    fraction = r" -?([01]?\.\d+|[01]\.?|\d(\.\d+)?[eE][+-]\d+)"
+    return not lines or any(re.fullmatch(rf"[\d.e+]+ [\d.e+-]+({fraction}){{3}}", x) for x in lines)
 
 
-def write_yolo(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> str | None:
-    """Write data.yaml, labels/ and, for those at hand, images/. Crowds are left out."""
-    lines: list[list[str]] = [[] for _ in dataset.images.names]
-    for image, label, (x0, y0, x1, y1), _, crowd in dataset.objects.rows():
-        width, height = dataset.images.sizes[image]
-        box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
-        if not crowd:
-            lines[image].append(f"{label} {' '.join(f'{value:.10f}' for value in box)}\n")
-    return write_yolo_lines(dataset, path, provenance, lines)
+def _has_layout(folder: Path) -> bool:
+    """Say whether `folder` holds a file such as data.yaml, or YOLO's files under labels/."""
+    files = label_files(folder / "labels").values()
+    first = next((file for file in files if first_lines(file)), None)
+    return bool(descriptions_in(folder) or (first and _is_truth(first)))
 
 
-def write_yolo_lines(
-    dataset: Dataset, path: Path, provenance: Provenance | None, lines: list[list[str]]
-) -> str | None:
-    """Write the folder, given the `lines` of each image's file."""
-    folders, sources = [""] * len(lines), {"train": "images", "val": "images"}
-    if provenance and provenance.splits is not None:
-        folders = [f"/{split}" for split in provenance.splits]
-        sources = {name: f"images/{name}" for name in (*sources, *{"test"} & {*provenance.splits})}
-    description = sources | {"names": dict(enumerate(dataset.classes))}
-    with export_folder(dataset, path, [f"images{f}" for f in folders], provenance) as (
-        names,
-        write,
-    ):
-        write("data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
-        for folder, name, image_lines in zip(folders, names, lines, strict=True):
-            write(f"labels{folder}/{name}.txt", "".join(image_lines))
-    if (path / "images").exists():
-        return None
-    return f"No image is at hand to copy. YOLO needs them in {path / 'images'}."
+def _locate(files: list[Path]) -> list[Path]:
+    return [file for file in files if file.suffix.lower() in DESCRIPTIONS] or [common_folder(files)]
 
 
 YOLO = Format(
     ".txt",
-    truth=Reader(
-        read_yolo,
-        (".txt", *DESCRIPTIONS),
-        matches=lambda path, _: path.is_dir() or path.suffix.lower() in DESCRIPTIONS,
-        matches_folder=has_layout,
-    ),
-    detections=Reader(partial(read_yolo_detections, form="yolo"), (".txt",)),
+    truth=Reader(read_yolo, (".txt", *DESCRIPTIONS), _is_truth, DESCRIPTIONS, _has_layout, _locate),
+    detections=Reader(partial(read_yolo_detections, form="yolo"), (".txt",), _has_fractions),
     write=write_yolo,
     is_one_file=False,
     has_splits=True,
-    side_files=(CLASS_LIST,),
+    keeps_crowds=False,
+    is_upright=True,
 )
 YOLO_SCORE_SECOND = Format(
     ".txt",

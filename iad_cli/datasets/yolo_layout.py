@@ -1,172 +1,150 @@
-"""This module finds where a YOLO dataset keeps its images, labels and class names."""
+"""This module finds where a YOLO dataset keeps its images and labels."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from iad_cli.core.errors import IadError, require, require_choice, some_of
-from iad_cli.core.names import SPLIT_FOLDER, match_images, without_suffix
-from iad_cli.datasets.images import list_images
-from iad_cli.datasets.source import files_under, read_lines, read_yaml
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import SPLIT_FOLDER, match_images, split_named, split_of, without_suffix
+from iad_cli.datasets.image_files import list_images
+from iad_cli.datasets.interface import TruthRequest
+from iad_cli.datasets.source import annotation_files, name_beside, read_lines
+from iad_cli.datasets.yolo_names import (
+    DESCRIPTIONS,
+    Names,
+    find_names,
+    is_description,
+    names_of,
+    read_description,
+)
+from iad_cli.datasets.yolo_paths import find, resolve, swap
 
-DESCRIPTIONS = (".yaml", ".yml", ".data")
-CLASS_LIST = "classes.txt"
-_SPLITS = ("train", "val", "valid", "test")
-_NAME_FILES = (CLASS_LIST, "*.names")
+_NO_SPLITS = {"path", "names", "download", "backup"}
 
 
 @dataclass(frozen=True)
 class Layout:
     """This says which files make up a YOLO dataset."""
 
-    names: list[str] | None
+    names: Names | None
     folder: Path
     """The images' names start from this folder."""
     labels: dict[str, Path | None]
     """It maps each image to its label file, if it has one."""
     orphans: int
     """This many label files have no image."""
+    splits: list[str] = field(default_factory=list)
+    """This is each image's split, if the description gives every image one."""
     absent: int = 0
     """This many of the description's folders or lists are not there."""
     has_keypoints: bool = False
 
 
-def has_layout(folder: Path) -> bool:
-    """Say whether `folder` holds a file such as data.yaml, or label files under labels/."""
-    if any(file.suffix.lower() in DESCRIPTIONS for file in folder.iterdir()):
-        return True
-    return (folder / "labels").is_dir() and bool(label_files(folder / "labels"))
+def descriptions_in(folder: Path) -> list[Path]:
+    """Return the files such as data.yaml that lie in the `folder` itself."""
+    files = (f for f in sorted(folder.iterdir()) if f.suffix.lower() in DESCRIPTIONS)
+    return [f for f in files if f.is_file() and not f.name.startswith(".") and is_description(f)]
 
 
-def find_layout(path: Path, split: str | None, images: Path | None) -> Layout:
+def find_layout(request: TruthRequest) -> Layout:
     """Read a data.yaml or Darknet .data file, or a folder with one, or a bare folder."""
-    file = path if path.is_file() else _only(path, [f"*{suffix}" for suffix in DESCRIPTIONS])
-    if file is None:
-        require(split is None, "dataset.split", split, f"unset, as {path} has no splits")
-        names_file = _only(path, _NAME_FILES) or _only(path / "labels", _NAME_FILES)
-        if path.resolve().name == "labels":
-            names_file = names_file or _only(path.resolve().parent, _NAME_FILES)
-        label_folder = path / "labels" if (path / "labels").is_dir() else path
-        folder = images or _swap(label_folder.resolve(), "labels", "images")
-        names = read_names(names_file) if names_file else None
-        return Layout(names, folder, *_pair_up(folder, label_folder))
-
-    description = _describe(file)
-    splits = [name for name in _SPLITS if description.get(name)]
-    if split is not None:
-        require_choice("dataset.split", split, splits)
-    entries = [
-        entry for name in ([split] if split else splits) for entry in _listed(description[name])
-    ]
-    if not entries:
-        raise IadError(f"{file} names no train, val or test images.")
-    found = [_find(entry, file, str(description.get("path", ""))) for entry in entries]
-    if not any(found):
-        raise IadError(f"{file} names {some_of(entries)}, which cannot be found.")
-    gathered = _gather(list(dict.fromkeys(filter(None, found))))
-    names = _names_of(description, file)
-    return Layout(names, *gathered, found.count(None), "kpt_shape" in description)
+    path = request.path
+    if path.is_file() and path.suffix.lower() == ".txt":
+        raise IadError(f"{path} labels one image. Set {request.section}.path to the folder.")
+    files = [path] if path.is_file() else descriptions_in(path)
+    if len(files) > 1:
+        keys = some_of(f"{request.section}.path={file}" for file in files)
+        raise IadError(f"{path} holds several descriptions. Set one key: {keys}.")
+    return _described(files[0], request) if files else _bare(request)
 
 
-def read_names(file: Path) -> list[str]:
-    """Read class names in the order of their indices: one a line, or those of a data.yaml."""
-    if file.suffix.lower() in DESCRIPTIONS:
-        return _names_of(_describe(file), file)
-    return [line for _, line in read_lines(file)]
+def label_files(path: Path) -> dict[str, Path]:
+    """Return the label files at or under `path`, by the name of their image."""
+    return {name_beside(file, path): file for file in annotation_files(path, ".txt")}
 
 
-def label_files(folder: Path) -> dict[str, Path]:
-    """Return the label files under `folder`, by the name of their image."""
-    return {
-        file.relative_to(folder).as_posix()[: -len(file.suffix)]: file
-        for file in files_under(folder, ".txt")
-        if file.name != CLASS_LIST
+def _bare(request: TruthRequest) -> Layout:
+    path = request.path
+    label_folder = path / "labels" if (path / "labels").is_dir() else path
+    folder = request.images or swap(label_folder.resolve(), "labels", "images")
+    if not request.images and not list_images(folder):
+        folder = request.given.resolve()
+    labels, orphans = _pair_up(folder, label_folder)
+    if split := request.choose_split(sorted(set(filter(None, map(split_of, labels))))):
+        labels = {name: file for name, file in labels.items() if split_of(name) == split}
+    return Layout(find_names(label_folder, request.given), folder, labels, orphans)
+
+
+def _described(file: Path, request: TruthRequest) -> Layout:
+    description = read_description(file)
+    root = description.get("path")
+    root = root if isinstance(root, str) else ""
+    splits = {key: _listed(value) for key, value in description.items() if key not in _NO_SPLITS}
+    # CVAT names a subset as its owner did, and lists its images in a file of that name.
+    splits = {
+        key: entries
+        for key, entries in splits.items()
+        if entries and (SPLIT_FOLDER.match(f"{key}/") or entries == [f"{key}.txt"])
     }
+    if not splits:
+        raise IadError(f"{file} names no train, val or test images.")
+    chosen = request.choose_split(splits)
+    entries = [(key, entry) for key in ([chosen] if chosen else splits) for entry in splits[key]]
+    found = [(key, find(entry, file, root)) for key, entry in entries]
+    sources = {source: key for key, source in reversed(found) if source}
+    if not sources:
+        raise IadError(
+            f"{file} names {some_of(e[:200] for _, e in entries)}, which cannot be found."
+        )
 
-
-def _describe(file: Path) -> dict[str, Any]:
-    if file.suffix.lower() == ".data":
-        settings = (line.partition("=") for _, line in read_lines(file))
-        return {key.strip(): value.strip() for key, _, value in settings}
-    content = read_yaml(file)
-    return {k: v for k, v in content.items() if v != "null"} if isinstance(content, dict) else {}
-
-
-def _names_of(description: dict[str, Any], file: Path) -> list[str]:
-    names = description.get("names")
-    if isinstance(names, str):
-        return [line for _, line in read_lines(_resolve(names, file))]
-    if isinstance(names, dict):
-        names = [names.get(str(index)) for index in range(len(names))]
-    if not names or not all(isinstance(name, str) for name in names):
-        raise IadError(f"{file} needs `names`: a list of classes, or a map from 0, 1, 2 and so on.")
-    return list(names)
+    labels: dict[Path, Path | None] = {}
+    split: dict[Path, str] = {}
+    folders: list[Path] = []
+    orphans = 0
+    for source, key in sources.items():
+        own, homes, alone = _gather_listed(source) if source.is_file() else _gather_folder(source)
+        labels |= own
+        split |= dict.fromkeys(own, split_named(key) or "")
+        folders, orphans = folders + homes, orphans + alone
+    folder = Path(os.path.commonpath(folders or list(sources)))
+    return Layout(
+        names_of(description, file),
+        folder,
+        {image.relative_to(folder).as_posix(): label for image, label in labels.items()},
+        orphans,
+        splits=list(split.values()) if all(split.values()) else [],
+        absent=sum(source is None for _, source in found),
+        has_keypoints="kpt_shape" in description,
+    )
 
 
 def _listed(entry: Any) -> list[str]:
-    return [
-        item for item in (entry if isinstance(entry, list) else [entry]) if isinstance(item, str)
-    ]
+    entries = entry if isinstance(entry, list) else [entry]
+    return [item for item in entries if isinstance(item, str)]
 
 
-def _only(folder: Path, patterns: Sequence[str]) -> Path | None:
-    found = sorted(file for pattern in patterns for file in folder.glob(pattern))
-    found = [file for file in found if not file.name.startswith(".")]
-    if len(found) > 1:
-        raise IadError(
-            f"{folder} holds {some_of(file.name for file in found)}, and only one can count."
-        )
-    return found[0] if found else None
+_Gathered = tuple[dict[Path, Path | None], list[Path], int]
+"""These are each image's label file, the images' folders, and how many labels have no image."""
 
 
-def _resolve(entry: str, file: Path) -> Path:
-    if (path := _find(entry, file, "")) is None:
-        raise IadError(f"{file} names {entry}, which cannot be found.")
-    return path
-
-
-def _find(entry: str, file: Path, root: str) -> Path | None:
-    """Find what `file` names. Exports start their paths from folders that have since moved."""
-    base = file.resolve().parent
-    parts = PurePosixPath(entry.replace("\\", "/")).parts
-    # Without its split's folder, test/images would become all the images.
-    last = max(
-        (n for n, part in enumerate(parts) if SPLIT_FOLDER.match(f"{part}/")), default=len(parts)
-    )
-    tails = [Path(*parts[start:]) for start in range(len(parts)) if start <= last]
-    for candidate in (base / root / Path(*parts), *(base / tail for tail in tails)):
-        if candidate.exists() or _swap(candidate, "images", "labels").exists():
-            return Path(os.path.normpath(candidate))
-    return None
-
-
-def _gather(sources: list[Path]) -> tuple[Path, dict[str, Path | None], int]:
-    """Join folders of images and files that list images."""
+def _gather_listed(source: Path) -> _Gathered:
     labels: dict[Path, Path | None] = {}
-    folders: list[Path] = []
-    orphans = 0
-    for source in sources:
-        if source.is_file():
-            homes: dict[PurePosixPath, Path] = {}
-            for _, line in read_lines(source):
-                listed = PurePosixPath(line.replace("\\", "/"))
-                if listed.parent not in homes:
-                    homes[listed.parent] = _resolve(str(listed.parent), source)
-                home = homes[listed.parent]
-                name = f"{without_suffix(listed.name)}.txt"
-                places = (_swap(home, "images", "labels") / name, home / name)
-                labels[home / listed.name] = next(filter(Path.is_file, places), None)
-            folders += homes.values()
-        else:
-            label_folder = _swap(source, "images", "labels")
-            found, alone = _pair_up(source, label_folder if label_folder.is_dir() else source)
-            labels |= {source / name: file for name, file in found.items()}
-            folders.append(source)
-            orphans += alone
-    folder = Path(os.path.commonpath(folders or sources))
-    return folder, {image.relative_to(folder).as_posix(): f for image, f in labels.items()}, orphans
+    homes: dict[PurePosixPath, Path] = {}
+    for _, line in read_lines(source):
+        listed = PurePosixPath(line.replace("\\", "/"))
+        if listed.parent not in homes:
+            homes[listed.parent] = resolve(str(listed.parent), source)
+        home, name = homes[listed.parent], f"{without_suffix(listed.name)}.txt"
+        places = (swap(home, "images", "labels") / name, home / name)
+        labels[home / (listed.name or "_")] = next(filter(os.path.isfile, places), None)
+    return labels, list(homes.values()), 0
+
+
+def _gather_folder(source: Path) -> _Gathered:
+    label_folder = swap(source, "images", "labels")
+    found, orphans = _pair_up(source, label_folder if label_folder.is_dir() else source)
+    return {source / name: file for name, file in found.items()}, [source], orphans
 
 
 def _pair_up(images: Path, labels: Path) -> tuple[dict[str, Path | None], int]:
@@ -174,15 +152,7 @@ def _pair_up(images: Path, labels: Path) -> tuple[dict[str, Path | None], int]:
     files, names = label_files(labels), list_images(images)
     if not names:
         return dict(files), 0
-    stems = list(files)
-    found = match_images(names, stems)
-    paired = {n: files[stems[i]] if i >= 0 else None for n, i in zip(names, found, strict=True)}
-    return paired, len(files) - int((found >= 0).sum())
-
-
-def _swap(path: Path, old: str, new: str) -> Path:
-    """Replace the last folder called `old`."""
-    parts = list(path.parts)
-    if old in parts:
-        parts[len(parts) - 1 - parts[::-1].index(old)] = new
-    return Path(*parts)
+    paired: dict[str, Path | None] = dict.fromkeys(names)
+    found = match_images(list(files), names).tolist()
+    paired |= {names[i]: file for i, file in zip(found, files.values(), strict=True) if i >= 0}
+    return paired, found.count(-1)

@@ -13,7 +13,8 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images
-from iad_cli.datasets.images import locate_images, read_image
+from iad_cli.datasets.image_files import locate_images, tell_cut_short
+from iad_cli.datasets.images import read_image
 from iad_cli.storage.files import digest, digest_path
 from iad_cli.storage.tensors import read_header
 
@@ -75,14 +76,15 @@ class ChunkedWork(ABC):
         return [self.process(chunk) for chunk in track(chunks, "Looking at the images")]
 
     def note_unreadable(self, consequence: str) -> list[str]:
-        """Return a note on the images that cannot be read, if there are any."""
+        """Return notes on the images that cannot be read or are cut short, if there are any."""
         names = self.images.names
         unread = [
             f"{names[chunk.images[int(position)]]} ({reason})"
             for chunk, file in zip(self.chunks, self.files, strict=True)
             for position, reason in read_header(file).items()
         ]
-        return tell_unreadable(unread, len(names), consequence)
+        cut = tell_cut_short(file for chunk in self.chunks for file in chunk.files)
+        return tell_unreadable(unread, len(names), consequence) + cut
 
 
 def tell_unreadable(unread: list[str], images: int, consequence: str) -> list[str]:

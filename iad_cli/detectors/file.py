@@ -8,12 +8,18 @@ from typing import ClassVar
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_lengths, owners, take_groups
-from iad_cli.core.boxes import scale_to_pixels
+from iad_cli.core.boxes import BoxForm, scale_to_pixels
 from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.limits import MAX_PROPOSALS_PER_PAIR
 from iad_cli.core.names import match_images
 from iad_cli.core.records import Detected, Detections, Images, Numbering, Pairs, Proposals
-from iad_cli.datasets.detections import read_detections, read_numbering
+from iad_cli.datasets.detections import (
+    Conventions,
+    ImageIds,
+    interpret,
+    read_detections,
+    read_numbering,
+)
 from iad_cli.datasets.formats import FORMATS, check_detection_format
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
@@ -27,7 +33,8 @@ FEW_MATCHED = 0.5
 
 _ADVICE = {
     "an image": "Are dataset.split and detector.format right?",
-    "a class": "detector.names can name class numbers, and detector.classes can map names.",
+    "a class": "detector.names can name class numbers, detector.first_class says where they start,"
+    " and detector.classes can map names.",
 }
 
 
@@ -39,6 +46,16 @@ class FileSettings(ClassMapSettings):
     format: str | None = None
     names: str | None = None
     """This file says what the detections' class numbers mean. Unset, the dataset does."""
+    first_class: int | None = None
+    """The file numbers the classes in their order, and gives the first one this number."""
+    boxes: BoxForm | None = None
+    """A box's four numbers mean this, against the rule of the file's format."""
+    image_ids: ImageIds | None = None
+    """The `image_id` of COCO results is an id of the ground truth, or an image's name."""
+
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.first_class, self.boxes, self.image_ids)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,15 +96,21 @@ class FileDetector(Detector):
         return digest(self.path.name, digest_path(self.path), vars(self.numbering), readers)
 
     def read(self) -> Listing:
-        return read_detections(self.path, self.settings.format, self.numbering)
+        """Return the detections with their ids and indices as the file has them."""
+        return read_detections(self.path, self.settings.format)
 
     def propose(self) -> Detected:
+        return self.match(self.read(), self.pairs, self.settings.conventions)
+
+    def match(self, listing: Listing, pairs: Pairs, conventions: Conventions) -> Detected:
+        """Return the proposals for some `pairs` that a `listing` has by these `conventions`."""
+        named = interpret(listing, self.numbering, conventions, self.path)
         mapping, labelled = self.settings.classes, self.request.labelled
-        return match_detections(self.read(), self.pairs, mapping, self.path, labelled)
+        return match_detections(named, pairs, mapping, self.path, labelled)
 
     def everything(self) -> Detections:
         """Return the boxes as the file gives them, unclipped, whether or not a pair asks."""
-        listing = self.read()
+        listing = interpret(self.read(), self.numbering, self.settings.conventions, self.path)
         images, classes, mapping = self.pairs.images, self.pairs.classes, self.settings.classes
         image = match_images(listing.images, images.names)[listing.image]
         rows, label, _ = match_rows(listing, image, images, classes, mapping, self.path)
@@ -105,7 +128,7 @@ class ListedDetector(FileDetector):
     def fingerprint(self) -> str:
         found = self.listing
         columns = found.sizes, found.image, found.label, found.boxes, found.scores
-        return digest(found.images, found.classes, *columns)
+        return digest(found.images, found.classes, *columns, vars(self.numbering))
 
     def read(self) -> Listing:
         return self.listing
@@ -115,7 +138,7 @@ def match_detections(
     listing: Listing, pairs: Pairs, classes: ClassMap, source: Path, labelled: bool
 ) -> Detected:
     """Keep the detections of each pair's image and class, and count all the others."""
-    listing.check_units(source)
+    listing.check_numbers(source)
     image_of = match_images(listing.images, pairs.images.names)
     image = image_of[listing.image]
     rows, label, notes = match_rows(listing, image, pairs.images, pairs.classes, classes, source)
@@ -168,6 +191,7 @@ def match_rows(
     served = [index for match in matches for index in match]
     known_class = np.isin(np.arange(len(listing.classes)), served)[listing.label]
     notes = [
+        *listing.tell(),
         *_strangers("an image", image >= 0, listing.images, listing.image, images.names, source),
         *_strangers("a class", known_class, listing.classes, listing.label, classes, source),
     ]

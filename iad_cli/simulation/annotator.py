@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints, owners, read_only
-from iad_cli.core.boxes import clip
+from iad_cli.core.boxes import clip, sort_corners
 from iad_cli.core.matching import Matcher
 from iad_cli.core.parallel import for_group_blocks
 from iad_cli.core.records import Dataset, Proposals
@@ -62,8 +62,7 @@ class Drawings:
 
     def inside(self, sizes: Floats) -> "Drawings":
         """Return them with each box the right way round, and inside its image."""
-        corners = np.sort(self.boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-        return Drawings(self.pace, clip(corners, sizes))
+        return Drawings(self.pace, clip(sort_corners(self.boxes), sizes))
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ def every_pair(dataset: Dataset) -> Pairs:
 def mean_average_precision(found: Detections, dataset: Dataset) -> float:
     """Score what was `found`, over the classes that have an object.
 
-    Difficult objects and crowds need not be found, and finding them counts for nothing.
+    Difficult objects and crowds need not be found, and finding them counts for nothing. Nor does
+    a box that matches no object where the truth is known to be incomplete.
     """
     objects, count = dataset.objects, len(dataset.classes)
     optional = objects.difficult | objects.crowd
@@ -39,7 +40,8 @@ def mean_average_precision(found: Detections, dataset: Dataset) -> float:
     correct = np.zeros(len(target), dtype=bool)
     correct[np.unique(target, return_index=True)[1]] = True  # an object's later boxes are wrong
     correct &= target >= 0
-    label = np.where((target >= 0) & optional[target], -1, found.label[order])
+    is_excused = np.isin(keys[1][order], dataset.incomplete @ [count, 1])
+    label = np.where(np.where(target >= 0, optional[target], is_excused), -1, found.label[order])
 
     wanted = np.bincount(objects.label[~optional], minlength=count)
     scores = [_average_precision(correct[label == c], wanted[c]) for c in np.flatnonzero(wanted)]

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from iad_cli import IadError, load_dataset
-from tests.generated import write
+from tests.generated import coco_text, write
+from tests.samples import boxes_of
 
 
 def cvat(shapes):
@@ -93,3 +94,52 @@ def test_one_annotation_of_a_task_counts(truth, first, second, kept):
 def test_label_studios_own_samples_are_read(real_data, name, images, boxes):
     dataset = load_dataset(real_data / f"formats/label-studio/test_export_yolo/{name}.json")
     assert (len(dataset.images), len(dataset.to_frame())) == (images, boxes)
+
+
+def regions(*results, **data):
+    size = {"original_width": 100, "original_height": 80}
+    annotations = [{"result": [size | result for result in results]}]
+    return json.dumps([{"data": data or {"image": "a.jpg"}, "annotations": annotations}])
+
+
+RECTANGLE = {"x": 10, "y": 25, "width": 30, "height": 50}
+CAT = RECTANGLE | {"rectanglelabels": ["cat"]}
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [CAT | {"x": 40, "y": 75, "width": -30, "height": -50}],
+        [RECTANGLE, RECTANGLE | {"labels": ["cat"]}],
+        [RECTANGLE, {"choices": ["cat"]}],
+        [CAT, RECTANGLE | {"choices": ["blurred"]}],
+        [{"x": 25, "y": 50, "radiusX": 15, "radiusY": 25, "ellipselabels": ["cat"]}],
+    ],
+)
+def test_the_results_of_one_region_give_one_box_and_no_warning(tmp_path, values):
+    text = regions(*({"id": "r1", "value": value} for value in values))
+    dataset = load_dataset(write(tmp_path / "t.json", text))
+    assert (boxes_of(dataset), dataset.warnings) == ([["a.jpg", "cat", 10, 20, 40, 60]], [])
+
+
+@pytest.mark.parametrize(
+    ("data", "marks", "names"),
+    [
+        ({"left": "l.jpg", "right": "r.jpg"}, {"to_name": "right"}, ["r.jpg"]),
+        ({"image": "l.jpg", "after": "r.jpg"}, {"to_name": "after"}, ["r.jpg"]),
+        ({"pages": ["l.jpg", "r.jpg"]}, {"to_name": "pdf", "item_index": 1}, ["r.jpg"]),
+        ({"image": "l.jpg", "thumbnail": "small.jpg"}, {"to_name": "img"}, ["l.jpg"]),
+    ],
+)
+def test_a_region_says_which_of_its_tasks_images_it_is_on(truth, data, marks, names):
+    assert [row[0] for row in truth("t.json", regions({"value": CAT} | marks, **data))] == names
+
+
+def test_a_region_that_could_be_on_either_image_is_refused(truth):
+    with pytest.raises(IadError, match="has the images left, right, and a region's to_name 'img'"):
+        truth("t.json", regions({"value": CAT, "to_name": "img"}, left="l.jpg", right="r.jpg"))
+
+
+def test_cvats_coco_export_has_the_angle_as_an_attribute(truth):
+    text = coco_text(bbox=[5, 25, 40, 30], attributes={"occluded": False, "rotation": 90.0})
+    assert [row[2:] for row in truth("t.json", text)] == [[10, 20, 40, 60]] * 2

@@ -102,7 +102,7 @@ def test_results_need_their_ids_explained_when_the_truth_has_none(detect, tmp_pa
         (coco_text(image_ids=(1, "1")), "twice"),
         (coco_text()[:-20], "truncated"),
         ('{"images": []}', "not a COCO file.*categories"),
-        (results((1, 1, 1)), "not Label Studio's"),
+        (results((1, 1, 1)), "a list of COCO results, which cannot be read as ground truth"),
     ],
 )
 def test_a_bad_file_is_named_with_the_place(truth, text, message):

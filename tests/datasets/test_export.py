@@ -18,7 +18,8 @@ from tests.generated import coco_text, write, write_image
 NAMES = ["<b>x</b>", "=1+1", "'=1", "a_b & 50%", "[red]", "no", "007", 'é, "猫"; x', "NA", "null"]
 FILES = ["a.png", "000012.png", "x/a.png", "=b c.png", "v1.2.png", "é.png"]
 LOST = {"coco": [], "csv": [], "voc": ["crowd"], "yolo": ["crowd", "difficult"]}
-SUFFIX = {"coco": ".json", "csv": ".csv"}
+LOST |= {"cvat": ["crowd"], "label-studio": ["crowd", "difficult"]}
+SUFFIX = {"coco": ".json", "csv": ".csv", "cvat": ".xml", "label-studio": ".json"}
 
 
 @st.composite
@@ -49,6 +50,9 @@ def contents(path):
     return {file.relative_to(path): file.read_bytes() for file in files}
 
 
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
 @pytest.mark.parametrize("form", LOST)
 @settings(max_examples=30)
 @given(coco_files())
@@ -72,7 +76,7 @@ def test_write_then_read_is_the_identity_and_a_second_export_is_identical(form, 
     others = before.columns.difference([*corners, *LOST[form]])
     assert after[others].equals(before[others])
     assert again.images == original.images
-    if form in ("coco", "yolo"):  # the others list no class without an object
+    if form in ("coco", "yolo", "cvat"):  # the others list no class without an object
         assert again.classes == original.classes
 
 
@@ -132,4 +136,9 @@ def test_each_format_holds_a_provenance_in_its_own_way(tmp_path, incomplete):
         marks = [file.read_text() for file in (tmp_path / form).glob("INCOMPLETE.md")]
         assert marks == [f"{incomplete}\n"] * bool(incomplete)
     no_images = f"No image is at hand to copy. YOLO needs them in {tmp_path / 'yolo/images'}."
-    assert warnings == {"coco": [], "csv": [], "voc": [], "yolo": [no_images]}
+    assert {form: told[-1] for form, told in warnings.items() if told} == {"yolo": no_images}
+    assert '<attribute name="annotator">=bo<' in (tmp_path / "cvat").read_text()
+    assert (incomplete or "") in (tmp_path / "cvat").read_text()
+    task = json.loads((tmp_path / "label-studio").read_text())[1]
+    assert task["annotations"][0]["result"][0]["meta"] == {"text": ["annotator: =bo"]}
+    assert task["meta"]["complete"] == (not incomplete)

@@ -4,21 +4,12 @@ import pytest
 
 from iad_cli import IadError
 from iad_cli.datasets.formats import check_detection_format, format_names
-from tests.generated import coco_text, voc_xml, write
+from tests.generated import coco_text, voc_xml
 
 
-@pytest.mark.parametrize(
-    ("name", "at", "message"),
-    [
-        ("t.dat", None, r"Cannot tell the format of .*t\.dat\. Set dataset\.format to one of: voc"),
-        ("set/t.xml", "set", r"holds \.xml and \.json files\. Set dataset\.format"),
-        ("set/u.json", "set", r"holds t\.json, u\.json\. Set dataset\.path"),
-    ],
-)
-def test_an_ambiguous_path_names_the_key_to_set(truth, tmp_path, name, at, message):
-    write(tmp_path / "set/t.json", coco_text())
-    with pytest.raises(IadError, match=message):
-        truth(name, coco_text(), at=at)
+def test_a_file_of_an_unknown_suffix_names_the_key_to_set(truth):
+    with pytest.raises(IadError, match=r"format of .*t\.dat\. Set dataset\.format to one of: voc"):
+        truth("t.dat", coco_text())
 
 
 def test_a_stated_format_settles_it(truth):
@@ -26,35 +17,22 @@ def test_a_stated_format_settles_it(truth):
 
 
 def test_the_table_says_what_each_format_can_do():
-    assert format_names("truth") == [
-        "voc",
-        "coco",
-        "yolo",
-        "cvat",
-        "label-studio",
-        "csv",
-        "openimages",
-    ]
-    assert format_names("detections") == [
-        "voc",
-        "coco",
-        "yolo",
-        "yolo-score-second",
-        "csv",
-        "openimages",
-    ]
-    assert format_names("write") == ["voc", "coco", "yolo", "csv"]
+    assert {use: " ".join(format_names(use)) for use in ("truth", "detections", "write")} == {
+        "truth": "voc coco yolo csv openimages cvat label-studio labelme via createml corner-text",
+        "detections": "voc coco yolo yolo-score-second csv openimages cvat corner-text",
+        "write": "voc coco yolo csv cvat label-studio",
+    }
 
 
 def test_a_format_that_cannot_serve_is_refused_with_those_that_can(truth):
-    with pytest.raises(IadError, match=r"detector\.format=cvat is not.* voc, coco, yolo, yolo-"):
-        check_detection_format("cvat")
+    with pytest.raises(IadError, match=r"detector\.format=via is not.* voc, coco, yolo, yolo-"):
+        check_detection_format("via")
     with pytest.raises(IadError, match=r"dataset\.format=cocoo is not valid\. Did you mean coco"):
         truth("t.json", coco_text(), format="cocoo")
 
 
 @pytest.mark.parametrize("command", [["export"], ["campaign", "export", "job"]])
-@pytest.mark.parametrize("name", ["cvat", "unknown"])
+@pytest.mark.parametrize("name", ["via", "unknown"])
 def test_an_export_lists_the_formats_that_can_be_written(iad, command, name):
     code, output = iad(*command, f"--format={name}", "--to=out")
     words = " ".join(re.findall(r"\w+", output))

@@ -98,13 +98,13 @@ def test_a_plug_in_never_takes_over_a_built_in_formats_files(install, truth, det
     write(tmp_path / "set/other.own", "")
     for arguments in ({}, {"at": "set"}, {"format": "coco"}):
         assert truth("set/t.boxes.json", coco_text(), **arguments)[1:] == READ
-    with pytest.raises(IadError, match="Cannot tell the format"):
+    with pytest.raises(IadError, match="is not valid XML"):
         detect("d.xml", "")
 
 
 def test_two_plug_ins_of_one_suffix_are_not_guessed_between(install, truth):
     install(a=PARQUET, b=PARQUET)
-    with pytest.raises(IadError, match=r"which fits a and b\. Set dataset\.format .*images, a, b"):
+    with pytest.raises(IadError, match=r"which fits a and b\. Set dataset\.format .*text, a, b"):
         truth("t.parquet", "")
 
 
@@ -117,7 +117,7 @@ def test_a_broken_plug_in_stops_only_itself(install, truth, broken, reason):
     for arguments in ({}, {"format": "broken"}):
         with pytest.raises(IadError, match=f"The plug-in broken .*{reason}"):
             truth("t.dat", "", **arguments)
-    with pytest.raises(IadError, match=r"Choose from: .*openimages, lines\.$"):
+    with pytest.raises(IadError, match=r"Choose from: .*corner-text, lines\.$"):
         truth("t.dat", "", format="unknown")
 
 
@@ -136,7 +136,7 @@ def test_a_failure_inside_a_plug_in_names_the_file_and_leaves_nothing(install, t
     for form, message in (
         ("half", r"Cannot write .*out/t: ValueError"),
         ("idle", "wrote no such file"),
-        ("reader", r"Choose from: voc, coco, yolo, csv, half, idle\."),
+        ("reader", r"Choose from: voc, coco, yolo, csv, .*, half, idle\."),
     ):
         with pytest.raises(IadError, match=message):
             dataset.export(tmp_path / "out/t", form)

@@ -43,7 +43,10 @@ def test_boxes_are_clipped_and_empty_ones_are_dropped_and_counted(tmp_path):
     boxes = [[-5, 1, 300, 90], [20, 20, 19, 30], [200, 1, 300, 9]]
     dataset = load_dataset(write(tmp_path / "a.xml", voc_xml(*(voc_object("c", b) for b in boxes))))
     assert dataset.to_frame()[["x0", "y0", "x1", "y1"]].to_numpy().tolist() == [[0, 0, 100, 80]]
-    assert dataset.warnings == ["Boxes with no area inside their image, dropped: 2."]
+    assert dataset.warnings == [
+        "Boxes with no area inside their image, dropped: 2.",
+        "Boxes that reach out of their image, clipped: 1 (in a).",
+    ]
 
 
 def test_one_stem_in_two_folders_is_two_images(truth, tmp_path):
@@ -62,8 +65,12 @@ def test_a_devkit_is_read_by_split(tmp_path):
         write(devkit / f"ImageSets/Main/{split}.txt", f"{name}\r\n\r\n")
     write(devkit / "ImageSets/Main/cat_test.txt", "b 1\n")
     assert load_dataset(devkit.parent).images == ["a"]
+    assert load_dataset(devkit).warnings == [
+        "Annotated images that the split trainval leaves out: 1. dataset.split=all reads every one."
+    ]
+    assert load_dataset(devkit, split="all").images == ["a", "b"]
     assert load_dataset(devkit, split="test").images == ["b"]
-    with pytest.raises(IadError, match=r"Choose from: test, trainval\."):
+    with pytest.raises(IadError, match=r"Choose from: test, trainval, all\."):
         load_dataset(devkit, split="val")
 
 
@@ -73,7 +80,7 @@ def test_a_devkit_is_read_by_split(tmp_path):
         (voc_xml(CAT, voc_object("cat", [1, "NaN", 9, 9])), r"a\.xml, object 2: .*NaN"),
         (voc_xml(voc_object("", [1, 1, 9, 9])), "object 1: <name> is missing"),
         (voc_xml(CAT)[:-3], r"a\.xml is not valid XML.*line 1"),
-        ("<html/>", "not a VOC annotation"),
+        ("<html/>", "looks like XML that starts with <html>"),
         (voc_xml(), "holds no box"),
     ],
 )
@@ -98,3 +105,11 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "set/more").symlink_to(write(tmp_path / "elsewhere/b.xml", voc_xml(CAT)).parent)
     (tmp_path / "elsewhere/back").symlink_to(tmp_path / "set")
     assert load_dataset(tmp_path / "set").images == ["a", "more/b"]
+
+
+@pytest.mark.parametrize("declaration", ['<?xml version="1.0" encoding="gb2312"?>', ""])
+def test_another_encoding_is_told_to_be_saved_as_utf_8(tmp_path, declaration):
+    text = declaration + voc_xml(voc_object("狗", [1, 1, 9, 9]))
+    (tmp_path / "a.xml").write_bytes(text.encode("gb2312"))
+    with pytest.raises(IadError, match=r"a\.xml .* Save it as UTF-8"):
+        load_dataset(tmp_path)

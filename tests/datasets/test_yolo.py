@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from iad_cli import IadError, load_dataset
-from tests.generated import write, write_image
+from tests.generated import coco_text, write, write_image
+from tests.samples import boxes_of
 
 BOX = "0.25 0.5 0.3 0.5"
 PIXELS = [10, 20, 40, 60]
@@ -74,7 +77,7 @@ def test_an_unreadable_image_and_an_orphan_label_are_reported(project):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"2 {BOX}", "class 2 is beyond the 2 names"),
+        (f"2 {BOX}", "class 2 has no name. Only 0, 1 have"),
         (f"cat {BOX}", "expected finite numbers"),
         ("0 25 40 30 40", "YOLO's coordinates are fractions"),
         (f"0 {BOX} 0.9", "expected 'class cx cy w h'"),
@@ -119,3 +122,60 @@ def test_values_out_of_range_name_the_other_order(detect, text, stated, other):
     with pytest.raises(IadError, match=rf"000007\.txt, line 1: .* detector\.format={other}\."):
         detect("000007.txt", text, f"detector.format={stated}")
     assert detect("000007.txt", text).iou[0] == 1
+
+
+def test_a_name_may_have_dots_and_even_an_images_suffix(tmp_path):
+    names = ["1.5.jpg", "shot.jpg", "shot.webp.jpg", "v.mp4#t=2.png"]
+    for label, name in enumerate(names):
+        write_image(tmp_path / "set/images" / name)
+        write(tmp_path / "set/labels" / f"{name[:-4]}.txt", f"{label} {BOX}")
+    expected = [[name, str(label), *PIXELS] for label, name in enumerate(names)]
+    dataset = load_dataset(tmp_path / "set")
+    assert boxes_of(dataset) == expected
+    dataset.export(tmp_path / "voc", "voc")
+    assert boxes_of(load_dataset(tmp_path / "voc")) == expected
+
+
+@pytest.mark.parametrize(
+    ("description", "classes"),
+    [
+        ("train: images/train\nvalidation: images/val\nnames: [dog, cat]", ["cat", "dog"]),
+        ("train: images/train\nval: images/val\nnc: 2", ["1", "0"]),
+        ("Train: Train.txt\nday 2: day 2.txt\nnames: {0: dog, 1: cat}\npath: .", ["cat", "dog"]),
+    ],
+)
+def test_no_split_of_a_description_is_dropped(project, truth, description, classes):
+    write(project / "Train.txt", "data/images/train/a.jpg")
+    write(project / "day 2.txt", "data/images/val/a.jpg")
+    assert [row[1] for row in truth("set/data.yaml", description, at="set")] == classes
+
+
+def test_a_map_of_names_may_start_at_1_and_have_gaps(project, truth, detect):
+    description = "train: images\nnames: {1: cat, 7: dog}"
+    with pytest.raises(IadError, match=r"class 0 has no name\. Only 1, 7 have"):
+        truth("set/data.yaml", description)
+    write(project / "labels/val/a.txt", f"7 {BOX}")
+    assert [row[1] for row in truth("set/data.yaml", description)] == ["cat", "dog"]
+    assert load_dataset(project).classes == ["cat", "dog"]
+    table = detect("found/val/a.txt", f"7 {BOX} 0.9", at="found", dataset=project)
+    assert table.iou.tolist() == [1]
+
+
+def test_keypoints_of_the_truth_are_no_polygon(project, truth):
+    write(project / "labels/train/a.txt", f"1 {BOX} 0.2 0.4 2 0 0 0")
+    rows = truth("set/labels/val/a.txt", f"0 {BOX} 0.3 0.6 1 0.2 0.3 2", at="set")
+    assert [row[2:] for row in rows] == [PIXELS] * 2
+
+
+@pytest.mark.filterwarnings("ignore:The dataset is not split")
+@pytest.mark.parametrize("homes", [["train/images", "valid/images"], ["images", "x/images/y"]])
+def test_an_export_has_each_label_where_ultralytics_looks(tmp_path, homes):
+    text = coco_text().replace("000007", f"{homes[0]}/a").replace("b.jpg", f"{homes[1]}/a.jpg")
+    for home in homes:
+        write_image(tmp_path / home / "a.jpg")
+    load_dataset(write(tmp_path / "t.json", text)).export(out := tmp_path / "out", "yolo")
+    images = [file.with_suffix(".txt").as_posix() for file in sorted(out.rglob("*.jpg"))]
+    labels = [Path("/labels/".join(image.rsplit("/images/", 1))) for image in images]
+    assert [label.read_text()[0] for label in labels] == ["0", "1"]
+    is_split = "train" in homes[0]
+    assert ("val: images/val" in (out / "data.yaml").read_text()) == is_split

@@ -29,6 +29,29 @@ def test_the_fast_path_computes_what_the_plain_model_does(detr, voc2007):
     assert our_boxes[0, :2] == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_processor_that_pads_gives_the_boxes_of_the_plain_model(detr, voc2007, tmp_path):
+    from transformers import AutoImageProcessor, AutoModelForObjectDetection
+
+    padded = {
+        "size": {"max_height": 480, "max_width": 480},
+        "pad_size": {"height": 480, "width": 480},
+    }
+    processor = AutoImageProcessor.from_pretrained(detr, **padded)
+    model = AutoModelForObjectDetection.from_pretrained(detr)
+    for part in (processor, model):
+        part.save_pretrained(tmp_path)
+    image = Image.open(voc2007 / "JPEGImages" / "000032.jpg")
+    with torch.inference_mode():
+        plain = model(**processor(image, return_tensors="pt"))
+    query = plain.logits[0].softmax(dim=1)[:, model.config.label2id["airplane"]].argmax()
+
+    settings, labels = StrongSettings(model=str(tmp_path), precision="float32"), np.array([0])
+    boxes, _ = Detr(settings, ["aeroplane"], labels, "cpu").propose(image, labels)
+    assert boxes[0, 0] == pytest.approx(
+        xyxy_from_cxcywh(plain.pred_boxes[0, query].numpy()), abs=1e-3
+    )
+
+
 def test_classes_that_the_model_lacks_are_named(detr):
     with pytest.raises(IadError, match=r"no class for: unicorn, yeti\."):
         Detr(StrongSettings(), ["cat", "unicorn", "unused", "yeti"], np.array([0, 1, 3]), "cpu")

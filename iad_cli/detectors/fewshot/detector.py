@@ -14,6 +14,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.records import Collected, Proposals
 from iad_cli.core.settings import Count, NonNegative, Positive
+from iad_cli.datasets.image_files import locate_images, tell_cut_short
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key, tell_unreadable
 from iad_cli.detectors.fewshot.encodings import Encodings
@@ -161,7 +162,8 @@ class FewShotDetector(TrainableDetector):
         """Return notes on the images that could not be read, and on a cache that was full."""
         names, faults = self.images.names, self.encodings.faults
         unread = [f"{names[image]} ({reason})" for image, reason in sorted(faults.items())]
-        return tell_unreadable(unread, len(names), consequence) + self._note_full_cache()
+        cut = tell_cut_short(locate_images(names, self.images.folder))
+        return tell_unreadable(unread, len(names), consequence) + cut + self._note_full_cache()
 
     def _note_full_cache(self) -> list[str]:
         found = self.encodings

@@ -1,5 +1,6 @@
 """Masks that were predicted elsewhere are read from COCO results, with their features."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,7 +16,7 @@ from iad_cli.core.progress import track
 from iad_cli.core.records import Images, Numbering
 from iad_cli.core.suppression import distinct_masks
 from iad_cli.datasets.coco_masks import read_segmentations
-from iad_cli.datasets.detections import read_detections, read_numbering
+from iad_cli.datasets.detections import Conventions, interpret, read_detections, read_numbering
 from iad_cli.datasets.source import check_size, existing
 from iad_cli.detectors.class_names import ClassMap
 from iad_cli.detectors.file import match_rows
@@ -32,6 +33,8 @@ class MaskFileSettings:
     """This .npy file has a row for each of them. Unset, the masks' shapes serve."""
     names: str | None = None
     """This file says what their ids mean. Unset, the dataset does."""
+    first_class: int | None = None
+    """The file numbers the classes in their order, and gives the first one this number."""
     prompts: Literal["detector", "boxes"] = "detector"
     """The segmenter is prompted by the strong detector's boxes, or by the dataset's own."""
 
@@ -60,21 +63,22 @@ class MaskFiles:
         if settings.names:
             names = _file("masks.names", settings.names, "a file of class names")
             numbering = read_numbering(names, numbering)
-        self.numbering = numbering
+        self.numbering, self.conventions = numbering, Conventions(settings.first_class)
         self.recipe = {"masks": self.path.name, "classes": mapping, "nms": nms}
         contents = [digest_path(file) for file in (self.path, self.features) if file]
-        self.key = digest(contents, vars(numbering), self.recipe)
+        self.key = digest(contents, vars(numbering), settings.first_class, self.recipe)
         self.notes: list[str] = []
 
     def predict(self) -> Predicted:
         try:
-            listing = read_detections(self.path, "coco", self.numbering)
+            listing = read_detections(self.path, "coco")
+            listing = interpret(listing, self.numbering, self.conventions, self.path)
             image = match_images(listing.images, self.images.names)[listing.image]
             rows, label, notes = match_rows(
                 listing, image, self.images, self.classes, self.mapping, self.path
             )
         except IadError as error:
-            raise IadError(str(error).replace("detector.names", "masks.names")) from None
+            raise IadError(_with_our_keys(str(error))) from None
         if len(outside := np.flatnonzero((listing.scores < 0) | (listing.scores > 1))):
             raise IadError(f"{self.path}, result {outside[0] + 1}: its score is not from 0 to 1.")
 
@@ -101,7 +105,7 @@ class MaskFiles:
         else:
             notes.append("masks.features is unset, so the masks are clustered by their shapes.")
             features = _shapes(counts, sizes[kept])
-        self.notes += notes
+        self.notes += map(_with_our_keys, notes)
         return Predicted(image[rows], label[kept], counts, listing.scores[rows], features)
 
     def _distinct(
@@ -118,6 +122,10 @@ class MaskFiles:
                 f"Masks that overlap a better one above segmenter.nms, dropped: {doubles:,}."
             )
         return np.sort(np.concatenate(kept))
+
+
+def _with_our_keys(text: str) -> str:
+    return re.sub(r"detector\.(names|first_class)", r"masks.\1", text)
 
 
 def _file(key: str, value: str, valid: str) -> Path:

@@ -29,8 +29,9 @@ class DetrNetwork:
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> tuple[Floats, Floats, Floats]:
         """Return Q queries' (Q, 4) boxes in fractions, (Q, C) class chances and (Q, D) states."""
-        pixels = self.processor(image, size=self._size(), return_tensors="pt").pixel_values
-        output = self.model(pixels.to(self.device, memory_format=torch.channels_last))
+        inputs = self.processor(image, size=self._size(), return_tensors="pt").to(self.device)
+        pixels = inputs.pop("pixel_values").to(memory_format=torch.channels_last)
+        output = self.model(pixels, **inputs)  # a processor that pads also gives a pixel_mask
         logits, count = output.logits[0].float(), len(self.classes)
         probability = logits.softmax(dim=1) if logits.shape[1] > count else logits.sigmoid()
         boxes = xyxy_from_cxcywh(output.pred_boxes[0].float().cpu().numpy())

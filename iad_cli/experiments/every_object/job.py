@@ -28,6 +28,7 @@ from iad_cli.schedules.learning_detector import LearningDetector, StartingBoxes
 from iad_cli.schedules.whole_images import ImageBatch, annotate_images, batch_sizes
 from iad_cli.simulation.detection_metrics import every_pair
 from iad_cli.simulation.image_annotator import ImageAnnotator
+from iad_cli.simulation.misreading import doubt_proposals
 from iad_cli.simulation.object_metrics import ideal_dialogs
 from iad_cli.storage.files import digest, digest_path, write_bytes
 from iad_cli.strategies.images.order import varied_order
@@ -185,8 +186,10 @@ class ImageJob:
     def _start(self) -> StartingBoxes | None:
         if self.settings.start is None:
             return None
-        found = open_detector(self.settings.start, self.request).propose()
-        self._start_notes = found.notes
+        detector, pairs = open_detector(self.settings.start, self.request), self.dataset.pairs
+        found = detector.propose()
+        present = found.proposals.take(self.request.pairs.find(pairs.image, pairs.label))
+        self._start_notes = (*found.notes, *doubt_proposals(self.dataset, detector, present))
         return StartingBoxes(found.proposals.detections(self.request.pairs), len(self.order))
 
     @cached_property

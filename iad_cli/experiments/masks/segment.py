@@ -5,15 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
+from iad_cli.core.records import Dataset
 from iad_cli.datasets.source import existing
 from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
+from iad_cli.detectors.file import FileDetector, FileSettings
 from iad_cli.detectors.masks.file import MaskFiles
 from iad_cli.detectors.masks.from_boxes import BoxSegmenter
 from iad_cli.detectors.masks.segmenter import Segmenter
-from iad_cli.experiments.detect import digest_dataset
+from iad_cli.experiments.detect import digest_dataset, request_for
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.shipped import POOL
+from iad_cli.simulation.misreading import FAR_MORE, FITS, NEXT_TO_NONE, find_better_reading
 from iad_cli.simulation.pool import Pool
 from iad_cli.simulation.pool_table import read_pool, write_pool
 from iad_cli.storage.files import digest, digest_path
@@ -59,7 +63,7 @@ def segment(settings: MaskSettings) -> Segmentation:
             truth.measure(masks) if own is None else (truth.measure_own(masks, own), own)
         )
         measured = overlap, match, len(truth.masks.image)
-        about = source.recipe, tuple(source.notes)
+        about = source.recipe, (*source.notes, *_doubt_masks(settings, dataset, overlap))
         pool = Pool(dataset.name, dataset.images, dataset.classes, masks, *measured, *about)
         write_pool(pool, folder / TABLE)
 
@@ -70,6 +74,24 @@ def segment(settings: MaskSettings) -> Segmentation:
     images = replace(pool.images, folder=dataset.images.folder)
     pool = replace(pool, images=images, notes=dataset.notes + pool.notes)
     return Segmentation(inputs, entry / TABLE, pool, origin)
+
+
+def _doubt_masks(settings: MaskSettings, dataset: Dataset, overlap: Floats) -> list[str]:
+    """Return a note if a file's masks, of this (N,) `overlap` with the truth, hardly fit it."""
+    given, fitting = settings.masks, np.count_nonzero(overlap >= FITS)
+    if not given.path or FAR_MORE * fitting > len(overlap):
+        return []
+    as_boxes = FileSettings(
+        path=given.path,
+        format="coco",
+        names=given.names,
+        first_class=given.first_class,
+        classes=settings.detector.classes,
+    )
+    detector = FileDetector(as_boxes, request_for(dataset, settings))
+    note = f"Only {fitting:,} of {len(overlap):,} masks fit an object. Is masks.names right?"
+    better = find_better_reading(dataset, detector, "masks", ("first_class",))
+    return better or [note] * bool(fitting < NEXT_TO_NONE * len(overlap))
 
 
 def segment_shard(settings: MaskSettings, shard: int) -> int:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
+from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Collected, Dataset, Objects, Proposals
 from iad_cli.datasets.coco import write_coco
@@ -36,6 +37,7 @@ from iad_cli.schedules.improving_detector import ImprovingDetector
 from iad_cli.schedules.learner import Learner
 from iad_cli.schedules.vertical import annotate_vertically
 from iad_cli.simulation.annotator import Drawings, Judgements, SimulatedAnnotator, Truth
+from iad_cli.simulation.misreading import doubt_proposals
 from iad_cli.storage.files import digest, replace_folder, write_bytes
 from iad_cli.strategies.table import DRAW_ALL
 
@@ -61,6 +63,11 @@ class Retraining:
         s = self.settings
         wanted = s.retrain.map and s.trainable
         return open_test_set(s.test, s.dataset, self.dataset, s.cache) if wanted else None
+
+    @cached_property
+    def _first_notes(self) -> list[str]:
+        detector, found = self.detector.first, self.detector.initial
+        return [*found.notes, *doubt_proposals(self.dataset, detector, found.proposals)]
 
     def annotate(self, name: str) -> Iterator[Batch]:
         """If the agent or the detector learns, the first batch of a vertical method is drawn."""
@@ -90,7 +97,7 @@ class Retraining:
             Tally(self.settings, self.dataset, self.truth),
         )
         boxes = {}
-        for name in s.methods():
+        for name in track(list(s.methods()), "Annotating by each method"):
             batches = []
             for batch in self.annotate(name):
                 batches.append(batch)
@@ -123,7 +130,7 @@ class Retraining:
         proposals = Proposals.none(len(pairs))
         if needs_proposals:
             proposals = self.detector.propose(collected, batch)
-            self.notes = list(self.detector.initial.notes)
+            self.notes = self._first_notes
         series = build_series(proposals, pairs.sizes, pairs.label, s.nms)
         overlap = self.truth.proposal_iou(proposals)
         generator = Stream.ANNOTATOR.generator(s.seed, len(collected.pair))
@@ -139,7 +146,8 @@ class Retraining:
             return None
         one_each = Collected(np.arange(len(self.objects)), self.objects)
         rows = []
-        for name, collected in (boxes | {ONE_TRUE: one_each, ALL_TRUE: self.dataset.truth}).items():
+        trained = boxes | {ONE_TRUE: one_each, ALL_TRUE: self.dataset.truth}
+        for name, collected in track(list(trained.items()), "Training and scoring detectors"):
             score = score_detector(training, collected, test)
             rows.append([name, self.settings.seed, test.name, len(test.images.names), score])
             tell(f"Trained on {name}: mAP {score:.3f}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.images import locate_images
+from iad_cli.datasets.image_files import locate_images
 from iad_cli.dialogs.engine import Strategy
 from iad_cli.dialogs.replay import proposals_to_verify
 from iad_cli.experiments.detect import Detection

@@ -1,0 +1,72 @@
+"""`iad inspect` says what a dataset holds. It runs a detector only if one is named."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.cli import display
+from iad_cli.config import load_settings
+from iad_cli.core.arrays import ranks
+from iad_cli.core.errors import require, some_of
+from iad_cli.core.records import Dataset, Detections
+from iad_cli.datasets.image_files import check_images
+from iad_cli.detectors.file import FileDetector
+from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.simulation.detection_metrics import mean_average_precision
+from iad_cli.simulation.proposal_table import ProposalTable
+
+
+def inspect_data(overrides: Sequence[str], sheet: Path | None) -> None:
+    """Describe the dataset first: that much is of use even if detection then fails."""
+    experiment = Experiment(load_settings(overrides))
+    if sheet:
+        from iad_cli.reporting.contact_sheet import SUFFIXES, write_contact_sheet
+
+        require(sheet.suffix.lower() in SUFFIXES, "--sheet", sheet, "a .jpg or .png file")
+        require(experiment.dataset, "--sheet", sheet, "unset without dataset.path")
+    if (dataset := experiment.dataset) is None:
+        table = experiment.detection.table
+        display.show_pairs(table.dataset, table.pairs)
+        display.show_proposals(experiment.detection, experiment.settings.alpha)
+        display.warn(table.notes)
+        return
+
+    _describe(dataset)
+    keys = {override.lstrip("+").partition("=")[0].partition(".")[0] for override in overrides}
+    found = None
+    if keys & {"detector", "scenario"}:
+        display.show_proposals(experiment.detection, experiment.settings.alpha)
+        if isinstance(experiment.detector, FileDetector):
+            score = mean_average_precision(experiment.detector.everything(), dataset)
+            display.say(f"mAP, as VOC 2007 defines it: {score:.4f}")
+        display.warn(experiment.detection.table.notes[len(dataset.notes) :])
+        found = _first_proposals(experiment.detection.table)
+    if sheet:
+        display.say(f"Wrote {write_contact_sheet(dataset, found, sheet)} images to {sheet}")
+
+
+def _describe(dataset: Dataset) -> None:
+    objects, folder = dataset.objects, dataset.images.folder
+    display.show_pairs(dataset.name, dataset.pairs)
+    display.say(f"Objects: {len(objects.boxes):,}")
+    counts = np.bincount(objects.label, minlength=len(dataset.classes))
+    listed = (f"{dataset.classes[c]} {counts[c]:,}" for c in np.argsort(-counts, kind="stable"))
+    display.say(f"Objects by class: {some_of(listed, 30)}")
+    if splits := Counter(dataset.splits):
+        sizes = (f"{name} {splits[name]:,}" for name in ("train", "val", "test") if splits[name])
+        display.say(f"Images by split: {', '.join(sizes)}")
+    display.say(f"Format: {dataset.origin}")
+    display.say(
+        f"Image files: {f'in {folder}' if folder else 'not found; dataset.images names them'}"
+    )
+    rows = np.c_[objects.image, objects.label, objects.boxes]
+    doubles = len(rows) - len(np.unique(rows, axis=0))
+    notes = [f"Boxes that repeat another of their image and class: {doubles:,}."] * bool(doubles)
+    display.warn([*dataset.notes, *notes, *check_images(dataset.images)])
+
+
+def _first_proposals(table: ProposalTable) -> Detections:
+    found, is_first = table.proposals.detections(table.pairs), ranks(table.proposals.offsets) == 0
+    return Detections(*(column[is_first] for column in vars(found).values()))

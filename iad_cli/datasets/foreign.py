@@ -1,0 +1,53 @@
+"""Formats that are not read are told by their marks, so that an error can name them."""
+
+import re
+from pathlib import Path
+
+from msgspec import Raw
+
+from iad_cli.datasets.json_source import json_keys, read_json
+from iad_cli.datasets.source import read_head, xml_root_tag
+
+_JSON_KEYS = {
+    "Supervisely's JSON": {"classTitle"},
+    "BDD100K's JSON": {"box2d"},
+    "Cityscapes' polygons": {"imgHeight", "objects"},
+    "Darwin's JSON": {"schema_ref"},
+    "Datumaro's JSON": {"items", "label_id"},
+    "Labelbox's JSON": {"data_row"},
+    "SuperAnnotate's JSON": {"metadata", "instances"},
+    "VoTT's JSON": {"asset", "regions"},
+    "a project of VIA 3": {"vid_list"},
+    "COCO's captions": {"caption", "image_id"},
+    "COCO's panoptic segments": {"segments_info"},
+}
+_NUMBER = r"-?[\d.]+(e[+-]?\d+)?"
+_LINES = {
+    "KITTI's labels": rf"[A-Za-z_]+( {_NUMBER}){{14,15}}",
+    "DOTA's labels": rf"({_NUMBER} ){{8}}[A-Za-z][\w-]*( \d)?",
+    "MOT's tracks or VisDrone's labels": rf"({_NUMBER}, ?){{7,9}}{_NUMBER},?",
+    "a list for YOLO in Keras": r"\S+\.\w+( (\d+,){4}\d+)+",
+}
+
+
+def foreign_json(keys: set[str]) -> str | None:
+    """Return the name of the format that is not read, and of which these `keys` are typical."""
+    return next((name for name, marks in _JSON_KEYS.items() if marks <= keys), None)
+
+
+def name_foreign_format(file: Path) -> str | None:
+    """Say what a file is that no reader has recognised. One that is broken raises an error."""
+    match file.suffix.lower():
+        case ".json":
+            if name := foreign_json(keys := json_keys(file)):
+                return name
+            if {"image_id", "category_id"} <= keys:
+                return "a list of COCO results"
+            read_json(file, Raw, "JSON")
+        case ".xml":
+            return f"XML that starts with <{xml_root_tag(file)[:80]}>"
+        case ".txt" | ".csv":
+            lines = [line.strip()[:1000] for line in read_head(file).split("\n")[:5]]
+            fitting = (n for n, mark in _LINES.items() for x in lines if re.fullmatch(mark, x))
+            return next(fitting, None)
+    return None

@@ -1,0 +1,105 @@
+"""This module finds the files of a dataset's images, and says what is wrong with them."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import has_image_suffix, match_images
+from iad_cli.core.progress import track
+from iad_cli.core.records import Images
+from iad_cli.datasets.images import ignored_orientation, is_cut_short, read_size, same_shape
+from iad_cli.storage.files import list_files
+
+_USUAL_FOLDERS = ("images", "JPEGImages")
+
+
+def list_images(folder: Path) -> list[str]:
+    """Return the sorted relative paths of the image files at any depth under `folder`."""
+    return [name for name in list_files(folder) if has_image_suffix(name)]
+
+
+def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
+    """Look where exports keep their images. Any folder above might be too large to search."""
+    home = annotations.resolve() if annotations.is_dir() else annotations.resolve().parent
+    split = annotations.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
+    places = [home, *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS))]
+    places += [home / "images" / split, home.parent / "images" / split, home.parent]
+    endings = (
+        "",
+        ".jpg",
+        ".png",
+        ".jpeg",
+        ".JPG",
+        ".JPEG",
+        ".PNG",
+        ".tif",
+        ".tiff",
+        ".bmp",
+        ".webp",
+    )
+    for place in places:
+        with suppress(OSError):  # A name may be too long to be a file's.
+            if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in endings):
+                return place
+    return home / "images" if (home / "images").is_dir() else None
+
+
+def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None]:
+    """Return the file of each image. Only files under `folder` are ever considered."""
+    if folder is None:
+        return [None] * len(names)
+    files = list_images(folder)
+    return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
+
+
+def tell_other_files(folder: Path) -> list[str]:
+    """Return a note on the files under `folder` that are not taken for images."""
+    others = [name for name in list_files(folder) if not has_image_suffix(name)]
+    return _tell("Files that are of no kind of image that is read, left out", others)
+
+
+def tell_cut_short(files: Iterable[Path | None]) -> list[str]:
+    """Return a note on the JPEGs that lack their end."""
+    cut = [file.name for file in files if file and is_cut_short(file)]
+    return _tell("JPEGs that lack their last bytes, used as far as they go", cut)
+
+
+def check_images(images: Images) -> list[str]:
+    """Look at every file's header, and return notes on those that do not fit their annotations."""
+    if images.folder is None:
+        return []
+    files = locate_images(images.names, images.folder)
+    absent, faults, turned, resized, misfits = [], [], [], [], []
+    listed = list(zip(images.names, files, images.sizes, strict=True))
+    for name, file, size in track(listed, "Measuring images"):
+        if file is None:
+            absent.append(name)
+            continue
+        try:
+            if (actual := read_size(file)) == tuple(size):
+                continue
+            told = f"{name} is {actual[0]} x {actual[1]}, not {size[0]:g} x {size[1]:g}"
+            if ignored_orientation(file, size):
+                turned.append(name)
+            elif same_shape(actual, size):
+                resized.append(told)
+            else:
+                misfits.append(told)
+        except IadError as error:
+            faults.append(str(error).rstrip("."))
+    used = set(files)
+    others = [name for name in list_images(images.folder) if images.folder / name not in used]
+    return [
+        *_tell("Images whose stated size is not the file's, so that no model sees them", misfits),
+        *_tell("Images whose file is a resized copy, with boxes at the stated size", resized),
+        *_tell("Images annotated without their EXIF rotation, and used so", turned),
+        *_tell("Unreadable images", faults),
+        *tell_cut_short(files),
+        *_tell(f"Images that are not in {images.folder}", absent),
+        *_tell(f"Images in {images.folder} that are no part of the dataset", others),
+    ]
+
+
+def _tell(what: str, names: list[str]) -> list[str]:
+    return [f"{what}: {len(names):,} ({some_of(names, 3)})."] * bool(names)

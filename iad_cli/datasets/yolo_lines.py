@@ -1,0 +1,88 @@
+"""A line of YOLO's has a class and then a box, a box with keypoints, or a polygon.
+
+Ultralytics' `save_txt` adds a score if asked to, and a track id if it tracks. No mark says which.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats
+from iad_cli.core.boxes import enclose
+from iad_cli.core.errors import IadError
+from iad_cli.core.limits import MAX_CLASS_INDEX
+from iad_cli.datasets.source import numbers, read_lines
+
+SAMPLE = 1000
+
+
+def read_rows(file: Path) -> Iterator[tuple[str, int, list[float]]]:
+    """Yield each line's place, its class index and its other numbers."""
+    for place, line in read_lines(file):
+        index, *values = numbers(line.split(), place)
+        if not 0 <= index <= MAX_CLASS_INDEX or not index.is_integer():
+            raise IadError(
+                f"{place}: expected a class index from 0 to {MAX_CLASS_INDEX:,}, found {index:g}."
+            )
+        yield place, int(index), values
+
+
+def sample_rows(files: Iterable[Path]) -> list[list[float]]:
+    """Return the numbers of the first lines, by which the columns of all are told."""
+    return list(islice((values for file in files for *_, values in read_rows(file)), SAMPLE))
+
+
+def centred(values: list[float]) -> list[float]:
+    """Return the centre and size of a box, or of the box round a polygon."""
+    if len(values) == 4:
+        return values
+    x0, y0, x1, y1 = enclose(values)
+    return [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
+
+
+def has_track_ids(rows: list[list[float]]) -> bool:
+    """Say whether the `rows` end in a score and a track id, and not in a score alone."""
+    if not rows or not all(len(row) > 5 and row[-1] >= 1 and row[-1].is_integer() for row in rows):
+        return False
+    if has_keypoints([row[:-1] for row in rows]) and all(row[-1] == 1 for row in rows):
+        return False
+    return has_keypoints([row[:-2] for row in rows]) or all(len(row) % 2 == 0 for row in rows)
+
+
+def has_keypoints(rows: list[list[float]]) -> bool:
+    """Say whether the `rows` are boxes with keypoints, and not polygons.
+
+    Such rows are equally long, and their points lie in their boxes. A point may have a third
+    number, its confidence or visibility.
+    """
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 6:
+        return False
+    table = np.array(rows).clip(-9, 9)
+    boxes, rest = table[:, :4], table[:, 4:]
+    if rest.shape[1] % 3 == 0 and _lie_inside(rest.reshape(len(rows), -1, 3)[..., :2], boxes):
+        return True
+    if rest.shape[1] % 2:
+        return False
+    points = table.reshape(len(rows), -1, 2)
+    return _lie_inside(points[:, 2:], boxes) and not _are_outlines(points)
+
+
+def _lie_inside(points: Floats, boxes: Floats) -> bool:
+    """Say whether (N, 4) centred `boxes` fit their images, and hold most of (N, K, 2) `points`."""
+    centre, size = boxes[:, None, :2], boxes[:, None, 2:]
+    fits = (abs(centre - 0.5) + size / 2 <= 0.55).all(axis=2)
+    inside = (abs(points - centre) <= 0.6 * size)[points.any(axis=2)].all(axis=1)
+    return bool(fits.mean() >= 0.9 and inside.sum() >= 0.7 * inside.size)
+
+
+def _are_outlines(points: Floats) -> bool:
+    """Say whether the first two of (N, K, 2) `points` always go on as an outline does.
+
+    As a centre and a size, they would often lie far apart. An oriented box is a parallelogram.
+    """
+    if points.shape[1] == 4 and abs(points[:, ::2].sum(1) - points[:, 1::2].sum(1)).max() < 0.01:
+        return True
+    extent = np.linalg.norm(np.ptp(np.delete(points, 1, axis=1), axis=1), axis=1)
+    return bool((np.linalg.norm(points[:, 1] - points[:, 0], axis=1) <= 1.5 * extent).all())

@@ -1,0 +1,38 @@
+"""The paths in YOLO's files start from folders that have since moved, and are found here."""
+
+import os
+from pathlib import Path, PurePosixPath
+
+from iad_cli.core.errors import IadError
+from iad_cli.core.names import SPLIT_FOLDER
+
+
+def resolve(entry: str, file: Path) -> Path:
+    """Return the path that `file` names, which must be there."""
+    if (path := find(entry, file)) is None:
+        raise IadError(f"{file} names {entry[:200]}, which cannot be found.")
+    return path
+
+
+def find(entry: str, file: Path, root: str = "") -> Path | None:
+    """Find what `file` names: from its stated `root`, or by the longest ending that is there."""
+    base = file.resolve().parent
+    parts = PurePosixPath(entry.replace("\\", "/")).parts[-100:]
+    # Without its split's folder, test/images would become all the images.
+    last = max(
+        (n for n, part in enumerate(parts) if SPLIT_FOLDER.match(f"{part}/")), default=len(parts)
+    )
+    tails = [Path(*parts[start:]) for start in range(len(parts)) if start <= last]
+    for candidate in (base / root / Path(*parts), *(base / tail for tail in tails)):
+        # Unlike a Path's method, this does not raise for a name that no file can have.
+        if any(map(os.path.exists, (candidate, swap(candidate, "images", "labels")))):
+            return Path(os.path.normpath(candidate))
+    return None
+
+
+def swap(path: Path, old: str, new: str) -> Path:
+    """Replace the last folder called `old`."""
+    parts = list(path.parts)
+    if old in parts:
+        parts[len(parts) - 1 - parts[::-1].index(old)] = new
+    return Path(*parts)
