@@ -1,5 +1,6 @@
 """This module finds the files of a dataset's images, and says what is wrong with them."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +16,12 @@ _USUAL_FOLDERS = ("images", "JPEGImages")
 
 
 def list_images(folder: Path) -> list[str]:
-    """Return the sorted relative paths of the image files at any depth under `folder`."""
-    return [name for name in list_files(folder) if has_image_suffix(name)]
+    """Return the sorted relative paths of the image files at any depth under `folder`.
+
+    The root is never searched. It is all that splits on two disks have in common.
+    """
+    is_root = folder.is_absolute() and folder == folder.parent
+    return [] if is_root else [name for name in list_files(folder) if has_image_suffix(name)]
 
 
 def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
@@ -49,7 +54,7 @@ def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None
     """Return the file of each image. Only files under `folder` are ever considered."""
     if folder is None:
         return [None] * len(names)
-    files = list_images(folder)
+    files = list_images(folder) or [name for name in names if _is_plain_file(folder, name)]
     return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
 
 
@@ -99,6 +104,11 @@ def check_images(images: Images) -> list[str]:
         *_tell(f"Images that are not in {images.folder}", absent),
         *_tell(f"Images in {images.folder} that are no part of the dataset", others),
     ]
+
+
+def _is_plain_file(folder: Path, name: str) -> bool:
+    is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+    return is_inside and has_image_suffix(name) and os.path.isfile(folder / name)  # noqa: PTH113
 
 
 def _tell(what: str, names: list[str]) -> list[str]:

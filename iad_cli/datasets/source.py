@@ -66,6 +66,8 @@ def check_size(path: Path, limit: int = MAX_FILE_BYTES) -> None:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """Open a UTF-8 file, which may start with a byte-order mark."""
+    if not path.is_file():
+        raise IadError(f"{path} is not a file.")
     check_size(path)
     try:
         with path.open(encoding="utf-8-sig") as stream:

@@ -24,9 +24,10 @@ def find(entry: str, file: Path, root: str = "") -> Path | None:
     )
     tails = [Path(*parts[start:]) for start in range(len(parts)) if start <= last]
     for candidate in (base / root / Path(*parts), *(base / tail for tail in tails)):
+        path = Path(os.path.normpath(candidate))
         # Unlike a Path's method, this does not raise for a name that no file can have.
-        if any(map(os.path.exists, (candidate, swap(candidate, "images", "labels")))):
-            return Path(os.path.normpath(candidate))
+        if path != path.parent and any(map(os.path.exists, (path, swap(path, "images", "labels")))):
+            return path
     return None
 
 

@@ -8,23 +8,19 @@ until the precision is reached. The model decides what this costs, and never wha
 
 from dataclasses import dataclass, field, replace
 from math import inf
-from statistics import NormalDist
 
 import numpy as np
 
 from iad_cli.audit import Audit, Certificate
 from iad_cli.core.arrays import Bools, Floats, Ints, best_in_groups, offsets_from_owners
+from iad_cli.propagation.planning import Planner
 from iad_cli.propagation.quality import QualityModel
 from iad_cli.propagation.settings import CertifySettings
 
-FIRST_ROUND, GROWTH = 40, 0.15
-"""The first round has so many questions, and a later one adds this share to those so far."""
-SAMPLES = np.geomspace(20, 3000, 16).astype(int)
-CUTS = 40
-PILOT = 0.5
-"""Before an audit, this share of its size of equally sure masks has checked the model's chances."""
-EARLY = 0.25
-"""The audit comes when the other questions that are planned are at most this share of its own."""
+SMALLEST_ROUND, GROWTH = 20, 0.15
+"""A round has at least so many questions, and else adds this share to those so far."""
+LEARNING = 2
+"""Before any plan, the model learns from this many answers times the root of the objects."""
 
 
 @dataclass(frozen=True)
@@ -62,20 +58,6 @@ class Round:
     audit: Audit | None = None
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """Of masks by falling chance, the first `sure` are audited with this `sample`.
-
-    The last `inside` of them, and the next `outside`, are verified.
-    """
-
-    worth: float
-    sure: int = 0
-    sample: int = 0
-    inside: int = 0
-    outside: int = 0
-
-
 def deliver(
     answered: Answered, certificate: Certificate | None, group: Ints, precision: float
 ) -> Delivery:
@@ -110,36 +92,25 @@ class Certifier:
     ) -> Round:
         chance = self.model.chances(answered.answer, answered.refusals)
         ranked = self.best_open(answered, chance)
-        size = int(
-            min(max(FIRST_ROUND / 2, GROWTH * answered.questions), self.budget - answered.questions)
-        )
+        left = self.budget - answered.questions
+        size = int(min(max(SMALLEST_ROUND, GROWTH * answered.questions), left))
         if size <= 0 or not len(ranked):
             return Round()
+        price = self.settings.thrift
+        planner = Planner(self.precision, self.confidence, price, answered.correct, left)
         if certificate:
-            return Round(self._after_audit(answered, certificate, ranked, chance, size))
-        if not answered.questions:
-            count = int(
-                min(
-                    FIRST_ROUND, len(ranked), max(self.budget // 4, 1) if self.budget < inf else inf
-                )
-            )
-            return Round(
-                ranked[np.unique(np.linspace(0, 0.7 * (len(ranked) - 1), count).astype(int))]
-            )
+            return Round(self._after_audit(planner, answered, certificate, ranked, chance)[:size])
+        if answered.questions < min(LEARNING * np.sqrt(self.group.max() + 1), self.budget / 4):
+            return Round(_instructive(ranked, chance[ranked], generator)[:size])
 
-        plan = self._plan(answered, chance[ranked])
+        plan = planner.before_audit(chance[ranked], chance[answered.answer >= 0])
         planned = plan.inside + plan.outside
-        if plan.sure and planned <= EARLY * plan.sample:
-            tried = np.count_nonzero(
-                (answered.answer >= 0) & (chance >= chance[ranked[plan.sure - 1]])
-            )
-            if tried < PILOT * plan.sample:
-                return Round(generator.permutation(ranked[: plan.sure])[:size])
+        if plan.sure and planned < size:
             population = generator.permutation(ranked[: plan.sure])
             return Round(audit=Audit(population, [plan.sample], self.confidence))
         band = ranked[plan.sure - plan.inside : plan.sure + plan.outside]
         nearest = np.argsort(np.abs(np.arange(planned) - plan.inside + 0.5), kind="stable")
-        return Round(band[nearest[:size]] if planned else self._rest(ranked, size))
+        return Round((band[nearest] if planned else self._rest(ranked))[:size])
 
     def best_open(self, answered: Answered, chance: Floats) -> Ints:
         """Return each open object's likeliest mask that was not judged, by falling chance."""
@@ -149,68 +120,37 @@ class Certifier:
         return best[np.argsort(-usable[best], kind="stable")]
 
     def _after_audit(
-        self, answered: Answered, certificate: Certificate, ranked: Ints, chance: Floats, size: int
+        self,
+        planner: Planner,
+        answered: Answered,
+        certificate: Certificate,
+        ranked: Ints,
+        chance: Floats,
     ) -> Ints:
+        """Return the masks to verify next, in their order."""
         left, wrong = _unseen(answered, certificate, self.group)
         left = left[np.argsort(-chance[left], kind="stable")]
         others = ranked[~np.isin(self.group[ranked], self.group[left])]
-        plan = self._best(
-            answered, chance[left], chance[others], np.array([wrong]), np.zeros(1, int)
-        )
+        plan = planner.after_audit(chance[left], chance[others], wrong)
         if len(left) and not len(
             deliver(answered, certificate, self.group, self.precision).unasked
         ):
-            given_up = self._best(answered, chance[:0], chance[ranked], *np.zeros((2, 1), int))
+            given_up = planner.without_audit(chance[ranked])
             if given_up.worth > plan.worth:
-                return (
-                    ranked[: min(size, given_up.outside)]
-                    if given_up.outside
-                    else self._rest(ranked, size)
-                )
+                return ranked[: given_up.outside] if given_up.outside else self._rest(ranked)
             plan = replace(plan, inside=max(plan.inside, not plan.outside))
         if plan.outside:
-            return others[: min(size, plan.outside)]
-        return left[::-1][: min(size, plan.inside)] if plan.inside else self._rest(others, size)
+            return others[: plan.outside]
+        return left[::-1][: plan.inside] if plan.inside else self._rest(others)
 
-    def _rest(self, ranked: Ints, size: int) -> Ints:
-        return ranked[: size * self.settings.verify_rest]
-
-    def _plan(self, answered: Answered, chance: Floats) -> _Plan:
-        """Try each cut of the masks, whose (M,) `chance` falls, with each size of the audit."""
-        z, plans = NormalDist().inv_cdf(self.confidence), []
-        for sure in _cuts(len(chance)).tolist():
-            samples = SAMPLES[sure > 1.5 * SAMPLES] if sure else np.zeros(1, int)
-            if len(samples):
-                rate, n = (1 - chance[:sure]).sum() / max(sure, 1), np.maximum(samples, 1)
-                spread = np.sqrt(rate * (1 - rate) / n * sure / np.maximum(sure - n, 1))
-                wrong = (sure - samples) * (rate + z * spread + z**2 / 2 / n)
-                plans.append(self._best(answered, chance[:sure], chance[sure:], wrong, samples))
-        return max(plans, key=lambda plan: plan.worth)
-
-    def _best(
-        self, answered: Answered, sure: Floats, others: Floats, wrong: Floats | Ints, samples: Ints
-    ) -> _Plan:
-        """Return the best plan for some `sure` masks, given the bound that each sample promises.
-
-        Its worth is the log of its correct masks less `thrift` times the log of its questions.
-        """
-        outside, gained = _cuts(len(others)), np.r_[0, others.cumsum()]
-        found = np.r_[0, (1 - sure[::-1]).cumsum()]  # wrong ones, from the least sure on
-        seen = samples / max(len(sure), 1)
-        delivered = answered.correct + gained[outside, None] + len(sure) - seen * found[-1]
-        lacking = (wrong - (1 - self.precision) * delivered) / self.precision
-        inside = found.searchsorted(lacking / (1 - seen)).clip(max=len(sure)) * (1 - seen)
-        questions = answered.questions + samples + inside + outside[:, None]
-        correct = answered.correct + sure.sum() + gained[outside, None]
-        worth = np.log1p(correct) - self.settings.thrift * np.log1p(questions)
-        worth[questions > self.budget] = -inf
-        row, column = np.unravel_index(worth.argmax(), worth.shape)
-        counts = int(samples[column]), int(inside[row, column]), int(outside[row])
-        return _Plan(worth[row, column], len(sure), *counts)
+    def _rest(self, ranked: Ints) -> Ints:
+        return ranked if self.settings.verify_rest else ranked[:0]
 
 
-def _cuts(count: int) -> Ints:
-    return np.unique(np.linspace(0, count, CUTS + 1).astype(int))
+def _instructive(masks: Ints, chance: Floats, generator: np.random.Generator) -> Ints:
+    """Shuffle the `masks`, so that those tend to come first that are in doubt and likely right."""
+    weight = chance**2 * (1 - chance) + 1e-9
+    return masks[np.argsort(generator.exponential(size=len(masks)) / weight)]
 
 
 def _unseen(answered: Answered, certificate: Certificate | None, group: Ints) -> tuple[Ints, int]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from annotated_types import Interval
 
-from iad_cli.core.settings import Count, Natural, NonNegative, OpenShare, Share
+from iad_cli.core.settings import Count, Natural, NonNegative, OpenShare, Positive, Share
 
 Features = Literal["weighted-score", "weighted", "backbone", "random"]
 Order = Literal["best", "breadth", "depth", "flat"]
@@ -57,7 +57,7 @@ class AuditSettings:
 class CertifySettings:
     precision: OpenShare | None = None
     """With this set, the method `certified` bounds the precision of all that it delivers."""
-    thrift: OpenShare = 0.5
-    """It goes on for as long as 1% more questions promise this many percent more correct masks."""
+    thrift: Positive = 1.0
+    """A question is asked if it promises so many more correct masks. Verifying gives at most 1."""
     verify_rest: bool = False
     """If true, the masks that are left then are verified one by one."""

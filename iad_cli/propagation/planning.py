@@ -1,0 +1,118 @@
+"""By the quality model's chances, this plans which masks to audit and which to verify.
+
+A plan is worth the correct masks that it promises, less a price for each of its questions.
+"""
+
+from dataclasses import dataclass
+from math import inf
+from statistics import NormalDist
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints
+
+SAMPLES = np.geomspace(20, 3000, 20).astype(int)
+CUTS = 40
+OUTCOMES = np.array([NormalDist().inv_cdf((tenth + 0.5) / 10) for tenth in range(10)])
+"""An audit may go in any of these equally likely ways, in standard deviations from the model's."""
+GOOD = 2
+"""Before the audit, a plan verifies only what this one of the outcomes would need too."""
+DOUBT = 0.5
+"""The model's error on a rate has this share of the variance that its answers alone would leave."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Of masks by falling chance, the first `sure` are audited with this `sample`.
+
+    The last `inside` of them, and the next `outside`, are verified.
+    """
+
+    worth: float
+    sure: int = 0
+    sample: int = 0
+    inside: int = 0
+    outside: int = 0
+
+
+@dataclass(frozen=True)
+class Planner:
+    """It plans the rest of a job.
+
+    Attributes:
+        price: A question must promise so many correct masks.
+        verified: So many correct masks have been verified, and leave room for wrong ones.
+        questions: At most so many more may be asked.
+    """
+
+    precision: float
+    confidence: float
+    price: float
+    verified: int
+    questions: float = inf
+
+    def before_audit(self, chance: Floats, checked: Floats) -> Plan:
+        """Try each cut of the masks, whose (M,) `chance` falls, with each size of the audit.
+
+        A bad audit costs more than a good one saves, so a plan is worth its mean over the audit's
+        outcomes. The model has learnt from answers about masks of the (K,) chances `checked`.
+        """
+        z, plans = NormalDist().inv_cdf(self.confidence), [self.without_audit(chance)]
+        for sure in _cuts(len(chance))[1:].tolist():
+            samples = SAMPLES[(sure > 1.5 * SAMPLES) & (self.questions >= SAMPLES)][:, None]
+            if not len(samples):
+                continue
+            rate, unseen = 1 - chance[:sure].mean(), 1 - samples / sure
+            known = np.count_nonzero(checked >= chance[sure - 1]) + SAMPLES[0]
+            spread = np.sqrt(rate * (1 - rate) * (unseen / samples + DOUBT / known))
+            seen = (rate + OUTCOMES * spread).clip(0, 1)
+            margin = z * np.sqrt(seen * (1 - seen) / unseen / samples) + z**2 / 2 / samples
+            wrong = (sure - samples) * (seen + margin)
+            worth, inside, outside = self._best(chance[:sure], chance[sure:], wrong, samples)
+            # After the worst outcomes, nothing goes unasked.
+            spent = (self.price - 1 + rate) * samples
+            worth = np.maximum(worth, plans[0].worth - spent).mean(axis=1)
+            best = worth.argmax()
+            counts = samples[best, 0], inside[best, GOOD], outside[best, GOOD]
+            plans.append(Plan(worth[best], sure, *map(int, counts)))
+        return max(plans, key=lambda plan: plan.worth)
+
+    def after_audit(self, sure: Floats, others: Floats, wrong: int) -> Plan:
+        """Plan for `sure` masks of which at most so many are `wrong`. The chances fall."""
+        worth, inside, outside = self._best(sure, others, np.array(wrong), np.array(0))
+        return Plan(float(worth), len(sure), 0, int(inside), int(outside))
+
+    def without_audit(self, chance: Floats) -> Plan:
+        """Plan to verify each mask whose falling `chance` is worth a question."""
+        count = int(np.minimum(np.count_nonzero(chance >= self.price), self.questions))
+        return Plan(chance[:count].sum() - self.price * count, outside=count)
+
+    def _best(
+        self, sure: Floats, others: Floats, wrong: Floats, samples: Ints
+    ) -> tuple[Floats, Floats, Ints]:
+        """Return the worth, `inside` and `outside` of the best plan for each bound on the `wrong`.
+
+        The `sure` masks are audited with `samples`, which broadcast with those bounds.
+        """
+        outside = _cuts(len(others))
+        gained = np.r_[0, others.cumsum()][outside]
+        found = np.r_[0, (1 - sure[::-1]).cumsum()]  # wrong ones, from the least sure on
+        wrong, samples = wrong[..., None], samples[..., None]
+        unseen = 1 - samples / max(len(sure), 1)
+        delivered = self.verified + gained + len(sure) - (1 - unseen) * found[-1]
+        lacking = (wrong - (1 - self.precision) * delivered) / self.precision
+        inside = found.searchsorted(lacking / unseen).clip(max=len(sure)) * unseen
+        questions = samples + inside + outside
+        worth = np.where(
+            questions > self.questions, -inf, sure.sum() + gained - self.price * questions
+        )
+        best = worth.argmax(axis=-1)
+        return (
+            worth.max(axis=-1),
+            np.take_along_axis(inside, best[..., None], -1)[..., 0],
+            outside[best],
+        )
+
+
+def _cuts(count: int) -> Ints:
+    return np.unique(np.linspace(0, count, CUTS + 1).astype(int))
