@@ -45,7 +45,7 @@ def find_retinanet(path: Path) -> Heading | None:
                 return None
             if cells[1:] and has_image_suffix(cells[0]):
                 corners = "".join(cells[1:5])
-                fits = len(cells) >= 6 and re.fullmatch(r"[\d.,eE+-]*", corners)
+                fits = len(cells) >= 6 and re.fullmatch(r"[\d\s'.,eE+-]*", corners)
                 return Heading(number, delimiter, _RETINANET) if fits else None
             if sum(map(bool, cells)) >= 6:
                 return None  # These are headings, which may put the columns in another order.

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from iad_cli.core.boxes import enclose, enclose_ellipse
 from iad_cli.core.errors import IadError
-from iad_cli.core.names import without_suffix
+from iad_cli.core.names import class_key, without_suffix
 from iad_cli.core.progress import track
 from iad_cli.datasets.interface import Format, Reader
 from iad_cli.datasets.json_source import json_keys, read_json
@@ -67,7 +67,7 @@ def _image_name(file: Path, root: Path, stated: str) -> str:
 
 
 def _box_of(shape: _Shape, place: str) -> list[float] | None:
-    kind, points = shape.shape_type or "polygon", shape.points
+    kind, points = class_key(shape.shape_type or "polygon"), shape.points
     if kind not in ("rectangle", "polygon", "oriented_rectangle", "rotation", "mask", "circle"):
         return None
     if len(points) < 2:

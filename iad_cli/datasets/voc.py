@@ -1,5 +1,6 @@
 """This module reads and writes PASCAL VOC's XML annotations, and reads its result files."""
 
+import json
 import os
 import re
 from dataclasses import replace
@@ -199,6 +200,9 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
 
     splits = provenance.splits if provenance and provenance.splits else ["trainval"] * len(roots)
     with export_folder(dataset, path, "JPEGImages", images.names, provenance) as (names, write):
+        # Without this list, Datumaro knows only PASCAL's own classes.
+        used = np.unique(dataset.objects.label[~dataset.objects.crowd])
+        write("dataset_meta.json", json.dumps({"labels": [dataset.classes[c] for c in used]}))
         for listed in {*splits, "trainval"}:
             members = {listed, "train", "val"} if listed == "trainval" else {listed}
             lines = (f"{name}\n" for name, s in zip(names, splits, strict=True) if s in members)

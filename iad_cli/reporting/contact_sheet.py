@@ -46,13 +46,14 @@ def write_contact_sheet(dataset: Dataset, found: Detections | None, path: Path) 
 
 
 def _choose(dataset: Dataset, has_file: Ints) -> Ints:
-    """Take an image of each class, and fill up evenly. Those whose file is at hand come first."""
+    """Take an image of each class, and fill up evenly, from those whose file is at hand if any."""
     objects = dataset.objects
     rows = np.flatnonzero(has_file[objects.image] | ~has_file[objects.image].any())
     firsts = objects.image[rows[np.unique(objects.label[rows], return_index=True)[1]]]
-    images = np.unique(objects.image[rows])
-    spread = images[np.linspace(0, len(images) - 1, IMAGES).round().astype(int)]
-    return np.sort(list(dict.fromkeys([*firsts[: IMAGES // 2], *spread]))[:IMAGES])
+    firsts = np.unique(firsts[: IMAGES // 2])
+    others = np.setdiff1d(objects.image[rows], firsts)
+    places = np.linspace(0, len(others) - 1, min(IMAGES - len(firsts), len(others)))
+    return np.union1d(firsts, others[places.round().astype(int)])
 
 
 def _show_photo(axes: Axes, file: Path | None, size: Floats) -> str:

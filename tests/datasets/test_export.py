@@ -108,7 +108,7 @@ def test_no_name_makes_an_export_write_outside_its_folder(tmp_path, form, name):
     source, out = write(tmp_path / "t.json", text), tmp_path / "a/b/c/out"
     load_dataset(source).export(out, form)
     files = [file for file in tmp_path.rglob("*") if file.is_file() and file != source]
-    assert [out in file.parents for file in files] == [True] * 3
+    assert [out in file.parents for file in files] == [True] * (3 + (form == "voc"))
 
 
 def test_an_export_neither_replaces_files_nor_merges_images(tmp_path):
