@@ -2,8 +2,8 @@
 
     .venv/bin/python -m scripts.bench.readers [IMAGES]
 
-The data is generated: so many images with 8 boxes each, and then ten times as many. Each time is
-the best of three, and the baseline of a reader is its own time on the smaller input.
+The data is generated: so many images with 8 boxes each, and then ten times as many. Ten readings
+of the smaller input, which is the baseline, take turns with one of the larger. Times are medians.
 """
 
 import json
@@ -16,6 +16,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -66,9 +67,9 @@ def _others(names: list[str]) -> dict[str, tuple[dict[str, Any], str]]:
     }
 
 
-def seconds(work: Callable[[], object]) -> float:
+def time_reading(path: Path) -> float:
     began = time.perf_counter()
-    work()
+    load_dataset(path, images=next(up / "images" for up in path.parents if (up / "t.csv").exists()))
     return time.perf_counter() - began
 
 
@@ -91,7 +92,9 @@ def refusals(folder: Path) -> dict[str, Callable[[], object]]:
         },
         "10 MB of YAML": sparse("big.yaml", limits.MAX_YAML_BYTES),
         "nested XML": write(folder / "deep.xml", "<annotation>" * 1_000_000),
-        "nested JSON": write(folder / "deep.json", '{"images":' + "[" * 1_000_000),
+        "nested JSON": write(
+            folder / "deep.json", '{"categories":[],"images":[],"x":' + "[" * 1_000_000
+        ),
         "nested YAML": write(folder / "deep.yaml", "names: " + "[" * 1_000_000),
         "a coordinate": write(folder / "far.json", coco_text(bbox=[1, 1, 1e10, 9])),
         "a class index": write(folder / "index/a.txt", "100001 0.5 0.5 0.1 0.1").parent,
@@ -102,18 +105,19 @@ def refusals(folder: Path) -> dict[str, Callable[[], object]]:
     }
 
 
-def main(images: str = "5000") -> None:
+def main(images: str = "2000") -> None:
     print(machine())
-    times: dict[str, list[float]] = {}
-    for count in (int(images), 10 * int(images)):
-        with TemporaryDirectory() as name, warnings.catch_warnings(action="ignore"):
-            for form, path in inputs(Path(name), count):
-                given = None if form in ("voc", "yolo") else Path(name) / "images"
-                read = partial(load_dataset, path, images=given)
-                times.setdefault(form, []).append(min(seconds(read) for _ in range(3)))
     print("format, seconds, seconds at ten times the size, ratio")
-    for form, (usual, large) in times.items():
-        print(f"{form}, {usual:.2f}, {large:.2f}, {large / usual:.1f}")
+    with TemporaryDirectory() as few, TemporaryDirectory() as many:
+        warnings.simplefilter("ignore")
+        sets = inputs(Path(few), int(images)), inputs(Path(many), 10 * int(images))
+        for (form, small), (_, large) in zip(*sets, strict=True):
+            turns = [
+                (mean(time_reading(small) for _ in range(10)), time_reading(large))
+                for _ in range(3)
+            ]
+            usual, tenfold = map(median, zip(*turns, strict=True))
+            print(f"{form}, {usual:.2f}, {tenfold:.2f}, {tenfold / usual:.1f}", flush=True)
     print("past the limit, seconds, error")
     with TemporaryDirectory() as name:
         for what, work in refusals(Path(name)).items():

@@ -68,7 +68,8 @@ def label_studio(path: Path) -> Boxes:
     interface = import_module("label_studio_sdk.label_interface").LabelInterface(config)
     for task in json.loads(path.read_bytes()):
         if not (
-            interface.validate_task({"data": task["data"]}) and interface.validate_annotation(*task["annotations"])
+            interface.validate_task({"data": task["data"]})
+            and interface.validate_annotation(*task["annotations"])
         ):
             sys.exit(f"Label Studio refuses task {task['id']}.")
     to = path.with_name("converted")
