@@ -29,6 +29,7 @@ from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.simulation.proposal_table import read_table
 from iad_cli.storage.versions import StoredFormat
 from tests.generated import copy_sample, experiment
+from tests.samples import boxes_of
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
 
@@ -199,3 +200,15 @@ def test_campaigns_of_format_3_still_open_and_go_on(iad_ok, tmp_path, kind):
                 1, question["id"], Reply("done" if "done" in question["answers"] else "no")
             )
     assert kinds == ({"verify", "complete"} if kind == "objects" else {"mask"})
+
+
+@pytest.mark.parametrize(("form", "name"), [("cvat", "out.xml"), ("label-studio", "out.json")])
+def test_a_stored_campaign_goes_to_the_annotation_tools(iad_ok, tmp_path, form, name):
+    shutil.copytree(FORMAT_1.with_name("format-1-campaigns") / "boxes", tmp_path / "job")
+    for written, to in (("csv", "out.csv"), (form, name)):
+        iad_ok("campaign", "export", "job", f"--format={written}", f"--to={to}")
+    iad_ok("campaign", "export", "job", f"--format={form}", "--to=split", "--split=50,50")
+    expected = boxes_of(iad_cli.load_dataset("out.csv"))
+    assert boxes_of(iad_cli.load_dataset(name)) == expected
+    parts = boxes_of(iad_cli.load_dataset("split"))
+    assert sorted([image.partition("/")[2], *rest] for image, *rest in parts) == sorted(expected)

@@ -1,6 +1,7 @@
 """Detections whose numbers mean other classes, images or boxes than one would think."""
 
 import json
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -218,3 +219,15 @@ def test_a_box_that_lvis_may_lack_does_not_count_against_a_detector(iad_ok, tmp_
     assert "defines it: 1.0000" in (output := inspect([1]))
     assert "known not to have every box, where a right box may be rejected: 2." in output
     assert load_dataset(tmp_path / "t.json").images == ["val2017/000007.jpg", "val2017/b.jpg"]
+
+
+def test_masks_of_shifted_classes_name_their_own_key(iad_ok, tmp_path):
+    def with_masks(items):
+        corners = ([x, y, x + w, y, x + w, y + h, x, y + h] for x, y, w, h in BOXES.tolist())
+        return [item | {"segmentation": [ring]} for item, ring in zip(items, cycle(corners))]
+
+    truth = coco(tmp_path, first=0, annotations=with_masks(results(0)))
+    found = write(tmp_path / "m.json", json.dumps(with_masks(results(1))[:2]))
+    given = f"dataset.path={truth}", f"masks.path={found}"
+    assert "shifted by one. Set masks.first_class=1." in iad_ok("segment", *given)
+    assert "2 are correct" in iad_ok("segment", *given, "masks.first_class=1")

@@ -1,8 +1,12 @@
+import re
+import shutil
+from pathlib import Path
+
 import torch
 from torchvision.models.detection._utils import Matcher
 
 from iad_cli.detectors.faster_rcnn.model import ignoring_far_regions
-from tests.generated import copy_sample, experiment
+from tests.generated import copy_sample, experiment, write
 
 
 def test_a_region_far_from_the_boxed_object_is_not_background():
@@ -30,3 +34,21 @@ def test_it_fits_a_few_images_and_its_checkpoint_serves_a_run(iad_ok, voc2007, r
     assert "was trained on 4 of these 4 images" in table.notes[0]
     assert accepted[0] <= 0.4
     assert accepted[1] >= 0.8
+
+
+def test_the_documented_commands_for_voc_2012_run(iad_ok, voc2007, resnet18, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/retraining.md").read_text()
+    train, run = (line.split()[1:] for line in re.findall(r"iad .*=fasterrcnn.*frcnn.*", manual))
+    for year in ("2007", "2012"):
+        (devkit := tmp_path / f"VOCdevkit/VOC{year}").mkdir(parents=True)
+        names = sorted(
+            f.stem for f in copy_sample(voc2007, devkit / "Annotations", 4).glob("*.xml")
+        )
+        shutil.copytree(devkit / "Annotations", devkit / "JPEGImages")
+        for split, listed in {"train": names[:2], "val": names[2:], "trainval": names}.items():
+            write(devkit / f"ImageSets/Main/{split}.txt", "\n".join(listed))
+    small = f"detector.model={resnet18} detector.short_side=96 detector.epochs=0.1"
+    assert "frcnn/detector.safetensors, trained" in iad_ok(
+        *train, *small.split(), "detector.min_steps=1"
+    )
+    assert "trained on 2 of these 4" in iad_ok(*run, "folds=2", "strategies=fixed")

@@ -217,3 +217,13 @@ def test_refits_are_frequent_at_first_and_do_not_depend_on_the_jobs_size():
     assert batch_sizes(12) == [1, 1, 1, 2, 3, 4]
     assert batch_sizes(100_000)[:12] == batch_sizes(1000)[:12]
     assert (sum(batch_sizes(100_000)), max(batch_sizes(100_000))) == (100_000, 1000)
+
+
+def test_detections_that_seem_misread_are_told_of(root, dinov2, detr, tmp_path):
+    truth = write_shapes(tmp_path / "one", 1)
+    boxes = json.loads(truth.read_text())["annotations"]
+    found = write(tmp_path / "found.json", json.dumps([box | {"score": 0.9} for box in boxes]))
+    keys = "detector=file", f"detector.path={found}", "detector.boxes=cxcywh"
+    job = job_of(f"dataset.path={truth}", *keys)
+    job.annotation("IAD")
+    assert "Set detector.boxes=xywh." in " ".join(job.notes)
