@@ -152,9 +152,10 @@ def _closest(name: str, candidates: list[int], names: Sequence[str]) -> int:
     return index
 
 
-def _likeness(a: str, b: str) -> tuple[bool, int, bool, bool]:
-    """Rank by equal names, then by shared folders, equal paths and equal extensions."""
+def _likeness(a: str, b: str) -> tuple[bool, int, bool, bool, int]:
+    """Rank by equal names, shared last folders, equal paths and extensions, and shared words."""
     parts_a, parts_b = (without_suffix(name).split("/")[::-1] for name in (a, b))
     shared = takewhile(lambda parts: parts[0] == parts[1], zip(parts_a, parts_b, strict=False))
+    words_a, words_b = ({*re.findall(r"[^\W_]+", "/".join(p[1:]))} for p in (parts_a, parts_b))
     same_extension = a.rpartition(".")[2] == b.rpartition(".")[2]
-    return a == b, len(list(shared)), parts_a == parts_b, same_extension
+    return a == b, len(list(shared)), parts_a == parts_b, same_extension, len(words_a & words_b)

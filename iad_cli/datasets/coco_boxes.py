@@ -40,6 +40,8 @@ class Annotation(Struct, gc=False):
     image_id: Id
     category_id: Id
     bbox: list[float] | None = None
+    poly: list[float] | None = None
+    """Ultralytics gives an oriented box by its corners."""
     segmentation: Raw = Raw(b"null")
     score: float | None = None
     iscrowd: bool | float | None = None
@@ -186,7 +188,8 @@ def _indices(ids: NDArray[Any], find: Callable[[Id], int]) -> Ints:
 
 def _checked_box(item: Annotation, place: str) -> Sequence[float]:
     """Return an item's x, y, width and height, or raise the error that names its fault."""
-    box = item.bbox or _box_of_mask(item.segmentation, place)
+    corners = item.poly and Raw(msgspec.json.encode([item.poly]))
+    box = item.bbox or _box_of_mask(corners or item.segmentation, place)
     if len(box) != 4 or not isfinite(sum(box) + (item.score or 0)):
         raise IadError(f"{place}: expected a bbox of four finite numbers and a finite score.")
     return box

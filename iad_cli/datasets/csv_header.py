@@ -23,6 +23,8 @@ class Heading:
     line: int
     delimiter: str
     cells: list[str]
+    is_assumed: bool = False
+    """It is true if the file has no headings."""
 
 
 def find_heading(path: Path, fits: Callable[[list[str]], object]) -> Heading | None:
@@ -45,8 +47,12 @@ def find_retinanet(path: Path) -> Heading | None:
                 return None
             if cells[1:] and has_image_suffix(cells[0]):
                 corners = "".join(cells[1:5])
-                fits = len(cells) >= 6 and re.fullmatch(r"[\d\s'.,eE+-]*", corners)
-                return Heading(number, delimiter, _RETINANET) if fits else None
+                fits = (
+                    len(cells) >= 6
+                    and not any(cells[6:])
+                    and re.fullmatch(r"[\d\s'.,eE+-]*", corners)
+                )
+                return Heading(number, delimiter, _RETINANET, is_assumed=True) if fits else None
             if sum(map(bool, cells)) >= 6:
                 return None  # These are headings, which may put the columns in another order.
     return None

@@ -33,6 +33,7 @@ _NAMES = {
 
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
+_ASSUMED = "The table has only numbers and no headings, and is taken for path,x1,y1,x2,y2,class."
 _IMAGE_SIZE = ("imagewidth imageheight", "width height")
 
 
@@ -69,6 +70,8 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
             if any(row[index].strip() for index in header.box):
                 raise IadError(f"{place} has a box but no class.")
             continue  # The row stands for an image without objects.
+        if not any(row[index].strip() for index in header.box):
+            raise IadError(f"{place} has a class but no box. For no object, leave the class empty.")
         values = parse_numbers([row[index] for index in numeric], mark, place)
         if fractions and max(values[:4]) > 2:
             raise IadError(f"{place}: Open Images' coordinates are fractions of the image's size.")
@@ -90,6 +93,8 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         fractions=fractions,
         box_form="xywh" if header.box_has_size else "xyxy",
         numbered="cells",
+        notes=(_ASSUMED,)
+        * (header.heading.is_assumed and all(map(str.isdecimal, listing.classes))),
     )
 
 
@@ -230,7 +235,7 @@ class _ClassNames:
     def spell(self, classes: list[str]) -> list[str]:
         names = dict(self._names)
         are_numbers = all(re.fullmatch(r"\d+([.,]0*)?", label) for label in classes)
-        is_spelt = are_numbers and len(self._names) == len(classes) and all(names.values())
+        is_spelt = are_numbers and len(self._names) == len(classes) == len({*names.values()} - {""})
         return [names[label] for label in classes] if is_spelt else classes
 
 

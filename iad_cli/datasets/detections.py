@@ -81,8 +81,13 @@ def _name_classes(
         return replace(listing, classes=_name_ids(given, numbering.class_ids))
 
     numbers, notes = list(map(int, given)), listing.notes
-    if first is None and listing.numbered != "indices":
-        if (first := _guess_first(listing, numbers, numbering, source)) is None:
+    # A model that was trained on Roboflow's COCO export counts its parent category as 0.
+    is_shifted = _first_id(numbering) == 1 and min(numbers) > 0 and max(numbers) == len(order)
+    if first is None and (listing.numbered != "indices" or is_shifted):
+        is_indexed = listing.numbered == "indices"
+        if (
+            first := 1 if is_indexed else _guess_first(listing, numbers, numbering, source)
+        ) is None:
             doubt = _doubt_first(listing, numbers, numbering, source)
             classes = _name_ids(given, numbering.class_ids)
             return replace(listing, classes=classes, notes=(*notes, *doubt))

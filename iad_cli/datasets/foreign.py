@@ -32,6 +32,8 @@ _LINES = {
 
 def foreign_json(keys: set[str]) -> str | None:
     """Return the name of the format that is not read, and of which these `keys` are typical."""
+    if {"bbox", "category_id"} <= keys and "segments_info" not in keys:
+        return None  # These are COCO's boxes, whatever else the file has.
     return next((name for name, marks in _JSON_KEYS.items() if marks <= keys), None)
 
 

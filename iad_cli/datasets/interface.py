@@ -102,8 +102,8 @@ class Reader(Generic[Request]):
     """It says, from a glance, whether a file with such a suffix is in this format."""
     own_suffixes: tuple[str, ...] = ()
     """A file that users name is read by this suffix alone, so that the error says what it lacks."""
-    matches_folder: Callable[[Path], bool] | None = None
-    """It says whether a folder has this format's layout, whatever other files lie in it."""
+    find_layout: Callable[[Path], Path | None] = lambda _: None
+    """If a folder has this format's layout, it returns the part that is read, before any other."""
     locate: Callable[[list[Path]], list[Path]] = lambda files: [common_folder(files)]
     """In a format of many files, it leads from those that match to each path that can be read."""
 

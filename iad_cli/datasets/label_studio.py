@@ -140,14 +140,17 @@ def _image_names(task: _Task, place: str) -> dict[_Key, str]:
                 names[key, index] = name
     if not names:
         raise IadError(f"{place} names no image in its data.")
-    # Beside its image, a task often has a thumbnail or the file's name, on which no region lies.
+    # Beside its image, a task may have a thumbnail or the file's name, on which no region lies.
+    first = _MAIN if _MAIN in names else next(iter(names))
     results = [r for each in task.annotations or task.completions for r in each.result]
     tags = {result.to_name for result in results if result.value.has_area}
-    files = {UPLOAD_PREFIX.sub("", name.rpartition("/")[2]) for name in names.values()}
-    first = _MAIN if _MAIN in names else next(iter(names))
-    is_other_used = len(tags) > 1 or any(key in tags for key, _ in names.keys() - {first})
-    is_alone = (first == _MAIN or len(files) == 1) and first[1] is None and not is_other_used
-    return {first: names[first]} if is_alone else names
+    files = {key: UPLOAD_PREFIX.sub("", name.rpartition("/")[2]) for key, name in names.items()}
+
+    def is_aside(key: _Key) -> bool:
+        is_copy = files[key] == files[first] or re.search("thumb|preview", key[0], re.IGNORECASE)
+        return key != first and key[1] is None and key[0] not in tags and bool(is_copy)
+
+    return {key: name for key, name in names.items() if not is_aside(key)}
 
 
 def _name(link: str) -> str:

@@ -59,11 +59,14 @@ def read_labelme(path: Path) -> Listing:
 
 def _image_name(file: Path, root: Path, stated: str) -> str:
     """Go by the `stated` name, unless it has gone stale and an image is named as the file is."""
-    own, stated = name_beside(file, root), stated.replace("\\", "/").rpartition("/")[2]
+    own, (folders, _, stated) = name_beside(file, root), stated.replace("\\", "/").rpartition("/")
     suffix = stated[len(without_suffix(stated)) :]
     if not stated or file.with_name(f"{file.stem}{suffix}").exists():
         return own + suffix
-    return str(PurePosixPath(own).parent / stated)
+    # Of a path such as ../images/day1/0.jpg, the folders under the images' own are kept.
+    inner = [part for part in folders.split("/") if part != ".."][1:] if folders[:2] == ".." else []
+    home = PurePosixPath(own).parent
+    return str((home if home.parts else PurePosixPath(*inner)) / stated)
 
 
 def _box_of(shape: _Shape, place: str) -> list[float] | None:

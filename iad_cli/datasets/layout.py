@@ -1,18 +1,21 @@
 """The files of a dataset's splits become one listing here, and its images are found."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.names import split_of
-from iad_cli.datasets.image_files import guess_image_folder, locate_images
+from iad_cli.core.names import match_images, split_of
+from iad_cli.datasets.image_files import guess_image_folder, list_images, locate_images
 from iad_cli.datasets.interface import TruthRequest
 from iad_cli.datasets.listing import Listing, join_listings
 from iad_cli.datasets.recognition import Reading
 from iad_cli.datasets.source import common_folder
+
+_NO_PHOTOS = re.compile(r"(^|/)(masks?|segmentation\w*|previews?|thumbnails?)/", re.IGNORECASE)
 
 
 def read_listing(reading: Reading, request: TruthRequest) -> Listing:
@@ -39,10 +42,11 @@ def _read_part(reading: Reading, request: TruthRequest) -> Listing:
     if request.images or not request.given.is_dir() or _holds_some(folder, listing):
         return replace(listing, folder=folder)
 
-    # The user has named this folder, so all of it may be searched.
-    root = request.given.resolve()
-    home = Path(os.path.relpath(request.path, request.given)).as_posix()
-    files = locate_images([f"{home}/{name}" for name in listing.images], root)
+    try:
+        files = _search(request, listing.images)
+    except IadError:
+        note = f"Several folders have images of these names. {request.section}.images picks one."
+        return replace(listing, folder=folder, notes=(*listing.notes, note))
     if not any(files):
         return replace(listing, folder=folder)
     folder = common_folder(filter(None, files))
@@ -51,6 +55,14 @@ def _read_part(reading: Reading, request: TruthRequest) -> Listing:
     names = zip(files, listing.images, strict=True)
     found = [file.relative_to(folder).as_posix() if file else name for file, name in names]
     return replace(listing, images=found, folder=folder)
+
+
+def _search(request: TruthRequest, names: list[str]) -> list[Path | None]:
+    """Look in all of the folder that the user has named, but for pictures that are no photos."""
+    root, home = request.given.resolve(), Path(os.path.relpath(request.path, request.given))
+    files = [name for name in list_images(root) if not _NO_PHOTOS.search(name)]
+    found = match_images([f"{home.as_posix()}/{name}" for name in names], files)
+    return [root / files[index] if index >= 0 else None for index in found]
 
 
 def _holds_some(folder: Path | None, listing: Listing) -> bool:

@@ -51,15 +51,14 @@ class Recogniser:
         found, strangers, faults = self._sort_files()
         readings = [r for name, files in found.items() for r in self._readings(name, files)]
         for name, reader in self._readers.items():
-            if (
-                stated in (None, name)
-                and reader.matches_folder
-                and reader.matches_folder(self.path)
-            ):
-                others = [self._offer(r, readings) for r in readings if r.name != name]
-                note = f"{self.path} is read as {name}. It also holds {some_of(others)}."
-                notes = (note,) * bool(others and not stated)
-                return replace(self._reading(name, self.path), notes=notes)
+            if stated in (None, name) and (home := reader.find_layout(self.path)):
+                others = [
+                    self._offer(r, readings) for r in readings if r.name != name and not stated
+                ]
+                beside = {f.parent for f in found.get(name, ()) if not f.is_relative_to(home)}
+                others += [f"{self.section}.path={folder}" for folder in sorted(beside)]
+                note = f"{home} is read as {name}. {self.path} also holds {some_of(others)}."
+                return replace(self._reading(name, self.path), notes=(note,) * bool(others))
         if stated:
             readings = [r for r in readings if r.name == stated] or self._by_suffix(stated)
         elif faults and not readings:
@@ -116,7 +115,8 @@ class Recogniser:
             places = getattr(reading.form, self.content).locate(files)
             return [self._reading(name, self._widened(place)) for place in places]
         # Beside its instances, COCO publishes keypoints and stuff in the same format.
-        files = [file for file in files if file.name.startswith("instances_")] or files
+        if any(file.name.startswith("instances_") for file in files):
+            files = [f for f in files if not f.name.startswith(("person_keypoints_", "stuff_"))]
         splits = [split_named(file.relative_to(self.path).as_posix()) or "" for file in files]
         if self.content == "truth" and all(splits) and len(set(splits)) == len(files) > 1:
             return [replace(reading, paths=dict(zip(splits, files, strict=True)))]
@@ -151,7 +151,13 @@ class Recogniser:
                 raise
         if len(files) == 1:
             return replace(self, path=files[0])._of_file()
-        raise self._not_read(files[0], name_foreign_format(files[0]))
+        if foreign := name_foreign_format(files[0]):
+            raise self._not_read(files[0], foreign)
+        names = some_of(file.relative_to(self.path) for file in files)
+        raise IadError(
+            f"{self.path} holds {names}, in no format that is read as {self._what}. Set"
+            f" {self.section}.path to one of them, to see what it lacks."
+        )
 
     def _of_plug_in(self) -> str:
         """Return the one plug-in whose suffix is here. A failure names the broken plug-ins."""

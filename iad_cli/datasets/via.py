@@ -46,6 +46,16 @@ class _Image(Struct):
     regions: list[_Region | None] | dict[str, _Region] = field(default_factory=list)
 
 
+class _Attribute(Struct):
+    options: dict[str, str] = {}
+
+
+class _Project(Struct):
+    attributes: dict[str, dict[str, _Attribute]] = field(
+        name="_via_attributes", default_factory=dict
+    )
+
+
 _Found = tuple[str, str, list[_Region]]
 """These are a place in the file, an image's name, and some of its regions."""
 
@@ -53,7 +63,8 @@ _Found = tuple[str, str, list[_Region]]
 def read_via(path: Path) -> Listing:
     """Read JSON or CSV. VIA has no classes as such, so an attribute of the regions gives them."""
     found = list(_from_json(path) if path.suffix.lower() == ".json" else _from_csv(path))
-    attribute, notes = _class_attribute([r for *_, regions in found for r in regions], path)
+    _mend_attributes(every := [region for *_, regions in found for region in regions], path)
+    attribute, notes = _class_attribute(every, path)
     builder = ListingBuilder()
     for place, name, regions in found:
         image = builder.add_image(name)
@@ -90,6 +101,26 @@ def _from_csv(path: Path) -> Iterator[_Found]:
         text = f'{{"shape_attributes":{shape or "{}"},"region_attributes":{attributes or "{}"}}}'
         _, region = next(decode_items([Raw(text.encode())], _Region, f"{place}, region"))
         yield place, name, [region] if region.shape_attributes.name else []
+
+
+def _mend_attributes(regions: list[_Region], path: Path) -> None:
+    """Spell out a project's numbered options, and make one attribute of several yes or no."""
+    declared = {}
+    if path.suffix.lower() == ".json" and not is_json_list(path):
+        declared = read_json(path, _Project, "VIA's JSON").attributes.get("region", {})
+    values = [value for region in regions for value in region.region_attributes.values()]
+    are_flags = all(str(value).lower() in ("yes", "no", "true", "false", "") for value in values)
+    for region in regions:
+        given = region.region_attributes
+        if are_flags:
+            ticks = {key: str(value).lower() in ("yes", "true") for key, value in given.items()}
+            region.region_attributes = {"class": ticks}
+        for key in given.keys() & declared.keys():
+            options = declared[key].options
+            spelt = (options.get(x) if x.isdecimal() else x for x in _labels(given[key]))
+            given[key] = {
+                new or old: True for new, old in zip(spelt, _labels(given[key]), strict=True)
+            }
 
 
 def _class_attribute(regions: list[_Region], path: Path) -> tuple[str | None, tuple[str, ...]]:

@@ -174,6 +174,11 @@ def _is_named(words: list[str]) -> bool:
     return len(words) == 6 or not re.fullmatch(r"[\d.e+-]+", words[-6])
 
 
+def _find_annotations(folder: Path) -> Path | None:
+    devkit = find_devkit(folder)
+    return devkit and devkit / "Annotations"
+
+
 def _locate(files: list[Path]) -> list[Path]:
     folder = common_folder(files)
     return [folder.parent if folder.name == "Annotations" else folder]
@@ -222,7 +227,7 @@ VOC = Format(
         read_voc_truth,
         (".xml",),
         matches=lambda file: xml_root_tag(file) == "annotation",
-        matches_folder=lambda folder: bool(find_devkit(folder)),
+        find_layout=_find_annotations,
         locate=_locate,
     ),
     detections=Reader(lambda request: read_voc_results(request.path), (".txt",), _are_results),

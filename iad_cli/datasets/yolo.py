@@ -24,27 +24,30 @@ from iad_cli.datasets.yolo_lines import (
     has_track_ids,
     read_rows,
     sample_rows,
+    without_track_id,
 )
 from iad_cli.datasets.yolo_names import DESCRIPTIONS, Names, is_description
 
 SCORE_COLUMN = {"yolo": 4, "yolo-score-second": 0}
 """In each form of detections, the score has this index among the numbers after the class."""
 
+_WHOLE = "The scores are whole numbers. If they are track ids, save again with save_conf=True."
 _KEYPOINTS = "The lines are taken for boxes with keypoints, of which the boxes are read."
 
 
 def read_yolo(request: TruthRequest) -> Listing:
     """Read the labels that a data.yaml or Darknet .data file names, or those of a folder."""
     layout, builder = find_layout(request), ListingBuilder()
-    names = layout.names.by_index if layout.names else {}
-    labels = {index: builder.add_class(name) for index, name in names.items()}
-    is_pose = layout.has_keypoints or has_keypoints(
-        sample_rows(filter(None, layout.labels.values()))
-    )
+    labels = {
+        folder: {index: builder.add_class(name) for index, name in names.by_index.items()}
+        for folder, names in layout.names.items()
+    }
+    sample = sample_rows(filter(None, layout.labels.values()))
+    is_guessed = layout.has_keypoints is None and has_keypoints(sample)
     for name, file in track(list(layout.labels.items()), "Reading labels"):
-        image = builder.add_image(name)
+        image, known = builder.add_image(name), labels.get(file and file.parent, labels.get(None))
         for place, index, values in read_rows(file) if file else ():
-            values = values[:4] if is_pose else values
+            values = values[:4] if layout.has_keypoints or is_guessed else values
             if len(values) < 4 or len(values) % 2:
                 raise IadError(f"{place}: expected 'class cx cy w h', or a class and a polygon.")
             if not all(-1 <= value <= 2 for value in values):
@@ -52,23 +55,25 @@ def read_yolo(request: TruthRequest) -> Listing:
                     f"{place}: YOLO's coordinates are fractions of the image's size. For corners"
                     f" in pixels, set {request.section}.format=corner-text."
                 )
-            if names and index not in names:
-                raise IadError(f"{place}: class {index} has no name. Only {some_of(names)} have.")
-            label = labels[index] if names else builder.add_class(str(index))
+            if known and index not in known:
+                raise IadError(f"{place}: class {index} has no name. Only {some_of(known)} have.")
+            label = known[index] if known else builder.add_class(str(index))
             builder.add_box(image, label, centred(values))
     builder.skipped["Label files without an image"] += layout.orphans
     builder.skipped["Splits whose folder or list is not there"] += layout.absent
     listing = builder.build()
-    named = layout.names or Names({int(name): name for name in listing.classes})
+    lists = [*layout.names.values()] or [Names({int(name): name for name in listing.classes})]
     return replace(
         listing,
         boxes=xyxy_from_cxcywh(listing.boxes),
         fractions=True,
         folder=layout.folder,
-        class_order=named.order,
-        class_ids={str(i): c for i, c in labels.items() if named.has_gaps},
+        class_order=lists[0].order,
+        class_ids={
+            str(i): c for i, c in next(iter(labels.values()), {}).items() if lists[0].has_gaps
+        },
         splits=layout.splits,
-        notes=(_KEYPOINTS,) * (is_pose and not layout.has_keypoints),
+        notes=(*[_KEYPOINTS] * is_guessed, *layout.tell()),
     )
 
 
@@ -79,12 +84,14 @@ def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
     """
     builder, files = ListingBuilder(), label_files(request.path)
     sample = sample_rows(files.values())
-    end = -1 if has_track_ids(sample) else None
-    is_pose = has_keypoints([row[:end][:-1] for row in sample])
+    is_tracked = has_track_ids(sample)
+    shapes = [(without_track_id(row) if is_tracked else row)[:-1] for row in sample]
+    if not (is_pose := has_keypoints(shapes)) and has_keypoints(sample, triples_only=True):
+        raise IadError(f"{request.path} has keypoints and no scores. Save it with save_conf=True.")
     for name, file in track(list(files.items()), "Reading boxes"):
         image = builder.add_image(name)
         for place, index, values in read_rows(file):
-            values = values[:end]
+            values = without_track_id(values) if is_tracked else values
             shape = values[:-1][: 4 if is_pose else None]
             if len(shape) < 4 or len(shape) % 2:
                 raise IadError(f"{place}: expected a class, a box and a score (save_conf=True).")
@@ -96,10 +103,11 @@ def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
         earlier = int((listing.image[:row] == listing.image[row]).sum())
         return list(read_lines(list(files.values())[listing.image[row]]))[earlier][0]
 
-    if end is None and _are_track_ids(listing.scores, listing.image):
+    is_in_doubt = not is_tracked and _could_be_track_ids(listing.scores, listing.image)
+    if is_in_doubt and _count_up(listing.scores, listing.image):
         raise IadError(
             f"{where(int(listing.scores.argmax()))}: the last number looks like a track id, and no"
-            " score. Save the detections again with save_conf=True."
+            " score. Save the detections with save_conf=True, or give scores from 0 to 1."
         )
     # Only Ultralytics writes longer lines, and it puts the score after the shape.
     is_known = request.is_format_stated or any(len(row) > 5 for row in sample)
@@ -111,16 +119,21 @@ def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
         fractions=True,
         box_form="cxcywh",
         numbered="indices",
-        notes=(_KEYPOINTS,) * is_pose,
+        notes=(*[_KEYPOINTS] * is_pose, *[_WHOLE] * (is_in_doubt and form == "yolo")),
     )
 
 
-def _are_track_ids(last: Floats, image: Ints) -> bool:
-    """Ids count up from about 1, and none comes twice in an image. Percentages do neither."""
+def _could_be_track_ids(last: Floats, image: Ints) -> bool:
+    """Ids are whole numbers from 1, of which none comes twice in an image."""
     if not len(last) or (last % 1).any() or last.min() < 1 or last.max() == 1:
         return False
-    is_distinct = len(np.unique(np.c_[image, last], axis=0)) == len(last)
-    return is_distinct and bool(last.min() <= 3 or last.max() > 100)
+    return len(np.unique(np.c_[image, last], axis=0)) == len(last)
+
+
+def _count_up(last: Floats, image: Ints) -> bool:
+    """Say whether such numbers are unlike percentages: a first frame has the ids 1, 2 and so on."""
+    first = last[image == image[0]]
+    return bool(first.max() == len(first) > 1 or (last.min() == 1 and last.max() < 30))
 
 
 def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[int], str]) -> str:
@@ -169,11 +182,13 @@ def _has_fractions(file: Path) -> bool:
     return not lines or any(re.fullmatch(rf"[\d.e+]+ [\d.e+-]+({fraction}){{3}}", x) for x in lines)
 
 
-def _has_layout(folder: Path) -> bool:
-    """Say whether `folder` holds a file such as data.yaml, or YOLO's files under labels/."""
+def _find_labels(folder: Path) -> Path | None:
+    """Return the `folder` if it holds a file such as data.yaml, or else its labels/ of YOLO's."""
+    if descriptions_in(folder):
+        return folder
     files = label_files(folder / "labels").values()
     first = next((file for file in files if first_lines(file)), None)
-    return bool(descriptions_in(folder) or (first and _is_truth(first)))
+    return folder / "labels" if first and _is_truth(first) else None
 
 
 def _locate(files: list[Path]) -> list[Path]:
@@ -182,7 +197,9 @@ def _locate(files: list[Path]) -> list[Path]:
 
 YOLO = Format(
     ".txt",
-    truth=Reader(read_yolo, (".txt", *DESCRIPTIONS), _is_truth, DESCRIPTIONS, _has_layout, _locate),
+    truth=Reader(
+        read_yolo, (".txt", *DESCRIPTIONS), _is_truth, DESCRIPTIONS, _find_labels, _locate
+    ),
     detections=Reader(partial(read_yolo_detections, form="yolo"), (".txt",), _has_fractions),
     write=write_yolo,
     is_one_file=False,

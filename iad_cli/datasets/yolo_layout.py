@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -27,7 +28,8 @@ _NO_SPLITS = {"path", "names", "download", "backup"}
 class Layout:
     """This says which files make up a YOLO dataset."""
 
-    names: Names | None
+    names: dict[Path | None, Names]
+    """These hold for a folder's label files, and those under None for all the others."""
     folder: Path
     """The images' names start from this folder."""
     labels: dict[str, Path | None]
@@ -38,7 +40,24 @@ class Layout:
     """This is each image's split, if the description gives every image one."""
     absent: int = 0
     """This many of the description's folders or lists are not there."""
-    has_keypoints: bool = False
+    has_keypoints: bool | None = None
+    """It is None if no description says."""
+    unlabelled: list[Path] = field(default_factory=list)
+    """No image of these folders or lists has a label file."""
+
+    def tell(self) -> list[str]:
+        """Return notes on what may not be meant so."""
+        notes = []
+        if len({tuple(names.order) for names in self.names.values()}) > 1:
+            notes.append(
+                "The folders list their classes differently. Each is read by its own list."
+            )
+        if self.unlabelled:
+            notes.append(
+                f"No image of {some_of(self.unlabelled)} has a label file, beside it or under"
+                " labels/, so all are taken to have no object."
+            )
+        return notes
 
 
 def descriptions_in(folder: Path) -> list[Path]:
@@ -73,7 +92,12 @@ def _bare(request: TruthRequest) -> Layout:
     labels, orphans = _pair_up(folder, label_folder)
     if split := request.choose_split(sorted(set(filter(None, map(split_of, labels))))):
         labels = {name: file for name, file in labels.items() if split_of(name) == split}
-    return Layout(find_names(label_folder, request.given), folder, labels, orphans)
+    homes = sorted({label_folder, *(file.parent for file in labels.values() if file)})
+    found = {home: find_names(home, request.given) for home in homes}
+    names: dict[Path | None, Names] = {home: own for home, own in found.items() if own}
+    if len(lists := list(names.values())) and all(own == lists[0] for own in lists):
+        names = {None: lists[0]}
+    return Layout(names, folder, labels, orphans)
 
 
 def _described(file: Path, request: TruthRequest) -> Layout:
@@ -91,7 +115,7 @@ def _described(file: Path, request: TruthRequest) -> Layout:
         raise IadError(f"{file} names no train, val or test images.")
     chosen = request.choose_split(splits)
     entries = [(key, entry) for key in ([chosen] if chosen else splits) for entry in splits[key]]
-    found = [(key, find(entry, file, root)) for key, entry in entries]
+    found = [(key, find(entry, file, root, request.given)) for key, entry in entries]
     sources = {source: key for key, source in reversed(found) if source}
     if not sources:
         raise IadError(
@@ -101,21 +125,23 @@ def _described(file: Path, request: TruthRequest) -> Layout:
     labels: dict[Path, Path | None] = {}
     split: dict[Path, str] = {}
     folders: list[Path] = []
-    orphans = 0
+    orphans, unlabelled = 0, []
     for source, key in sources.items():
         own, homes, alone = _gather_listed(source) if source.is_file() else _gather_folder(source)
         labels |= own
+        unlabelled += [source] * bool(own and not any(own.values()))
         split |= dict.fromkeys(own, split_named(key) or "")
         folders, orphans = folders + homes, orphans + alone
     folder = Path(os.path.commonpath(folders or list(sources)))
     return Layout(
-        names_of(description, file),
+        {None: names_of(description, file)},
         folder,
         {image.relative_to(folder).as_posix(): label for image, label in labels.items()},
         orphans,
         splits=list(split.values()) if all(split.values()) else [],
         absent=sum(source is None for _, source in found),
         has_keypoints="kpt_shape" in description,
+        unlabelled=unlabelled[::-1],
     )
 
 
@@ -131,20 +157,26 @@ _Gathered = tuple[dict[Path, Path | None], list[Path], int]
 def _gather_listed(source: Path) -> _Gathered:
     labels: dict[Path, Path | None] = {}
     homes: dict[PurePosixPath, Path] = {}
+    label_folder = cache(_label_folder)
     for _, line in read_lines(source):
         listed = PurePosixPath(line.replace("\\", "/"))
         if listed.parent not in homes:
             homes[listed.parent] = resolve(str(listed.parent), source)
         home, name = homes[listed.parent], f"{without_suffix(listed.name)}.txt"
-        places = (swap(home, "images", "labels") / name, home / name)
+        places = (label_folder(home) / name, home / name)
         labels[home / (listed.name or "_")] = next(filter(os.path.isfile, places), None)
     return labels, list(homes.values()), 0
 
 
 def _gather_folder(source: Path) -> _Gathered:
-    label_folder = swap(source, "images", "labels")
-    found, orphans = _pair_up(source, label_folder if label_folder.is_dir() else source)
+    found, orphans = _pair_up(source, _label_folder(source))
     return {source / name: file for name, file in found.items()}, [source], orphans
+
+
+def _label_folder(images: Path) -> Path:
+    """Ultralytics keeps labels/ beside images/, and Darknet beside JPEGImages/ too."""
+    swapped = (swap(images, name, "labels") for name in ("images", "JPEGImages"))
+    return next((folder for folder in swapped if folder != images and folder.is_dir()), images)
 
 
 def _pair_up(images: Path, labels: Path) -> tuple[dict[str, Path | None], int]:

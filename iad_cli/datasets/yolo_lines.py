@@ -42,39 +42,53 @@ def centred(values: list[float]) -> list[float]:
     return [(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]
 
 
+def without_track_id(row: list[float]) -> list[float]:
+    """Drop a last number that can be an id. A tracker gives none to an object that is new."""
+    return row[:-1] if len(row) > 5 and row[-1] >= 1 and row[-1].is_integer() else row
+
+
 def has_track_ids(rows: list[list[float]]) -> bool:
     """Say whether the `rows` end in a score and a track id, and not in a score alone."""
-    if not rows or not all(len(row) > 5 and row[-1] >= 1 and row[-1].is_integer() for row in rows):
+    marked = [row for row in rows if without_track_id(row) != row]
+    if not marked or 2 * len(marked) < len(rows):
         return False
-    if has_keypoints([row[:-1] for row in rows]) and all(row[-1] == 1 for row in rows):
+    if has_keypoints([row[:-1] for row in rows]) and all(row[-1] == 1 for row in marked):
         return False
-    return has_keypoints([row[:-2] for row in rows]) or all(len(row) % 2 == 0 for row in rows)
+    return has_keypoints([row[:-2] for row in marked]) or all(len(row) % 2 == 0 for row in marked)
 
 
-def has_keypoints(rows: list[list[float]]) -> bool:
+def has_keypoints(rows: list[list[float]], triples_only: bool = False) -> bool:
     """Say whether the `rows` are boxes with keypoints, and not polygons.
 
     Such rows are equally long, and their points lie in their boxes. A point may have a third
-    number, its confidence or visibility.
+    number, its confidence or visibility, and may lie anywhere if that is low.
     """
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 6:
         return False
     table = np.array(rows).clip(-9, 9)
     boxes, rest = table[:, :4], table[:, 4:]
-    if rest.shape[1] % 3 == 0 and _lie_inside(rest.reshape(len(rows), -1, 3)[..., :2], boxes):
-        return True
-    if rest.shape[1] % 2:
+    pairs = table[:, : table.shape[1] // 2 * 2].reshape(len(rows), -1, 2)
+    if rest.shape[1] % 3 == 0:
+        triples = rest.reshape(len(rows), -1, 3)
+        is_seen = triples[..., 2] >= np.minimum(0.5, triples[..., 2].max(axis=1, keepdims=True))
+        # All the numbers of a small polygon lie close together, and so inside any box of them.
+        is_small = _share_inside(pairs, boxes) > 0.95 and _are_outlines(pairs)
+        if _share_inside(triples[..., :2] * is_seen[..., None], boxes) >= 0.7 and not is_small:
+            return True
+    if triples_only or rest.shape[1] % 2:
         return False
-    points = table.reshape(len(rows), -1, 2)
-    return _lie_inside(points[:, 2:], boxes) and not _are_outlines(points)
+    return _share_inside(pairs[:, 2:], boxes) >= 0.7 and not _are_outlines(pairs)
 
 
-def _lie_inside(points: Floats, boxes: Floats) -> bool:
-    """Say whether (N, 4) centred `boxes` fit their images, and hold most of (N, K, 2) `points`."""
+def _share_inside(points: Floats, boxes: Floats) -> float:
+    """Return the share of (N, K, 2) `points` in their (N, 4) centred `boxes`, less those at 0, 0.
+
+    It is 0 if the boxes do not fit their images.
+    """
     centre, size = boxes[:, None, :2], boxes[:, None, 2:]
     fits = (abs(centre - 0.5) + size / 2 <= 0.55).all(axis=2)
     inside = (abs(points - centre) <= 0.6 * size)[points.any(axis=2)].all(axis=1)
-    return bool(fits.mean() >= 0.9 and inside.sum() >= 0.7 * inside.size)
+    return float(fits.mean() >= 0.9) * (float(inside.mean()) if inside.size else 1)
 
 
 def _are_outlines(points: Floats) -> bool:

@@ -74,12 +74,11 @@ def names_of(description: dict[str, Any], file: Path) -> Names:
 
 
 def find_names(labels: Path, root: Path) -> Names | None:
-    """Look for a list of names from the folder of `labels` up to `root`, and then in its splits."""
+    """Look for a list of names from the folder of `labels` up to `root`."""
     labels, root = labels.resolve(), root.resolve()
     top = root.parent if root.name == "labels" else root
     upward = [folder for folder in (labels, *labels.parents) if folder.is_relative_to(top)]
-    splits = [inner for inner in sorted(labels.iterdir()) if SPLIT_FOLDER.match(f"{inner.name}/")]
-    for folder in (*upward, *splits):
+    for folder in upward:
         files = [file for pattern in _NAME_FILES for file in sorted(folder.glob(pattern))]
         found = {file.name: read_names(file) for file in files if not file.name.startswith(".")}
         if len({tuple(names.order) for names in found.values()}) > 1:

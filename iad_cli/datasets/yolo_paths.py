@@ -14,8 +14,11 @@ def resolve(entry: str, file: Path) -> Path:
     return path
 
 
-def find(entry: str, file: Path, root: str = "") -> Path | None:
-    """Find what `file` names: from its stated `root`, or by the longest ending that is there."""
+def find(entry: str, file: Path, root: str = "", top: Path | None = None) -> Path | None:
+    """Find what `file` names: from its stated `root`, or by the longest ending that is there.
+
+    The endings are tried beside the file, and then in the folder `top`.
+    """
     base = file.resolve().parent
     parts = PurePosixPath(entry.replace("\\", "/")).parts[-100:]
     # Without its split's folder, test/images would become all the images.
@@ -23,7 +26,10 @@ def find(entry: str, file: Path, root: str = "") -> Path | None:
         (n for n, part in enumerate(parts) if SPLIT_FOLDER.match(f"{part}/")), default=len(parts)
     )
     tails = [Path(*parts[start:]) for start in range(len(parts)) if start <= last]
-    for candidate in (base / root / Path(*parts), *(base / tail for tail in tails)):
+    candidates = [base / root / Path(*parts), *(base / tail for tail in tails)]
+    if top and top.is_dir():
+        candidates += [top.resolve() / up / tail for up in (Path(root).name, "") for tail in tails]
+    for candidate in candidates:
         path = Path(os.path.normpath(candidate))
         # Unlike a Path's method, this does not raise for a name that no file can have.
         if path != path.parent and any(map(os.path.exists, (path, swap(path, "images", "labels")))):

@@ -32,7 +32,8 @@ FEW_MATCHED = 0.5
 """Warn when fewer pairs are in images with detections, or fewer of those have a proposal."""
 
 _ADVICE = {
-    "an image": "Are dataset.split and detector.format right?",
+    "an image": "Are dataset.split and detector.format right? For text with the class first and"
+    " corners in pixels, that is corner-text.",
     "a class": "detector.names can name class numbers, detector.first_class says where they start,"
     " and detector.classes can map names.",
 }

@@ -136,8 +136,8 @@ def test_a_region_says_which_of_its_tasks_images_it_is_on(truth, data, marks, na
 
 
 def test_a_region_that_could_be_on_either_image_is_refused(truth):
-    with pytest.raises(IadError, match="has the images left, right, and a region's to_name 'img'"):
-        truth("t.json", regions({"value": CAT, "to_name": "img"}, left="l.jpg", right="r.jpg"))
+    with pytest.raises(IadError, match="has the images image, right, and a region's to_name 'img'"):
+        truth("t.json", regions({"value": CAT, "to_name": "img"}, image="l.jpg", right="r.jpg"))
 
 
 def test_cvats_coco_export_has_the_angle_as_an_attribute(truth):

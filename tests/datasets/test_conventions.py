@@ -231,3 +231,35 @@ def test_masks_of_shifted_classes_name_their_own_key(iad_ok, tmp_path):
     given = f"dataset.path={truth}", f"masks.path={found}"
     assert "shifted by one. Set masks.first_class=1." in iad_ok("segment", *given)
     assert "2 are correct" in iad_ok("segment", *given, "masks.first_class=1")
+
+
+def test_percentages_are_scores_though_some_are_low(accepted, yolo):
+    text = "".join(f"{line}{n}\n" for n, line in zip((87, 2, 1), lines().splitlines(), strict=True))
+    share, notes = accepted(text, yolo, "detector.format=yolo", name="1.txt")
+    assert (share, "The scores are whole numbers." in notes) == (1 / 3, True)
+
+
+def test_unsure_keypoints_may_lie_anywhere_and_a_missing_score_is_named(accepted, yolo):
+    points = "0.99 0.01 0.1 " * 3
+    rows = [f"{line}{' '.join(line.split()[1:3])} 0.9 {points}" for line in lines().splitlines()]
+    assert accepted("0.8\n".join([*rows, ""]), yolo, name="1.txt")[0] == 1 / 3
+    with pytest.raises(IadError, match="has keypoints and no scores"):
+        accepted("\n".join(rows), yolo, name="1.txt")
+
+
+def test_a_small_polygon_is_not_taken_for_keypoints(detect):
+    turn = np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    ring = (0.5 + 0.1 * np.c_[np.cos(turn), np.sin(turn)]).ravel()
+    table = detect("b.txt", f"0 {' '.join(f'{value:g}' for value in ring)} 0.9")
+    assert table.proposals.boxes.tolist() == [[40, 32, 60, 48]]
+
+
+def test_ultralytics_oriented_results_give_the_box_round_their_corners(detect):
+    result = {"image_id": 2, "category_id": 2, "score": 1, "poly": [10, 30, 30, 20, 40, 50, 20, 60]}
+    assert detect("d.json", json.dumps([result])).iou.tolist() == [1]
+
+
+def test_a_model_may_count_roboflows_parent_category(accepted, tmp_path):
+    dataset = coco(tmp_path, root=[{"id": 0, "name": "dog", "supercategory": "none"}])
+    share, notes = accepted(lines("0.9", first=1), dataset, name="1.txt")
+    assert (share, "taken to count from 1" in notes) == (1 / 3, True)

@@ -117,3 +117,8 @@ def test_labels_that_may_be_slips_are_said(tmp_path, cells, classes, pairs, note
     found = folder.with_labels(DatasetSettings(str(file))).pairs
     assert (found.classes, len(found), len(folder.notes)) == (classes, pairs, 1)
     assert note in folder.notes[0]
+
+
+def test_a_column_of_names_that_does_not_spell_the_classes_is_left_alone(truth):
+    rows = truth("t.csv", f"{HEAD},name\na,100,80,0,1,1,9,9,left\na,100,80,1,1,1,9,9,left")
+    assert [row[1] for row in rows] == ["0", "1"]

@@ -1,6 +1,7 @@
 """Folders as people download them."""
 
 import json
+import shutil
 
 import pytest
 import yaml
@@ -95,7 +96,7 @@ def test_a_devkit_wins_over_other_files_and_says_so(root):
     write_sample("voc", root / "Annotations", root / "JPEGImages")
     write(root / "t.json", coco_text())
     (note,) = load_dataset(root).warnings
-    assert note.endswith("is read as voc. It also holds dataset.format=coco (t.json).")
+    assert note.endswith(f"read as voc. {root} also holds dataset.format=coco (t.json).")
 
 
 @pytest.mark.parametrize("kind", ["coco", "labelme", "createml", "voc"])
@@ -140,3 +141,60 @@ def test_a_folder_of_detections_may_hold_other_files(root, tmp_path, kind):
     truth = write_sample("yolo", tmp_path / "truth")
     found = experiment(f"dataset.path={truth}", "detector=file", f"detector.path={root}")
     assert found.detection.table.iou.round(6).tolist() == [1, 1]
+
+
+def test_a_label_file_may_be_named_like_a_licence(root):
+    write_image(root / "license_plate_1.jpg")
+    write(root / "license_plate_1.txt", SAMPLES["yolo"]["a.txt"])
+    assert boxes_of(load_dataset(root)) == [["license_plate_1.jpg", "0", *BOXES[0][2:]]]
+
+
+@pytest.mark.parametrize(("kind", "home"), [("voc", "Annotations"), ("yolo", "labels")])
+def test_a_second_set_beside_a_layout_is_named(root, kind, home):
+    for folder in (root, root / "test"):
+        write_sample(kind, folder / home, folder / "images")
+    assert f"also holds dataset.path={root}/test/{home}." in " ".join(load_dataset(root).warnings)
+
+
+def test_each_folder_is_read_by_its_own_list_of_classes(root):
+    for split in ("train", "val"):
+        write_sample("yolo", root / f"{split}_labels", root / f"{split}_images")
+    write(root / "val_labels/_darknet.labels", "dog\ncat")
+    dataset = load_dataset(root)
+    assert [row[:2] for row in boxes_of(dataset)[:2]] == [
+        ["train_images/a.jpg", "cat"],
+        ["val_images/a.jpg", "dog"],
+    ]
+    assert "list their classes differently" in dataset.warnings[-1]
+
+
+def test_a_moved_description_is_followed_and_a_split_without_labels_is_said(root):
+    write_sample("yolo", root / "set/train/labels", root / "set/train/images")
+    write_sample("yolo", root / "set/val/label", root / "set/val/images")
+    write(
+        root / "conf/data.yaml", "path: /content/set\ntrain: train/images\nval: val/images\nnc: 2"
+    )
+    dataset = load_dataset(root)
+    assert len(boxes_of(dataset)) == 2
+    assert dataset.warnings[0].startswith(f"No image of {root}/set/val/images has a label file")
+
+
+def test_images_that_could_be_in_either_folder_are_not_guessed_at(root):
+    for images in ("original", "resized", "masks"):
+        write_sample("coco", root, root / images)
+    dataset = experiment(f"dataset.path={root}").dataset
+    assert (dataset.images.folder, "dataset.images picks one" in dataset.notes[0]) == (None, True)
+    shutil.rmtree(root / "resized")
+    assert experiment(f"dataset.path={root}").dataset.images.folder == root / "original"
+
+
+def test_cocos_boxes_are_read_whatever_other_keys_the_file_has(truth):
+    assert len(truth("t.json", coco_text(caption="a cat", metadata={"instances": 1}))) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("t.csv", "a.jpg,1,10,20,40,60"), ("a.txt", "1 10 20 40 60")]
+)
+def test_an_order_that_numbers_alone_cannot_show_is_said(tmp_path, name, line):
+    write_image(tmp_path / "a.jpg")
+    assert " taken for " in load_dataset(write(tmp_path / name, line)).warnings[0]

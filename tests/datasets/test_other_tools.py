@@ -111,3 +111,13 @@ def test_a_text_of_corners_with_a_number_too_many_is_no_longer_class(truth):
 def test_a_text_of_corners_may_have_scores(detect):
     table = detect("found/b.txt", "dog 0.5 10 20 40 60", "detector.format=corner-text", at="found")
     assert (table.iou.tolist(), table.proposals.scores.tolist()) == ([1], [0.5])
+
+
+def test_vias_numbered_options_and_flags_give_the_names(truth):
+    options = {"region": {"kind": {"type": "dropdown", "options": {"1": "cat", "2": "dog"}}}}
+    project = {
+        "_via_img_metadata": json.loads(via((RECT, {"kind": "2"}))),
+        "_via_attributes": options,
+    }
+    assert truth("t.json", json.dumps(project)) == [["a.jpg", "dog", *BOX]]
+    assert truth("t.json", via((RECT, {"cat": "no", "dog": "yes"}))) == [["a.jpg", "dog", *BOX]]

@@ -45,10 +45,10 @@ def test_the_documented_commands_for_voc_2012_run(iad_ok, voc2007, resnet18, tmp
             f.stem for f in copy_sample(voc2007, devkit / "Annotations", 4).glob("*.xml")
         )
         shutil.copytree(devkit / "Annotations", devkit / "JPEGImages")
-        for split, listed in {"train": names[:2], "val": names[2:], "trainval": names}.items():
+        for split, listed in {"train": names, "trainval": names}.items():
             write(devkit / f"ImageSets/Main/{split}.txt", "\n".join(listed))
     small = f"detector.model={resnet18} detector.short_side=96 detector.epochs=0.1"
     assert "frcnn/detector.safetensors, trained" in iad_ok(
         *train, *small.split(), "detector.min_steps=1"
     )
-    assert "trained on 2 of these 4" in iad_ok(*run, "folds=2", "strategies=fixed")
+    assert "trained on 4 of these 4" in iad_ok(*run, "folds=2", "strategies=fixed")
