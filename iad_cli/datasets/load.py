@@ -54,7 +54,9 @@ class HeldOutSettings(DatasetSettings):
 
 def load_dataset(settings: DatasetSettings) -> Dataset:
     """Read and clean the ground truth at `settings.path`, which must hold a box."""
-    reading, request = find_dataset(settings, "any file or folder of annotations")
+    reading, request = find_dataset(
+        settings, "a VOC2007 folder, or any file or folder of annotations"
+    )
     listing = read_listing(reading, request)
     dataset = assemble(listing, listing.name or request.dataset_name, request.path, listing.folder)
     if not len(dataset.pairs):
