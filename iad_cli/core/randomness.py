@@ -25,7 +25,6 @@ class Stream(IntEnum):
     TRAINING = 14
     CURVES = 15
     ORDER = 16
-    CHECKS = 17
 
     def generator(self, seed: int, *parts: int) -> np.random.Generator:
         """Return this stream's generator for a seed, or for a part of the work such as a fold."""

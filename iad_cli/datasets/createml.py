@@ -7,11 +7,10 @@ from msgspec import Struct
 
 from iad_cli.core.boxes import xyxy_from_cxcywh
 from iad_cli.core.errors import IadError
-from iad_cli.core.progress import track
 from iad_cli.datasets.interface import Format, Reader
-from iad_cli.datasets.json_source import is_json_list, json_keys, read_json
+from iad_cli.datasets.json_source import files_of_format, is_json_list, json_keys, read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import annotation_files, name_beside
+from iad_cli.datasets.source import name_beside
 
 
 class _Coordinates(Struct):
@@ -40,11 +39,7 @@ class _Image(Struct):
 def read_createml(path: Path) -> Listing:
     """Read a file or a folder. A file's images lie beside it."""
     builder = ListingBuilder()
-    for file in track(annotation_files(path, ".json"), "Reading annotations"):
-        if file != path and not _matches(file):
-            read_json(file, object, "JSON")
-            builder.skipped["JSON files that are not Create ML's"] += 1
-            continue
+    for file in files_of_format(path, _matches, builder.skipped):
         home = PurePosixPath(name_beside(file, path)).parent
         for number, item in enumerate(read_json(file, list[_Image], "Create ML's JSON"), start=1):
             if not (name := item.image or item.imagefilename):

@@ -12,7 +12,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.interface import Format, Provenance, Reader
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import numbers, read_xml, xml_root_tag, xml_text
+from iad_cli.datasets.source import add_children, numbers, read_xml, xml_root_tag, xml_text
 from iad_cli.storage.files import write_text
 
 CORNERS = "xtl", "ytl", "xbr", "ybr"
@@ -91,17 +91,17 @@ def write_cvat(dataset: Dataset, path: Path, provenance: Provenance | None = Non
     if objects.difficult[~objects.crowd].any():
         columns["difficult"] = np.where(objects.difficult, "true", "false").tolist()
     root = Element("annotations")
-    _add(root, version="1.1")
+    add_children(root, version="1.1")
     task = SubElement(SubElement(root, "meta"), "task")
-    _add(task, size=len(dataset.images.names), mode="annotation")
-    _add(task, **provenance.to_info() if provenance else {})
+    add_children(task, size=len(dataset.images.names), mode="annotation")
+    add_children(task, **provenance.to_info() if provenance else {})
     labels = SubElement(task, "labels")
     for name in dataset.classes:
-        _add(label := SubElement(labels, "label"), name=name, type="any")
+        add_children(label := SubElement(labels, "label"), name=name, type="any")
         declared = SubElement(label, "attributes")
         for column in columns:
-            kind = {"mutable": False, "input_type": "text", "default_value": "", "values": ""}
-            _add(SubElement(declared, "attribute"), name=column, **kind)
+            kind = {"mutable": "False", "input_type": "text", "default_value": "", "values": ""}
+            add_children(SubElement(declared, "attribute"), name=column, **kind)
 
     sized = zip(dataset.images.names, dataset.images.sizes.round().astype(int), strict=True)
     images = [
@@ -116,11 +116,6 @@ def write_cvat(dataset: Dataset, path: Path, provenance: Provenance | None = Non
             for column, values in columns.items():
                 SubElement(shape, "attribute", name=column).text = str(values[row])
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{xml_text(root)}')
-
-
-def _add(parent: Element, **children: object) -> None:
-    for tag, value in children.items():
-        SubElement(parent, tag).text = str(value)
 
 
 def _matches(file: Path) -> bool:

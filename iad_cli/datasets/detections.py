@@ -81,20 +81,14 @@ def _name_classes(
         return replace(listing, classes=_name_ids(given, numbering.class_ids))
 
     numbers, notes = list(map(int, given)), listing.notes
-    # A model that was trained on Roboflow's COCO export counts its parent category as 0.
-    is_shifted = _first_id(numbering) == 1 and min(numbers) > 0 and max(numbers) == len(order)
-    if first is None and (listing.numbered != "indices" or is_shifted):
-        is_indexed = listing.numbered == "indices"
-        if (
-            first := 1 if is_indexed else _guess_first(listing, numbers, numbering, source)
-        ) is None:
-            doubt = _doubt_first(listing, numbers, numbering, source)
-            classes = _name_ids(given, numbering.class_ids)
-            return replace(listing, classes=classes, notes=(*notes, *doubt))
+    if first is None and (first := _guess_first(listing, numbers, numbering, source)) is not None:
         notes += (
             f"The classes in {source.name} are taken to count from {first}, which is {order[0]}."
             " detector.first_class sets that.",
         )
+    if first is None and listing.numbered != "indices":
+        notes += (*_doubt_first(listing, numbers, numbering, source),)
+        return replace(listing, classes=_name_ids(given, numbering.class_ids), notes=notes)
     if not order:
         raise IadError(
             f"{source} gives classes as indices, and the labels list no classes in order. Set"
@@ -107,13 +101,16 @@ def _name_classes(
 def _guess_first(
     listing: Listing, numbers: list[int], numbering: Numbering, source: Path
 ) -> int | None:
-    """Return the first class's number, or None if the `numbers` are the ids of the `numbering`.
+    """Return the first class's number, or None if the `numbers` are what the format has by rule.
 
     Ultralytics counts a custom dataset's classes from 1 since December 2024, and did from 0
     before. Only its newer releases put a `file_name` beside a result.
     """
     count, is_results = len(numbering.class_order), listing.numbered == "ids"
     fitting = [first for first in (0, 1) if first <= min(numbers) and max(numbers) < count + first]
+    if listing.numbered == "indices":
+        # A model that was trained on Roboflow's COCO export counts its parent category as 0.
+        return 1 if fitting == [1] and _first_id(numbering) == 1 else None
     if is_results and len(fitting) == 2 and all(map(has_image_suffix, listing.images)):
         fitting = [1]
     if numbering.class_ids:

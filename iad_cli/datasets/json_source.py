@@ -2,7 +2,8 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
@@ -13,7 +14,7 @@ import msgspec
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.datasets.source import HEAD, check_size, read_head, read_text
+from iad_cli.datasets.source import HEAD, annotation_files, check_size, read_head, read_text
 
 T = TypeVar("T")
 Plain = TypeVar("Plain")
@@ -46,6 +47,18 @@ def mentions_key(path: Path, key: str) -> bool:
     """Say whether a JSON file that is not empty has this `key` anywhere, without parsing it."""
     with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as content:
         return content.find(f'"{key}"'.encode()) >= 0
+
+
+def files_of_format(
+    path: Path, matches: Callable[[Path], bool], skipped: Counter[str]
+) -> Iterator[Path]:
+    """Yield the file at `path`, or those under it that match. The others count as `skipped`."""
+    for file in track(annotation_files(path, ".json"), "Reading annotations"):
+        if file == path or matches(file):
+            yield file
+        else:
+            read_json(file, msgspec.Raw, "JSON")  # One that is broken may have been of the format.
+            skipped["JSON files of another format"] += 1
 
 
 def read_json(path: Path, schema: type[T], what: str) -> T:

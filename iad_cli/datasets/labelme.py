@@ -9,11 +9,10 @@ from msgspec import Struct
 from iad_cli.core.boxes import enclose, enclose_ellipse
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import class_key, without_suffix
-from iad_cli.core.progress import track
 from iad_cli.datasets.interface import Format, Reader
-from iad_cli.datasets.json_source import json_keys, read_json
+from iad_cli.datasets.json_source import files_of_format, json_keys, read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import annotation_files, name_beside
+from iad_cli.datasets.source import name_beside
 
 _NO_OBJECTS = ("__ignore__", "_background_")
 
@@ -35,11 +34,7 @@ class _File(Struct, rename="camel"):
 def read_labelme(path: Path) -> Listing:
     """Read a file or a folder. Shapes that share a label and a group are parts of one object."""
     builder = ListingBuilder()
-    for file in track(annotation_files(path, ".json"), "Reading annotations"):
-        if file != path and not _matches(file):
-            read_json(file, object, "JSON")  # One that is broken may well have been LabelMe's.
-            builder.skipped["JSON files that are not LabelMe's"] += 1
-            continue
+    for file in files_of_format(path, _matches, builder.skipped):
         content = read_json(file, _File, "a LabelMe file")
         name = _image_name(file, path, content.image_path or "")
         size = content.image_width or 0, content.image_height or 0

@@ -8,7 +8,7 @@ from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any, TextIO
-from xml.etree.ElementTree import Element, ParseError, indent, tostring
+from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 import yaml
 from defusedxml import DefusedXmlException
@@ -143,6 +143,13 @@ def _xml_elements(path: Path) -> Iterator[Element]:
     except ParseError as error:
         read_text(path)  # Another encoding is the likelier cause, and has its own message.
         raise IadError(f"{path} is not valid XML: {error}.") from None
+
+
+def add_children(parent: Element, **children: object) -> None:
+    """Give an XML element a child for each tag, with its value as the text."""
+    for tag, value in children.items():
+        is_text = not isinstance(value, int | float)
+        SubElement(parent, tag).text = str(value) if is_text else f"{value:.10g}"
 
 
 def xml_text(root: Element) -> str:

@@ -18,6 +18,7 @@ from iad_cli.datasets.folder_export import export_folder
 from iad_cli.datasets.interface import Format, Provenance, Reader, TruthRequest
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import (
+    add_children,
     annotation_files,
     common_folder,
     files_under,
@@ -189,19 +190,19 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
     images = dataset.images
     roots = [Element("annotation") for _ in images.names]
     for root, name, size in zip(roots, images.names, images.sizes, strict=True):
-        _add(root, filename=re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", name)[-1]))
-        _add(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
+        add_children(root, filename=re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", name)[-1]))
+        add_children(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
     for image, label, (x0, y0, x1, y1), difficult, crowd in dataset.objects.rows():
         if not crowd:
             item = SubElement(roots[image], "object")
-            _add(
+            add_children(
                 item,
                 name=dataset.classes[label],
                 pose="Unspecified",
                 truncated=0,
                 difficult=difficult,
             )
-            _add(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
+            add_children(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
     splits = provenance.splits if provenance and provenance.splits else ["trainval"] * len(roots)
     with export_folder(dataset, path, "JPEGImages", images.names, provenance) as (names, write):
@@ -214,11 +215,6 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
             write(f"ImageSets/Main/{listed}.txt", "".join(lines))
         for name, root in zip(names, roots, strict=True):
             write(f"Annotations/{name}.xml", xml_text(root))
-
-
-def _add(parent: Element, **children: str | float) -> None:
-    for tag, value in children.items():
-        SubElement(parent, tag).text = value if isinstance(value, str) else f"{value:.10g}"
 
 
 VOC = Format(

@@ -37,7 +37,6 @@ def doubt_proposals(
     fitting, proposed = _count_fitting(proposals, iou), np.count_nonzero(np.diff(proposals.offsets))
     if FAR_MORE * fitting > len(dataset.pairs):
         return []
-    is_file = isinstance(detector, FileDetector)
     if isinstance(detector, FileDetector) and (notes := find_better_reading(dataset, detector)):
         return notes
     if proposed < FEWEST_PAIRS or fitting >= NEXT_TO_NONE * proposed:
@@ -45,7 +44,7 @@ def doubt_proposals(
     advice = (
         "Are the detections of these images, at their own size? detector.format, detector.boxes"
         " and detector.names say how to read them."
-        if is_file
+        if isinstance(detector, FileDetector)
         else "Are the true boxes read rightly, and the classes among the detector's?"
     )
     return [
