@@ -11,6 +11,7 @@ draw_seconds: 80.0
 search:
   round_clusters: 30
 certify:
+  precision: 0.9
   verify_rest: true
 audit:
   size: 0

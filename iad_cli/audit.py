@@ -10,7 +10,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Ints
+from iad_cli.core.arrays import Bools, Floats, Ints
+
+MIN_RISK = 1e-3
+"""With less of a job's risk left than this, there is no further audit."""
+CUTS = 40
+"""A `Fallback` tries this many sizes of the certified set."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Certificate:
     Attributes:
         audited: These items were asked about.
         yes: So many of them were correct.
-        unseen: These are all the others.
+        unseen: These are all the others, or the most confident of them after a `Fallback`.
         fewest_correct: At the audit's confidence, at least so many of the unseen are correct.
         passed: This says whether that reaches the audit's target.
     """
@@ -42,6 +47,38 @@ class Certificate:
         return self.unseen if self.passed else self.unseen[:0]
 
 
+@dataclass(frozen=True)
+class Fallback:
+    """A rule, fixed before an audit, for certifying only the most confident part of its population.
+
+    The audit tests the claims "at most `most_wrong` of the k most confident items are wrong" for
+    rising k, and stops at the first that it cannot confirm. Each claim implies those before it,
+    so this is fixed-sequence testing, and all the tests together take the risk of one.
+
+    Attributes:
+        scores: (N,) is the confidence in each item of the population.
+    """
+
+    scores: Floats
+    most_wrong: int
+
+    def certified(self, correct: Bools, confidence: float) -> Ints:
+        """Return the places that pass. The first n were sampled, and (n,) `correct` is of them."""
+        from scipy.stats import hypergeom
+
+        # Ties must not follow the population's order, which starts with the sample.
+        ranked = np.argsort(-self.scores, kind="stable")
+        scores, count = self.scores[ranked], len(ranked)
+        cuts = np.linspace(min(max(2 * self.most_wrong, count / 4), count), count, CUTS).astype(int)
+        cuts = np.unique((-scores).searchsorted(-scores[cuts.clip(1) - 1], side="right"))
+        is_yes = np.r_[correct, np.zeros(count - len(correct), dtype=bool)][ranked]
+        sampled, yes = (flags.cumsum()[cuts - 1] for flags in (ranked < len(correct), is_yes))
+        too_few = cuts - self.most_wrong - 1
+        risk = hypergeom.sf(yes - 1, cuts, too_few.clip(0), sampled) * (too_few >= 0)
+        passed = cuts[np.logical_and.accumulate(risk <= 1 - confidence)]
+        return np.sort(ranked[: passed.max(initial=self.most_wrong)])
+
+
 class Audit:
     """It asks about the first of its population, and goes on to the next look until one passes.
 
@@ -50,13 +87,19 @@ class Audit:
         looks: These rising sizes of the sample share the risk equally.
         confidence: All the looks' bounds hold together with this probability.
         target: A look passes if the unseen items' precision is at least this.
+        fallback: With one look and no target, this may narrow the certificate.
     """
 
     def __init__(
-        self, population: Ints, looks: list[int], confidence: float, target: float = 0
+        self,
+        population: Ints,
+        looks: list[int],
+        confidence: float,
+        target: float = 0,
+        fallback: Fallback | None = None,
     ) -> None:
         self.population, self.looks = population, [min(size, len(population)) for size in looks]
-        self.confidence, self.target = confidence, target
+        self.confidence, self.target, self.fallback = confidence, target, fallback
         self.certificate: Certificate | None = None
         """This is set when the audit ends, and then never changes."""
         self._sample = population[: max(self.looks, default=0)]
@@ -106,6 +149,12 @@ class Audit:
             yes, unseen = int(self._correct[:size].sum()), self.population[size:]
             confidence = 1 - (1 - self.confidence) / len(looks)
             fewest = fewest_correct(len(self.population), size, yes, confidence) - yes
+            if self.fallback:
+                places = self.fallback.certified(self._correct[:size], confidence)
+                if len(places) < len(self.population):
+                    unseen = self.population[places[places >= size]]
+                    noes = np.count_nonzero(~self._correct[places[places < size]])
+                    fewest = max(len(unseen) - self.fallback.most_wrong + int(noes), 0)
             passed = len(unseen) > 0 and fewest / len(unseen) >= self.target
             if passed or self._look == len(looks) - 1:
                 self.certificate = Certificate(self._sample[:size], yes, unseen, fewest, passed)
@@ -124,3 +173,13 @@ def fewest_correct(population: int, sampled: int, yes: int, confidence: float) -
         return bool(hypergeom.sf(yes - 1, population, correct, sampled) > 1 - confidence)
 
     return bisect_left(range(population + 1), True, key=is_plausible) if yes else 0
+
+
+def most_wrong_for(population: int, sampled: int, unseen_wrong: int, confidence: float) -> int:
+    """Return the bound on a population's wrong items that leaves `unseen_wrong` unsampled."""
+
+    def leaves_more(noes: int) -> bool:
+        fewest = fewest_correct(population, sampled, sampled - noes, confidence)
+        return population - fewest - noes > unseen_wrong
+
+    return unseen_wrong + max(bisect_left(range(sampled + 1), True, key=leaves_more) - 1, 0)

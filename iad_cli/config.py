@@ -1,5 +1,6 @@
 """From `key=value` overrides to validated settings, with errors that name the valid choices."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -108,11 +109,30 @@ def quote_text(override: str, sweep: bool) -> str:
     if key.lstrip("+") not in _TEXT_KEYS or value == "null" or value.startswith(("'", '"', "{")):
         return override
     several = sweep and not key.startswith("hydra.") and not Path(value).exists()
-    return f"{key}=" + ",".join(map(quoted, value.split(",") if several else [value]))
+    return f"{key}=" + ",".join(
+        _quoted_path(key, each) for each in (value.split(",") if several else [value])
+    )
 
 
 def quoted(text: str) -> str:
+    """Return `text` as a value that stays as it is, even if it has a `${`."""
+    return _in_quotes(re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+
+
+def _in_quotes(text: str) -> str:
     return QuotedString(text, Quote.single).with_quotes()
+
+
+def _quoted_path(key: str, text: str) -> str:
+    """Leave `${...}` to Hydra only where it is a resolver's call, or in a run's folder.
+
+    Even then it is part of the path, if there is a file or a folder of that name.
+    """
+    named = re.match(r".*\$\{[^/\\]*", text)
+    is_hydras = key.startswith("hydra.") or re.search(r"\$\{[\w.]+:", text)
+    return (
+        _in_quotes(text) if named and is_hydras and not os.path.lexists(named[0]) else quoted(text)
+    )
 
 
 def parse(overrides: Sequence[str]) -> list[Override]:

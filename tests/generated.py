@@ -60,6 +60,12 @@ def write_image(path, size=(100, 80), mode="RGB", colour=0, **options):
     return path
 
 
+def scene(seed, size=(240, 180)):
+    """Return a picture of random smooth patches of colour."""
+    patches = np.random.default_rng(seed).integers(0, 256, (size[1] // 30, size[0] // 30, 3))
+    return Image.fromarray(patches.astype(np.uint8)).resize(size, Image.Resampling.BICUBIC)
+
+
 def write_voc_case(folder, images=60, classes=("cat", "dog")):
     """Write VOC XML and result files in which higher scores go with tighter boxes."""
     generator = np.random.default_rng(0)

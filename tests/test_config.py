@@ -4,7 +4,7 @@ from iad_cli.config import CONFIGS, load_settings
 from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.experiments.settings import from_keys, to_keys
-from tests.generated import experiment
+from tests.generated import coco_text, experiment, write, write_image
 
 
 @pytest.mark.parametrize(
@@ -72,3 +72,28 @@ def test_every_config_composes_and_survives_being_stored_as_keys(name):
 )
 def test_strategies_can_be_listed(overrides, names):
     assert [method.name for method in experiment(*overrides).methods] == names
+
+
+@pytest.mark.parametrize("name", ["${x}", "a${seed}b", "${oc.env:HOME}", "$x {y}"])
+def test_a_path_is_never_interpolated(iad_ok, tmp_path, name):
+    truth = write(tmp_path / name / "t.json", coco_text())
+    for image in ("000007.jpg", "b.jpg"):
+        write_image(truth.with_name(image))
+    keys = f"dataset.path={truth}", f"cache_dir={truth.parent}/cache"
+    assert load_settings(keys).cache_dir == f"{truth.parent}/cache"
+    iad_ok(
+        "campaign",
+        "init",
+        "job",
+        f"--images={truth.parent}",
+        f"--labels={truth}",
+        "campaign.strategy=D",
+    )
+    sweep = "-m", "seed=0,1", "methods=[draw-all]", f"hydra.sweep.dir={truth.parent}/runs"
+    iad_ok("every-object", *keys, *sweep)
+    assert len(list(truth.parent.glob("runs/*/results.csv"))) == 2
+
+
+def test_a_resolver_still_fills_in_a_path(monkeypatch):
+    monkeypatch.setenv("DATA", "somewhere")
+    assert load_settings(["cache_dir=${oc.env:DATA}/cache"]).cache_dir == "somewhere/cache"

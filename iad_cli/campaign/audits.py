@@ -22,9 +22,11 @@ class LoggedAudit(audit.Audit):
 
     def __init__(self, event: Audit, first_box: int) -> None:
         """Number the boxes that may go unasked from -`first_box` down."""
-        super().__init__(
-            np.arange(len(event.items)), event.looks, event.confidence, event.precision
+        fallback = (
+            audit.Fallback(np.array(event.scores), event.most_wrong) if event.scores else None
         )
+        members = np.arange(len(event.items))
+        super().__init__(members, event.looks, event.confidence, event.precision, fallback)
         self.event, self.items, self._first_box = event, np.array(event.items), first_box
         self.members: dict[int, int] = {}
         self.is_withdrawn = False
@@ -91,8 +93,14 @@ def among_untouched(proposed: Audit, untouched: Bools) -> Audit | None:
         "items": [proposed.items[i] for i in kept],
         "boxes": [proposed.boxes[i] for i in kept],
         "labels": tuple(proposed.labels[i] for i in kept) if proposed.labels else (),
+        "scores": tuple(proposed.scores[i] for i in kept) if proposed.scores else (),
     }
     return msgspec.structs.replace(proposed, looks=looks, **columns) if looks else None
+
+
+def risk_taken(audits: list[LoggedAudit]) -> float:
+    """Return the probability that any of a job's audits errs, at most. Withdrawn ones count too."""
+    return sum(1 - audit.confidence for audit in audits)
 
 
 def tell_certified(audits: list[LoggedAudit], alpha: float) -> str:
@@ -103,7 +111,7 @@ def tell_certified(audits: list[LoggedAudit], alpha: float) -> str:
         return "A person has drawn or verified every box. Nothing is certified by an audit."
     unasked = sum(len(certificate.unasked) for _, certificate in passed)
     correct = sum(certificate.fewest_correct for _, certificate in passed)
-    confidence = 1 - sum(1 - audit.confidence for audit in audits)
+    confidence = 1 - risk_taken(audits)
     return (
         f"{unasked:,} boxes were accepted unasked. At {confidence:.1%} confidence, audits certify"
         f" that an annotator would have accepted {correct:,} or more of them at IoU {alpha:g}: a"

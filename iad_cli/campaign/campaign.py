@@ -6,7 +6,7 @@ from pathlib import Path
 
 from iad_cli.campaign.agreement import Agreement
 from iad_cli.campaign.boxes import BoxWork
-from iad_cli.campaign.events import NOBODY, OWNER, Event
+from iad_cli.campaign.events import NOBODY, OWNER, OWNER_NAME, Event
 from iad_cli.campaign.job import OBJECTS
 from iad_cli.campaign.masks.certified import CertifiedWork
 from iad_cli.campaign.masks.propagated import PropagatedWork
@@ -28,7 +28,7 @@ class Campaign:
 
     def names(self) -> dict[int, str]:
         """Return the name behind each number that an entry may have as its annotator."""
-        return self.store.names() | {NOBODY: "", OWNER: "(owner)"}
+        return self.store.names() | {NOBODY: "", OWNER: OWNER_NAME}
 
     def suspects(self) -> set[int]:
         """Return the annotators whose work needs a review: the stopped, and the singled out."""

@@ -28,6 +28,7 @@ from iad_cli.campaign.settings import (
 from iad_cli.campaign.store import FILE, create_store
 from iad_cli.campaign.truth import Truth
 from iad_cli.core.errors import IadError
+from iad_cli.core.ids import unique_ids
 from iad_cli.core.names import class_key
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Numbering, Pairs, Proposals
@@ -108,6 +109,7 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         KnownFiles.of(images, source.files),
         guide,
         Truth.of(known, images, pairs.classes, items.image, label) if known else Truth.none(),
+        labels.ids,
     )
     create_store(folder, job)
     return job
@@ -176,7 +178,7 @@ def _given_boxes(brief: Brief, settings: MaskCampaignSettings) -> Labels:
     """Read the boxes of a campaign, or of any dataset."""
     path, source = Path(str(settings.dataset.path)), brief.images
     if not settings.certify.precision:
-        raise IadError("Masks from boxes need certify.precision, such as 0.9.")
+        raise IadError("--boxes needs campaign.method=certified, with a certify.precision.")
     if not (path / FILE).is_file():
         dataset = load_dataset(replace(settings.dataset, images=str(source.folder)))
         source.notes += dataset.notes
@@ -188,4 +190,9 @@ def _given_boxes(brief: Brief, settings: MaskCampaignSettings) -> Labels:
         here = replace(job.items.images, folder=source.folder)
         _, dataset, provenance = gather_result(campaign, Survey.of(here, job.files, True).replaced)
     source.notes += [f"The boxes of {path}: {provenance.incomplete}"] * bool(provenance.incomplete)
-    return source.with_boxes(dataset, path)
+    ids = replace(  # those that an export of the boxes has
+        dataset.ids,
+        images=list(unique_ids(dataset.ids.images, len(dataset.images.names))),
+        objects=list(unique_ids([], len(dataset.objects.image))),
+    )
+    return source.with_boxes(replace(dataset, ids=ids), path)

@@ -15,6 +15,8 @@ Purpose = Literal["open", "checked", "test"]
 
 NOBODY, OWNER = 0, -1
 """These stand for the annotator of a box that was accepted unasked, and for who runs the job."""
+OWNER_NAME = "(owner)"
+"""Exports and pages credit the owner under this name, which no annotator may take."""
 NO_BOX = 0
 """An edit with this target is about its item as a whole."""
 
@@ -109,6 +111,9 @@ class Audit(_Event, tag="audit"):
     """Where the items are whole images, each box has its class."""
     delivers: bool = True
     """If false, the audit only gives a bound, and the job's work decides what goes unasked."""
+    scores: tuple[float, ...] = ()
+    most_wrong: int = 0
+    """These two are the audit's `Fallback`, if it has one."""
 
 
 class Review(_Event, tag="review"):

@@ -1,22 +1,32 @@
-"""A campaign's boxes or masks are exported with how each came about, by whom and how quickly."""
+"""Export of a campaign's boxes or masks, with how each came about, by whom and how quickly."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.copies import find_copies
 from iad_cli.campaign.files import Survey
+from iad_cli.campaign.job import OBJECTS
 from iad_cli.campaign.masks.work import MaskWork
-from iad_cli.campaign.objects.learning import ObjectLearning
-from iad_cli.campaign.objects.work import ObjectWork
+from iad_cli.campaign.objects.detector_export import (
+    ExportedDetector,
+    latest_detector,
+    train_on_split,
+)
 from iad_cli.campaign.owner.status import status
-from iad_cli.campaign.owner.status_sheet import tell_doubtful_work, tell_lost_images
+from iad_cli.campaign.owner.status_sheet import tell_copies, tell_doubtful_work, tell_lost_images
 from iad_cli.campaign.result import gather_result
 from iad_cli.campaign.splits import SPLITS, split_images
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.export import export_dataset, require_new
-from iad_cli.datasets.mask_export import export_masks
+from iad_cli.datasets.export import write_boxes
+from iad_cli.datasets.mask_export import write_masks
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.storage.files import write_bytes
+from iad_cli.storage.files import write_bytes, write_text
+from iad_cli.storage.staging import require_new, staged
 
 
 @dataclass
@@ -28,64 +38,79 @@ class Told:
 
 
 def export_campaign(
-    campaign: Campaign, form: str, to: Path, shares: list[float] | None = None
+    campaign: Campaign, form: str, to: Path, shares: list[float] | None, device: str | None
 ) -> Told:
-    """Write the boxes or masks, in splits of these `shares` if there are any."""
+    """Write the boxes or masks, whole or not at all, in splits of these `shares` if there are any.
+
+    With a `device` to train it on, an every-object job's detector is written too.
+    """
     require_new(to)
     job, work = campaign.job, campaign.work
     survey = Survey.of(job.items.images, job.files, job.labelled)
     images, dataset, provenance = gather_result(campaign, survey.replaced)
-    splits = split_images(job, shares)[images].tolist() if shares else None
+    if not len(images):
+        raise IadError(f"No image is finished, so nothing is written. {provenance.incomplete}")
+    copies = find_copies(job, campaign.folder) if shares else None
+    found, splits = status(campaign, survey, copies, most=0), None
+    if shares and copies is not None:
+        splits = split_images(job.image_order, copies, shares)[images].tolist()
     provenance = replace(provenance, splits=splits)
-    if isinstance(work, MaskWork):
-        things, warnings = "masks", export_masks(dataset, form, to, provenance, work.lacking())
-    else:
-        things, warnings = "boxes", export_dataset(dataset, form, to, provenance)
 
-    notes, empty = (
-        [f"Wrote {len(dataset.objects.image):,} {things} to {to}"],
-        len(images) - len(set(dataset.objects.image.tolist())),
+    things, boxed = "masks" if isinstance(work, MaskWork) else "boxes", dataset.objects.image
+    empty = f", of which {len(images) - len(np.unique(boxed)):,} have no box" * (things == "boxes")
+    told = Told(
+        [f"Wrote {len(boxed):,} {things} to {to}", f"Images: {len(images):,}{empty}."],
+        [*filter(None, [provenance.incomplete])],
     )
-    notes.append(
-        f"Images: {len(images):,}" + f", of which {empty:,} have no box" * (things == "boxes") + "."
-    )
-    if shares:
-        counts = {
-            name: (splits or []).count(name) for name, s in zip(SPLITS, shares, strict=False) if s
-        }
-        notes.append(f"Split: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
-        warnings += [f"The split {name} has no image yet." for name in counts if not counts[name]]
-    found = status(campaign, survey, most=0)
-    warnings += tell_lost_images(found) + tell_doubtful_work(found)
+    if shares and splits:
+        _tell_splits(splits, shares, told)
+        told.notes += tell_copies(found)
+    told.notes += filter(None, [provenance.certified])
+    with staged(to) as place:
+        if isinstance(work, MaskWork):
+            told.warnings += write_masks(dataset, form, place, provenance, work.lacking())
+        else:
+            told.warnings += write_boxes(dataset, form, place, provenance)
+        if device and job.kind == OBJECTS:
+            of_split = splits and partial(train_on_split, campaign, images, dataset, splits, device)
+            _write_detector(of_split or partial(latest_detector, campaign, device), place, to, told)
+    told.warnings += tell_lost_images(found) + tell_doubtful_work(found)
     if waiting := sum(person["unsubmitted"] for person in found["annotators"]):
-        warnings.append(f"Answers that do not count until their tasks are submitted: {waiting:,}.")
-    return Told(
-        [*notes, *filter(None, [provenance.certified])],
-        [*filter(None, [provenance.incomplete]), *warnings],
+        told.warnings.append(
+            f"Answers that do not count until their tasks are submitted: {waiting:,}."
+        )
+    return told
+
+
+def _tell_splits(splits: list[str], shares: list[float], told: Told) -> None:
+    counts = {name: splits.count(name) for name, s in zip(SPLITS, shares, strict=False) if s}
+    told.notes.append(f"Split: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
+    told.warnings += [
+        f"The split {name} has no image: too few are finished, or too many are near copies."
+        for name in counts
+        if not counts[name]
+    ]
+
+
+def _write_detector(
+    get: Callable[[], ExportedDetector | None], place: Path, to: Path, told: Told
+) -> None:
+    """Put the detector in the folder at `place`, or beside the file. That will be moved `to`."""
+    file, final = (
+        path / CHECKPOINT if place.is_dir() else path.with_suffix(f".{CHECKPOINT}")
+        for path in (place, to)
     )
-
-
-def export_detector(campaign: Campaign, to: Path) -> Told:
-    """Put the detector in the export's folder, or beside its file.
-
-    The detector of a finished job first learns from any boxes that it has not seen.
-    """
-    work, place = (
-        campaign.work,
-        to / CHECKPOINT if to.is_dir() else to.with_suffix(f".{CHECKPOINT}"),
-    )
-    assert isinstance(work, ObjectWork)
-    checkpoint: Path | None = campaign.folder / CHECKPOINT
-    boxes, exists = work.plan.boxes, (campaign.folder / CHECKPOINT).exists()
-    is_tainted = exists and work.plan.removal != campaign.state.removal
     try:
-        require_new(place)
-        if is_tainted or (not work.pending().any() and (work.wants_learner or not exists)):
-            checkpoint, boxes = ObjectLearning(campaign).final_detector()
+        require_new(final)
+        detector = get()
     except IadError as error:
-        return Told(warnings=[f"The detector is not written. {error}"])
-    if checkpoint is None or not checkpoint.exists():
-        return Told(warnings=["No detector has been trained yet."])
-    write_bytes(place, checkpoint.read_bytes())
-    told = f"Wrote the detector to {place}. It has learnt from {boxes:,} boxes, of all splits."
-    return Told([told])
+        told.warnings.append(f"The detector is not written. {error}")
+        return
+    if detector is None:
+        told.warnings.append("No detector has been trained yet.")
+        return
+    write_bytes(file, detector.checkpoint.read_bytes())
+    if place.is_dir():
+        write_text(place / "DETECTOR.md", f"{CHECKPOINT}: {detector.description}\n")
+    told.notes.append(f"Wrote the detector to {final}. {detector.description}")
+    told.warnings += detector.warnings

@@ -17,6 +17,7 @@ from iad_cli.campaign.settings import (
 )
 from iad_cli.campaign.truth import Truth
 from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images
 from iad_cli.experiments.settings import from_keys, to_keys
@@ -79,8 +80,8 @@ class Job:
     files: KnownFiles
     guide: dict[str, ClassGuide] = field(default_factory=dict)
     truth: Truth = field(default_factory=Truth.none)
-    is_private: bool = True
-    """This says whether only the owner sees everybody's figures."""
+    ids: SourceIds = field(default_factory=SourceIds)
+    """The ids of the dataset that it was made from. Those of objects go by item."""
 
     @property
     def kind(self) -> str:
@@ -104,7 +105,7 @@ class Job:
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
             "left_out": self.files.left_out,
-            "is_private": self.is_private,
+            "ids": vars(self.ids),
             "guide": {name: each.description for name, each in self.guide.items()},
         }
         tensors = {"controls.boxes": self.controls.boxes, "controls.correct": self.controls.correct}
@@ -152,7 +153,7 @@ class Job:
             else KnownFiles.unknown(len(names)),
             guide,
             Truth(**truth) if truth else Truth.none(),
-            header["is_private"],
+            SourceIds(**header["ids"]),
         )
 
 

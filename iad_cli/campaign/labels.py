@@ -1,19 +1,25 @@
 """This module finds the images of a campaign, and which classes to ask about in each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, require, some_of
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.names import class_key, match_images, tell_alike, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Numbering, Objects, Pairs
 from iad_cli.datasets.assemble import merge_classes
 from iad_cli.datasets.csv_table import is_table, read_labels
 from iad_cli.datasets.formats import FORMATS
-from iad_cli.datasets.image_files import list_images, tell_cut_short, tell_other_files
+from iad_cli.datasets.image_files import (
+    list_images,
+    tell_cut_short,
+    tell_further_frames,
+    tell_other_files,
+)
 from iad_cli.datasets.images import read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 
@@ -26,6 +32,7 @@ class Labels:
     numbering: Numbering
     objects: Objects | None = None
     """These are boxes that are to become masks."""
+    ids: SourceIds = field(default_factory=SourceIds)
 
 
 def parse_classes(flag: str, listed: str) -> list[str]:
@@ -68,10 +75,11 @@ class ImageFolder:
             self.notes += [*listing.tell(), *tell_alike(classes)]
             images = Images(listing.images, listing.sizes)
             pairs = Pairs(images, classes, listing.image, label[listing.label])
-            return Labels(self._place(pairs, path), Numbering())
+            return Labels(self._place(pairs, path)[0], Numbering())
         dataset = load_dataset(replace(settings, images=str(self.folder)))
         self.notes += dataset.notes
-        return Labels(self._place(dataset.pairs, path), dataset.numbering)
+        pairs, index = self._place(dataset.pairs, path)
+        return Labels(pairs, dataset.numbering, ids=dataset.ids.take(_sources(index), []))
 
     def with_boxes(self, dataset: Dataset, source: Path) -> Labels:
         """Keep a dataset's boxes in the images that are here, by image. Crowds are left out."""
@@ -79,12 +87,13 @@ class ImageFolder:
         objects = replace(dataset.objects, image=index[dataset.objects.image])
         if crowds := int(objects.crowd.sum()):
             self.notes.append(f"Crowds, which get no mask: {crowds:,}.")
-        objects = objects.take((objects.image >= 0) & ~objects.crowd)
-        if not len(objects.image):
+        (rows,) = ((objects.image >= 0) & ~objects.crowd).nonzero()
+        if not len(rows):
             raise IadError(" ".join([f"{source} has no box in {self.folder}.", *self.notes]))
-        objects = objects.take(np.argsort(objects.image, kind="stable"))
+        rows = rows[np.argsort(objects.image[rows], kind="stable")]
+        objects, ids = objects.take(rows), dataset.ids.take(_sources(index), rows.tolist())
         kept = Dataset(dataset.name, images, dataset.classes, objects)
-        return Labels(kept.pairs, dataset.numbering, objects)
+        return Labels(kept.pairs, dataset.numbering, objects, ids)
 
     def find(self, images: Images, source: Path) -> tuple[Images, Ints]:
         """Return those of the I `images` that are here, and each one's (I,) index or -1.
@@ -117,11 +126,12 @@ class ImageFolder:
                 f" ({some_of(resized)}). Exports give their boxes at the stated size."
             )
         kept, first = np.unique(file[file >= 0], return_index=True)
-        self.notes += tell_cut_short(self.folder / self.files[index] for index in kept)
+        paths = [self.folder / self.files[index] for index in kept]
+        self.notes += tell_cut_short(paths) + tell_further_frames(paths)
         found = Images([self.files[index] for index in kept], sizes[file >= 0][first], self.folder)
         return found, np.where(file >= 0, np.searchsorted(kept, file), -1)
 
-    def _place(self, pairs: Pairs, source: Path) -> Pairs:
+    def _place(self, pairs: Pairs, source: Path) -> tuple[Pairs, Ints]:
         images, index = self.find(pairs.images, source)
         keys = (index[pairs.image] * len(pairs.classes) + pairs.label)[index[pairs.image] >= 0]
         if not len(keys):
@@ -129,7 +139,13 @@ class ImageFolder:
         named = match_images(pairs.images.names, self.files)
         if others := len(self.files) - len(np.unique(named[named >= 0])):
             self.notes.append(f"Images that {source.name} does not name, left out: {others:,}.")
-        return Pairs(images, pairs.classes, *np.divmod(np.unique(keys), len(pairs.classes)))
+        return Pairs(images, pairs.classes, *np.divmod(np.unique(keys), len(pairs.classes))), index
+
+
+def _sources(index: Ints) -> list[int]:
+    """Return the image that `ImageFolder.find` took each of its results from."""
+    found, first = np.unique(index, return_index=True)
+    return list(first[found >= 0].tolist())
 
 
 def _checked_size(path: Path, stated: Floats) -> tuple[int, int]:

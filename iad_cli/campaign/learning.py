@@ -8,9 +8,12 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from threading import Thread
+
+import psutil
 
 from iad_cli.core.errors import IadError
 
@@ -19,7 +22,7 @@ FAILED = "failed: "
 """The process starts its last line with this, if it knows why it fails."""
 
 
-def learn(folder: Path, tell: Callable[[str], None] = lambda activity: None) -> None:
+def learn(folder: Path, device: str, tell: Callable[[str], None] = lambda activity: None) -> None:
     """Learn for as long as the campaign has a use for it."""
     from iad_cli.campaign.boxes import BoxWork
     from iad_cli.campaign.campaign import open_campaign
@@ -28,9 +31,9 @@ def learn(folder: Path, tell: Callable[[str], None] = lambda activity: None) -> 
 
     with open_campaign(folder, read_only=True) as campaign:
         if isinstance(campaign.work, BoxWork):
-            Refit(campaign.work, tell).run()
+            Refit(campaign.work, device, tell).run()
             return
-        learning = ObjectLearning(campaign, tell)
+        learning = ObjectLearning(campaign, device, tell)
         while (was_busy := learning.step()) or campaign.work.wants_learner:
             if not was_busy:
                 tell(IDLE)
@@ -43,24 +46,26 @@ def _report(activity: str) -> None:
     print(" ".join(activity.split()), flush=True)
 
 
-def _end_with_the_server() -> None:
-    """The server holds the other end of the input, which closes however it ends."""
-    os.read(sys.stdin.fileno(), 1)
+def _end_with(server: int) -> None:
+    """Poll the server's process. On Windows, waiting on stdin instead would hang NumPy's import."""
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(server)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(IDLE_SECONDS)
     os._exit(0)
 
 
-def main(folder: Path) -> None:
-    if hasattr(os, "nice"):
-        os.nice(19)
-    Thread(target=_end_with_the_server, daemon=True).start()
+def main(folder: Path, device: str, server: int) -> None:
+    psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
+    Thread(target=_end_with, args=[server], daemon=True).start()
     try:
-        learn(folder, _report)
+        learn(folder, device, _report)
     except Exception as error:  # a model or a plug-in may raise anything
-        if not isinstance(error, IadError):
+        if not isinstance(error, IadError | OSError):
             traceback.print_exc()
         _report(f"{FAILED}{error}")
         sys.exit(1)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))

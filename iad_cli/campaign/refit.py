@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from iad_cli.audit import MIN_RISK
+from iad_cli.campaign.audits import risk_taken
 from iad_cli.campaign.boxes import BoxWork, to_transcript
 from iad_cli.campaign.events import Audit
 from iad_cli.campaign.learnt import AGENT, Learnt, write_learnt
@@ -22,7 +24,7 @@ from iad_cli.dialogs.state import SAME_BOX, DialogState
 from iad_cli.schedules.improving_detector import ImprovingDetector
 from iad_cli.schedules.learner import Learner
 from iad_cli.strategies.agent_file import write_agent
-from iad_cli.strategies.auto import AutoAccept
+from iad_cli.strategies.auto import RISK, AutoAccept
 
 
 def first_proposals(settings: BoxCampaignSettings, request: Request) -> Detected:
@@ -34,13 +36,13 @@ def first_proposals(settings: BoxCampaignSettings, request: Request) -> Detected
 class Refit:
     """This is the step between two batches of the vertical schedule, taken from the log."""
 
-    def __init__(self, work: BoxWork, tell: Callable[[str], None]) -> None:
+    def __init__(self, work: BoxWork, device: str, tell: Callable[[str], None]) -> None:
         self.work, self.settings, self.tell = work, work.settings, tell
         self.annotations = work.annotations
         self.stage = work.stage_due if work.stage_due >= 0 else max(work.learnt.stage, 0)
         job, dialogs = work.job, dict(sorted(work.annotations.dialogs.items()))
         self.pairs = Pairs(job.items.images, job.classes, job.items.image, job.items.label)
-        self.request = Request(self.pairs, self.settings.cache, self.settings.device, job.labelled)
+        self.request = Request(self.pairs, self.settings.cache, device, job.labelled)
         asked = [[a for a in dialog if a.answer != "unasked"] for dialog in dialogs.values()]
         self.transcript = to_transcript(list(dialogs), asked)
 
@@ -106,7 +108,11 @@ class Refit:
     def _audit(self, learner: Learner, series: Series) -> Audit | None:
         in_batch = self.work.batch == self.stage
         state = DialogState.start(series, np.flatnonzero(in_batch & self.work.untouched()))
-        strategy = learner.strategy_for(state, self.stage, float(in_batch.mean()))
+        # A job that has gained photos has more batches than its first shares allowed for.
+        share = min(float(in_batch.mean()), 1 - risk_taken(self.annotations.audits) / RISK)
+        if share * RISK < MIN_RISK and share < in_batch.mean():
+            return None
+        strategy = learner.strategy_for(state, self.stage, share)
         if not isinstance(strategy, AutoAccept) or not len(strategy.audit.population):
             return None
         audit, items = strategy.audit, strategy.audit.population

@@ -1,5 +1,6 @@
 """A campaign's result as a dataset, with what it lacks and what is certified of it."""
 
+from dataclasses import replace
 from math import floor
 
 import numpy as np
@@ -11,6 +12,7 @@ from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.masks.work import MaskWork
 from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.core.arrays import Ints
+from iad_cli.core.ids import unique_ids
 from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.interface import Provenance
 from iad_cli.datasets.mask_export import MASK
@@ -37,7 +39,12 @@ def gather_result(campaign: Campaign, replaced: list[int]) -> tuple[Ints, Datase
     label = [items.label[item] if each.label is None else each.label for item, each in found]
     boxes, unflagged = np.array([each.box for _, each in found]).reshape(-1, 4), item < 0
     objects = Objects(items.image[item], np.array(label, dtype=int), boxes, unflagged, unflagged)
-    dataset = Dataset(campaign.folder.name, items.images, job.classes, objects).take_images(kept)
+    ids = job.ids.take(None, item.tolist())
+    if 0 < len(ids.images) < len(items.images.names):  # the job has gained photos
+        ids = replace(ids, images=list(unique_ids(ids.images, len(items.images.names))))
+    dataset = Dataset(
+        campaign.folder.name, items.images, job.classes, objects, ids=ids
+    ).take_images(kept)
     behind = work.verifiers(names) if isinstance(work, PropagatedWork) else {}
     columns: dict[str, list[object]] = {
         "source": [each.source for _, each in found],
@@ -59,7 +66,7 @@ def _certified(campaign: Campaign) -> str | None:
     unseen = len(np.setdiff1d(work.accepted(), work.verified()))
     if bound := work.certified_precision():
         return (
-            f"Nobody has seen {unseen:,} of the masks. At {work.settings.audit.confidence:.0%}"
+            f"Nobody has seen {unseen:,} of the masks. At {work.confidence:.0%}"
             f" confidence, an audit certifies that an annotator would accept a share of"
             f" {floor(bound * 1000) / 1000} or more of all the masks, at IoU {threshold:g}."
         )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import load, save
 
+from iad_cli.campaign.events import OWNER_NAME
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import Tensors
 
@@ -62,16 +63,26 @@ def create_tables(database: sqlite3.Connection, header: dict[str, Any], tensors:
     with transaction(database):
         for statement in _SINCE_1:
             database.execute(statement)
-        _add_tables_of_3(database, header, tensors)
+        _add_tables_of_3(database)
+        write_job(database, header, tensors)
 
 
 def upgrade_tables(database: sqlite3.Connection, path: Path, version: int) -> None:
-    """Upgrade the database at `path` from version 1 or 2, which held the job in one row."""
+    """Upgrade the database at `path`. Versions 1 and 2 held the job in one row."""
     with transaction(database):
-        header, arrays = database.execute("SELECT header, arrays FROM job").fetchone()
-        header = versions.CAMPAIGN.upgrade(path, json.loads(header) | {"format_version": version})
-        database.execute("DROP TABLE job")
-        _add_tables_of_3(database, header, load(arrays))
+        if version < 3:
+            text, arrays = database.execute("SELECT header, arrays FROM job").fetchone()
+            header, tensors = json.loads(text), load(arrays)
+            database.execute("DROP TABLE job")
+            _add_tables_of_3(database)
+        else:
+            header, tensors = read_job(database)
+        database.execute(
+            "UPDATE OR IGNORE annotators SET name = name || ?2, key = key || ?2 WHERE key = ?1",
+            (OWNER_NAME, " (annotator)"),
+        )
+        header = versions.CAMPAIGN.upgrade(path, header | {"format_version": version})
+        write_job(database, header, tensors)
 
 
 def write_job(database: sqlite3.Connection, header: dict[str, Any], tensors: Tensors) -> None:
@@ -81,6 +92,7 @@ def write_job(database: sqlite3.Connection, header: dict[str, Any], tensors: Ten
         database.executemany("INSERT INTO parts VALUES (?, ?)", parts)
 
     with transaction(database):
+        database.execute(f"PRAGMA user_version = {versions.CAMPAIGN.version}")
         database.execute("DELETE FROM parts")
         write(HEADER, json.dumps(header).encode())
         for name, array in tensors.items():
@@ -95,11 +107,7 @@ def read_job(database: sqlite3.Connection) -> tuple[dict[str, Any], Tensors]:
     return header, {name: load(bytes(contents.pop(name)))[name] for name in list(contents)}
 
 
-def _add_tables_of_3(
-    database: sqlite3.Connection, header: dict[str, Any], tensors: Tensors
-) -> None:
+def _add_tables_of_3(database: sqlite3.Connection) -> None:
     for statement in _SINCE_3:
         database.execute(statement)
     database.execute("INSERT INTO owner VALUES (?)", (new_token(),))
-    write_job(database, header, tensors)
-    database.execute(f"PRAGMA user_version = {versions.CAMPAIGN.version}")

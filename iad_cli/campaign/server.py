@@ -20,13 +20,19 @@ from iad_cli.campaign.web.app import make_app
 from iad_cli.campaign.web.guard import is_loopback
 from iad_cli.campaign.web.links import OWNERS, link
 from iad_cli.core.errors import IadError
+from iad_cli.storage.staging import remove_abandoned
 
 
 def serve(
-    folder: Path, host: str, port: int, allowed: Sequence[str], tell: Callable[[str], None]
+    folder: Path,
+    host: str,
+    port: int,
+    allowed: Sequence[str],
+    device: str,
+    tell: Callable[[str], None],
 ) -> None:
     """Serve until interrupted. With other names `allowed`, a proxy may expose even loopback."""
-    require_campaign(folder)
+    require_campaign(folder, to_change=True)
     with (
         sole_use(folder, f"{folder} is being served already."),
         open_campaign(folder) as campaign,
@@ -37,6 +43,7 @@ def serve(
                 f"The campaign's images were in {images}. If they have moved,"
                 " `iad campaign update --images FOLDER` finds them."
             )
+        remove_abandoned(folder)
         campaign.work.make_ready()
         exposed = bool(allowed) or not is_loopback(host)
         names = [*allowed, socket.gethostname() if host in ("0.0.0.0", "::") else host]
@@ -44,7 +51,7 @@ def serve(
         address = f"http://{shown}:{listener.getsockname()[1]}"
         how = "Add annotators with `iad campaign add`" if exposed else "Open it and give your name"
         dispatcher = Dispatcher(campaign, ImageWatch(campaign))
-        app = make_app(dispatcher, names, exposed)
+        app = make_app(dispatcher, names, exposed, device)
         config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=3)
         server = uvicorn.Server(config)
         _stop_cleanly(server)
@@ -56,7 +63,7 @@ def serve(
         for name, token in campaign.store.tokens().items():
             tell(f"{name}: {address}{link(token)}")
         gc.freeze()  # or each full collection would look through the whole log, and stall an answer
-        asyncio.run(run(server, listener, dispatcher, Supervisor(campaign).run()))
+        asyncio.run(run(server, listener, dispatcher, Supervisor(campaign, device).run()))
 
 
 def _stop_cleanly(server: uvicorn.Server) -> None:
@@ -87,7 +94,12 @@ async def run(
 ) -> None:
     """Serve, and meanwhile watch the images and the leases, and do any other `chores`."""
     assert dispatcher.watch
-    chores = *chores, dispatcher.watch.run(), _submit_abandoned(dispatcher)
+    chores = (
+        *chores,
+        dispatcher.watch.run(),
+        dispatcher.watch.find_copies(),
+        _submit_abandoned(dispatcher),
+    )
     tasks = [asyncio.create_task(chore) for chore in chores]
     await server.serve([listener])
     for task in tasks:

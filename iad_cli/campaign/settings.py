@@ -1,7 +1,7 @@
 """A campaign's settings. They are fixed when it is made."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from iad_cli.core.errors import require
 from iad_cli.core.settings import Count, Natural, Positive, Share
@@ -90,14 +90,22 @@ class BoxCampaignSettings(BoxSettings):
         return self.alpha
 
 
+@dataclass
+class MaskTaskSettings(TaskSettings):
+    method: Literal["certified", "propagation"] = "certified"
+    """The paper's label propagation bounds nothing. An unset `certify.precision` picks it too."""
+
+
 @dataclass(kw_only=True)
 class MaskCampaignSettings(SearchedMaskSettings):
-    campaign: TaskSettings = field(default_factory=TaskSettings)
+    campaign: MaskTaskSettings = field(default_factory=MaskTaskSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.campaign.check(self.controls)
+        if self.campaign.method == "propagation" or not self.certify.precision:
+            self.campaign.method, self.certify.precision = "propagation", None
 
     @property
     def threshold(self) -> float:

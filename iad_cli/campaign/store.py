@@ -1,21 +1,24 @@
 """A campaign is an SQLite database with the job, the annotators and an append-only log."""
 
+import os
+import shutil
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 from safetensors import SafetensorError
 
 from iad_cli.campaign import schema
-from iad_cli.campaign.events import Admit, Event
+from iad_cli.campaign.events import OWNER_NAME, Admit, Event
 from iad_cli.campaign.job import Job
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import class_key, tidy
 from iad_cli.storage import versions
-from iad_cli.storage.files import atomic
+from iad_cli.storage.files import atomic, digest, make_private
 
 FILE = "campaign.sqlite"
 MAX_NAME = 60
@@ -35,24 +38,32 @@ class StorageError(IadError):
 
 def create_store(folder: Path, job: Job) -> None:
     path = folder / FILE
+    folder.mkdir(parents=True, exist_ok=True)
+    make_private(folder)
     with _short_errors(path), atomic(path) as partial, _connect(partial) as database:
+        make_private(partial)
         schema.create_tables(database, *job.pack())
         database.execute("PRAGMA journal_mode = WAL")  # so that reading holds up no answer
 
 
-def require_campaign(folder: Path) -> Path:
+def require_campaign(folder: Path, to_change: bool = False) -> Path:
     """Return the file of the campaign in a folder."""
     if not (folder / FILE).is_file():
         raise IadError(f"{folder} holds no campaign. `iad campaign init` makes one.")
+    if to_change and not _is_writable(folder / FILE):
+        raise IadError(f"{folder} is read-only. Only `status` and `export` work on it.")
     return folder / FILE
 
 
 @contextmanager
 def open_store(folder: Path, read_only: bool = False) -> Iterator["Store"]:
     """Open a campaign. One of an older version is upgraded, on the disk only if it may change."""
-    path = require_campaign(folder)
+    path = require_campaign(folder, to_change=not read_only)
+    for each in (folder, *folder.glob("campaign.*sqlite*")):  # they hold everybody's link
+        make_private(each)
     with (
-        _connect(path, _lacks_room(path) if read_only else False) as database,
+        _readable(path) as file,
+        _connect(file, _lacks_room(file) if read_only else False) as database,
         _connect(":memory:") as copy,
     ):
         with _short_errors(path):
@@ -66,12 +77,29 @@ def open_store(folder: Path, read_only: bool = False) -> Iterator["Store"]:
         yield Store(copy if is_old and read_only else database, path)
 
 
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+@contextmanager
+def _readable(path: Path) -> Iterator[Path]:
+    """Yield the database, or a copy of a read-only one: even a reader writes an index beside it."""
+    if _is_writable(path):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        for file in (path, *path.parent.glob(f"{FILE}-wal")):
+            shutil.copyfile(file, Path(folder, file.name))
+        yield Path(folder, FILE)
+
+
 def _upgrade(database: sqlite3.Connection, path: Path) -> None:
     """Keep a backup first. A kill leaves either version whole."""
     with schema.transaction(database):
         if (version := _version(database, path)) < versions.CAMPAIGN.version:
             backup = path.with_name(f"{path.stem}.version-{version}{path.suffix}")
             with atomic(backup) as partial, _connect(path) as old, _connect(partial) as new:
+                make_private(partial)
                 old.backup(new)
             schema.upgrade_tables(database, path, version)
 
@@ -89,6 +117,9 @@ def _connect(path: Path | str, alone: bool = False) -> AbstractContextManager[sq
     """A connection that is `alone` keeps the log's index in memory, and so writes no file."""
     with _short_errors(Path(path)):
         database = sqlite3.connect(path, isolation_level=None)
+        database.execute(
+            "PRAGMA fullfsync = ON"
+        )  # on macOS, fsync leaves data in the drive's cache
         if alone:
             database.execute("PRAGMA locking_mode = EXCLUSIVE")
     return closing(database)
@@ -194,16 +225,20 @@ class Store:
         rows = self._run("SELECT id FROM annotators WHERE key = ?", _key(tidy(name)))
         return rows[0][0] if rows else None
 
-    def enrol(self, name: str, readmit: bool = False) -> str:
-        """Return the token of the annotator with this name, who is added if new.
+    def enrol(self, name: str, readmit: bool = False, token: str | None = None) -> str:
+        """Return the token of the annotator with this name, who is added if new, with any `token`.
 
         Somebody who was revoked gets a new one if they are to be let in again.
         """
         name = tidy(name)
         if not (_key(name) and len(name) <= MAX_NAME and name.translate(_UNSEEN).isprintable()):
             raise IadError(f"An annotator's name must have 1 to {MAX_NAME} printable characters.")
+        if _key(name) == OWNER_NAME:
+            raise IadError(
+                f"The name {OWNER_NAME} stands for whoever runs the campaign. Take another."
+            )
         with self.transaction():
-            row = name, _key(name), schema.new_token()
+            row = name, _key(name), token or schema.new_token()
             self._run("INSERT OR IGNORE INTO annotators (name, key, token) VALUES (?, ?, ?)", *row)
             ((number, token),) = self._run("SELECT id, token FROM annotators WHERE key = ?", row[1])
             if token.startswith(_REVOKED) and not readmit:
@@ -212,6 +247,14 @@ class Store:
                 self._run("UPDATE annotators SET token = ? WHERE id = ?", token := row[2], number)
                 self._log(Admit(number), None)
         return str(token)
+
+    def join(self, name: str, secret: str) -> str | None:
+        """Add an annotator and return their token, or None if the name is somebody else's.
+
+        The token follows from the `secret`, so whoever sends the same one again gets it again.
+        """
+        token = digest(self.owner_token(), _key(tidy(name)), secret)
+        return token if self.enrol(name, token=token) == token else None
 
     def void_link(self, annotator: int) -> None:
         void = _REVOKED + schema.new_token()

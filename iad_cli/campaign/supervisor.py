@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import DEVNULL, PIPE
 
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.learning import FAILED, IDLE
@@ -41,8 +41,8 @@ def read_report(folder: Path) -> LearnerReport:
 
 
 class Supervisor:
-    def __init__(self, campaign: Campaign) -> None:
-        self.campaign, self.report = campaign, LearnerReport()
+    def __init__(self, campaign: Campaign, device: str) -> None:
+        self.campaign, self.device, self.report = campaign, device, LearnerReport()
 
     async def run(self) -> None:
         """Run until cancelled, which ends the learning process too."""
@@ -76,7 +76,9 @@ class Supervisor:
         process = await asyncio.create_subprocess_exec(
             *command,
             self.campaign.folder,
-            stdin=PIPE,
+            self.device,
+            str(os.getpid()),
+            stdin=DEVNULL,
             stdout=PIPE,
             env=environment,
             process_group=0,

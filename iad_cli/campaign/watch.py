@@ -7,9 +7,11 @@ from time import monotonic
 import numpy as np
 
 from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.copies import CopyFinder
+from iad_cli.campaign.decoding import Decoder, is_large
 from iad_cli.campaign.files import Survey
 from iad_cli.campaign.job import Items
-from iad_cli.core.arrays import Bools
+from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.images import read_image
 
@@ -22,10 +24,14 @@ class ImageWatch:
 
     Attributes:
         survey: This is the folder as it was at the last look.
+        copies: The (K, 2) pairs of images that are copies, once they are known.
+        decoder: All of the server's images are decoded through this.
     """
 
     def __init__(self, campaign: Campaign) -> None:
         self.campaign, self.job, self.survey = campaign, campaign.job, Survey()
+        self.copies: Ints | None = None
+        self.decoder = Decoder()
         assert self.job.items.images.folder
         self._folder = self.job.items.images.folder
         self._faults: dict[str, str] = dict(campaign.store.unreadable())
@@ -55,8 +61,10 @@ class ImageWatch:
         return name not in self._faults and not self.is_away()
 
     def can_read(self, item: int) -> bool:
+        """Tell whether an item's file can be shown. A large one is not decoded for this."""
         items, row = self.job.find(item)
-        if fault := self._look(items, items.image[row], True):
+        image = items.image[row]
+        if fault := self._look(items, image, not is_large(items.images.file(image))):
             self.report(item, fault)
         return fault is None
 
@@ -81,6 +89,16 @@ class ImageWatch:
                 self._note()
                 await asyncio.sleep(0.25)
 
+    async def find_copies(self) -> None:
+        """Look at the images that are new to the campaign, in at most half of one core's time."""
+        finder = await asyncio.to_thread(CopyFinder, self.job, self.campaign.folder)
+        for image in finder.unseen():
+            began, file = monotonic(), self.job.items.images.file(image)
+            with suppress(IadError):
+                await asyncio.wrap_future(self.decoder.submit(file, finder.look_at, image))
+            await asyncio.sleep(monotonic() - began)
+        self.copies = await asyncio.to_thread(finder.pairs)
+
     def _note(self) -> None:
         """Store the faults for the status, which another process gives."""
         if self._noted != self._faults:
@@ -102,7 +120,7 @@ class ImageWatch:
             if items is self.job.items and self.job.files.is_replaced(image, path):
                 return f"{path} was replaced."
             if decode:
-                read_image(path, items.images.sizes[image])
+                self.decoder.submit(path, read_image, path, items.images.sizes[image], 1).result()
         except OSError as error:
             return f"{path} cannot be opened: {error.strerror}."
         except IadError as error:

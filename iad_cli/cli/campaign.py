@@ -33,8 +33,25 @@ ExportFormat = Annotated[
     typer.Option(
         "--format",
         callback=_check_export_format,
-        help="One of coco, voc, yolo, csv, cvat, label-studio or a plug-in's.",
+        help="One of coco, roboflow, voc, yolo, csv, cvat, label-studio or a plug-in's.",
     ),
+]
+
+
+def _check_device(name: str) -> str:
+    from iad_cli.experiments.settings import require_device
+
+    require_device("--device", name)
+    if name not in ("auto", "cpu"):
+        from iad_cli.detectors.hardware import pick_device
+
+        pick_device(name)
+    return name
+
+
+Device = Annotated[
+    str,
+    typer.Option(callback=_check_device, help="Where models run: auto, cpu, cuda, cuda:N or mps."),
 ]
 
 
@@ -89,7 +106,7 @@ def init(
     implied = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
     if not masks and (detections or classes):
         implied.insert(0, "detector=file" if detections else "detector=strong")
-    implied += ["masks.prompts=boxes", "certify.precision=0.9"] * bool(boxes)
+    implied += ["masks.prompts=boxes"] * bool(boxes)
     config = "mask_campaign" if masks else "campaign" if objects is None else "object_campaign"
     settings = load_settings([*implied, *(overrides or [])], config)
 
@@ -98,6 +115,11 @@ def init(
     source = ImageFolder(images)
     job = create_campaign(folder, Brief(source, named, guide, names_detector), settings)
     display.warn(source.notes)
+    of_paper = [o for o in overrides or [] if o.startswith(("search.", "audit.size="))]
+    if masks and of_paper and settings.certify.precision:
+        display.warn([f"{of_paper[0]} has no effect without campaign.method=propagation."])
+    if any(override.startswith("device=") for override in overrides or []):
+        display.warn(["device= holds for `init` alone. `serve` and `export` take --device."])
     if masks and not (len(job.controls) or settings.certify.precision):
         display.warn(["Without --controls, nothing checks the answers that spread to a cluster."])
     items = (
@@ -184,6 +206,7 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(help="A name to answer to, such as a proxy's.")
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Serve the annotators' page."""
     from iad_cli.campaign import server
@@ -191,7 +214,7 @@ def serve(
     for name in allow_host or []:
         if "/" in name or name.count(":") == 1:
             raise IadError(f"--allow-host {name}: give the name alone, with no scheme or port.")
-    server.serve(folder, host, port, allow_host or [], typer.echo)
+    server.serve(folder, host, port, allow_host or [], device, typer.echo)
 
 
 @app.command()
@@ -200,6 +223,7 @@ def status(
 ) -> None:
     """Show the progress, the times, each annotator's figures, and what needs you."""
     from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.copies import find_copies
     from iad_cli.campaign.files import Survey
     from iad_cli.campaign.owner import status as progress
     from iad_cli.campaign.owner.status_sheet import to_sheet
@@ -207,7 +231,8 @@ def status(
 
     with open_campaign(folder, read_only=True) as campaign:
         job = campaign.job
-        found = progress.status(campaign, Survey.of(job.items.images, job.files, job.labelled))
+        survey = Survey.of(job.items.images, job.files, job.labelled)
+        found = progress.status(campaign, survey, find_copies(job, folder))
     if json:
         typer.echo(dumps(found, indent=2))  # escaped to ASCII, which every code page holds
     else:
@@ -222,7 +247,8 @@ def export(
         typer.Option(
             "--format",
             callback=_check_campaign_format,
-            help="coco, voc, yolo, csv, cvat or label-studio. For masks: coco, yolo or png.",
+            help="coco, roboflow (for RF-DETR), voc, yolo, csv, cvat or label-studio. For masks:"
+            " coco, roboflow, yolo or png.",
         ),
     ],
     to: Annotated[
@@ -233,18 +259,19 @@ def export(
         typer.Option(help="Such as 80,10,10: the images' shares of train, val and test."),
     ] = None,
     detector: Annotated[
-        bool, typer.Option(help="With --objects: also write the detector, trained on all boxes.")
+        bool,
+        typer.Option(
+            help="With --objects: also write the detector. With --split it learns from train alone."
+        ),
     ] = True,
+    device: Device = "auto",
 ) -> None:
     """Write the boxes or masks so far, also while the server runs."""
     from iad_cli.campaign.campaign import open_campaign
-    from iad_cli.campaign.export import export_campaign, export_detector
-    from iad_cli.campaign.job import OBJECTS
+    from iad_cli.campaign.export import export_campaign
     from iad_cli.campaign.splits import parse_shares
     from iad_cli.cli import display
 
     shares = None if split is None else parse_shares(split)
     with open_campaign(folder, read_only=True) as campaign:
-        display.tell(export_campaign(campaign, form, to, shares))
-        if detector and campaign.job.kind == OBJECTS:
-            display.tell(export_detector(campaign, to))
+        display.tell(export_campaign(campaign, form, to, shares, device if detector else None))

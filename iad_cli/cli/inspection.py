@@ -13,6 +13,7 @@ from iad_cli.core.errors import require, some_of
 from iad_cli.core.records import Dataset, Detections
 from iad_cli.datasets.image_files import check_images
 from iad_cli.detectors.file import FileDetector
+from iad_cli.experiments.detect import open_dataset
 from iad_cli.experiments.table.experiment import Experiment
 from iad_cli.simulation.detection_metrics import mean_average_precision
 from iad_cli.simulation.proposal_table import ProposalTable
@@ -20,7 +21,8 @@ from iad_cli.simulation.proposal_table import ProposalTable
 
 def inspect_data(overrides: Sequence[str], sheet: Path | None) -> None:
     """Describe the dataset first: that much is of use even if detection then fails."""
-    experiment = Experiment(load_settings(overrides))
+    settings = load_settings(overrides)
+    experiment = Experiment(settings, open_dataset(settings.dataset, settings.cache))
     if sheet:
         from iad_cli.reporting.contact_sheet import SUFFIXES, write_contact_sheet
 

@@ -10,6 +10,7 @@ from iad_cli.cli import display
 from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export import export_dataset
+from iad_cli.experiments.detect import open_dataset
 from iad_cli.experiments.every_object.job import ImageJob
 from iad_cli.experiments.every_object.plan import ImagePlanSettings, open_pilot, plan_images
 from iad_cli.experiments.every_object.settings import EveryObjectSettings
@@ -56,7 +57,7 @@ def run_stage(command: str, settings: TableSettings, folder: Path) -> None:
 
 
 def plan(settings: PlanSettings, folder: Path) -> None:
-    detection = Experiment(settings).detection
+    detection = Experiment(settings, open_dataset(settings.dataset, settings.cache)).detection
     display.show_detection(detection, settings.alpha)
     display.show_sheet(write_plan(make_plan(detection, settings, folder), folder))
     display.say(f"Wrote {folder}")
@@ -85,7 +86,8 @@ def every_object(settings: EveryObjectSettings, folder: Path) -> None:
     from iad_cli.experiments.every_object.experiment import run_every_object
     from iad_cli.reporting.report import write_image_report
 
-    job = ImageJob(settings)
+    is_scored = bool(settings.test.split or settings.test.path)  # and must not learn from `test`
+    job = ImageJob(settings, open_dataset(settings.dataset, settings.cache, is_scored))
     display.show_objects(job.dataset)
     if settings.shard is not None:
         images = job.encode_shard(settings.shard, settings.shards)
@@ -183,8 +185,8 @@ COMMANDS = {
 
 
 def export(overrides: Sequence[str], form: str, to: Path) -> None:
-    dataset = Experiment(load_settings(overrides)).dataset
-    if dataset is None:
+    settings = load_settings(overrides)
+    if (dataset := open_dataset(settings.dataset, settings.cache)) is None:
         raise IadError("Set dataset.path to the ground truth to export.")
     display.warn(dataset.notes)
     display.warn(export_dataset(dataset, form, to))

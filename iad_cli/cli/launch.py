@@ -5,11 +5,12 @@ import sys
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from iad_cli.cli import jobs
 from iad_cli.config import (
@@ -41,10 +42,12 @@ def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None
     sharded = {"propagate": "segment", "every_object": command}.get(spec.config, "detect")
     if command != sharded and any(job.get("shard") is not None for job in planned.values()):
         raise IadError(f"shard is for `iad {sharded}`. Run `iad {command}` without it afterwards.")
+    folder = Path(next(iter(configs.values())).hydra["sweep" if sweep else "run"].dir)
+    if "${" in str(folder.absolute()):  # Hydra would interpolate it as it saves .hydra/
+        overrides.append("hydra.output_subdir=null")
     if not sweep:
         return _run_hydra(command, overrides)
 
-    folder = Path(next(iter(configs.values())).hydra.sweep.dir)
     if spec.kind:
         write_sweep(folder, spec.kind, {k: s for k, s in planned.items() if s.get("shard") is None})
     try:
@@ -87,7 +90,8 @@ def _run_job(command: str, config: DictConfig) -> None:
         stderr.print(f"\nJob {context.job.num}: {' '.join(context.overrides.task)}", style="bold")
     try:
         spec = jobs.COMMANDS[command]
-        spec.run(to_settings(config, spec.config), Path(context.runtime.output_dir))
+        runtime: Any = OmegaConf.to_container(context.runtime, resolve=False)
+        spec.run(to_settings(config, spec.config), Path(runtime["output_dir"]))
     except IadError as error:
         if not in_sweep:
             raise SystemExit(f"Error: {error}") from None  # past Hydra, which would add to it

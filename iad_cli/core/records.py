@@ -19,6 +19,7 @@ from iad_cli.core.arrays import (
     take_groups,
 )
 from iad_cli.core.boxes import area
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.parallel import for_blocks, for_group_blocks
 
 Extra = Mapping[str, Sequence[Any]]
@@ -38,6 +39,11 @@ class Images:
     names: list[str]
     sizes: Floats
     folder: Path | None = None
+
+    def file(self, index: int) -> Path:
+        """Return an image's file, where the names are paths in the `folder`."""
+        assert self.folder
+        return self.folder / self.names[index]
 
     def take(self, chosen: Ints) -> "Images":
         return Images([self.names[index] for index in chosen], self.sizes[chosen], self.folder)
@@ -142,6 +148,7 @@ class Dataset:
     """These (K, 2) images and classes are known to have objects without a box."""
     origin: str = ""
     """This says in words which files were read, and in which format."""
+    ids: SourceIds = field(default_factory=SourceIds)
 
     @cached_property
     def pairs(self) -> Pairs:
@@ -152,13 +159,20 @@ class Dataset:
 
     def take_images(self, chosen: Ints) -> "Dataset":
         """Return the dataset of the `chosen` images alone, given in rising order."""
-        objects = self.objects.take(np.isin(self.objects.image, chosen))
+        (rows,) = np.isin(self.objects.image, chosen).nonzero()
+        objects, ids = self.objects.take(rows), self.ids.take(chosen.tolist(), rows.tolist())
         objects = replace(objects, image=np.searchsorted(chosen, objects.image))
         incomplete = self.incomplete[np.isin(self.incomplete[:, 0], chosen)]
         incomplete[:, 0] = np.searchsorted(chosen, incomplete[:, 0])
         splits = [self.splits[index] for index in chosen] if self.splits else []
         images = self.images.take(chosen)
-        return replace(self, images=images, objects=objects, splits=splits, incomplete=incomplete)
+        return replace(
+            self, images=images, objects=objects, splits=splits, incomplete=incomplete, ids=ids
+        )
+
+    def with_objects(self, objects: Objects) -> "Dataset":
+        """Return the same images and classes with other boxes, which have no ids."""
+        return replace(self, objects=objects, ids=self.ids.take(None, []))
 
     @cached_property
     def truth(self) -> "Collected":

@@ -1,5 +1,6 @@
 """A reader's listing becomes a `Dataset` here, by the cleaning that every format shares."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +67,9 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     images = Images([names[i] for i in order], sizes[order], folder)
     splits = [listing.splits[index] for index in order] if listing.splits else []
     numbering = listing.numbering(classes)
-    return Dataset(name, images, classes, objects, tuple(notes), numbering, splits, incomplete)
+    ids = replace(listing.ids.take(order, kept.tolist()), class_order=listing.class_order)
+    about = tuple(notes), numbering, splits, incomplete
+    return Dataset(name, images, classes, objects, *about, ids=ids)
 
 
 def _tell_misfits(listing: Listing, boxes: Floats, sizes: Floats, kept: Ints) -> list[str]:
@@ -127,7 +130,9 @@ def _complete_images(
     if not len(unknown):
         return names, sizes, []
     files = locate_images(names, folder)
-    if absent := [names[i] for i in np.intersect1d(unknown, listing.image) if files[i] is None]:
+    labelled = np.unique(listing.image)
+    absent = [names[i] for i in np.intersect1d(unknown, labelled) if files[i] is None]
+    if absent and len(absent) == len(labelled):
         raise IadError(
             f"{source} gives no size for {some_of(absent)}, and no such image is at hand"
             f"{f' in {folder}' if folder else ''}. Set dataset.images to the folder of images."
@@ -135,7 +140,7 @@ def _complete_images(
     for index in track(unknown.tolist(), "Measuring images"):
         try:
             if (file := files[index]) is None:
-                raise IadError(f"{names[index]} has no box and no file")
+                raise IadError(f"{names[index]} has no file")
             sizes[index] = read_size(file)
             if not has_image_suffix(names[index]) or names[index].endswith(file.stem):
                 names[index] += file.suffix

@@ -1,7 +1,7 @@
 """This module reads and writes COCO's annotation files, and reads its lists of results."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,22 +11,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from msgspec import Raw, Struct
+from msgspec.json import Decoder
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
+from iad_cli.core.ids import Id, SourceIds, count_repeated, unique_ids
 from iad_cli.core.names import split_of
 from iad_cli.core.parallel import map_beside
-from iad_cli.core.records import Dataset, Images
+from iad_cli.core.records import Dataset, Extra
 from iad_cli.datasets.coco_boxes import (
     Annotation,
-    Id,
     NamedAnnotation,
     PlainAnnotation,
     TurnedAnnotation,
     add_annotations,
 )
 from iad_cli.datasets.foreign import foreign_json
-from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
+from iad_cli.datasets.interface import ROBOFLOW_LAYOUT, DetectionRequest, Format, Provenance, Reader
 from iad_cli.datasets.json_source import (
     DECODING_FAULTS,
     decode_blocks,
@@ -65,6 +66,10 @@ class _Category(Struct):
     id: Id
     name: str | int
     supercategory: Any = None
+
+
+class _Identified(Struct, gc=False):
+    id: Any = None
 
 
 class _File(Struct):
@@ -111,6 +116,28 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
         image_ids=images,
         class_ids=labels,
         incomplete=np.array(incomplete, dtype=int).reshape(-1, 2),
+        ids=SourceIds() if scored else _read_ids(file),
+    )
+
+
+def _read_ids(file: _File) -> SourceIds:
+    def plain(key: object) -> Id | None:
+        is_whole = isinstance(key, float) and key.is_integer()
+        return (int(key) if is_whole else key) if isinstance(key, Id) else None
+
+    categories = {
+        id_text(each.id): {
+            "id": plain(each.id),
+            "name": str(each.name),
+            "supercategory": each.supercategory if isinstance(each.supercategory, str) else "",
+        }
+        for each in file.categories
+    }
+    decode = Decoder(_Identified).decode
+    return SourceIds(
+        categories=list(categories.values()),
+        images=[plain(image.id) for image in file.images],
+        objects=[plain(decode(item).id) for item in file.annotations],
     )
 
 
@@ -177,53 +204,65 @@ def _index_images(images: list[_Image], path: Path) -> tuple[dict[str, int], lis
     return indices, names, sizes
 
 
-def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
-    """Write ids that start at 1, and VOC's `difficult` as an extra field.
+def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> list[str]:
+    """Write the boxes, with VOC's `difficult` as an extra field, and return any warnings.
 
     The columns of a `provenance` become fields of the annotations, and `info` says what is missing.
     """
-    extra = provenance.columns if provenance else {}
-    info = provenance.to_info() if provenance else {}
-    annotations = []
-    for number, (image, label, box, difficult, crowd) in enumerate(dataset.objects.rows(), start=1):
+    shapes = []
+    for _, _, box, difficult, crowd in dataset.objects.rows():
         x, y, width, height = box[0], box[1], round(box[2] - box[0], 4), round(box[3] - box[1], 4)
-        annotations.append(
+        shapes.append(
             {
-                "id": number,
-                "image_id": image + 1,
-                "category_id": label + 1,
                 "segmentation": [],
                 "bbox": [x, y, width, height],
                 "area": round(width * height, 4),
                 "iscrowd": int(crowd),
                 "difficult": int(difficult),
-                **{name: values[number - 1] for name, values in extra.items()},
             }
         )
-    content = coco_content(dataset.images, dataset.classes, annotations, info)
+    extra, info = (provenance.columns, provenance.to_info()) if provenance else ({}, {})
+    return write_coco_shapes(dataset, shapes, extra, info, path)
+
+
+def write_coco_shapes(
+    dataset: Dataset,
+    shapes: list[dict[str, Any]],
+    extra: Extra,
+    info: dict[str, object],
+    path: Path,
+) -> list[str]:
+    """Write each object's shape and `extra` fields, under the source's ids or numbered from 1."""
+    ids, images, objects = dataset.ids, dataset.images, dataset.objects
+    image_ids = unique_ids(ids.images, len(images.names))
+    categories, class_ids = ids.coco_categories(dataset.classes)
+    listed: list[dict[str, Any]] = [
+        {"id": key, "file_name": name, "width": width, "height": height}
+        for key, name, (width, height) in zip(
+            image_ids, images.names, images.sizes.round().astype(int).tolist(), strict=True
+        )
+    ]
     for image, label in dataset.incomplete.tolist():
-        content["images"][image].setdefault("not_exhaustive_category_ids", []).append(label + 1)
+        listed[image].setdefault("not_exhaustive_category_ids", []).append(class_ids[label])
+    keys = unique_ids(ids.objects, len(shapes)), objects.image.tolist(), objects.label.tolist()
+    annotations = [
+        {"id": key, "image_id": image_ids[image], "category_id": class_ids[label], **shapes[row]}
+        | {name: values[row] for name, values in extra.items()}
+        for row, (key, image, label) in enumerate(zip(*keys, strict=True))
+    ]
+    content = {"images": listed, "categories": categories, "annotations": annotations}
     # Escaped to ASCII, as pycocotools opens files in the platform's own encoding.
-    write_text(path, json.dumps(content))
-
-
-def coco_content(
-    images: Images, classes: Sequence[str], annotations: list[Any], info: dict[str, object]
-) -> dict[str, Any]:
-    """Return the content of a COCO file, with images and classes numbered from 1."""
-    sized = zip(images.names, images.sizes.round().tolist(), strict=True)
-    return {
-        "info": info,
-        "licenses": [],
-        "images": [
-            {"id": number, "file_name": name, "width": int(width), "height": int(height)}
-            for number, (name, (width, height)) in enumerate(sized, start=1)
-        ],
-        "categories": [
-            {"id": n, "name": name, "supercategory": ""} for n, name in enumerate(classes, start=1)
-        ],
-        "annotations": annotations,
+    write_text(path, json.dumps({"info": info, "licenses": [], **content}))
+    repeated = {
+        "images": count_repeated(ids.images),
+        "annotations": count_repeated(ids.objects),
+        "categories": count_repeated([category["id"] for category in ids.categories]),
     }
+    return [
+        f"Ids of {what} that the source uses twice, replaced by new ones: {count:,}."
+        for what, count in repeated.items()
+        if count
+    ]
 
 
 COCO = Format(
@@ -231,4 +270,6 @@ COCO = Format(
     truth=Reader(lambda request: read_coco(request.path), (".json",), _is_full_file),
     detections=Reader(read_coco_detections, (".json",), _is_detections),
     write=write_coco,
+    is_for_training=True,
 )
+ROBOFLOW = Format(".json", write=write_coco, layout=ROBOFLOW_LAYOUT, is_for_training=True)

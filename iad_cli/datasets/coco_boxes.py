@@ -16,10 +16,9 @@ from numpy.typing import NDArray
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import enclose_rotated, xyxy_from_xywh
 from iad_cli.core.errors import IadError
+from iad_cli.core.ids import Id
 from iad_cli.datasets.json_source import decode_items
 from iad_cli.datasets.listing import ListingBuilder, id_text
-
-Id = int | float | str
 
 _PLAIN_LIMIT = 2.0**53
 """A float holds every whole number below this size exactly, and sums of such are finite."""

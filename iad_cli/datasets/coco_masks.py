@@ -1,24 +1,21 @@
 """This module reads COCO's polygons and both its run-length encodings, and writes masks."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
 from msgspec import Raw, Struct
 from pycocotools import mask as rle
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.limits import MAX_IMAGE_PIXELS
-from iad_cli.core.masks import Masks, as_coco, mask_area, mask_box
+from iad_cli.core.masks import as_coco, mask_area, mask_box
 from iad_cli.core.progress import track
-from iad_cli.core.records import Extra, Images
-from iad_cli.datasets.coco import coco_content
+from iad_cli.core.records import Dataset, Extra
+from iad_cli.datasets.coco import write_coco_shapes
 from iad_cli.datasets.coco_boxes import Rle
 from iad_cli.datasets.json_source import decode_items, is_json_list, read_json
-from iad_cli.storage.files import write_text
 
 
 class _File(Struct):
@@ -88,23 +85,18 @@ def _runs(counts: str) -> list[int]:
 
 
 def write_coco_masks(
-    images: Images, classes: Sequence[str], masks: Masks, extra: Extra, to: Path, **info: object
-) -> None:
-    """Write N masks as COCO, with the `extra` fields of N values each and the file's `info`."""
-    annotations = []
-    for row, (image, label) in enumerate(np.stack([masks.image, masks.label], axis=1).tolist()):
-        mask = masks.counts[row], images.sizes[image]
+    dataset: Dataset, counts: Sequence[str], extra: Extra, to: Path, **info: object
+) -> list[str]:
+    """Write an encoded mask for each object, with its `extra` fields and the file's `info`."""
+    shapes = []
+    for mask in zip(counts, dataset.images.sizes[dataset.objects.image], strict=True):
         x0, y0, x1, y1 = mask_box(*mask).tolist()
-        annotations.append(
+        shapes.append(
             {
-                "id": row + 1,
-                "image_id": image + 1,
-                "category_id": label + 1,
                 "segmentation": as_coco(*mask),
                 "bbox": [x0, y0, x1 - x0, y1 - y0],
                 "area": mask_area(*mask),
                 "iscrowd": 0,
-                **{name: values[row] for name, values in extra.items()},
             }
         )
-    write_text(to, json.dumps(coco_content(images, classes, annotations, info)))
+    return write_coco_shapes(dataset, shapes, extra, info, to)

@@ -12,11 +12,13 @@ from iad_cli.core.names import class_key
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
 from iad_cli.datasets.csv_header import Heading, find_heading, find_retinanet, read_rows
+from iad_cli.datasets.foreign import tell_marks
 from iad_cli.datasets.frames import FLAG_VALUES, to_export_frame
 from iad_cli.datasets.interface import DetectionRequest, Format, Provenance, Reader
-from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.datasets.listing import NO_CLASS, Listing, ListingBuilder
 from iad_cli.datasets.number_marks import find_decimal_mark, parse_numbers
-from iad_cli.datasets.source import open_text
+from iad_cli.datasets.open_images import with_class_names
+from iad_cli.datasets.source import numbers, open_text
 from iad_cli.storage.files import write_text
 
 _SUFFIXES = (".csv", ".tsv")
@@ -31,6 +33,11 @@ _NAMES = {
 }
 """These are each column's headings, in lower case and without signs, the likeliest first."""
 
+_RARE_CLASS_NAMES = (
+    *("classid", "categoryid", "labelid", "classes", "categories", "labels"),
+    *("cls", "species", "type", "kind", "object", "tag"),
+)
+_ONE_CELL = ("bbox", "box", "bboxes", "boxes")
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
 _ASSUMED = "The table has only numbers and no headings, and is taken for path,x1,y1,x2,y2,class."
@@ -55,7 +62,8 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     columns, fractions = header.columns, fractions or header.is_open_images
     if scored and "score" not in columns:
         raise IadError(f"{path} has no score or confidence column, which detections need.")
-    numeric = [*header.box, columns["score"]] if scored else header.box
+    in_one_cell, score = len(header.box) == 1, [columns["score"]] if scored else []
+    numeric = score if in_one_cell else [*header.box, *score]
     flags = [columns.get(flag) for flag in ("difficult", "crowd")]
 
     mark = _decimal_mark(path, header.heading, [*numeric, *header.image_size])
@@ -66,19 +74,26 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         size = parse_numbers([row[i].strip() or "0" for i in header.image_size], mark, place)
         image = builder.add_image(name, *size)
         sizes.add(image, size, place)
-        if not label:
-            if any(row[index].strip() for index in header.box):
-                raise IadError(f"{place} has a box but no class.")
-            continue  # The row stands for an image without objects.
-        if not any(row[index].strip() for index in header.box):
+        has_box = any(row[index].strip("[]() ") for index in header.box)
+        if has_box and not label:
+            raise IadError(f"{place} has a box but no class.")
+        if label and not has_box and "class" in columns:
             raise IadError(f"{place} has a class but no box. For no object, leave the class empty.")
+        if not has_box:
+            continue  # The row stands for an image without objects.
         values = parse_numbers([row[index] for index in numeric], mark, place)
-        if fractions and max(values[:4]) > 2:
-            raise IadError(f"{place}: Open Images' coordinates are fractions of the image's size.")
-        sizes.compare(size, values)
-        names.add(label, row)
+        listed = _boxes_in(row[header.box[0]], place) if in_one_cell else [values[:4]]
         marks = [index is not None and _is_set(row[index], place) for index in flags]
-        builder.add_box(image, builder.add_class(label), values[:4], sum(values[4:]), *marks)
+        names.add(label, row)
+        for box in listed:
+            if fractions and max(box) > 2:
+                raise IadError(
+                    f"{place}: Open Images' coordinates are fractions of the image's size."
+                )
+            sizes.compare(size, box)
+            builder.add_box(
+                image, builder.add_class(label), box, values[-1] if scored else 0, *marks
+            )
 
     listing = builder.build()
     if sizes.are_of_boxes:
@@ -86,16 +101,31 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     elif sizes.conflict:
         raise IadError(f"{sizes.conflict} gives its image another size than an earlier row does.")
     boxes = xyxy_from_xywh(listing.boxes) if header.box_has_size else listing.boxes
-    return replace(
+    guesses = {
+        _ASSUMED: header.heading.is_assumed and all(map(str.isdecimal, listing.classes)),
+        f"A cell of {path.name} that holds a box is taken for x, y, width and height.": in_one_cell,
+        f"{path.name} has no column for the class, so each box is an '{NO_CLASS}'.": "class"
+        not in columns,
+    }
+    listing = replace(
         listing,
         classes=names.spell(listing.classes),
         boxes=boxes,
         fractions=fractions,
         box_form="xywh" if header.box_has_size else "xyxy",
         numbered="cells",
-        notes=(_ASSUMED,)
-        * (header.heading.is_assumed and all(map(str.isdecimal, listing.classes))),
+        notes=tuple(guess for guess, is_made in guesses.items() if is_made),
     )
+    return with_class_names(listing, path)
+
+
+def _boxes_in(cell: str, place: str) -> list[list[float]]:
+    """Parse a cell such as `[10, 20, 30, 40]`, or a list of those."""
+    parts = [re.findall(r"[^\s,;]+", part) for part in re.split(r"[][()]", cell)]
+    boxes = [numbers(part, place, shown=[cell]) for part in parts if part]
+    if any(len(box) != 4 for box in boxes):
+        raise IadError(f"{place}: expected a box as [x, y, width, height], found '{cell[:80]}'.")
+    return boxes
 
 
 def read_csv_detections(request: DetectionRequest, fractions: bool = False) -> Listing:
@@ -122,7 +152,7 @@ def read_labels(path: Path) -> Listing:
         image = builder.add_image(name)
         for label in filter(None, lists.get(cell, [cell])):
             builder.add_box(image, builder.add_class(label), [0] * 4)
-    return replace(builder.build(), notes=notes)
+    return with_class_names(replace(builder.build(), notes=notes), path)
 
 
 def _split_cells(cells: list[str]) -> tuple[dict[str, list[str]], tuple[str, ...]]:
@@ -142,7 +172,8 @@ def _split_cells(cells: list[str]) -> tuple[dict[str, list[str]], tuple[str, ...
 
 
 def _image_and_class(row: list[str], header: _Header, place: str) -> tuple[str, str]:
-    name, label = (from_text(row[header.columns[key]].strip()) for key in ("image", "class"))
+    name, column = from_text(row[header.columns["image"]].strip()), header.columns.get("class")
+    label = NO_CLASS if column is None else from_text(row[column].strip())
     if not name:
         raise IadError(f"{place} names no image.")
     return name, label
@@ -154,12 +185,14 @@ def _find_header(path: Path, needs_box: bool = True) -> _Header:
             raise IadError(f"{path} has no row of headings. Put image,class on its first line.")
         raise IadError(
             f"{path} has no row of headings with an image, a class and a box, such as"
-            " image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax."
+            f" image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax.{tell_marks(path)}"
         )
     cells = heading.cells
     columns = {key: found[0] for key, names in _NAMES.items() if (found := _first(cells, names))}
+    if "class" not in columns and (rare := _first(cells, _RARE_CLASS_NAMES)):
+        columns["class"] = rare[0]
     corners = _first(cells, _CORNERS)
-    box = corners or _first(cells, _CORNER_AND_SIZE)
+    box = corners or _first(cells, _CORNER_AND_SIZE + _ONE_CELL)
     for index in (*columns.values(), *box):
         if cells.count(cells[index]) > 1:
             raise IadError(f"{path}, line {heading.line}: two columns are called {cells[index]}.")
@@ -169,9 +202,12 @@ def _find_header(path: Path, needs_box: bool = True) -> _Header:
 
 
 def _find_heading(path: Path, needs_box: bool = True) -> Heading | None:
-    needed = [_NAMES["image"], _NAMES["class"], *[_CORNERS + _CORNER_AND_SIZE] * needs_box]
+    needed = (
+        _NAMES["image"],
+        _CORNERS + _CORNER_AND_SIZE + _ONE_CELL if needs_box else _NAMES["class"],
+    )
     found = find_heading(path, lambda cells: all(_first(cells, names) for names in needed))
-    return found or find_retinanet(path)
+    return found or find_retinanet(path) or (None if needs_box else _find_heading(path))
 
 
 def _first(cells: list[str], choices: tuple[str, ...]) -> list[int]:
@@ -254,6 +290,7 @@ CSV = Format(
     truth=Reader(lambda request: read_csv(request.path), _SUFFIXES, _matches, _SUFFIXES),
     detections=Reader(read_csv_detections, _SUFFIXES, _matches, _SUFFIXES),
     write=write_csv,
+    is_for_training=True,
 )
 OPEN_IMAGES = Format(
     ".csv",

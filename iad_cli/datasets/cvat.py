@@ -96,7 +96,7 @@ def write_cvat(dataset: Dataset, path: Path, provenance: Provenance | None = Non
     add_children(task, size=len(dataset.images.names), mode="annotation")
     add_children(task, **provenance.to_info() if provenance else {})
     labels = SubElement(task, "labels")
-    for name in dataset.classes:
+    for name in dataset.ids.in_order(dataset.classes):
         add_children(label := SubElement(labels, "label"), name=name, type="any")
         declared = SubElement(label, "attributes")
         for column in columns:

@@ -1,44 +1,57 @@
-"""A dataset is written as a folder here: whole or not at all, and never outside that folder."""
+"""The parts that exports with a file for each image share. No name leads out of the folder."""
 
 import re
-import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
+
+import numpy as np
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import without_suffix
-from iad_cli.core.progress import track
-from iad_cli.core.records import Dataset, Images
+from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.frames import to_frame
-from iad_cli.datasets.image_files import locate_images
+from iad_cli.datasets.image_export import plan_image_files, write_image_files
 from iad_cli.datasets.interface import Provenance
-from iad_cli.storage.files import atomic
 
 
-@contextmanager
-def export_folder(
-    dataset: Dataset, path: Path, folder: str, wanted: list[str], provenance: Provenance | None
-) -> Iterator[tuple[list[str], Callable[[str, str | bytes], None]]]:
-    """Yield a safe form of each image's `wanted` name, and a function that writes into `path`.
+class FolderExport:
+    """A new folder for a dataset, with a safe name for each image.
 
-    Each image that is at hand is copied into the export's `folder`, under that name. A
-    `provenance` goes into provenance.csv, and into `write_statements`' files.
+    Attributes:
+        stems: Each image's path, without a suffix, from the folder of images or of labels.
+        names: The same with the suffix of the exported image.
     """
-    names = safe_names(wanted)
-    with atomic(path) as partial:
 
-        def write(name: str, content: str | bytes) -> None:
-            (partial / name).parent.mkdir(parents=True, exist_ok=True)
-            (partial / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    def __init__(
+        self, dataset: Dataset, path: Path, wanted: list[str], any_size: bool = False
+    ) -> None:
+        self.dataset, self.path = dataset, path
+        self.stems = safe_names(wanted)
+        self._files = plan_image_files(dataset.images, any_size)
+        self.names = [
+            stem + (file.suffix or name[len(without_suffix(name)) :])
+            for stem, file, name in zip(self.stems, self._files, wanted, strict=True)
+        ]
 
-        yield names, write
-        if provenance:
-            boxes = to_frame(dataset).drop(columns=["difficult", "crowd"])
-            write("provenance.csv", to_csv(boxes.assign(**provenance.columns)))
-            write_statements(provenance, partial)
-        copy_images(dataset.images, [partial / folder / name for name in names], add_suffix=True)
+    def write(self, name: str, content: str | bytes) -> None:
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def write_images(self, folder: str) -> list[str]:
+        """Write the images that are at hand into a `folder` of the export. Return warnings."""
+        return write_image_files(self._files, [self.path / folder / name for name in self.names])
+
+    def write_provenance(self, provenance: Provenance | None, by_split: bool) -> None:
+        """Write provenance.csv and the statements. `by_split` says that each split has a folder."""
+        if provenance is None:
+            return
+        names = [n.partition("/")[2] if by_split and provenance.splits else n for n in self.names]
+        boxes = to_frame(self.dataset).drop(columns=["difficult", "crowd"])
+        columns = {"image": names, "original": self.dataset.images.names}
+        columns |= {"split": provenance.splits} if provenance.splits else {}
+        by_box = {key: np.array(values)[boxes.index] for key, values in columns.items()}
+        self.write("provenance.csv", to_csv(boxes.assign(**provenance.columns, **by_box)))
+        write_statements(provenance, self.path)
 
 
 def write_statements(provenance: Provenance, folder: Path) -> None:
@@ -46,14 +59,6 @@ def write_statements(provenance: Provenance, folder: Path) -> None:
     for name, text in (("INCOMPLETE", provenance.incomplete), ("CERTIFIED", provenance.certified)):
         if text:
             (folder / f"{name}.md").write_bytes(f"{text}\n".encode())
-
-
-def copy_images(images: Images, places: Sequence[Path], add_suffix: bool = False) -> None:
-    """Copy each image that is at hand to its place, which may still need the file's suffix."""
-    files = zip(locate_images(images.names, images.folder), places, strict=True)
-    for file, place in track([(file, place) for file, place in files if file], "Copying images"):
-        place.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, f"{place}{file.suffix if add_suffix else ''}")
 
 
 def safe_names(names: list[str]) -> list[str]:

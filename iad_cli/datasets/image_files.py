@@ -9,8 +9,14 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import has_image_suffix, match_images
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images
-from iad_cli.datasets.images import ignored_orientation, is_cut_short, read_size, same_shape
-from iad_cli.storage.files import list_files
+from iad_cli.datasets.images import (
+    count_frames,
+    ignored_orientation,
+    is_cut_short,
+    read_size,
+    same_shape,
+)
+from iad_cli.storage.files import is_of_system, list_files, list_system_files
 
 _USUAL_FOLDERS = ("images", "JPEGImages")
 
@@ -54,14 +60,44 @@ def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None
     """Return the file of each image. Only files under `folder` are ever considered."""
     if folder is None:
         return [None] * len(names)
-    files = list_images(folder) or [name for name in names if _is_plain_file(folder, name)]
+    files = list_images(folder)
+    files += [name for name in sorted({*names} - {*files}) if _is_unlisted(folder, name, files)]
     return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
 
 
 def tell_other_files(folder: Path) -> list[str]:
     """Return a note on the files under `folder` that are not taken for images."""
     others = [name for name in list_files(folder) if not has_image_suffix(name)]
-    return _tell("Files that are of no kind of image that is read, left out", others)
+    return [
+        *_tell("Files that are of no kind of image that is read, left out", others),
+        *_tell_system_images(folder),
+    ]
+
+
+def _tell_system_images(folder: Path) -> list[str]:
+    names = []
+    for name in list_system_files(folder):
+        inside = (
+            f"{name}/{file.relative_to(folder / name)}" for file in (folder / name).rglob("*")
+        )
+        names += [each for each in (name, *inside) if _is_image_file(folder, each)]
+    return _tell("Hidden images, thumbnails and images in recycle bins, left out", names)
+
+
+def tell_further_frames(files: Iterable[Path | None]) -> list[str]:
+    """Return a note on the pages and frames that follow a file's first."""
+    counts = [(file.name, count_frames(file) - 1) for file in files if file and _may_be_stack(file)]
+    names = [name for name, further in counts if further]
+    note = (
+        "Pages or frames after a file's first, left out:"
+        f" {sum(further for _, further in counts):,} (in {some_of(names, 3)})."
+        " Save each as a file of its own to have it annotated."
+    )
+    return [note] * bool(names)
+
+
+def _may_be_stack(file: Path) -> bool:
+    return file.suffix.lower() not in (".jpg", ".jpeg")
 
 
 def tell_cut_short(files: Iterable[Path | None]) -> list[str]:
@@ -101,12 +137,19 @@ def check_images(images: Images) -> list[str]:
         *_tell("Images annotated without their EXIF rotation, and used so", turned),
         *_tell("Unreadable images", faults),
         *tell_cut_short(files),
+        *tell_further_frames(files),
+        *_tell_system_images(images.folder),
         *_tell(f"Images that are not in {images.folder}", absent),
         *_tell(f"Images in {images.folder} that are no part of the dataset", others),
     ]
 
 
-def _is_plain_file(folder: Path, name: str) -> bool:
+def _is_unlisted(folder: Path, name: str, listed: list[str]) -> bool:
+    """Tell whether a name leads to an image that a listing passes over, as in a recycle bin."""
+    return (not listed or is_of_system(name)) and _is_image_file(folder, name)
+
+
+def _is_image_file(folder: Path, name: str) -> bool:
     is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
     return is_inside and has_image_suffix(name) and os.path.isfile(folder / name)  # noqa: PTH113
 

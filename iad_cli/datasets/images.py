@@ -11,11 +11,21 @@ from PIL import ExifTags, Image, ImageOps
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.core.limits import MAX_IMAGE_PIXELS
+from iad_cli.core.limits import LARGE_IMAGE_PIXELS, MAX_IMAGE_PIXELS
+from iad_cli.datasets.colours import has_transparency, to_rgb
 
 MOST_MISSING = 0.1
 """A JPEG that is cut short is used if it lacks at most this share of its rows."""
 
+_PORTABLE_MODES = {
+    "JPEG": ("RGB", "L"),
+    "PNG": ("RGB", "L", "1", "P", "RGBA", "LA"),
+    "BMP": ("RGB", "L"),
+    "WEBP": ("RGB",),
+    "TIFF": ("RGB",),
+}
+"""Pillow and OpenCV decode these formats and colour modes to the same pixels."""
+_TIFF_COMPRESSIONS = "raw", "packbits", "tiff_lzw", "tiff_adobe_deflate"
 _SCAN, _END = b"\xff\xda", b"\xff\xd9"
 _TURNED_BACK = {
     5: Image.Transpose.TRANSPOSE,
@@ -38,10 +48,11 @@ def ignored_orientation(path: Path, size: Floats) -> int | None:
         return _ignored_orientation(image, size)
 
 
-def read_image(path: Path, size: Floats) -> Image.Image:
+def read_image(path: Path, size: Floats, side: int | None = None) -> Image.Image:
     """Return an image as RGB, in the frame of annotations that give it this (2,) `size`.
 
-    That is the upright frame, unless `size` shows that they ignored the EXIF rotation.
+    That is the upright frame, unless `size` shows that they ignored the EXIF rotation. A large
+    JPEG may come reduced, down to this longer `side`, which saves time and memory.
     """
     with _opened(path) as stored:
         ignored, (width, height) = _ignored_orientation(stored, size), _upright_size(stored)
@@ -49,14 +60,51 @@ def read_image(path: Path, size: Floats) -> Image.Image:
             raise IadError(
                 f"{path} is {width} x {height}, but is annotated as {size[0]:g} x {size[1]:g}."
             )
-        is_turned, is_deep = _orientation(stored), ";16" in str(getattr(stored, "tile", ""))
+        if side and width * height > LARGE_IMAGE_PIXELS:
+            _draft(stored, side)
+        is_turned, is_deep = _orientation(stored), _is_deep(stored)
         image = _decoded(stored, path)
-        image = ImageOps.exif_transpose(image) if is_turned else image
-        if image.mode.startswith(("I", "F")):
-            image = _visible(np.asarray(image))
-        elif is_deep:  # Of 16 bits a colour Pillow keeps the top 8, which 12 bits hardly reach.
-            image = ImageOps.autocontrast(image.convert("RGB"), preserve_tone=True)
-        return (image.transpose(_TURNED_BACK[ignored]) if ignored else image).convert("RGB")
+        if is_turned:
+            ImageOps.exif_transpose(image, in_place=True)
+        image = to_rgb(image, is_deep)
+        image.info = {}
+        return image.transpose(_TURNED_BACK[ignored]) if ignored else image
+
+
+def read_thumbnail(path: Path, side: int) -> Image.Image:
+    """Return an image upright and squeezed to a square, decoding as little as its format allows."""
+    with _opened(path) as stored:
+        _draft(stored, 4 * side)
+        is_deep, image = _is_deep(stored), _decoded(stored, path)
+        ImageOps.exif_transpose(image, in_place=True)
+        return to_rgb(image, is_deep).resize((side, side), Image.Resampling.BOX)
+
+
+def read_format(path: Path) -> str:
+    """Return Pillow's name for a file's format. A JPEG with further previews is a JPEG."""
+    with _opened(path) as image:
+        return _format(image)
+
+
+def is_portable(path: Path) -> bool:
+    """Tell whether common readers, with or without EXIF, decode a file as `read_image` does."""
+    with _opened(path) as image:
+        return (
+            image.mode in _PORTABLE_MODES.get(_format(image), ())
+            and (image.format != "TIFF" or image.info["compression"] in _TIFF_COMPRESSIONS)
+            and _orientation(image) not in range(2, 9)
+            and not (_is_deep(image) or _frames(image) > 1 or has_transparency(image))
+            and not is_cut_short(path)
+        )
+
+
+def count_frames(path: Path) -> int:
+    """Return the number of pages or frames in a file, or 1 if it cannot be read."""
+    try:
+        with _opened(path) as image:
+            return _frames(image)
+    except (IadError, EOFError, TypeError):
+        return 1
 
 
 def read_indices(path: Path, size: Floats) -> Ints:
@@ -111,14 +159,23 @@ def _is_in_last_pass(jpeg: bytes) -> bool:
     return end <= len(jpeg) and jpeg[end - 2] == 63 and not jpeg[end - 1] & 15
 
 
-def _visible(pixels: Floats) -> Image.Image:
-    """Spread deep grey values over 8 bits: a 12-bit sensor fills a sixteenth of a 16-bit file."""
-    known = pixels[np.isfinite(pixels)]
-    low, high = (float(known.min()), float(known.max())) if known.size else (0, 0)
-    if low == high:
-        low, high = 0, next((top for top in (1, 255, 4095, 65_535) if high <= top), high)
-    shares = np.nan_to_num((pixels.astype(np.float32) - low) / (high - low)).clip(0, 1)
-    return Image.fromarray((shares * 255).round().astype(np.uint8))
+def _draft(image: Image.Image, side: int) -> None:
+    width, height = (-(-side * length // max(image.size)) for length in image.size)
+    image.draft(None, (width, height))
+
+
+def _format(image: Image.Image) -> str:
+    return "JPEG" if image.format == "MPO" else str(image.format)
+
+
+def _frames(image: Image.Image) -> int:
+    """A JPEG's further pictures are previews, and a Photoshop file's are layers."""
+    return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
+
+
+def _is_deep(image: Image.Image) -> bool:
+    """Tell whether a file has 16 bits a channel that Pillow cuts to 8. It must not be loaded."""
+    return ";16" in str(getattr(image, "tile", "")) and not image.mode.startswith(("I", "F"))
 
 
 def _orientation(image: Image.Image) -> int | None:

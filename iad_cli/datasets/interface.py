@@ -32,6 +32,8 @@ class TruthRequest:
     """Errors name the settings under this key, such as `dataset` or `test`."""
     given: Path
     """The user named this path, which is `path` or a folder above it."""
+    prefers_trainval: bool = False
+    """With no `split`, a VOC devkit gives its trainval alone, as in the paper's experiment."""
 
     @property
     def dataset_name(self) -> str:
@@ -91,6 +93,12 @@ class Provenance:
         return replace(self, columns=columns, splits=None)
 
 
+def split_for_export(dataset: Dataset, provenance: Provenance | None) -> list[str]:
+    """Return each image's split: the campaign's, or the dataset's own if it has several."""
+    own = dataset.splits if len(set(dataset.splits)) > 1 else []
+    return (provenance.splits if provenance else None) or own
+
+
 @dataclass(frozen=True)
 class Reader(Generic[Request]):
     """A reader reads a format as ground truth or as detections, and recognises its files."""
@@ -106,10 +114,29 @@ class Reader(Generic[Request]):
     """If a folder has this format's layout, it returns the part that is read, before any other."""
     locate: Callable[[list[Path]], list[Path]] = lambda files: [common_folder(files)]
     """In a format of many files, it leads from those that match to each path that can be read."""
+    file_names: tuple[str, ...] = ()
+    """Files of these names may be in this format too, whatever their suffix."""
+
+    def may_read(self, file: Path) -> bool:
+        return file.suffix.lower() in self.suffixes or file.name in self.file_names
 
 
 Writer = Callable[[Dataset, Path, Provenance | None], list[str] | None]
 """A writer writes a dataset to a new path, whole or not at all, and may return warnings."""
+
+
+@dataclass(frozen=True)
+class SplitLayout:
+    """Where a format of one file puts each split's annotations and images."""
+
+    annotations: str = "annotations/instances_{split}{suffix}"
+    images: str = "images/{split}"
+    val: str = "val"
+    """The name of the validation split."""
+    needs_splits: bool = False
+
+
+ROBOFLOW_LAYOUT = SplitLayout("{split}/_annotations.coco{suffix}", "{split}", "valid", True)
 
 
 @dataclass(frozen=True)
@@ -128,3 +155,6 @@ class Format:
     keeps_crowds: bool = True
     is_upright: bool = False
     """If this is true, the format's tools turn every photo by its EXIF, and so must the boxes."""
+    is_for_training: bool = False
+    """If this is true, training code reads the one file, and must find the images as shown."""
+    layout: SplitLayout = SplitLayout()

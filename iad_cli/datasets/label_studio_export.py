@@ -6,7 +6,6 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree.ElementTree import Element, SubElement
 
-from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.interface import Provenance
 from iad_cli.datasets.source import xml_text
@@ -20,8 +19,6 @@ def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | No
     each region's `meta`.
     """
     config = path.with_suffix(".label_config.xml")
-    if config.exists():
-        raise IadError(f"{config} exists, and an export replaces nothing. Name a new path.")
     images, columns = dataset.images, provenance.columns if provenance else {}
     sizes = images.sizes.round().astype(int).tolist()
     results: list[list[dict[str, Any]]] = [[] for _ in sizes]
@@ -52,7 +49,7 @@ def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | No
         }
         for index, name in enumerate(images.names)
     ]
-    write_text(config, _interface(dataset.classes))
+    write_text(config, _interface(dataset.ids.in_order(dataset.classes)))
     write_text(path, json.dumps(tasks))
 
 

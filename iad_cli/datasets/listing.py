@@ -13,8 +13,12 @@ import numpy as np
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import BoxForm
 from iad_cli.core.errors import IadError
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.limits import MAX_QUANTITY
 from iad_cli.core.records import Numbering
+
+NO_CLASS = "object"
+"""The class of a box that its file gives none."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class Listing:
     """These (K, 2) images and classes are known to have objects without a box."""
     notes: tuple[str, ...] = ()
     """These sentences say what the reader guessed or doubts."""
+    ids: SourceIds = field(default_factory=SourceIds)
 
     def check_numbers(self, source: Path) -> None:
         """Refuse numbers that no image has, and fractions where pixels are due.
@@ -106,6 +111,7 @@ class Listing:
             image_ids={key: int(new[i]) if i >= 0 else -1 for key, i in self.image_ids.items()},
             splits=list(compress(self.splits, is_kept)),
             incomplete=np.c_[new[incomplete[:, 0]], incomplete[:, 1]],
+            ids=self.ids.take(is_kept.nonzero()[0].tolist(), rows.nonzero()[0].tolist()),
         )
 
 
@@ -152,6 +158,18 @@ def join_listings(parts: Sequence[Listing]) -> Listing:
         incomplete=np.vstack(
             [np.c_[i[p.incomplete[:, 0]], c[p.incomplete[:, 1]]] for p, i, c in numbered]
         ),
+        ids=_join_ids(parts),
+    )
+
+
+def _join_ids(parts: Sequence[Listing]) -> SourceIds:
+    """Parts that have ids are the splits of a dataset, and share no image."""
+    categories = {str(each["name"]): each for part in parts[::-1] for each in part.ids.categories}
+    names = dict.fromkeys(str(each["name"]) for part in parts for each in part.ids.categories)
+    return SourceIds(
+        categories=[categories[name] for name in names],
+        images=[key for part in parts for key in part.ids.images],
+        objects=[key for part in parts for key in part.ids.objects],
     )
 
 

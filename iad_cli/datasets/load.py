@@ -23,7 +23,7 @@ class DatasetSettings:
     path: str | None = None
     """If it is unset, VOC 2007 trainval is used, with the shipped proposals."""
     split: str | None = None
-    """If it is unset, a VOC devkit gives its trainval, and all else every image, as `all` does."""
+    """If it is unset, every image is read. The paper's experiment takes a devkit's trainval."""
     images: str | None = None
     """This is the folder of images. If it is unset, they are looked for beside the annotations."""
     format: str | None = None
@@ -52,12 +52,12 @@ class HeldOutSettings(DatasetSettings):
     KEY: ClassVar[str] = "test"
 
 
-def load_dataset(settings: DatasetSettings) -> Dataset:
+def load_dataset(settings: DatasetSettings, prefers_trainval: bool = False) -> Dataset:
     """Read and clean the ground truth at `settings.path`, which must hold a box."""
     reading, request = find_dataset(
         settings, "a VOC2007 folder, or any file or folder of annotations"
     )
-    listing = read_listing(reading, request)
+    listing = read_listing(reading, replace(request, prefers_trainval=prefers_trainval))
     dataset = assemble(listing, listing.name or request.dataset_name, request.path, listing.folder)
     if not len(dataset.pairs):
         fault = f"{request.path}, read as {reading.name}, holds no box."

@@ -12,13 +12,13 @@ from PIL import Image
 
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.errors import IadError, require_choice
-from iad_cli.core.masks import Masks, decode, mask_area, mask_rings
+from iad_cli.core.masks import decode, mask_area, mask_rings
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.coco_masks import write_coco_masks
-from iad_cli.datasets.export import export_with, require_new
-from iad_cli.datasets.folder_export import export_folder
-from iad_cli.datasets.interface import Format, Provenance
+from iad_cli.datasets.export import write_with
+from iad_cli.datasets.folder_export import FolderExport
+from iad_cli.datasets.interface import ROBOFLOW_LAYOUT, Format, Provenance
 from iad_cli.datasets.upright import ignored_orientations, turn_points
 from iad_cli.datasets.yolo_export import write_yolo_lines
 from iad_cli.storage.files import write_text
@@ -29,7 +29,7 @@ LACKING = "without_mask"
 MOST_INSTANCES = 65_535
 
 
-def export_masks(
+def write_masks(
     dataset: Dataset,
     form: str,
     path: Path,
@@ -37,16 +37,15 @@ def export_masks(
     lacking: Sequence[dict[str, object]],
 ) -> list[str]:
     """Write a dataset whose `provenance` holds its masks, and list what is `lacking` one."""
+    write_coco = partial(_write_coco, lacking=[] if provenance.splits else lacking)
     writers = {
-        "coco": Format(
-            ".json", write=partial(_write_coco, lacking=[] if provenance.splits else lacking)
-        ),
+        "coco": Format(".json", write=write_coco, is_for_training=True),
+        "roboflow": Format(".json", write=write_coco, layout=ROBOFLOW_LAYOUT),
         "yolo": Format(".txt", write=_write_yolo, is_one_file=False),
         "png": Format(".png", write=_write_png, is_one_file=False),
     }
     require_choice("format", form, writers)
-    require_new(path)
-    warnings = export_with(writers[form], dataset, path, provenance)
+    warnings = write_with(writers[form], dataset, path, provenance)
     if lacking and path.is_dir():
         table = pd.DataFrame(lacking)
         if "box" in table:
@@ -63,22 +62,22 @@ def _apart(provenance: Provenance | None) -> tuple[Sequence[str], Provenance]:
 
 def _write_coco(
     dataset: Dataset, path: Path, given: Provenance | None, lacking: Sequence[object]
-) -> None:
+) -> list[str]:
     counts, provenance = _apart(given)
-    masks = Masks(dataset.objects.image, dataset.objects.label, counts)
     info = provenance.to_info() | ({LACKING: lacking} if lacking else {})
-    write_coco_masks(dataset.images, dataset.classes, masks, provenance.columns, path, **info)
+    return write_coco_masks(dataset, counts, provenance.columns, path, **info)
 
 
 def _write_yolo(dataset: Dataset, path: Path, given: Provenance | None) -> list[str]:
     (counts, provenance), objects = _apart(given), dataset.objects
     orientation = ignored_orientations(dataset.images)
+    _, indices = dataset.ids.class_indices(dataset.classes)
     lines: list[list[str]] = [[] for _ in dataset.images.names]
     for image, label, mask in zip(objects.image, objects.label, counts, strict=True):
         size = dataset.images.sizes[image]
         shares = (one_polygon(mask_rings(mask, size)) / size).clip(0, 1)
         points = turn_points(shares, np.ones(2), orientation[image]).ravel()
-        lines[image].append(f"{label} {' '.join(f'{value:.6f}' for value in points)}\n")
+        lines[image].append(f"{indices[label]} {' '.join(f'{value:.6f}' for value in points)}\n")
     return write_yolo_lines(dataset, path, provenance, lines)
 
 
@@ -109,17 +108,16 @@ def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> list[s
     provenance = replace(provenance, columns={"instance": instance.tolist(), **provenance.columns})
     splits, overlapping = provenance.splits or [""] * len(by_image), 0
     places = [f"{split}/{name}" for split, name in zip(splits, images.names, strict=True)]
-    with export_folder(dataset, path, "images", places, provenance) as (names, write):
-        for name, rows, size in zip(names, by_image, images.sizes, strict=True):
-            pixels = _paint([counts[row] for row in rows], size)
-            overlapping += int(np.count_nonzero(pixels)) < sum(
-                mask_area(counts[r], size) for r in rows
-            )
-            stream = BytesIO()
-            Image.fromarray(pixels).save(stream, "PNG")
-            write(f"masks/{name}.png", stream.getvalue())
+    export = FolderExport(dataset, path, places)
+    for name, rows, size in zip(export.stems, by_image, images.sizes, strict=True):
+        pixels = _paint([counts[row] for row in rows], size)
+        overlapping += int(np.count_nonzero(pixels)) < sum(mask_area(counts[r], size) for r in rows)
+        stream = BytesIO()
+        Image.fromarray(pixels).save(stream, "PNG")
+        export.write(f"masks/{name}.png", stream.getvalue())
+    export.write_provenance(provenance, by_split=True)
     warning = f"Images whose masks overlap, where the smaller has the pixels: {overlapping:,}."
-    return [warning] * bool(overlapping)
+    return [warning] * bool(overlapping) + export.write_images("images")
 
 
 def _paint(counts: list[str], size: Floats) -> Ints:

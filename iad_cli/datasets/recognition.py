@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import split_named, split_of
-from iad_cli.datasets.foreign import name_foreign_format
+from iad_cli.datasets.foreign import name_by_path, name_foreign_format, tell_marks
 from iad_cli.datasets.formats import FORMATS, find_format, format_names, plug_in_names
 from iad_cli.datasets.interface import Format, Reader
 from iad_cli.datasets.source import annotation_files, files_under
@@ -79,15 +79,15 @@ class Recogniser:
         return Reading(name, find_format(f"{self.section}.format", name, self.content), {"": path})
 
     def _match(self, file: Path) -> str | None:
-        fitting = ((n, r) for n, r in self._readers.items() if file.suffix.lower() in r.suffixes)
+        fitting = ((n, r) for n, r in self._readers.items() if r.may_read(file))
         return next((name for name, reader in fitting if reader.matches(file)), None)
 
     def _of_file(self) -> str:
         suffix = self.path.suffix.lower()
-        if suffix not in _built_in_suffixes():
-            return self._of_plug_in()
         if name := self._match(self.path):
             return name
+        if suffix not in _built_in_suffixes():
+            return self._of_plug_in()
         foreign = name_foreign_format(self.path)
         owners = [name for name, reader in self._readers.items() if suffix in reader.own_suffixes]
         if foreign or not owners:
@@ -97,8 +97,9 @@ class Recogniser:
     def _sort_files(self) -> tuple[dict[str, list[Path]], list[Path], list[IadError]]:
         """Return the files of each format, those of none, and why some cannot be looked into."""
         groups, suffixes = defaultdict(list), _built_in_suffixes()
+        names = {name for reader in self._readers.values() for name in reader.file_names}
         for file in annotation_files(self.path, ""):
-            if (suffix := file.suffix.lower()) in suffixes:
+            if (suffix := file.suffix.lower()) in suffixes or file.name in names:
                 groups[file.parent, suffix].append(file)
         found: dict[str | None, list[Path]] = defaultdict(list)
         faults = []
@@ -175,7 +176,10 @@ class Recogniser:
             return fitting[0]
         fits = f", which fits {' and '.join(fitting)}" * bool(fitting)
         reason = f"Cannot tell the format of {self.path}{fits}. {self._choices}"
-        if self.path.is_dir() and not fitting:
+        named = ((file, name_by_path(file, self.path)) for file in files if not fitting)
+        if unread := next(((file, name) for file, name in named if name), None):
+            reason = str(self._not_read(*unread))
+        elif self.path.is_dir() and not fitting:
             reason = f"{self.section}.path={self.path} holds no .xml, .json, .txt or .csv file."
         raise IadError(" ".join([reason, *faults * (not fitting)]))
 
@@ -200,7 +204,8 @@ class Recogniser:
     def _not_read(self, file: Path, foreign: str | None) -> IadError:
         if foreign:
             return IadError(f"{file} looks like {foreign}, which cannot be read as {self._what}.")
-        return IadError(f"{file} is in no format that is read as {self._what}. {self._choices}")
+        fault = f"{file} is in no format that is read as {self._what}.{tell_marks(file)}"
+        return IadError(f"{fault} {self._choices}")
 
     @property
     def _what(self) -> str:

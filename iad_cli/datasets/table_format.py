@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -16,7 +15,6 @@ from iad_cli.datasets.frames import listing_from_frame, to_export_frame
 from iad_cli.datasets.interface import Format, Provenance, Reader
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size
-from iad_cli.storage.files import atomic
 
 _WriteFrame = Callable[[pd.DataFrame, Path], object]
 
@@ -69,17 +67,14 @@ def _read(plug_in: TableFormat, path: Path, scored: bool) -> Listing:
 
 
 def _write(write: _WriteFrame, dataset: Dataset, path: Path, provenance: Provenance | None) -> None:
-    """Let the plug-in write under the final name in a hidden folder, as libraries go by suffix."""
     frame = to_export_frame(dataset, provenance)
     for flag in ("difficult", "crowd"):
         frame[flag] = frame[flag].to_numpy(bool, na_value=False)
-    with atomic(path) as whole, TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        written = Path(folder) / path.name
-        with _short_errors(f"Cannot write {path}"):
-            write(frame, written)
-        if not written.exists():
-            raise IadError(f"Cannot write {path}: the format's plug-in wrote no such file.")
-        written.replace(whole)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _short_errors(f"Cannot write {path}"):
+        write(frame, path)
+    if not path.exists():
+        raise IadError(f"Cannot write {path}: the format's plug-in wrote no such file.")
 
 
 @contextmanager

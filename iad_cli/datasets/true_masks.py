@@ -1,6 +1,6 @@
 """This module loads true masks from a COCO file, or from a VOC devkit's instance PNGs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.boxes import sort_corners
 from iad_cli.core.errors import IadError, require
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.masks import Masks, encode, mask_area, mask_iou
 from iad_cli.core.names import class_key, match_images, stem
 from iad_cli.core.progress import track
@@ -37,6 +38,8 @@ class TrueMasks:
     """These are the objects' boxes, as the annotations give them."""
     valid: dict[int, str]
     """It maps an image that has void pixels to the mask of all its other pixels."""
+    ids: SourceIds = field(default_factory=SourceIds)
+    """The ids of the dataset's images and classes, and of the objects that have a mask."""
 
     def measure_own(self, found: Masks, rows: Ints) -> Floats:
         """Return each mask's (N,) IoU with the object in its one of the (N,) `rows`."""
@@ -106,6 +109,7 @@ def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
         Masks(image[rows[has_mask]], label[rows[has_mask]], kept),
         _boxes(listing, dataset, image, rows[has_mask]),
         {},
+        replace(dataset.ids, objects=listing.ids.take(None, rows[has_mask].tolist()).objects),
     )
 
 

@@ -12,12 +12,11 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.datasets.csv_header import find_heading, read_rows
 from iad_cli.datasets.interface import Format, Reader
 from iad_cli.datasets.json_source import decode_items, is_json_list, json_keys, read_json
-from iad_cli.datasets.listing import Listing, ListingBuilder
+from iad_cli.datasets.listing import NO_CLASS, Listing, ListingBuilder
 
 _PROJECT = "_via_img_metadata"
 _COLUMNS = "filename", "regionshapeattributes", "regionattributes"
 _CLASS_ATTRIBUTES = "class", "classes", "label", "labels", "category", "type", "object", "name"
-_NO_CLASS = "object"
 
 
 class _Shape(Struct):
@@ -70,7 +69,7 @@ def read_via(path: Path) -> Listing:
         image = builder.add_image(name)
         for region in regions:
             shape = region.shape_attributes
-            labels = _labels(region.region_attributes.get(attribute)) if attribute else [_NO_CLASS]
+            labels = _labels(region.region_attributes.get(attribute)) if attribute else [NO_CLASS]
             if (box := _box_of(shape, place)) is None:
                 builder.skipped[f"Shapes of the kind {shape.name}, which have no box"] += 1
                 continue
@@ -130,7 +129,7 @@ def _class_attribute(regions: list[_Region], path: Path) -> tuple[str | None, tu
     if len(used) == 1:
         return used[0], ()
     if not used:
-        return None, (f"No region in {path.name} has an attribute, so each is an '{_NO_CLASS}'.",)
+        return None, (f"No region in {path.name} has an attribute, so each is an '{NO_CLASS}'.",)
     for key in (key for name in _CLASS_ATTRIBUTES for key in used if key.lower() == name):
         others = some_of(other for other in used if other != key)
         return key, (f"The classes are the regions' attribute '{key}', and not {others}.",)

@@ -8,14 +8,16 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
+from msgspec import Struct
 
 from iad_cli.core.boxes import xyxy_from_voc
 from iad_cli.core.errors import IadError, require_choice, some_of
 from iad_cli.core.names import split_of, stem, without_suffix
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.folder_export import export_folder
-from iad_cli.datasets.interface import Format, Provenance, Reader, TruthRequest
+from iad_cli.datasets.folder_export import FolderExport
+from iad_cli.datasets.interface import Format, Provenance, Reader, TruthRequest, split_for_export
+from iad_cli.datasets.json_source import read_json
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import (
     add_children,
@@ -32,8 +34,26 @@ from iad_cli.datasets.source import (
 )
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
+OTHER_SHAPES = {
+    "robndbox": "roLabelImg's rotated box",
+    "polygon": "the polygon of LabelMe's XML",
+    "segm": "the mask of LabelMe's XML",
+    "points": "a list of corners",
+    "point": "a point",
+    "bndbox/x1": "a box with numbered corners",
+    "bndbox/x": "a box with a corner and a size",
+}
+
+_LISTS = {"test": "test", "trainval": "train", "val": "val", "train": "train"}
+"""The split that each list of a devkit stands for. A later list overrides an earlier one."""
 
 RESULT_PREFIX = re.compile(r"^(comp\d+_([0-9a-f-]{36}_)?)?det_[^_]+_")
+META = "dataset_meta.json"
+"""Datumaro's list of the classes in their order. Without it, it knows only PASCAL's own."""
+
+
+class _Meta(Struct):
+    labels: list[str] = []
 
 
 def find_devkit(path: Path) -> Path | None:
@@ -60,14 +80,14 @@ def list_splits(devkit: Path) -> dict[str, Path]:
 
 
 def read_voc_truth(request: TruthRequest) -> Listing:
-    """Read a bare folder, or a split of a devkit, which is trainval by default if there is one."""
+    """Read a bare folder or a devkit, or one split of either."""
     if (devkit := find_devkit(request.path)) is None:
         listing = read_voc(request.path, None)
         splits = [split_of(name) for name in listing.images]
         split = request.choose_split(sorted(set(filter(None, splits))))
         return listing.take_images(np.array(splits) == split) if split else listing
     lists = list_splits(devkit)
-    is_assumed = request.split is None and "trainval" in lists
+    is_assumed = request.prefers_trainval and request.split is None and "trainval" in lists
     split = "trainval" if is_assumed else request.choose_split(lists)
     listing = read_voc(devkit, split)
     left = is_assumed and len(files_under(devkit / "Annotations", ".xml")) - len(listing.images)
@@ -98,7 +118,9 @@ def read_voc(path: Path, split: str | None) -> Listing:
             raise IadError(f"{file} is not a VOC annotation: it starts with <{element.tag}>.")
     listing = builder.build()
     folder = devkit / "JPEGImages" if devkit else None
-    return replace(listing, boxes=xyxy_from_voc(listing.boxes), folder=folder)
+    meta = devkit and devkit / META
+    order = read_json(meta, _Meta, "a list of labels").labels if meta and meta.is_file() else []
+    return replace(listing, boxes=xyxy_from_voc(listing.boxes), folder=folder, class_order=order)
 
 
 def _files_of_split(devkit: Path, split: str) -> list[Path]:
@@ -117,9 +139,9 @@ def _splits_of(images: list[str], lists: dict[str, Path]) -> list[str]:
     """Return each image's split by the lists train, val and test, if they cover all the images."""
     listed = {
         without_suffix(name): split
-        for split in ("test", "val", "train")
-        if split in lists
-        for _, name in read_lines(lists[split])
+        for file, split in _LISTS.items()
+        if file in lists
+        for _, name in read_lines(lists[file])
     }
     splits = [listed.get(without_suffix(name), "") for name in images]
     return splits if all(splits) else []
@@ -137,10 +159,16 @@ def _read_annotation(root: Element, file: Path, name: str, builder: ListingBuild
         place = f"{file}, object {number}"
         for tag in ("name", *(f"bndbox/{corner}" for corner in CORNERS)):
             if not _text(item, tag):
-                raise IadError(f"{place}: <{tag}> is missing or empty.")
+                raise IadError(f"{place}: <{tag}> is missing or empty.{_tell_other_shape(item)}")
         box = numbers([_text(item, f"bndbox/{corner}") for corner in CORNERS], place)
         difficult = _text(item, "difficult").lower() in ("1", "true")
         builder.add_box(image, builder.add_class(_text(item, "name")), box, difficult=difficult)
+
+
+def _tell_other_shape(item: Element) -> str:
+    """Name the layout of an object that has another shape than VOC's box."""
+    found = [(tag, name) for tag, name in OTHER_SHAPES.items() if item.find(tag) is not None]
+    return f" Its <{found[0][0]}> is {found[0][1]}, which is not read." if found else ""
 
 
 def _text(element: Element, path: str) -> str:
@@ -185,12 +213,12 @@ def _locate(files: list[Path]) -> list[Path]:
     return [folder.parent if folder.name == "Annotations" else folder]
 
 
-def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
-    """Write a devkit with the split trainval and the images at hand. Crowds are left out."""
-    images = dataset.images
+def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> list[str]:
+    """Write a devkit with the images at hand, and return any warnings. Crowds are left out."""
+    images, export = dataset.images, FolderExport(dataset, path, dataset.images.names)
     roots = [Element("annotation") for _ in images.names]
-    for root, name, size in zip(roots, images.names, images.sizes, strict=True):
-        add_children(root, filename=re.sub(r"[\x00-\x1f]", "_", re.split(r"[/\\]", name)[-1]))
+    for root, name, size in zip(roots, export.names, images.sizes, strict=True):
+        add_children(root, filename=name)  # with its folders, as Datumaro looks for it
         add_children(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
     for image, label, (x0, y0, x1, y1), difficult, crowd in dataset.objects.rows():
         if not crowd:
@@ -204,17 +232,17 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
             )
             add_children(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
-    splits = provenance.splits if provenance and provenance.splits else ["trainval"] * len(roots)
-    with export_folder(dataset, path, "JPEGImages", images.names, provenance) as (names, write):
-        # Without this list, Datumaro knows only PASCAL's own classes.
-        used = np.unique(dataset.objects.label[~dataset.objects.crowd])
-        write("dataset_meta.json", json.dumps({"labels": [dataset.classes[c] for c in used]}))
-        for listed in {*splits, "trainval"}:
-            members = {listed, "train", "val"} if listed == "trainval" else {listed}
-            lines = (f"{name}\n" for name, s in zip(names, splits, strict=True) if s in members)
-            write(f"ImageSets/Main/{listed}.txt", "".join(lines))
-        for name, root in zip(names, roots, strict=True):
-            write(f"Annotations/{name}.xml", xml_text(root))
+    splits = split_for_export(dataset, provenance) or ["trainval"] * len(roots)
+    used = [dataset.classes[c] for c in np.unique(dataset.objects.label[~dataset.objects.crowd])]
+    export.write(META, json.dumps({"labels": dataset.ids.in_order(used)}))
+    for listed in {*splits, "trainval"}:
+        members = {listed, "train", "val"} if listed == "trainval" else {listed}
+        lines = (f"{name}\n" for name, s in zip(export.stems, splits, strict=True) if s in members)
+        export.write(f"ImageSets/Main/{listed}.txt", "".join(lines))
+    for name, root in zip(export.stems, roots, strict=True):
+        export.write(f"Annotations/{name}.xml", xml_text(root))
+    export.write_provenance(provenance, by_split=False)
+    return export.write_images("JPEGImages")
 
 
 VOC = Format(

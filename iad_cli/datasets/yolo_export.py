@@ -6,18 +6,19 @@ import yaml
 
 from iad_cli.core.names import split_of
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.folder_export import export_folder
-from iad_cli.datasets.interface import Provenance
+from iad_cli.datasets.folder_export import FolderExport
+from iad_cli.datasets.interface import Provenance, split_for_export
 
 
 def write_yolo(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> list[str]:
     """Write data.yaml, labels/ and, for those at hand, images/. Crowds are left out."""
     lines: list[list[str]] = [[] for _ in dataset.images.names]
+    _, indices = dataset.ids.class_indices(dataset.classes)
     for image, label, (x0, y0, x1, y1), _, crowd in dataset.objects.rows():
         width, height = dataset.images.sizes[image]
         box = (x0 + x1) / 2 / width, (y0 + y1) / 2 / height, (x1 - x0) / width, (y1 - y0) / height
         if not crowd:
-            lines[image].append(f"{label} {' '.join(f'{value:.10f}' for value in box)}\n")
+            lines[image].append(f"{indices[label]} {' '.join(f'{value:.10f}' for value in box)}\n")
     return write_yolo_lines(dataset, path, provenance, lines)
 
 
@@ -25,27 +26,29 @@ def write_yolo_lines(
     dataset: Dataset, path: Path, provenance: Provenance | None, lines: list[list[str]]
 ) -> list[str]:
     """Write the folder, given the `lines` of each image's file, and return any warnings."""
-    splits = provenance.splits if provenance and provenance.splits is not None else []
-    splits = splits or (dataset.splits if len(set(dataset.splits)) > 1 else [])
+    splits = split_for_export(dataset, provenance)
     folders = {split: f"images/{split}" for split in ("train", "val", "test") if split in splits}
     # Ultralytics needs both of these keys.
     train = folders.get("train", next(iter(folders.values()), "images"))
     sources = {"train": train, "val": folders.get("test", train)} | folders
-    description = sources | {"names": dict(enumerate(dataset.classes))}
+    description = sources | {
+        "names": dict(enumerate(dataset.ids.class_indices(dataset.classes)[0]))
+    }
     listed = zip(dataset.images.names, splits or [""] * len(lines), strict=True)
     places = [_place(name, split) for name, split in listed]
-    with export_folder(dataset, path, "images", places, provenance) as (names, write):
-        write("data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
-        for name, image_lines in zip(names, lines, strict=True):
-            write(f"labels/{name}.txt", "".join(image_lines))
-    warnings = []
+    export = FolderExport(dataset, path, places, any_size=True)
+    export.write("data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
+    for name, image_lines in zip(export.stems, lines, strict=True):
+        export.write(f"labels/{name}.txt", "".join(image_lines))
+    export.write_provenance(provenance, by_split=True)
+    warnings = export.write_images("images")
     if not {"train", "val"} <= set(folders):
         warnings.append(
             "The dataset is not split into train and val, so data.yaml has"
             f" `train: {train}` and `val: {sources['val']}`."
         )
     if not (path / "images").exists():
-        warnings.append(f"No image is at hand to copy. YOLO needs them in {path / 'images'}.")
+        warnings.append(f"No image is at hand to copy. YOLO needs them in {path.name}/images.")
     return warnings
 
 

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from iad_cli.core.errors import IadError
 from iad_cli.storage import versions
+from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
 
@@ -27,6 +30,7 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
         "classes": checkpoint.classes,
         "recipe": checkpoint.recipe,
         "training_images": checkpoint.training_images,
+        "digest": _digest(checkpoint.tensors),
     }
     write_tensors(path, checkpoint.tensors, versions.CHECKPOINT.stamp(header))
 
@@ -38,5 +42,11 @@ def read_checkpoint(path: Path, detector: str) -> Checkpoint:
     header = versions.CHECKPOINT.upgrade(path, header)
     if header["detector"] != detector:
         raise IadError(f"{path} is for detector={header['detector']}, not detector={detector}.")
+    if "digest" in header and header["digest"] != _digest(tensors):
+        raise IadError(f"{path} is damaged: its weights are not those that were written.")
     about = header["classes"], header["recipe"], header["training_images"]
     return Checkpoint(detector, *about, tensors)
+
+
+def _digest(tensors: Tensors) -> str:
+    return digest(*(np.ravel(tensors[name]) for name in sorted(tensors)))

@@ -88,13 +88,15 @@ def request_for(dataset: Dataset, settings: RunSettings) -> Request:
     return Request(dataset.pairs, settings.cache, settings.device, numbering=dataset.numbering)
 
 
-def open_dataset(settings: DatasetSettings, cache: Cache) -> Dataset | None:
+def open_dataset(
+    settings: DatasetSettings, cache: Cache, prefers_trainval: bool = False
+) -> Dataset | None:
     """Return the dataset, or None if the settings leave it to the shipped tables."""
     if settings.download:
         split = settings.split or "trainval"
         path = download_voc2007(cache.root / "downloads", split)
         settings = replace(settings, path=str(path), split=split, download=False)
-    return None if settings.path is None else load_dataset(settings)
+    return None if settings.path is None else load_dataset(settings, prefers_trainval)
 
 
 def digest_dataset(dataset: Dataset) -> str:

@@ -20,6 +20,11 @@ from iad_cli.strategies.table import AUTO, STRATEGIES, Method, Role
 S = TypeVar("S", bound="RunSettings")
 
 
+def require_device(key: str, name: str) -> None:
+    is_known = re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", name)
+    require(is_known, key, name, "auto, cpu, cuda, cuda:N or mps")
+
+
 @dataclass(kw_only=True)
 class RunSettings:
     seed: Natural
@@ -31,8 +36,7 @@ class RunSettings:
     """Models that look at pixels run here."""
 
     def __post_init__(self) -> None:
-        is_known = re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9]\d?))?", self.device)
-        require(is_known, "device", self.device, "auto, cpu, cuda, cuda:N or mps")
+        require_device("device", self.device)
 
     @property
     def cache(self) -> Cache:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.audit import Certificate
+from iad_cli.audit import Audit, Certificate
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.propagation.certified import Answered, Certifier, deliver
 from iad_cli.propagation.outcome import Outcome
@@ -39,13 +39,14 @@ class CertifiedRun:
         self._asked: list[int] = []
         self._certificate: Certificate | None = None
         self._certified_at: int | None = None
+        self._risk = 0.0
 
     def run(self) -> Certified:
         """Go on to the end. It may be run again with a certifier who wants more."""
         while True:
             found = self.certifier.next_round(self._answered(), self._certificate, self._generator)
             if found.audit:
-                self._certificate = found.audit.run(self._put)
+                self._certificate = self.audit(found.audit)
             elif len(found.masks):
                 self._put(found.masks)
             delivery = deliver(
@@ -61,6 +62,11 @@ class CertifiedRun:
         outcome = Outcome(asked, np.r_[asked[yes], unasked], paid)
         return Certified(outcome, delivery.bound, len(unasked), self._certificate)
 
+    def audit(self, audit: Audit) -> Certificate | None:
+        """Put an audit's questions, and return its result. None stands for a withdrawn one."""
+        self._risk += 1 - audit.confidence
+        return audit.run(self._put)
+
     def _put(self, masks: Ints) -> Bools:
         group, yes = self.certifier.group, self._ask(masks)
         self._answer[masks] = yes
@@ -71,4 +77,6 @@ class CertifiedRun:
     def _answered(self) -> Answered:
         group, is_yes = self.certifier.group, self._answer == 1
         closed = np.bincount(group, is_yes) > 0
-        return Answered(self._answer, self._refusals, closed, int(is_yes.sum()), len(self._asked))
+        return Answered(
+            self._answer, self._refusals, closed, int(is_yes.sum()), len(self._asked), self._risk
+        )

@@ -15,8 +15,15 @@ SAMPLES = np.geomspace(20, 3000, 20).astype(int)
 CUTS = 40
 OUTCOMES = np.array([NormalDist().inv_cdf((tenth + 0.5) / 10) for tenth in range(10)])
 """An audit may go in any of these equally likely ways, in standard deviations from the model's."""
-GOOD = 2
-"""Before the audit, a plan verifies only what this one of the outcomes would need too."""
+GOOD, BAD = 2, 9
+"""Before the audit, a plan verifies only what this one of the outcomes would need too.
+
+The audit's fallback is set for the bad one.
+"""
+REST = 0.5
+"""Where all other masks get verified too, a plan counts on this share of their expected yeses."""
+ACTUALLY_WRONG = 0.3
+"""A plan counts on this share of the allowed wrong masks being there, and adding to the total."""
 DOUBT = 0.5
 """The model's error on a rate has this share of the variance that its answers alone would leave."""
 
@@ -25,7 +32,8 @@ DOUBT = 0.5
 class Plan:
     """Of masks by falling chance, the first `sure` are audited with this `sample`.
 
-    The last `inside` of them, and the next `outside`, are verified.
+    The last `inside` of them, and the next `outside`, are verified. After a bad audit, `delivered`
+    correct masks can still be had.
     """
 
     worth: float
@@ -33,6 +41,7 @@ class Plan:
     sample: int = 0
     inside: int = 0
     outside: int = 0
+    delivered: float = 0
 
 
 @dataclass(frozen=True)
@@ -46,18 +55,17 @@ class Planner:
     """
 
     precision: float
-    confidence: float
     price: float
     verified: int
     questions: float = inf
 
-    def before_audit(self, chance: Floats, checked: Floats) -> Plan:
+    def before_audit(self, chance: Floats, checked: Floats, risk: float) -> Plan:
         """Try each cut of the masks, whose (M,) `chance` falls, with each size of the audit.
 
         A bad audit costs more than a good one saves, so a plan is worth its mean over the audit's
         outcomes. The model has learnt from answers about masks of the (K,) chances `checked`.
         """
-        z, plans = NormalDist().inv_cdf(self.confidence), [self.without_audit(chance)]
+        z, plans = NormalDist().inv_cdf(1 - risk), [self.without_audit(chance)]
         for sure in _cuts(len(chance))[1:].tolist():
             samples = SAMPLES[(sure > 1.5 * SAMPLES) & (self.questions >= SAMPLES)][:, None]
             if not len(samples):
@@ -73,14 +81,25 @@ class Planner:
             spent = (self.price - 1 + rate) * samples
             worth = np.maximum(worth, plans[0].worth - spent).mean(axis=1)
             best = worth.argmax()
-            counts = samples[best, 0], inside[best, GOOD], outside[best, GOOD]
-            plans.append(Plan(worth[best], sure, *map(int, counts)))
+            sample, within, beyond = samples[best, 0], inside[best, GOOD], outside[best, GOOD]
+            gained = chance[sure : sure + beyond].sum()
+            delivered = self.verified + gained + sure * (1 - seen[best, BAD])
+            plans.append(Plan(worth[best], sure, int(sample), int(within), int(beyond), delivered))
         return max(plans, key=lambda plan: plan.worth)
 
+    def allowed_wrong(self, plan: Plan, chance: Floats, verifies_rest: bool) -> int:
+        """Return how many wrong masks the precision will leave room for, even after a bad audit."""
+        rest = REST * chance[plan.sure :].sum() * verifies_rest
+        share = 1 - self.precision
+        return int(share * (plan.delivered + rest) * (1 + ACTUALLY_WRONG * share))
+
     def after_audit(self, sure: Floats, others: Floats, wrong: int) -> Plan:
-        """Plan for `sure` masks of which at most so many are `wrong`. The chances fall."""
-        worth, inside, outside = self._best(sure, others, np.array(wrong), np.array(0))
-        return Plan(float(worth), len(sure), 0, int(inside), int(outside))
+        """Plan to verify `others` until so many `wrong` ones among the `sure` are few enough."""
+        lacking = wrong / (1 - self.precision) - self.verified - len(sure)
+        count = int(others.cumsum().searchsorted(lacking)) + 1
+        is_in_reach = count <= min(len(others), self.questions)
+        worth = sure.sum() + others[:count].sum() - self.price * count if is_in_reach else -inf
+        return Plan(worth, len(sure), outside=count)
 
     def without_audit(self, chance: Floats) -> Plan:
         """Plan to verify each mask whose falling `chance` is worth a question."""

@@ -17,9 +17,12 @@ from iad_cli.datasets.image_files import locate_images
 from iad_cli.datasets.images import read_image
 from iad_cli.propagation.search import Search, Verdict
 from iad_cli.reporting.crops import outline, to_data_url
+from iad_cli.reporting.propagation_runs import CERTIFIED, PROPAGATION
 from iad_cli.simulation.pool import Pool
 from iad_cli.storage.files import write_text
 
+UNSEEN = {PROPAGATION: "propagated", CERTIFIED: "unasked"}
+"""The source that each method gives a mask that nobody has seen."""
 SIDE = 112
 ANSWERS = {1: ("yes", "#00e676"), 0: ("no", "#ff3d00"), -1: ("not asked", "#ffea00")}
 GALLERY_MASKS, GALLERY_PER_CLASS = 2000, 36
@@ -32,7 +35,7 @@ class MaskPages:
         self.pool, self.answers = pool, answers
         self.files = locate_images(pool.images.names, pool.images.folder)
 
-    def write_gallery(self, accepted: Ints, unseen: str, path: Path) -> None:
+    def write_gallery(self, accepted: Ints, method: str, path: Path) -> None:
         """Show each class's masks from its highest score to its lowest, evenly spaced."""
         masks, sections = self.pool.masks, []
         accepted = accepted[np.argsort(-masks.scores[accepted], kind="stable")]
@@ -44,10 +47,27 @@ class MaskPages:
             verified = np.count_nonzero(self.answers[rows] == 1)
             sections.append((self.pool.classes[label], len(rows), verified, shown.tolist()))
         cards = self._cards(mask for *_, shown in sections for mask in shown)
-        self._write("gallery.html", path, sections=sections, cards=cards, unseen=unseen)
+        self._write(
+            "gallery.html",
+            path,
+            sections=sections,
+            cards=cards,
+            method=method,
+            unseen=UNSEEN[method],
+        )
 
-    def write_viewer(self, search: Search, accepted: Ints, path: Path, gallery: str | None) -> None:
-        """Show every cluster that the search has reached. The largest have pictures."""
+    def write_viewer(
+        self,
+        search: Search,
+        accepted: Ints,
+        path: Path,
+        gallery: str | None,
+        is_certified: bool = False,
+    ) -> None:
+        """Show every cluster that the search has reached. The largest have pictures.
+
+        `is_certified` says that the run's saved masks are the certified method's, and not these.
+        """
         forest, nodes = search.forest, dict[int, Any]()
         kept = np.r_[0, np.isin(forest.order, accepted).cumsum()]
         queue = sorted((-forest.size[root], root) for root in forest.roots.values())
@@ -65,7 +85,14 @@ class MaskPages:
         roots = [[self.pool.classes[c], forest.roots[c]] for c in self.pool.commonest_first()]
         cards = self._cards(mask for node in nodes.values() for mask in node["sample"])
         data = {"roots": roots, "nodes": nodes, "cards": cards, "rule": vars(search.settings)}
-        self._write("tree.html", path, data=data, accepted=len(accepted), gallery=gallery)
+        self._write(
+            "tree.html",
+            path,
+            data=data,
+            accepted=len(accepted),
+            gallery=gallery,
+            is_certified=is_certified,
+        )
 
     def _cards(self, wanted: Iterable[int]) -> dict[int, dict[str, Any]]:
         pool, masks, cards = self.pool, self.pool.masks, {}

@@ -45,6 +45,7 @@ def summarise(groups: Sequence[Seeds], missing: Sequence[str]) -> Sheet:
             f"{group.title}: {results.pool.max():,} masks, simulated annotator, mean over the seeds"
             f" {some_of(sorted(set(results.seed)), 10)}.{_losses(results)}{_audit(group)}"
             + _certified(results)
+            + _failed_bounds(results, group.confidence)
         )
     notes.append(
         f"{VERIFY_EACH} gets as many questions as {PROPAGATION} asked, draw-each as many hours,"
@@ -104,6 +105,21 @@ def _certified(results: pd.DataFrame) -> str:
         f" In {failed} of {len(rows)} seeds {CERTIFIED} could certify no mask, and delivers those"
         " that were verified."
     )
+
+
+def _failed_bounds(results: pd.DataFrame, confidence: float) -> str:
+    """A simulation knows the true precision, and so whether a bound has held."""
+    told = ""
+    for method, rows in results.dropna(subset="lower_bound").groupby("method", sort=False):
+        if len(failed := rows[rows.precision < rows.lower_bound - 1e-6]):
+            worst = failed.loc[(failed.lower_bound - failed.precision).idxmax()]
+            told += (
+                f" The bound of {method} failed in {len(failed)} of {len(rows)} seeds: at seed"
+                f" {worst.seed} it is {worst.lower_bound:.3f}, and the true precision is"
+                f" {worst.precision:.3f}. An audit is a random sample, so at {confidence * 100:g}%"
+                f" confidence that may happen in up to {(1 - confidence) * 100:.3g}% of runs."
+            )
+    return told
 
 
 def _audit(group: Seeds) -> str:

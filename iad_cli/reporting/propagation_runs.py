@@ -71,11 +71,19 @@ class Seeds:
     title: str
     tables: dict[str, pd.DataFrame]
     """A table is empty if no run has it."""
+    confidence: float
 
 
 def pool_seeds(runs: Sequence[PropagationRun]) -> list[Seeds]:
     groups = group(runs, [(run.pool,) for run in runs], ("ablations", "grid", "pool"))
-    return [Seeds(", ".join([*alike.place, *alike.phrases]), _join(alike)) for alike in groups]
+    return [
+        Seeds(
+            ", ".join([*alike.place, *alike.phrases]),
+            _join(alike),
+            alike.runs[0].settings["audit"]["confidence"],
+        )
+        for alike in groups
+    ]
 
 
 def _join(alike: Group[PropagationRun]) -> dict[str, pd.DataFrame]:
@@ -88,5 +96,9 @@ def _join(alike: Group[PropagationRun]) -> dict[str, pd.DataFrame]:
             if name in run.tables
             for key, rows in run.tables[name].groupby(keys, sort=False)
         }
-        tables[name] = pd.concat(latest.values()) if latest else pd.DataFrame(columns=[*columns])
+        tables[name] = (
+            pd.concat(latest.values(), ignore_index=True)
+            if latest
+            else pd.DataFrame(columns=[*columns])
+        )
     return tables

@@ -1,11 +1,12 @@
 """A pool holds predicted masks, measured against the ground truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
 from iad_cli.simulation.mask_metrics import MaskTruth
@@ -20,6 +21,7 @@ class Pool:
         iou: (N,) is each mask's best IoU with an object of its class, or with that of its box.
         match: (N,) is a number for that object. Both are ground truth, for `judge` alone.
         objects: There are so many objects to find.
+        ids: The source's ids. Those of objects go by the masks' `prompt`, if boxes were given.
     """
 
     name: str
@@ -31,6 +33,7 @@ class Pool:
     objects: int
     recipe: dict[str, Any]
     notes: tuple[str, ...] = ()
+    ids: SourceIds = field(default_factory=SourceIds)
 
     @property
     def has_pixels(self) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
+from iad_cli.core.ids import SourceIds
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
 from iad_cli.simulation.pool import Pool
@@ -42,6 +43,8 @@ def write_pool(pool: Pool, path: Path, compression_level: int = 1) -> None:
         "objects": pool.objects,
         "recipe": pool.recipe,
         "notes": pool.notes,
+        "ids": vars(pool.ids)
+        | {"images": dict(zip(pool.images.names, pool.ids.images, strict=False))},
     }
     with atomic(path) as partial:
         stored = pa.table(columns, metadata={"iad-pool": json.dumps(versions.POOL.stamp(header))})
@@ -75,7 +78,9 @@ def read_pool(path: Path) -> Pool:
     )
     truth = columns["iou"].to_numpy(), columns["object"].to_numpy(), header["objects"]
     images, notes = Images(names.dictionary.to_pylist(), sizes), tuple(header["notes"])
-    return Pool(header["name"], images, header["classes"], masks, *truth, header["recipe"], notes)
+    ids = header["ids"] | {"images": list(map(header["ids"]["images"].get, images.names))}
+    about = header["recipe"], notes, SourceIds(**ids)
+    return Pool(header["name"], images, header["classes"], masks, *truth, *about)
 
 
 def _column(file: pq.ParquetFile, name: str) -> pa.Array:

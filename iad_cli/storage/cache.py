@@ -19,7 +19,7 @@ from platformdirs import user_cache_path
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import stderr
-from iad_cli.storage.files import digest, digest_path, write_json
+from iad_cli.storage.files import digest, digest_path, move, write_json
 from iad_cli.storage.source_digest import digest_class, digest_source
 
 MANIFEST = "manifest.json"
@@ -74,17 +74,26 @@ class Cache:
         """
         entry = self.locate(stage, inputs, build, part)
         try:
-            entry.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(entry.with_suffix(".lock")):
-                if not _is_whole(entry):
-                    if entry.exists():
-                        stderr.print(f"The cache entry {entry} is damaged; building it again.")
-                    _build(entry, about, build)
+            try:
+                _ensure(entry, about, build)
+            except (OSError, IadError):
+                if entry.parent.exists():
+                    raise
+                _ensure(entry, about, build)  # the cache was deleted meanwhile
         except OSError as error:
             raise IadError(
                 f"Cannot make the cache entry {entry}: {error}. cache_dir sets its place."
             ) from error
         return entry
+
+
+def _ensure(entry: Path, about: str, build: Callable[[Path], None]) -> None:
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(entry.with_suffix(".lock")):
+        if not _is_whole(entry):
+            if entry.exists():
+                stderr.print(f"The cache entry {entry} is damaged; building it again.")
+            _build(entry, about, build)
 
 
 def _build(entry: Path, about: str, build: Callable[[Path], None]) -> None:
@@ -96,7 +105,7 @@ def _build(entry: Path, about: str, build: Callable[[Path], None]) -> None:
         build(partial)
         manifest = {"about": about, "files": _digests(partial)}
         write_json(partial / MANIFEST, manifest)
-        partial.rename(entry)
+        move(partial, entry)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import os
+import re
 import shutil
+import stat
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +17,53 @@ import numpy as np
 
 from iad_cli.core.errors import IadError
 
+PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
+_REPLACE_PAUSES = [0.01 * 2**attempt for attempt in range(9)]
+_SYSTEM_NAMES = re.compile(
+    r"\..*|@eaDir|@Recycle|@Recently-Snapshot|[#~]snapshot|#recycle|\$RECYCLE\.BIN|RECYCLE[RD]"
+    r"|System Volume Information|Network Trash Folder|__MACOSX|lost\+found|_vti_cnf|.*\.lrdata"
+    r"|Thumbs\.db|desktop\.ini",
+    re.IGNORECASE,
+)
+"""Hidden files, and the thumbnails, recycle bins and snapshots that systems leave in folders."""
+
+
+def partial_beside(path: Path) -> Path:
+    """Return a new hidden name in the folder of `path`, for something that is being written."""
+    return path.with_name(f".{uuid.uuid4().hex}.partial")
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename `source` over `target`. Windows refuses while another process reads either."""
+    for pause in _REPLACE_PAUSES:
+        try:
+            source.replace(target)
+        except PermissionError:
+            time.sleep(pause)
+        else:
+            return
+    source.replace(target)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    shutil.rmtree(path, ignore_errors=True)
+    if not path.is_dir():
+        path.unlink(missing_ok=True)
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path for a file or a folder, which replaces `path` only if the block completes."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = partial_beside(path)
     try:
         yield partial
-        partial.replace(path)
+        move(partial, path)
     except OSError as error:
         raise IadError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.unlink(missing_ok=True)
+        remove(partial)
 
 
 @contextmanager
@@ -56,6 +92,13 @@ class FileWatch:
         except OSError:
             return None
         return found.st_ino, found.st_mtime_ns
+
+
+def make_private(path: Path) -> None:
+    """Take all rights from the group and from others, if this user may."""
+    with suppress(OSError):
+        if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+            path.chmod(mode & ~0o077)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -88,17 +131,34 @@ def digest(*parts: Any) -> str:
 
 
 def list_files(folder: Path) -> list[str]:
-    """List the files at any depth, through links too, but not hidden ones such as macOS's `._x`."""
-    names = []
+    """List the files at any depth, through links too, less hidden ones and those of the system."""
+    return sorted(_walk(folder)[0])
+
+
+def is_of_system(name: str) -> bool:
+    """Tell whether `list_files` would pass over a relative path."""
+    return any(map(_SYSTEM_NAMES.fullmatch, Path(name).parts))
+
+
+def list_system_files(folder: Path) -> list[str]:
+    """List what `list_files` passes over. A folder stands for all that is in it."""
+    return sorted(_walk(folder)[1])
+
+
+def _walk(folder: Path) -> tuple[list[str], list[str]]:
+    kept: list[str] = []
+    skipped: list[str] = []
     for home, folders, files in os.walk(folder, followlinks=True):
         here = Path(home)
         if any(map(here.samefile, here.parents[: len(here.parts) - len(folder.parts)])):
             folders.clear()  # a link back up
             continue
-        folders[:] = [name for name in folders if not name.startswith(".")]
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
-        names += [prefix + name for name in files if not name.startswith(".")]
-    return sorted(names)
+        of_system = set(filter(_SYSTEM_NAMES.fullmatch, (*folders, *files)))
+        folders[:] = [name for name in folders if name not in of_system]
+        kept += [prefix + name for name in files if name not in of_system]
+        skipped += [prefix + name for name in of_system]
+    return kept, skipped
 
 
 def digest_path(path: Path) -> str:

@@ -29,11 +29,16 @@ def campaign_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
 def campaign_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
     """Version 3 has a guide, checks of drawing and a status of the owner's. Its tables differ too.
 
-    An older campaign goes on without checks, and its status stays open to every link.
+    An older campaign goes on without checks.
     """
     settings = header["settings"]
     settings = settings | {"campaign": settings["campaign"] | {"check_share": 0}}
-    return header | {"settings": settings, "guide": {}, "left_out": None, "is_private": False}
+    return header | {"settings": settings, "guide": {}, "left_out": None}
+
+
+def campaign_3_to_4(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 4 keeps the ids of its source, and shows everybody's figures to the owner alone."""
+    return {key: value for key, value in header.items() if key != "is_private"} | {"ids": {}}
 
 
 def learnt_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
@@ -49,6 +54,11 @@ def learnt_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
 def pool_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     """Version 2 may hold several masks for one box, in further columns."""
     return header
+
+
+def pool_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 keeps the ids of the dataset's file, those of images by their names."""
+    return header | {"ids": {"images": {}}}
 
 
 def propagation_1_to_2(header: dict[str, Any]) -> dict[str, Any]:

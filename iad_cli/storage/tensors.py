@@ -45,5 +45,5 @@ def read_header(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, framework="numpy") as file:
             return dict(json.loads((file.metadata() or {})["iad"]))
-    except (SafetensorError, OSError, KeyError) as error:
+    except (SafetensorError, OSError, KeyError, ValueError) as error:
         raise IadError(f"{path} is missing, damaged or not written by iad ({error}).") from error

@@ -47,12 +47,15 @@ class StoredFormat:
 
 AGENT = StoredFormat((migrations.agent_1_to_2,))
 CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
-CAMPAIGN = StoredFormat((migrations.campaign_1_to_2, migrations.campaign_2_to_3))
+CAMPAIGN = StoredFormat(
+    (migrations.campaign_1_to_2, migrations.campaign_2_to_3, migrations.campaign_3_to_4)
+)
 LEARNT = StoredFormat((migrations.learnt_1_to_2, migrations.learnt_2_to_3))
 LIVE_PLAN = StoredFormat()
 CANDIDATES = StoredFormat()
+COPIES = StoredFormat()
 PROPOSALS = StoredFormat()
-POOL = StoredFormat((migrations.pool_1_to_2,))
+POOL = StoredFormat((migrations.pool_1_to_2, migrations.pool_2_to_3))
 EPISODES = StoredFormat()
 PLAN = StoredFormat()
 SWEEP = StoredFormat()

@@ -66,7 +66,7 @@ def main(scratch: Path) -> None:
     began = time.perf_counter()
     with serving(scratch / "job") as port:
         print(f"the server starts in {time.perf_counter() - began:.1f} s")
-        owner, annotator = Client(port, link), Client.join(port, "0")
+        owner, annotator = Client(port, link), Client.join(port, "newcomer")
         print("route, median ms, slowest")
         for route in ROUTES:
             times = []

@@ -1,18 +1,25 @@
 """How often the method `certified` gives a false certificate, on generated pools.
 
-    .venv/bin/python -m scripts.trials.certified [TRIALS]
+    .venv/bin/python -m scripts.trials.certified [TRIALS] [CASE...]
 
 A certificate is false if masks go unasked, and the precision of all that is delivered is below the
-bound that is stated. Each trial has a new pool of 1,500 masks, with one of these scores.
+bound that is stated. Each trial has a new pool of 1,000 masks. Each case gets TRIALS trials:
+
+- `scores`: the scores take turns at being honest, uninformative and misleading.
+- `stricter`: 85% of the masks are right. After the audit, a simulated person rejects 25% or 50% of
+  the right ones too.
+- `withdrawn`: the same, and the owner withdraws each audit that is not better than the truth.
 """
 
 import sys
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats
+from iad_cli.audit import Audit, Certificate
+from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.masks import Predicted
 from iad_cli.propagation.certified import Certifier
 from iad_cli.propagation.certified_run import Certified, CertifiedRun
@@ -20,17 +27,51 @@ from iad_cli.propagation.quality import QualityModel
 from iad_cli.propagation.settings import CertifySettings
 from iad_cli.propagation.tree import Forest
 
-MASKS, PRECISION = 1500, 0.9
-CHANCES: dict[str, Callable[[Floats], Floats]] = {
+MASKS, PRECISION, RIGHT = 1000, 0.9, 0.85
+Chance = Callable[[Floats], Floats]
+"""A mask's true probability of being correct, given its score."""
+CHANCES: dict[str, Chance] = {
     "honest": lambda score: score**0.5,
     "says nothing": lambda score: np.full(len(score), 0.89),
     "upside down": lambda score: (1 - score) ** 0.3,
     "wrong at the very top": lambda score: np.where(score > 0.93, 0.3, 0.7 + 0.3 * score),
 }
-"""Each gives a mask's true chance of being correct, from its score."""
+MOSTLY_RIGHT: list[Chance] = [
+    lambda score: np.full(len(score), RIGHT),
+    lambda score: score ** (1 / RIGHT - 1),
+]
 
 
-def trial(chance: Callable[[Floats], Floats], seed: int, **rules: float) -> tuple[Certified, float]:
+@dataclass(frozen=True)
+class People:
+    """Simulated people. After an audit they reject the share `strictness` of the right masks."""
+
+    strictness: float = 0
+    withdraws: bool = False
+
+
+class _Run(CertifiedRun):
+    def __init__(
+        self, certifier: Certifier, correct: Bools, people: People, generator: np.random.Generator
+    ) -> None:
+        super().__init__(certifier, self._answer_to, generator)
+        self.correct, self.people, self.is_audited = correct, people, False
+        self.pleases = generator.random(len(correct)) >= people.strictness
+
+    def _answer_to(self, masks: Ints) -> Bools:
+        return self.correct[masks] & (self.pleases[masks] | (not self.is_audited))
+
+    def audit(self, audit: Audit) -> Certificate | None:
+        found = super().audit(audit)
+        assert found
+        is_lucky = found.yes > self.correct[audit.population].mean() * len(found.audited)
+        self.is_audited = is_lucky or not self.people.withdraws
+        return found if self.is_audited else None
+
+
+def trial(
+    chance: Chance, seed: int, people: People | None = None, budget: float = np.inf
+) -> tuple[Certified, float]:
     """Return a run, and the true precision of what it delivers."""
     generator = np.random.default_rng(seed)
     scores, none = generator.random(MASKS), np.zeros(MASKS, dtype=int)
@@ -41,22 +82,31 @@ def trial(chance: Callable[[Floats], Floats], seed: int, **rules: float) -> tupl
         merges.append((nodes.pop(0), nodes.pop(0)))
         nodes.append(MASKS + len(merges) - 1)
     model = QualityModel(masks, Forest.from_merges(merges, {0: nodes[0]}, scores), generator)
-    certifier = Certifier(model, masks.group, CertifySettings(PRECISION), 0.95, **rules)
-    run = CertifiedRun(certifier, correct.__getitem__, generator).run()
+    settings = CertifySettings(PRECISION, verify_rest=people is not None)  # as in a campaign
+    certifier = Certifier(model, masks.group, settings, 0.95, budget)
+    run = _Run(certifier, correct, people or People(), generator).run()
     return run, correct[run.outcome.accepted].mean() if len(run.outcome.accepted) else 1.0
 
 
-def main(trials: str = "1000") -> None:
-    print("score, trials, certificates, below their bound, below the target")
-    for number, (name, chance) in enumerate(CHANCES.items()):
-        counts = Counter[str]()
-        for seed in range(number, int(trials), len(CHANCES)):
-            run, precision = trial(chance, seed)
+def case_trial(case: str, seed: int) -> tuple[Certified, float]:
+    if case == "scores":
+        return trial(list(CHANCES.values())[seed % len(CHANCES)], seed)
+    people = People((0.25, 0.5)[seed // 2 % 2], withdraws=case == "withdrawn")
+    return trial(MOSTLY_RIGHT[seed % 2], seed, people)
+
+
+def main(trials: str = "1000", *cases: str) -> None:
+    print("case, trials, certificates, below their bound, below the target, unasked a trial")
+    for case in cases or ("scores", "stricter", "withdrawn"):
+        counts, unasked = Counter[str](), 0
+        for seed in range(int(trials)):
+            run, precision = case_trial(case, seed)
             counts.update(trials=1, certificates=int(run.unasked > 0))
             counts.update(
                 bound=int(precision < run.bound - 1e-9), target=int(precision < PRECISION)
             )
-        print(name, *counts.values(), sep=", ", flush=True)
+            unasked += run.unasked
+        print(case, *counts.values(), round(unasked / int(trials)), sep=", ", flush=True)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ OLD = Path(__file__).parents[2] / "tests/fixtures/format-1-campaigns/boxes"
 KINDS = {
     "pairs": "--labels=truth.json campaign.strategy=D campaign.every_object=true",
     "objects": "--objects=cat,dog",
-    "masks": "--masks --labels=truth.json --detections=masks.json search.k_pa=0",
+    "masks": "--masks --labels=truth.json --detections=masks.json",
 }
 LONGEST_RUN = 0.25
 KILLS_A_CAMPAIGN = 10
@@ -51,14 +51,18 @@ class Annotator:
     generator: np.random.Generator
     acknowledged: dict[str, str] = field(default_factory=dict)
     unsent: Json | None = None
+    link: str | None = None
 
     def work(self, port: int) -> None:
         with suppress(OSError, HTTPException):
-            client = Client.join(port, self.name)
+            client = Client(port, self.link) if self.link else Client.join(port, self.name)
+            self.link = client.link
             while True:
                 if self.unsent is None:
                     question = client.post("question")
-                    if not (answers := [a for a in question["answers"] if a != "back"]):
+                    if not (
+                        answers := [a for a in question["answers"] if a not in ("back", "mend")]
+                    ):
                         return
                     answer = str(self.generator.choice(answers))
                     self.unsent = {"question": question["id"], "answer": answer, "seconds": 1}
@@ -87,6 +91,7 @@ def serve_and_kill(folder: Path, team: list[Annotator], delay: float) -> None:
                 "127.0.0.1",
                 0,
                 [],
+                "cpu",
                 lambda said: print(said, file=os.fdopen(os.dup(writing), "w"), flush=True),
             )
         finally:

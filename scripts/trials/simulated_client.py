@@ -40,7 +40,7 @@ class Client:
     @classmethod
     def join(cls, port: int, name: str) -> "Client":
         client = cls(port)
-        client.link = client.post("join", {"name": name})["link"]
+        client.link = client.post("join", {"name": name, "secret": "simulated annotator"})["link"]
         return client
 
     def request(self, route: str, body: Json | None = None, **headers: str) -> tuple[int, bytes]:

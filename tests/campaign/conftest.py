@@ -43,7 +43,15 @@ def masks(iad_ok, tmp_path):
 
     def make(*arguments):
         files = "--images=images --labels=truth.json --detections=masks.json --controls=truth.json"
-        iad_ok("campaign", "init", "job", "--masks", *files.split(), *arguments)
+        iad_ok(
+            "campaign",
+            "init",
+            "job",
+            "--masks",
+            *files.split(),
+            "campaign.method=propagation",
+            *arguments,
+        )
         return tmp_path / "job"
 
     return make
@@ -51,7 +59,9 @@ def masks(iad_ok, tmp_path):
 
 @pytest.fixture
 def status(iad_ok):
-    return lambda folder="job": json.loads(iad_ok("campaign", "status", folder, "--json"))
+    return lambda folder="job": json.JSONDecoder().raw_decode(
+        iad_ok("campaign", "status", folder, "--json")
+    )[0]
 
 
 @pytest.fixture

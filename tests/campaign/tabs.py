@@ -25,7 +25,7 @@ def hosting(folder, port=0):
     def run():
         with open_campaign(folder) as campaign:
             dispatcher = Dispatcher(campaign, ImageWatch(campaign))
-            app = make_app(dispatcher, [], exposed=False)
+            app = make_app(dispatcher, [], exposed=False, device="cpu")
             servers.append(uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none")))
             ready.set()
             asyncio.run(server.run(servers[0], listener, dispatcher))

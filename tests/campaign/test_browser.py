@@ -9,6 +9,7 @@ from PIL import ExifTags, Image
 
 from scripts.trials.simulated_client import serving
 from tests.campaign.tabs import HOSTILE, Tab, hosting
+from tests.campaign.test_review_page import owners_link
 from tests.generated import copy_sample, write
 
 
@@ -112,7 +113,7 @@ def test_a_mask_task_is_failed_and_passed(browser, masks, right_answers, status)
         assert status()["answered"] == 0
         assert "Task submitted\n\nYou got 6 of 6" in submit(right_keys())
         assert status()["answered"] == 6
-        tab.page.click("text=Status")
+        tab.page.goto(f"http://127.0.0.1:{port}{owners_link(folder)}")
         tab.page.click("text=Cluster trees")
         tab.page.wait_for_selector("figure img")
         assert tab.faults == []

@@ -9,6 +9,9 @@ import pandas as pd
 import pytest
 from PIL import Image, ImageDraw
 
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.masks.certified import CertifiedWork
+from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.owner import steps
 from iad_cli.core.masks import decode, encode, mask_iou, mask_rings
 from iad_cli.datasets.load import DatasetSettings
@@ -240,3 +243,36 @@ def test_real_photos_go_from_boxes_to_masks_with_a_restart_in_the_audit(
     )
     assert found["coverage"] > 0.8
     assert found["certified_precision"] >= 0.6
+
+
+def test_the_certified_method_is_the_default_and_the_papers_has_a_name(iad_ok, status, tmp_path):
+    write_mask_case(tmp_path, images=40)
+    given = "--masks", "--images=images", "--labels=truth.json", "--detections=masks.json"
+    keys = {"a": "search.n_s=5", "b": "campaign.method=propagation", "c": "certify.precision=null"}
+    said = [iad_ok("campaign", "init", name, *given, key) for name, key in keys.items()]
+    assert "search.n_s=5 has no effect without campaign.method=propagation" in said[0]
+    for name, kind in zip(keys, (CertifiedWork, PropagatedWork, PropagatedWork), strict=True):
+        with open_campaign(Path(name)) as campaign:
+            assert type(campaign.work) is kind
+
+
+def test_a_stricter_person_and_a_withdrawn_audit_leave_the_risk_as_it_is(
+    certified, dispatcher_of, status
+):
+    folder, judge = certified
+    dispatcher = dispatcher_of(folder)
+    campaign, audits = dispatcher.campaign, dispatcher.campaign.annotations.audits
+    work(dispatcher, judge, lambda _: audits and audits[0].certificate)
+    audited = campaign.annotations.entries[min(audits[0].members)]
+    campaign.record(steps.send_back(campaign.work, [audited.item]))
+    work(dispatcher, judge, lambda _: audits[1:] and audits[1].certificate)
+    assert [1 - audit.confidence for audit in audits] == pytest.approx([0.04, 0.008])
+
+    certificate = audits[1].certificate
+    work(dispatcher, lambda _: {"answer": "no", "seconds": 1}, annotator=2)
+    work(dispatcher, judge)
+    found, wrong = status(), len(certificate.unseen) - certificate.fewest_correct
+    assert found["confidence"] == 0.95
+    assert found["certified_precision"] == pytest.approx(
+        1 - min(wrong, found["unseen"]) / found["accepted"]
+    )

@@ -93,11 +93,16 @@ def test_a_slip_is_named_and_leaves_no_campaign(truthful, iad, tmp_path, argumen
 
 @pytest.mark.parametrize(
     ("setting", "message"),
-    [("search.k_pa=1", "Lower search.k_pa"), ("budget.questions=0", "budget is too small")],
+    [
+        ("search.k_pa=1 campaign.method=propagation", "Lower search.k_pa"),
+        ("budget.questions=0", "budget is too small"),
+    ],
 )
 def test_masks_that_would_get_no_question_are_refused(iad, tmp_path, setting, message):
     write_mask_case(tmp_path)
-    code, output = iad(*INIT, "--masks", "--labels=truth.json", "--detections=masks.json", setting)
+    code, output = iad(
+        *INIT, "--masks", "--labels=truth.json", "--detections=masks.json", *setting.split()
+    )
     assert (code, message in output) == (1, True), output
 
 
@@ -124,7 +129,6 @@ def test_a_campaign_is_never_replaced_and_a_newer_one_is_refused(boxes, iad):
 @pytest.mark.parametrize("form", ["coco", "voc", "yolo", "csv"])
 def test_an_export_reads_back_and_says_what_it_is(boxes, truthful, iad_ok, form):
     folder = boxes("campaign.strategy=V1D")
-    assert "Wrote 0 boxes" in iad_ok("campaign", "export", "job", f"--format={form}", "--to=none")
     answer(folder, truthful, 40)
     to = Path({"coco": "out.json", "csv": "out.csv"}.get(form, "out"))
     assert "Incomplete" in iad_ok("campaign", "export", "job", f"--format={form}", f"--to={to}")
@@ -151,11 +155,11 @@ def test_the_built_in_detector_is_retrained_for_the_open_pairs(voc2007, dinov2, 
     quick = "detector.grid=8 detector.steps=20 detector.refiner_steps=5 retrain.batches=[50,50]"
     iad_ok(*INIT, "--labels=images", "prob.classifier=logistic", *quick.split())
     assert not (tmp_path / "cache").exists()  # nobody waits for the features
-    learn(tmp_path / "job")
+    learn(tmp_path / "job", "cpu")
     answer(tmp_path / "job", Truthful(load_truth(DatasetSettings(str(images))), 0.7), 8)
     with open_campaign(tmp_path / "job") as campaign:
         before, finished = campaign.work.learnt.proposals, campaign.annotations.finished
-        learn(tmp_path / "job")
+        learn(tmp_path / "job", "cpu")
     with open_campaign(tmp_path / "job") as campaign:
         after = campaign.work.learnt.proposals
     for pair, done in enumerate(finished):
@@ -201,7 +205,7 @@ def test_the_few_shot_detector_proposes_for_pairs_after_a_batch(
     )
     for pairs in (6, 9):
         answer(tmp_path / "job", Truthful(truth, 0.5), pairs)
-        learn(tmp_path / "job")
+        learn(tmp_path / "job", "cpu")
     answer(tmp_path / "job", Truthful(truth, 0.5), 12)
     assert (status()["learnt_from_batches"], status()["boxes"]) == (2, sum(truth.pairs.label == 2))
     assert status()["verified"] > 0

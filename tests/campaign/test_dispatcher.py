@@ -25,7 +25,7 @@ def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truth
     classes = [question["class"] for question in first]
     assert classes == sorted(classes)
 
-    learn(folder)
+    learn(folder, "cpu")
     dispatcher = dispatcher_of(folder)
     work(dispatcher, truthful)
     task = experiment("dataset.path=truth", "detector=file", "detector.path=found").task
@@ -46,7 +46,7 @@ def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, dispatcher_
     drawn = np.sum(dispatcher.work.batch == 0)
     for _ in range(drawn):
         give(dispatcher, "box", (10, 10, 60, 50), seconds=9999)
-    learn(folder)
+    learn(folder, "cpu")
     assert read_agent(folder / "agent.safetensors").agent.costs.draw_seconds == (
         20 * drawn + 5 * 7
     ) / (drawn + 5)

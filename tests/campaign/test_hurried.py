@@ -55,7 +55,7 @@ def test_the_question_on_the_screen_counts_after_learning_and_a_restart(browser,
     folder = cats()
     with hosting(folder) as port:
         tab = Tab.join(browser, port)
-    learn(folder)
+    learn(folder, "cpu")
     with open_campaign(folder) as campaign:
         learnt = read_learnt(campaign.job.settings, folder, 8)
     learnt.proposals.boxes[:] += 3

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from dataclasses import replace
 from pathlib import Path
@@ -184,11 +185,11 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     dispatcher = dispatcher_of(folder)
     work(dispatcher, simulated, lambda question: question["finished"] == 8)
     assert (status()["verified"], status()["learner"]["lags"]) == (0, True)
-    learning = ObjectLearning(dispatcher_of(folder).campaign)
+    learning = ObjectLearning(dispatcher_of(folder).campaign, "cpu")
     while learning.step():
         pass
     assert (status()["learnt_from_images"], status()["learner"]["lags"]) == (8, False)
-    assert not ObjectLearning(dispatcher_of(folder).campaign).detector.is_due(0)
+    assert not ObjectLearning(dispatcher_of(folder).campaign, "cpu").detector.is_due(0)
     assert read_candidates(folder, next(iter(dispatcher.campaign.annotations.order))) is None
 
     dispatcher.work.take_up_learnt()
@@ -202,7 +203,7 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     checkpoint = "detector.checkpoint=out.detector.safetensors"
     iad_ok("campaign", "init", "next", "--images=photos", "--objects=red,blue", checkpoint)
     Path("out.detector.safetensors").unlink()
-    ObjectLearning((dispatcher := dispatcher_of(Path("next"))).campaign).step()
+    ObjectLearning((dispatcher := dispatcher_of(Path("next"))).campaign, "cpu").step()
     assert work(dispatcher, simulated)[0]["kind"] == "verify"
 
 
@@ -239,3 +240,35 @@ def test_the_guide_is_kept_with_the_campaign(shapes, objects, dispatcher_of, iad
     ):
         write(tmp_path / "guide.yaml", text)
         assert message in iad(*init)[1]
+
+
+def test_the_learner_goes_on_when_the_cache_is_deleted(
+    shapes, objects, dispatcher_of, tiny, tmp_path
+):
+    simulated, folder = ObjectAnnotator(shapes(12), 0.7), objects(*tiny)
+    dispatcher, learning = (
+        dispatcher_of(folder),
+        ObjectLearning(dispatcher_of(folder).campaign, "cpu"),
+    )
+    for count in (3, 8):
+        work(dispatcher, simulated, lambda question, count=count: question["finished"] == count)
+        while learning.step():
+            pass
+        assert learning.work.plan.images == count
+        shutil.rmtree(tmp_path / "cache")
+
+
+def test_the_device_is_the_servers(shapes, objects, tiny, iad, status):
+    truth = shapes(4)
+    folder = objects(*tiny, "device=cuda:7")
+    code, said = iad("campaign", "serve", "job", "--device=cuda:7")
+    assert (code, "cuda:7 is not available" in said) == (1, True)
+    with serving(folder, "--device=cpu") as port:
+        client, simulated = Client.join(port, "a"), ObjectAnnotator(truth, 0.7)
+        question = client.post("question")
+        while question["finished"] < 2:
+            question = client.post("answer", simulated(question))
+        wait_for(lambda: status()["learnt_from_images"])
+        (learner,) = learners_of(folder)
+        assert Path(f"/proc/{learner}/fd/0").resolve() == Path("/dev/null")  # no pipe to block on
+    wait_for(lambda: not learners_of(folder))

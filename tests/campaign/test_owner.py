@@ -48,7 +48,7 @@ def test_a_careless_drawer_is_singled_out_and_their_work_is_redone(
         assert Client(port).request("join", {"name": "careless"})[0] == 422
         assert set(exported().annotator) == {"first", "second"}
         for name in ("first", "second", "first"):
-            client = Client.join(port, name)
+            client = Client(port, iad_ok("campaign", "add", "job", name).split()[-1])
             question = client.post("question")
             while question["kind"] not in ("wait", "done"):
                 question = client.post("answer", exact(question))
@@ -277,7 +277,7 @@ def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of,
         digest_path(Path("photos") / q["image"])
         for q in work(dispatcher, exact, lambda q: q["finished"] == 4, 2)[:-1]
     }
-    learning = ObjectLearning(dispatcher_of(folder).campaign)
+    learning = ObjectLearning(dispatcher_of(folder).campaign, "cpu")
     while learning.step():
         pass
     assert len(read_checkpoint(folder / "detector.safetensors", "fewshot").training_images) == 4
@@ -295,11 +295,11 @@ def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of,
 def test_the_agent_of_pairs_forgets_too(boxes, truthful, dispatcher_of, iad_ok):
     folder = boxes("retrain.batches=[50,50]")
     work(dispatcher := dispatcher_of(folder), truthful, lambda _: dispatcher.work.stage_due > 0)
-    learn(folder)
+    learn(folder, "cpu")
     iad_ok("campaign", "revoke", "job", "first", "--redo")
     assert (folder / "agent.safetensors").exists()
     assert dispatcher_of(folder).work.wants_learner
-    learn(folder)
+    learn(folder, "cpu")
     assert not (folder / "agent.safetensors").exists()
     assert not dispatcher_of(folder).work.wants_learner
 

@@ -67,7 +67,7 @@ def annotate(folder, simulation, until=lambda campaign: False, is_strict=False):
 
 def finish_first_batch(folder, simulation):
     annotate(folder, simulation, until=lambda campaign: campaign.work.stage_due > 0)
-    learn(folder)
+    learn(folder, "cpu")
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES.built_in)

@@ -99,13 +99,6 @@ def test_links_show_only_what_is_theirs(browser, boxes, truthful):
         visitor.page.goto(f"http://127.0.0.1:{port}/a")
         assert "Open the whole link" in visitor.page.inner_text("p")
 
-        visitor.page.goto(f"http://127.0.0.1:{port}/")
-        visitor.page.fill("input", "The Other")
-        visitor.page.keyboard.press("Enter")
-        visitor.page.wait_for_selector("#warning:has-text('has joined under this name already')")
-        visitor.page.click("#mine")
-        visitor.page.wait_for_url(f"**{clients[1].link}")
-
 
 @contextmanager
 def proxying(folder, port):

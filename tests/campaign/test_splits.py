@@ -5,12 +5,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from iad_cli import IadError, load_dataset
+from iad_cli.campaign.copies import find_copies
 from iad_cli.campaign.splits import parse_shares, split_images
+from iad_cli.datasets.near_copies import group_by_pairs
 from scripts.trials.simulated_client import ObjectAnnotator
 from tests.campaign.answering import give, work
-from tests.generated import write_image
+from tests.generated import scene, write_image
+
+
+def splits_of(campaign):
+    copies = find_copies(campaign.job, campaign.folder)
+    return split_images(campaign.job.image_order, copies, [80, 10, 10])
 
 
 def read_split(form, to, split):
@@ -55,14 +64,70 @@ def test_an_image_keeps_its_split_when_photos_are_added_or_renamed(
     shapes, objects, dispatcher_of, iad_ok
 ):
     shapes(20)
-    before = split_images(dispatcher_of(folder := objects()).campaign.job, [80, 10, 10])
+    before = splits_of(dispatcher_of(folder := objects()).campaign)
     Path("photos/003.png").rename("photos/zebra.png")
     for number in range(80):
-        write_image(Path(f"photos/{number}.jpg"))
+        write_image(Path(f"photos/{number}.png"), colour=number)
     iad_ok("campaign", "update", "job")
-    grown = split_images(dispatcher_of(folder).campaign.job, [80, 10, 10])
+    grown = splits_of(dispatcher_of(folder).campaign)
     assert grown[:20].tolist() == before.tolist()
     assert np.unique(grown, return_counts=True)[1].tolist() == [10, 80, 10]
+
+
+def test_copies_and_frames_share_a_split_and_the_status_counts_them(
+    objects, dispatcher_of, status, iad_ok
+):
+    Path("photos/small").mkdir(parents=True)
+    for number in range(20):
+        scene(number).save(f"photos/{number}.jpg")
+    for number in range(4):
+        scene(number).resize((96, 72)).save(f"photos/small/{99 - number}.jpg", quality=40)
+        Path(f"photos/copy of {number + 4}.jpg").write_bytes(
+            Path(f"photos/{number + 4}.jpg").read_bytes()
+        )
+    for frame in range(12):
+        scene(50, (480, 180)).crop((4 * frame, 0, 4 * frame + 240, 180)).save(
+            f"photos/clip{frame}.png"
+        )
+    folder = objects()
+    copies = status()["copies"]
+    assert (copies["images"], copies["groups"], copies["largest"]) == (28, 9, 12)
+    assert "Copies and near copies: 28 images" in iad_ok("campaign", "status", "job")
+    dispatcher = dispatcher_of(folder)
+    while dispatcher.next(1)["kind"] != "done":
+        give(dispatcher, "done")
+    iad_ok(
+        "campaign",
+        "export",
+        "job",
+        "--format=coco",
+        "--to=out",
+        "--split=60,20,20",
+        "--no-detector",
+    )
+    homes = {s: Path("out/images", s) for s in ("train", "val", "test")}
+    split = {str(f.relative_to(home)): s for s, home in homes.items() for f in home.rglob("*.*")}
+    assert [len({split[name] for name in group}) for group in copies["names"]] == [1] * 9
+    assert 22 <= list(split.values()).count("train") <= 26
+
+
+@given(st.data())
+def test_only_copies_move_and_they_stay_put_as_the_job_grows(data):
+    old, new = data.draw(st.integers(2, 30)), data.draw(st.integers(1, 30))
+    first, later = (data.draw(st.permutations(r)) for r in (range(old), range(old, old + new)))
+    order, images = np.array(first + later), st.integers(0, old + new - 1)
+    pairs = np.reshape(data.draw(st.lists(st.tuples(images, images), max_size=12)), (-1, 2)).astype(
+        int
+    )
+    plain, whole = (split_images(order, p, [60, 20, 20]) for p in (pairs[:0], pairs))
+    early = split_images(order[:old], pairs[pairs.max(axis=1) < old], [60, 20, 20])
+    assert (whole[pairs[:, 0]] == whole[pairs[:, 1]]).all()
+    group = group_by_pairs(pairs, old + new)
+    for members in (group == each for each in set(group)):
+        if members.sum() == 1:
+            assert whole[members] == plain[members]
+        if len(before := set(early[members[:old]])) == 1:
+            assert set(whole[members]) == before
 
 
 @pytest.mark.parametrize("text", ["80,10,10", "80%, 10%, 10%", "0.8,0.1,.1", "80/10/10"])

@@ -42,8 +42,10 @@ def test_category_ids_may_start_at_zero_and_have_gaps(detect, tmp_path):
     assert detect("d.json", results((1, 90, 1), (2, 0, 1)), dataset=dataset).iou.tolist() == [1, 1]
     load_dataset(dataset).export(tmp_path / "out.json", "coco")
     written = json.loads((tmp_path / "out.json").read_text())
-    for part in ("images", "categories", "annotations"):
-        assert [item["id"] for item in written[part]] == [1, 2]
+    ids = [
+        [item["id"] for item in written[part]] for part in ("images", "categories", "annotations")
+    ]
+    assert ids == [[1, 2], [0, 90], [1, 2]]
 
 
 def test_a_crowd_is_never_a_box_to_accept_or_draw(detect, tmp_path):

@@ -132,11 +132,13 @@ def test_each_format_holds_a_provenance_in_its_own_way(tmp_path, incomplete):
     dog = "b.jpg,100,80,dog,10.0,20.0,40.0,60.0"
     assert (tmp_path / "csv").read_text().endswith(f"{dog},0,0,'=bo,{int(not incomplete)}\n")
     for form in ("voc", "yolo"):
-        assert (tmp_path / form / "provenance.csv").read_text().endswith(f"{dog},'=bo\n")
+        assert (tmp_path / form / "provenance.csv").read_text().endswith(f"{dog},'=bo,b.jpg\n")
         marks = [file.read_text() for file in (tmp_path / form).glob("INCOMPLETE.md")]
         assert marks == [f"{incomplete}\n"] * bool(incomplete)
-    no_images = f"No image is at hand to copy. YOLO needs them in {tmp_path / 'yolo/images'}."
-    assert {form: told[-1] for form, told in warnings.items() if told} == {"yolo": no_images}
+    no_images = "No image is at hand to copy. YOLO needs them in yolo/images."
+    alone = "Images that are not at hand, whose labels are written alone: 2 (000007.jpg, b.jpg)."
+    last = {form: told[-1] for form, told in warnings.items() if told}
+    assert last == {"voc": alone, "yolo": no_images}
     assert '<attribute name="annotator">=bo<' in (tmp_path / "cvat").read_text()
     assert (incomplete or "") in (tmp_path / "cvat").read_text()
     task = json.loads((tmp_path / "label-studio").read_text())[1]

@@ -1,7 +1,7 @@
 import pytest
 
 from iad_cli import IadError, load_dataset
-from tests.generated import voc_object, voc_xml, write, write_image
+from tests.generated import experiment, voc_object, voc_xml, write, write_image
 
 CAT = voc_object("cat", [11, 21, 40, 60])
 READ = [["a", "cat", 10, 20, 40, 60]]
@@ -58,16 +58,22 @@ def test_one_stem_in_two_folders_is_two_images(truth, tmp_path):
     ]
 
 
-def test_a_devkit_is_read_by_split(tmp_path):
+def test_a_devkit_is_read_whole_but_for_the_papers_experiment(tmp_path, iad_ok):
     devkit = tmp_path / "VOCdevkit" / "VOC2012"
     for name, split in (("a", "trainval"), ("b", "test")):
         write(devkit / f"Annotations/{name}.xml", voc_xml(CAT))
         write(devkit / f"ImageSets/Main/{split}.txt", f"{name}\r\n\r\n")
     write(devkit / "ImageSets/Main/cat_test.txt", "b 1\n")
-    assert load_dataset(devkit.parent).images == ["a"]
-    assert load_dataset(devkit).warnings == [
-        "Annotated images that the split trainval leaves out: 1. dataset.split=all reads every one."
-    ]
+    assert load_dataset(devkit.parent).images == ["a", "b"]
+    of_paper = experiment(f"dataset.path={devkit}").dataset
+    assert of_paper.images.names == ["a"]
+    assert of_paper.notes == (
+        "Annotated images that the split trainval leaves out: 1."
+        " dataset.split=all reads every one.",
+    )
+    assert "Images: 2" in iad_ok("inspect", f"dataset.path={devkit}")
+    iad_ok("export", f"dataset.path={devkit}", "--format=voc", "--to=out")
+    assert [load_dataset("out", split=s).images for s in ("trainval", "test")] == [["a"], ["b"]]
     assert load_dataset(devkit, split="all").images == ["a", "b"]
     assert load_dataset(devkit, split="test").images == ["b"]
     with pytest.raises(IadError, match=r"Choose from: test, trainval, all\."):

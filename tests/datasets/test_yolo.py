@@ -176,6 +176,6 @@ def test_an_export_has_each_label_where_ultralytics_looks(tmp_path, homes):
     load_dataset(write(tmp_path / "t.json", text)).export(out := tmp_path / "out", "yolo")
     images = [file.with_suffix(".txt").as_posix() for file in sorted(out.rglob("*.jpg"))]
     labels = [Path("/labels/".join(image.rsplit("/images/", 1))) for image in images]
-    assert [label.read_text()[0] for label in labels] == ["0", "1"]
+    assert [label.read_text()[0] for label in labels] == ["1", "0"]  # the file lists dog first
     is_split = "train" in homes[0]
     assert ("val: images/val" in (out / "data.yaml").read_text()) == is_split

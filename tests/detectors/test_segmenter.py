@@ -9,7 +9,9 @@ from transformers.models.sam2.modeling_sam2 import Sam2MultiScaleAttention
 
 from iad_cli.core.boxes import area, intersection
 from iad_cli.detectors.masks.crops import plan_views
-from iad_cli.detectors.masks.sam import attend, position_bias
+from iad_cli.detectors.masks.sam import attend, load_sam, position_bias
+from iad_cli.detectors.masks.settings import SegmenterSettings
+from tests.generated import scene
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -44,3 +46,16 @@ def test_every_box_is_in_one_view_and_a_small_one_is_magnified(seed, size):
         assert intersection(boxes[rows], window) == pytest.approx(area(boxes[rows]))
         is_large = np.sqrt(area(boxes[rows]) / area(window)) * 448 >= 30
         assert is_large.all() or area(window) <= 1.5 * 114**2
+
+
+def test_a_single_mask_is_the_one_that_sam_2_itself_would_give(sam2):
+    ours = load_sam(SegmenterSettings(model=sam2, size=256, precision="float32"), "cpu")
+    seen = ours.embed(scene(0).effect_spread(30))
+    corners = np.sort(np.random.default_rng(0).random((16, 2, 2)), axis=1).reshape(-1, 4)
+    prompts = {"input_boxes": ours.in_square(seen, corners)[None] * ours.side}
+    with torch.inference_mode():
+        single, four = (ours.decode(seen, first_only, **prompts)[0] for first_only in (True, False))
+        del ours.model.mask_decoder._dynamic_multimask_via_stability
+        theirs = ours.decode(seen, **prompts)[0]
+    assert torch.equal(single, theirs)
+    assert not torch.equal(single[:, 0], four[:, 0])  # some first masks are unstable

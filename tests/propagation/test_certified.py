@@ -10,25 +10,39 @@ import pytest
 from iad_cli.audit import Certificate
 from iad_cli.propagation.baselines import verify_every_object
 from iad_cli.propagation.certified import Answered, deliver
-from scripts.trials.certified import CHANCES, trial
+from scripts.trials.certified import CHANCES, case_trial, trial
 from tests.generated import write_mask_case
 
 
-def test_each_wrong_mask_that_is_found_lowers_the_bound_on_the_rest():
-    """Of 100 unseen masks 15 at most are wrong, and 20 others were verified."""
+def test_rejections_after_the_audit_never_lower_its_bound():
+    """Of 100 unseen masks 15 at most are wrong, and some others were verified."""
     certificate, group = Certificate(np.arange(0), 0, np.arange(100), 85, False), np.arange(100)
 
-    def after(noes, yeses=0, skipped=0):
-        answer = np.repeat([0, 1, -1], [noes, yeses, 100 - noes - yeses])
-        closed = (answer == 1) | (group >= 100 - skipped)
-        found = deliver(Answered(answer, 0 * answer, closed, 20 + yeses), certificate, group, 0.9)
+    def after(verified, noes=0):
+        answer = np.repeat([0, -1], [noes, 100 - noes])
+        found = deliver(Answered(answer, 0 * answer, group < 0, verified), certificate, group, 0.9)
         return len(found.unasked), found.bound
 
-    assert after(0) == after(3) == after(0, 50) == (0, 1)
-    assert after(4) == (96, pytest.approx(1 - 11 / 116))
-    assert after(4, 10) == (86, pytest.approx(1 - 11 / 116))
-    assert after(4, skipped=7) == (0, 1)
-    assert after(16) == (0, 1)  # the audit's bound is refuted
+    assert after(20) == after(20, noes=10) == (0, 1)
+    assert after(60) == (100, pytest.approx(1 - 15 / 160))
+    assert after(60, noes=5) == (95, pytest.approx(1 - 15 / 155))
+    assert after(200, noes=16) == (0, 1)  # the audit's bound is refuted
+
+
+@pytest.mark.parametrize("case", ["stricter", "withdrawn"])
+def test_the_precision_is_reached_with_a_stricter_person_and_with_withdrawn_audits(case):
+    runs = [case_trial(case, seed) for seed in range(12)]
+    assert sum(run.unasked > 0 for run, _ in runs) >= 6
+    assert sum(precision < 0.9 for _, precision in runs) <= 1
+
+
+def test_a_bound_that_has_failed_is_reported(iad_ok):
+    said = " ".join(iad_ok("propagate", "hydra.run.dir=run").split())
+    row = pd.read_csv("run/results.csv").set_index("method").loc["propagation+audit"]
+    assert row.precision < row.lower_bound
+    assert f"it is {row.lower_bound:.3f}, and the true precision is {row.precision:.3f}" in said
+    assert "in up to 5% of runs" in Path("run/propagation.md").read_text()
+    assert "true precision" not in iad_ok("propagate", "seed=1")
 
 
 @pytest.mark.parametrize("score", CHANCES)
@@ -75,6 +89,9 @@ def test_it_is_a_row_of_the_results_and_its_masks_are_saved(iad_ok, tmp_path):
     assert row.coverage == pytest.approx(row.accepted * row.precision / 300, abs=1e-4)
     assert row.precision >= row.lower_bound >= 0.8
     assert rows.lower_bound["propagation+audit"] == pd.read_csv("run/audit.csv").lower_bound[0]
+    tree, gallery = (Path(f"run/{name}.html").read_text() for name in ("tree", "gallery"))
+    assert ("method propagation" in tree, "of the method certified" in tree) == (True, True)
+    assert ("method certified" in gallery, "another method's" in gallery) == (True, True)
     ends = pd.read_csv("run/coverage.csv").groupby("method").last()
     assert ends.questions["certified"] < ends.questions["verify-each"] == row.pool
     assert (Path("run/coverage.png").exists(), "could certify no mask" in said) == (True, False)

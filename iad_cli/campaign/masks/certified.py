@@ -9,7 +9,7 @@ import numpy as np
 
 from iad_cli.audit import Certificate
 from iad_cli.campaign.annotations import Delivered
-from iad_cli.campaign.audits import LoggedAudit
+from iad_cli.campaign.audits import LoggedAudit, risk_taken
 from iad_cli.campaign.events import Answer, Audit, Box, Kind
 from iad_cli.campaign.masks.work import MaskWork, pack_forest, unpack_forest
 from iad_cli.campaign.state import CampaignState
@@ -74,7 +74,9 @@ class CertifiedWork(MaskWork):
             is_over = not (self._round & ~annotations.finished).any()
             if is_over or self._removal != self.state.removal:
                 self._plan_round()
-        return (self._round | annotations.begun) & ~annotations.finished & ~annotations.reserved
+        # What somebody holds stays theirs, though a restart may plan another round.
+        is_due = self._round | annotations.begun | self.state.held
+        return is_due & ~annotations.finished & ~annotations.reserved
 
     def ask(self, item: int, dialog: list[Answer]) -> Question:
         offers = range(*self._offsets[item : item + 2])
@@ -156,7 +158,7 @@ class CertifiedWork(MaskWork):
         found = self.certifier.next_round(answered, certificate, generator)
         self._chance = self.certifier.model.chances(answered.answer, answered.refusals)
         self._unasked, self._proposed, masks = len(self.delivery().unasked), None, found.masks
-        if audit := found.audit:
+        if (audit := found.audit) and audit.fallback:
             items, masks = self._item[audit.population].tolist(), audit.pending()
             frozen = (
                 items,
@@ -170,6 +172,8 @@ class CertifiedWork(MaskWork):
                 *frozen,
                 tuple(audit.population.tolist()),
                 delivers=False,
+                scores=tuple(audit.fallback.scores.tolist()),
+                most_wrong=audit.fallback.most_wrong,
             )
         self._round = np.isin(np.arange(len(self._round)), self._item[masks])
 
@@ -177,7 +181,25 @@ class CertifiedWork(MaskWork):
         if not (self.audit and (found := self.audit.certificate)):
             return None
         masks = np.array(self.audit.event.labels)
-        return replace(found, audited=masks[found.audited], unseen=masks[found.unseen])
+        unseen = masks[found.unseen]
+        if not self.audit.fallback:
+            unseen = np.setdiff1d(unseen, self._rejected_by_auditor(self.audit))
+        return replace(found, audited=masks[found.audited], unseen=unseen)
+
+    def _rejected_by_auditor(self, audit: LoggedAudit) -> list[int]:
+        """Return the masks that were rejected by the person who answered all of an `audit`.
+
+        An audit of format 3 has no fallback, and relies on taking these off its bound.
+        """
+        auditors = {self.annotations.entries[number].annotator for number in audit.members}
+        return [
+            answer.label
+            for dialog in self.annotations.dialogs.values()
+            for answer in dialog
+            if {answer.annotator} == auditors
+            and answer.answer not in ("yes", "skip")
+            and answer.label is not None
+        ]
 
     def _answered(self) -> Answered:
         answer, refusals, questions = (
@@ -193,4 +215,5 @@ class CertifiedWork(MaskWork):
         is_closed, discarded = self.annotations.begun.copy(), self.discarded()
         is_closed[discarded] = True
         correct = len(np.setdiff1d(self.verified(), discarded))
-        return Answered(answer, refusals, is_closed[np.unique(self._item)], correct, questions)
+        closed, risk = is_closed[np.unique(self._item)], risk_taken(self.annotations.audits)
+        return Answered(answer, refusals, closed, correct, questions, risk)

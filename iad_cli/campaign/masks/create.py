@@ -44,6 +44,8 @@ def make_masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tup
         study.search(s.questions - s.audit_size),
         Items(pairs.images, image, label, counts),
     )
+    if s.certify.precision and s.questions < 1:
+        raise IadError("The budget is too small for a single question.")
     if s.certify.precision:
         return items, arrays | pack_offers(masks, item, search.forest)
     if search.cut_short:

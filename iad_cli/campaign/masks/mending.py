@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from iad_cli.campaign.decoding import Decoder
 from iad_cli.campaign.masks.certified import CertifiedWork
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
 from iad_cli.core.masks import mask_area
-from iad_cli.datasets.images import read_image
 
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Embedding, Sam
@@ -22,8 +22,8 @@ Click = tuple[float, float, bool]
 class Mender:
     """It loads the segmenter at the first click. Threads may call it, and take turns."""
 
-    def __init__(self, work: CertifiedWork) -> None:
-        self.work, self._turn = work, Lock()
+    def __init__(self, work: CertifiedWork, decoder: Decoder, device: str) -> None:
+        self.work, self._decoder, self._device, self._turn = work, decoder, device, Lock()
         self._sam: Sam | None = None
         self._look = lru_cache(maxsize=16)(self._embed)
 
@@ -46,12 +46,10 @@ class Mender:
         from iad_cli.detectors.masks.candidates import embed_around
         from iad_cli.detectors.masks.sam import load_sam
 
-        s, images, index = (
-            self.work.settings,
-            self.work.job.items.images,
-            self.work.job.items.image[item],
-        )
-        assert images.folder
-        self._sam = self._sam or load_sam(s.segmenter, s.device)
-        image = read_image(images.folder / images.names[index], images.sizes[index])
-        return embed_around(self._sam, image, images.sizes[index], np.array(self.work.box(item)))
+        items, decoder = self.work.job.items, self._decoder
+        path, size = items.images.file(items.image[item]), items.images.sizes[items.image[item]]
+        self._sam = sam = self._sam or load_sam(self.work.settings.segmenter, self._device)
+        box = np.array(self.work.box(item))
+        return decoder.submit(
+            path, lambda: embed_around(sam, decoder.recent(path, size), size, box)
+        ).result()

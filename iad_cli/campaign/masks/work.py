@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from iad_cli.campaign.annotations import Delivered
+from iad_cli.campaign.audits import risk_taken
 from iad_cli.campaign.events import NOBODY, Answer
 from iad_cli.campaign.settings import MaskCampaignSettings
 from iad_cli.campaign.state import CampaignState
@@ -56,6 +57,11 @@ class MaskWork(Work):
     @abstractmethod
     def score(self, items: Ints) -> Floats:
         """Return the segmenter's score for each item."""
+
+    @property
+    def confidence(self) -> float:
+        """Return the confidence with which all of the job's audits hold together."""
+        return min(self.settings.audit.confidence, 1 - risk_taken(self.annotations.audits))
 
     def verified(self) -> Ints:
         """Return the items whose mask a person has accepted, discarded ones too."""

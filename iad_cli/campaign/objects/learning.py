@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from iad_cli.audit import MIN_RISK
+from iad_cli.campaign.audits import risk_taken
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.events import Audit
 from iad_cli.campaign.objects.plan import candidates_file, write_candidates, write_plan
@@ -42,24 +44,31 @@ from iad_cli.strategies.images.order import POOL, varied_order
 
 MIN_AHEAD, AHEAD = 8, 0.25
 """So many images, or this share of the finished ones, have their candidates before a refit."""
-MIN_RISK = 1e-3
-"""With less of the risk left than this, there is no further audit."""
+
+
+def open_job_detector(campaign: Campaign, device: str) -> FewShotDetector:
+    """Return the detector as it was before any answer."""
+    assert isinstance(campaign.work, ObjectWork)
+    s, job = campaign.work.settings, campaign.job
+    # The detector takes only the images and the classes from its pairs.
+    pairs = Pairs(job.items.images, job.classes, *np.indices((1, len(job.classes)))[:, 0])
+    start = s.learning.checkpoint and str(campaign.folder / s.learning.checkpoint)
+    request = Request(pairs, s.cache, device, labelled=False)
+    return FewShotDetector(replace(s.learning, checkpoint=start), request)
 
 
 class ObjectLearning:
     """It keeps nothing that the log and its own files do not give again after a restart."""
 
-    def __init__(self, campaign: Campaign, tell: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self, campaign: Campaign, device: str, tell: Callable[[str], None] = lambda _: None
+    ) -> None:
         assert isinstance(campaign.work, ObjectWork)
         self.campaign, self.work, self.tell = campaign, campaign.work, tell
         self.annotations, s, job = campaign.annotations, campaign.work.settings, campaign.job
         self.learner = ImageLearner(s.alpha, s.costs, s.seed, s.auto_accept.precision)
 
-        # The detector takes only the images and the classes from its pairs.
-        pairs = Pairs(job.items.images, job.classes, *np.indices((1, len(job.classes)))[:, 0])
-        start = s.learning.checkpoint and str(campaign.folder / s.learning.checkpoint)
-        request = Request(pairs, s.cache, s.device, labelled=False)
-        detector = FewShotDetector(replace(s.learning, checkpoint=start), request)
+        detector = open_job_detector(campaign, device)
         self.encodings = detector.encodings
         self.detector = LearningDetector(detector, self.work.start, s.seed)
         try:
@@ -167,6 +176,7 @@ class ObjectLearning:
         self.detector.refit(growth)
         assert self.detector.checkpoint
         write_bytes(self.campaign.folder / CHECKPOINT, self.detector.checkpoint.read_bytes())
+        self.detector.checkpoint = self.campaign.folder / CHECKPOINT  # the cache may be deleted
         self._publish(images=images, boxes=self.detector.boxes_learnt)
         self._proposed.clear()
         return True
@@ -201,7 +211,7 @@ class ObjectLearning:
     def _design_audit(self) -> bool:
         """Propose at most one audit a batch, for images that nobody has begun."""
         begun, order = self.annotations.audits, self.work.order
-        self.learner.risk = RISK - sum(1 - audit.confidence for audit in begun)
+        self.learner.risk = RISK - risk_taken(begun)
         is_due = self.learner.outcomes and self._designed < self._batches < len(self._sizes)
         is_free = not (self.annotations.open_audit or self.work.due_audit())
         if not (is_due and is_free and self.learner.risk >= MIN_RISK and self.detector.is_trained):

@@ -1,5 +1,6 @@
 """The status tells how far a campaign has come, and what needs its owner, as plain data."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,21 @@ from iad_cli.campaign.masks.work import MaskWork
 from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.campaign.supervisor import read_report
 from iad_cli.campaign.tasks import Person
-from iad_cli.core.arrays import Bools
+from iad_cli.core.arrays import Bools, Ints
+from iad_cli.datasets.near_copies import group_by_pairs
 
 Status = dict[str, Any]
 MOST_HELD = 3
 """So many of the images that somebody holds are named."""
 
 
-def status(campaign: Campaign, survey: Survey, most: int | None = None) -> Status:
-    """Return the status. Its lists of items hold so many at `most`; their counts are whole."""
+def status(
+    campaign: Campaign, survey: Survey, copies: Ints | None, most: int | None = None
+) -> Status:
+    """Return the status. Its lists of items hold so many at `most`; their counts are whole.
+
+    The (K, 2) pairs of `copies` are None until they are known.
+    """
     state, work, job, annotations = (
         campaign.state,
         campaign.work,
@@ -48,6 +55,7 @@ def status(campaign: Campaign, survey: Survey, most: int | None = None) -> Statu
         **{f"{name}_count": int(flags.sum()) for name, flags in ended.items()},
         "classes": {name: by_class[label] for label, name in enumerate(job.classes)},
         "folder": _of_folder(campaign, survey),
+        "copies": None if copies is None else _of_copies(copies, job.items.images.names, most),
         "annotators": _of_people(campaign),
     }
 
@@ -58,6 +66,19 @@ def _list_items(job: Job, flags: Bools, most: int | None) -> list[Status]:
         | ({} if job.kind == OBJECTS else {"class": job.classes[job.items.label[item]]})
         for item in np.flatnonzero(flags)[:most]
     ]
+
+
+def _of_copies(copies: Ints, names: list[str], most: int | None) -> Status:
+    group, members = group_by_pairs(copies, len(names)), defaultdict(list)
+    for image in np.unique(copies).tolist():
+        members[group[image]].append(names[image])
+    groups = sorted(members.values(), key=len, reverse=True)
+    return {
+        "images": sum(map(len, groups)),
+        "groups": len(groups),
+        "largest": len(groups[0]) if groups else 0,
+        "names": groups[:most],
+    }
 
 
 def _of_folder(campaign: Campaign, survey: Survey) -> Status:
@@ -124,7 +145,7 @@ def _of_masks(work: MaskWork, seconds: float, most: int | None) -> Status:
         "waiting": waiting,
         "accepted": accepted,
         "certified_precision": work.certified_precision(),
-        "confidence": work.settings.audit.confidence,
+        "confidence": work.confidence,
         "unseen": len(np.setdiff1d(kept, work.verified())),
         "objects": len(items) if has_objects else None,
         "coverage": accepted / len(items) if has_objects else None,

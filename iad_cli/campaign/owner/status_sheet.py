@@ -40,7 +40,7 @@ def tell_progress(s: Status) -> list[str]:
         f"By class: {counts}.",
     ]
     notes += _tell_masks(s) if s["kind"] == "masks" else map(_tell_audit, s["audits"])
-    notes += _tell_learner(s)
+    notes += _tell_learner(s) + tell_copies(s)
     if (each := s[f"seconds_per_{unit}"]) is not None:
         notes.append(
             f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."
@@ -53,6 +53,15 @@ def tell_progress(s: Status) -> list[str]:
     elif s["hours_left"] is not None:
         notes.append(f"Left{scope}: about {s['hours_left']:,.2f} hours.")
     return notes
+
+
+def tell_copies(s: Status) -> list[str]:
+    if not ((copies := s["copies"]) and copies["images"]):
+        return []
+    return [
+        f"Copies and near copies: {copies['images']:,} images. Groups: {copies['groups']:,}, the"
+        f" largest of {copies['largest']:,}. An export keeps each group in one split."
+    ]
 
 
 def tell_troubles(s: Status) -> list[str]:

@@ -44,7 +44,7 @@ class Changes:
 
 def update_campaign(folder: Path, changes: Changes) -> Told:
     """Make all the changes, or none."""
-    require_campaign(folder)
+    require_campaign(folder, to_change=True)
     refusal = f"{folder} is being served. Stop the server for an update, and then start it again."
     with sole_use(folder, refusal), open_campaign(folder) as campaign:
         return _Update(campaign, changes).run()

@@ -4,6 +4,7 @@ import { Actions, addViewTools } from "./actions.js";
 import { Classes } from "./classes.js";
 import { byId, element } from "./dom.js";
 import { prepareGuide, showResult } from "./guide.js";
+import { rememberLink } from "./links.js";
 import { ask, deliver, deliverLeftovers, requestId, stored } from "./outbox.js";
 import { Surface } from "./surface.js";
 import * as words from "./words.js";
@@ -45,11 +46,12 @@ async function exchange(request, then) {
   isBusy = surface.locked = true;
   clearTimeout(timer);
   delete document.body.dataset.question;
-  let { ok, reply } = await request();
-  warn(ok ? "" : reply.detail);
+  let { ok, reply, failed } = await request();
+  warn(ok ? "" : reply.detail + (failed && question ? " Your last step may not have been saved." : ""));
   if (ok) return then(reply);
   ({ ok, reply } = await ask("question", {}, warn));
   if (ok) return show((question = reply));
+  warn("");
   await show({ kind: "refused", answers: [], detail: reply.detail });
 }
 
@@ -142,7 +144,7 @@ async function show(next, { keepView = false, pick = null, picksClass: staysPick
   if (next.preload) new Image().src = next.preload + (next.photo ? "/photo" : "");
 
   failedLoads = next.picture && !isLoaded ? failedLoads + 1 : 0;
-  if (failedLoads) warn(`${next.image} has not loaded. Trying again…`);
+  if (failedLoads) warn(`${next.image} has not loaded. ${await whyNotLoaded(next.photo ?? next.picture)} Trying again…`);
   if (next.kind === "wait" || (failedLoads && !isEarlier())) timer = setTimeout(refresh, Math.min(300 * failedLoads || WAIT_MS, WAIT_MS));
   if (failedLoads && isEarlier()) timer = setTimeout(lookBack, WAIT_MS, next.back);
   if (!isEarlier()) {
@@ -156,6 +158,11 @@ async function show(next, { keepView = false, pick = null, picksClass: staysPick
     isSettled = true;
     if (!failedLoads) document.body.dataset.question = next.id ?? `entry ${next.entry}`;
   }, SETTLE_MS);
+}
+
+async function whyNotLoaded(address) {
+  const reply = fetch(address, { headers: { Accept: "application/json" }, signal: AbortSignal.timeout(WAIT_MS) });
+  return reply.then((response) => response.json()).then(({ detail }) => detail, () => "");
 }
 
 function update() {
@@ -193,6 +200,7 @@ if (job.mends) {
   actions.add("tools", { keys: ["x"], text: "Clicks remove", when: () => clicks, on: () => clicksRemove, run: () => (clicksRemove = !clicksRemove) });
   addAnswer(["n"], "leave", "Leave as a box");
 }
+actions.add("actions", { keys: ["r"], text: "Try again", when: () => view.kind === "refused", run: refresh, hides: true });
 addAnswer(["s"], "skip", hasObjects ? "Skip the image" : "Skip");
 actions.add("actions", { keys: ["u"], text: "Undo", when: () => surface.points.length || (!isEarlier() && (draft || clicks || question?.history)), run: undo });
 actions.add("actions", { keys: ["b", "arrowleft"], text: "Look back", when: () => (view.back ?? 0) < view.history, run: () => lookBack((view.back ?? 0) + 1) });
@@ -226,6 +234,7 @@ for (const dialog of document.querySelectorAll("dialog")) {
   dialog.addEventListener("close", () => (shownAt = performance.now())); // reading is not answering
 }
 
+rememberLink(document.body.dataset);
 prepareGuide(job);
 const refusal = (await deliverLeftovers(warn)).find(({ ok }) => !ok);
 isBusy = false;

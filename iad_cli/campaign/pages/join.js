@@ -1,25 +1,24 @@
-// Somebody gives their name. One that is taken is theirs only if they say so, or this browser knows it.
+// Somebody gives their name, or goes on under one that was used in this browser.
 
-import { byId } from "./dom.js";
-import { ask, stored } from "./outbox.js";
+import { byId, element } from "./dom.js";
+import { knownLinks, secret } from "./links.js";
+import { ask } from "./outbox.js";
 
 const warn = (text) => (byId("warning").textContent = text);
+const known = knownLinks(document.body.dataset.key);
 
-function enter(link) {
-  stored((storage) => storage.setItem(`joined ${link}`, "yes"));
-  location.assign(link);
-}
+for (const [name, href] of known) byId("known").append(element("p", {}, element("a", { href }, "Go on as ", element("bdi", {}, name))));
 
 document.querySelector("form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  const start = byId("start");
+  const [start, name] = [byId("start"), event.target.elements.name.value];
   if (start.disabled) return;
   start.disabled = true;
-  const { ok, reply } = await ask("join", { name: event.target.elements.name.value }, warn);
-  if (ok && (!reply.taken || stored((storage) => storage.getItem(`joined ${reply.link}`)))) enter(reply.link);
+  const { reply } = await ask("join", { name, secret: secret() }, warn);
+  const link = reply.link ?? (reply.taken && known.get(name.trim()));
+  if (link) location.assign(link);
   else warn(reply.detail);
   start.disabled = false;
-  Object.assign(byId("mine"), { hidden: !ok, onclick: () => enter(reply.link) });
 });
 
-addEventListener("input", () => (warn(""), (byId("mine").hidden = true)));
+addEventListener("input", () => warn(""));

@@ -62,7 +62,7 @@ export class Viewport {
 
   // Resolves to whether the picture could be loaded. Until then the last one stays.
   async show(address, size) {
-    if (address === this.address) return true;
+    if (address && address === this.address) return true;
     const image = address && (await load(address));
     this.pictures.replaceChildren();
     Object.assign(this, { address: image ? address : null, size: size ?? [1, 1], detail: null });

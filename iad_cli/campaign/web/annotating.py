@@ -1,15 +1,17 @@
 """The routes of an annotator's link, and those by which somebody on loopback gets one."""
 
+import secrets
 from asyncio import to_thread
-from collections.abc import Callable
+from collections.abc import Awaitable
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
 
 from iad_cli.campaign.campaign import Campaign
+from iad_cli.campaign.decoding import Decoder, NoMemoryError
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.history import History
 from iad_cli.campaign.job import MASKS
@@ -18,7 +20,7 @@ from iad_cli.campaign.masks.mending import Mender
 from iad_cli.campaign.replies import Reply
 from iad_cli.campaign.views import outline_of
 from iad_cli.campaign.web.links import link
-from iad_cli.campaign.web.pictures import crop_of, photo_of
+from iad_cli.campaign.web.pictures import Pictures
 from iad_cli.campaign.web.responses import (
     Coordinate,
     RequestId,
@@ -29,8 +31,13 @@ from iad_cli.campaign.web.responses import (
     render,
 )
 from iad_cli.core.errors import IadError
+from iad_cli.storage.files import digest
 
 MOST_CLICKS = 50
+NAME_TAKEN = (
+    "This name is taken. If it is yours, open your own link: whoever runs the campaign can send it"
+    " to you. Otherwise take another name."
+)
 
 
 class _Timed(SentBox):
@@ -66,11 +73,14 @@ class SentEdit(_Timed):
 
 class SentName(BaseModel):
     name: str
+    secret: Annotated[str, Field(min_length=16, max_length=64, default_factory=secrets.token_hex)]
 
 
-def annotating_routes(dispatcher: Dispatcher) -> APIRouter:
+def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> APIRouter:
     router, campaign = APIRouter(), dispatcher.campaign
-    mender = Mender(campaign.work) if isinstance(campaign.work, CertifiedWork) else None
+    mender = (
+        Mender(campaign.work, decoder, device) if isinstance(campaign.work, CertifiedWork) else None
+    )
 
     async def mended(request: Request, sent: SentClicks) -> tuple[int, str]:
         item = dispatcher.current_item(request.state.annotator, sent.question)
@@ -81,7 +91,9 @@ def annotating_routes(dispatcher: Dispatcher) -> APIRouter:
     @router.get("/")
     async def page(request: Request) -> Response:
         name, about = campaign.store.names()[request.state.annotator], describe_job(campaign.work)
-        return render("annotate.html", job=campaign.job, name=name, about=about)
+        return render(
+            "annotate.html", job=campaign.job, name=name, about=about, key=_storage_key(campaign)
+        )
 
     @router.post("/question")
     async def question(request: Request) -> Response:
@@ -120,7 +132,7 @@ def annotating_routes(dispatcher: Dispatcher) -> APIRouter:
     return router
 
 
-def picture_routes(dispatcher: Dispatcher) -> APIRouter:
+def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
     router, job = APIRouter(), dispatcher.campaign.job
 
     async def pictured(request: Request, task: int, position: int) -> int:
@@ -128,13 +140,14 @@ def picture_routes(dispatcher: Dispatcher) -> APIRouter:
             raise HTTPException(404, "This picture is not of your task.")
         return item
 
-    async def send(item: int, make: Callable[..., bytes], *arguments: Any) -> Response:
+    async def send(item: int, picture: Awaitable[bytes]) -> Response:
         try:
-            return jpeg(await to_thread(make, *arguments))
+            return jpeg(await picture)
         except IadError as error:
             if dispatcher.watch:
                 dispatcher.watch.report(item, str(error))
-            raise IadError("This picture cannot be read. The owner is told.") from None
+            cause = error if isinstance(error, NoMemoryError) else "This picture cannot be read."
+            raise IadError(f"{cause} The owner is told.") from None
 
     @router.get("/pictures/{task}/{position}")
     async def picture(
@@ -144,12 +157,12 @@ def picture_routes(dispatcher: Dispatcher) -> APIRouter:
             return await photo(item, window)
         items, row = job.find(item)
         counts = dispatcher.work.offered(item, mask) if item >= 0 else items.counts[row]
-        return await send(item, crop_of, items.images, items.image[row], counts)
+        return await send(item, pictures.crop(items.images, items.image[row], counts or ""))
 
     @router.get("/pictures/{task}/{position}/photo")
     async def photo(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:
         items, row = job.find(item)
-        return await send(item, photo_of, items.images, items.image[row], window)
+        return await send(item, pictures.photo(items.images, items.image[row], window))
 
     return router
 
@@ -159,14 +172,17 @@ def joining_routes(campaign: Campaign) -> APIRouter:
 
     @router.get("/")
     async def page() -> Response:
-        return render("join.html")
+        return render("join.html", key=_storage_key(campaign))
 
     @router.post("/join")
-    async def join(sent: SentName) -> dict[str, Any]:
-        """A name that is taken gives its link, as its bearer may be back, and says so."""
-        is_taken = campaign.store.find_annotator(sent.name) is not None
-        warning = "Somebody has joined under this name already. If that was not you, take another."
-        found = {"link": link(campaign.store.enrol(sent.name)), "taken": is_taken}
-        return found | ({"detail": warning} if is_taken else {})
+    async def join(sent: SentName) -> Response:
+        if token := campaign.store.join(sent.name, sent.secret):
+            return JSONResponse({"link": link(token), "taken": False})
+        return JSONResponse({"link": None, "taken": True, "detail": NAME_TAKEN}, 409)
 
     return router
+
+
+def _storage_key(campaign: Campaign) -> str:
+    """Return what tells this campaign from others that a browser has met at the same address."""
+    return digest(campaign.store.owner_token())

@@ -14,6 +14,7 @@ from iad_cli.campaign.store import StorageError
 from iad_cli.campaign.web.annotating import annotating_routes, joining_routes, picture_routes
 from iad_cli.campaign.web.guard import Guard
 from iad_cli.campaign.web.links import ANNOTATORS, OWNERS
+from iad_cli.campaign.web.pictures import Pictures
 from iad_cli.campaign.web.responses import example_routes, refusal, static_routes
 from iad_cli.campaign.web.reviewing import reviewing_routes
 from iad_cli.campaign.web.watching import watching_routes
@@ -24,7 +25,7 @@ NO_PAGE = "There is nothing at this address. Open the whole link that you were g
 NO_ROOM = "The server cannot save anything just now. Please tell whoever runs the campaign."
 
 
-def make_app(dispatcher: Dispatcher, hosts: Collection[str], exposed: bool) -> FastAPI:
+def make_app(dispatcher: Dispatcher, hosts: Collection[str], exposed: bool, device: str) -> FastAPI:
     """Build the app. Unless it is `exposed`, anybody may join and see the progress."""
     campaign, watch = dispatcher.campaign, dispatcher.watch
     assert watch
@@ -45,10 +46,15 @@ def make_app(dispatcher: Dispatcher, hosts: Collection[str], exposed: bool) -> F
     app.add_middleware(Guard, hosts=hosts)
     static, examples = static_routes(), example_routes(campaign.job)
     progress = watching_routes(campaign, watch, is_owners=False)
-    annotating = annotating_routes(dispatcher), picture_routes(dispatcher), progress
+    pictures = Pictures(watch.decoder)
+    annotating = (
+        annotating_routes(dispatcher, watch.decoder, device),
+        picture_routes(dispatcher, pictures),
+        progress,
+    )
     for router in (*annotating, static, examples):
         app.include_router(router, prefix=ANNOTATORS, dependencies=[Depends(as_annotator)])
-    owning = reviewing_routes(campaign), watching_routes(campaign, watch, is_owners=True)
+    owning = reviewing_routes(campaign, pictures), watching_routes(campaign, watch, is_owners=True)
     for router in (*owning, static, examples):
         app.include_router(router, prefix=OWNERS, dependencies=[Depends(as_owner)])
     for router in () if exposed else (joining_routes(campaign), progress, static):
@@ -68,6 +74,18 @@ def _explain_refusals(app: FastAPI) -> None:
         if isinstance(error, StorageError):
             return refusal(request.scope, 503, f"{NO_ROOM} {error}")
         return refusal(request.scope, 409 if isinstance(error, StaleError) else 422, str(error))
+
+    @app.exception_handler(Exception)
+    async def report_failure(request: Request, error: Exception) -> Response:
+        """The traceback goes to the server's log. Its message may name files, and stays there."""
+        cause = (
+            "ran out of memory"
+            if isinstance(error, MemoryError)
+            else f"failed ({type(error).__name__})"
+        )
+        return refusal(
+            request.scope, 500, f"The server {cause}. Please tell whoever runs the campaign."
+        )
 
     @app.exception_handler(RequestValidationError)
     async def name_the_field(request: Request, error: RequestValidationError) -> Response:

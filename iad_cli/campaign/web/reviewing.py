@@ -1,6 +1,5 @@
 """The routes of the owner's review."""
 
-from asyncio import to_thread
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException
@@ -14,7 +13,7 @@ from iad_cli.campaign.owner import steps
 from iad_cli.campaign.owner.gallery import SOURCES, Query
 from iad_cli.campaign.owner.review import Review
 from iad_cli.campaign.replies import StaleError
-from iad_cli.campaign.web.pictures import MAX_SIDE, THUMBNAIL_SIDE, photo_of
+from iad_cli.campaign.web.pictures import MAX_SIDE, THUMBNAIL_SIDE, Pictures
 from iad_cli.campaign.web.responses import RequestId, SentBox, Window, describe_job, jpeg, render
 
 
@@ -31,7 +30,7 @@ class SentUndo(SentBox):
     request: RequestId
 
 
-def reviewing_routes(campaign: Campaign) -> APIRouter:
+def reviewing_routes(campaign: Campaign, pictures: Pictures) -> APIRouter:
     router, review, job = APIRouter(), Review(campaign), campaign.job
 
     async def known_image(image: NonNegativeInt) -> int:
@@ -82,7 +81,7 @@ def reviewing_routes(campaign: Campaign) -> APIRouter:
         image: Annotated[int, Depends(known_image)], window: Window = None, small: bool = False
     ) -> Response:
         side = THUMBNAIL_SIDE if small else MAX_SIDE
-        return jpeg(await to_thread(photo_of, job.items.images, image, window, side))
+        return jpeg(await pictures.photo(job.items.images, image, window, side))
 
     return router
 

@@ -1,4 +1,4 @@
-"""The status page, as the owner and as others see it, and the tree viewer."""
+"""The status page, as the owner and as others see it, and the owner's tree viewer."""
 
 from asyncio import to_thread
 from pathlib import Path
@@ -17,14 +17,14 @@ from iad_cli.campaign.web.responses import render
 
 
 def watching_routes(campaign: Campaign, watch: ImageWatch, is_owners: bool) -> APIRouter:
-    router, job = APIRouter(), campaign.job
-    has_trees = isinstance(campaign.work, PropagatedWork)
+    router = APIRouter()
+    has_trees = is_owners and isinstance(campaign.work, PropagatedWork)
 
     @router.get("/status")
     async def status_page(request: Request) -> Response:
-        found = status(campaign, watch.survey, most=0)
+        found = status(campaign, watch.survey, watch.copies, most=0)
         sheet = to_sheet(found)
-        if job.is_private and not is_owners:
+        if not is_owners:
             name = campaign.store.names().get(getattr(request.state, "annotator", 0))
             mine = [
                 each | {"agreement": None} for each in found["annotators"] if each["name"] == name
@@ -47,15 +47,15 @@ def watching_routes(campaign: Campaign, watch: ImageWatch, is_owners: bool) -> A
         @router.get("/tree")
         async def tree() -> Response:
             policy = "default-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'"
-            page = await to_thread(_viewer, campaign.folder, "review" if is_owners else None)
+            page = await to_thread(_viewer, campaign.folder)
             return HTMLResponse(page, headers={"Content-Security-Policy": policy})
 
     return router
 
 
-def _viewer(folder: Path, gallery: str | None) -> bytes:
+def _viewer(folder: Path) -> bytes:
     """Work on a copy of the state, as the server's goes on changing."""
     with open_campaign(folder, read_only=True) as campaign, TemporaryDirectory() as scratch:
         assert isinstance(campaign.work, PropagatedWork)
-        campaign.work.write_viewer(file := Path(scratch, "tree.html"), gallery)
+        campaign.work.write_viewer(file := Path(scratch, "tree.html"), "review")
         return file.read_bytes()

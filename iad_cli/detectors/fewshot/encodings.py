@@ -118,7 +118,7 @@ class Encodings:
                 "patches": np.stack([self._backbone.embed(tile) for tile in tiles]),
             }
 
-        found = self._fetch(image, [self._model_keys[0], zoom], encode)
+        found = self._fetch(image, [self._model_keys[0], zoom], encode, zoom)
         if found is None:
             return []
         arrays = zip(windows, found["pixels"], found["patches"], strict=True)
@@ -137,17 +137,21 @@ class Encodings:
         return Queries(**found) if found else None
 
     def _fetch(
-        self, image: int, what: list[object], encode: Callable[[Image.Image], Tensors]
+        self,
+        image: int,
+        what: list[object],
+        encode: Callable[[Image.Image], Tensors],
+        zoom: int = 1,
     ) -> Tensors | None:
         def build(folder: Path) -> None:
-            write_tensors(folder / ARRAYS, fresh or encode(self._read(image)))
+            write_tensors(folder / ARRAYS, fresh or encode(self._read(image, zoom)))
 
         fresh: Tensors | None = None
         inputs = [*what, self._precision, self.digest(image), self.images.sizes[image].tolist()]
         entry = self.cache.locate(STAGE, inputs, build)
         if not entry.exists():
             try:
-                photo = self._read(image)
+                photo = self._read(image, zoom)
             except IadError as error:
                 self.faults[image] = str(error).rstrip(".")
                 return None
@@ -161,10 +165,10 @@ class Encodings:
             self._checked.add(self.cache.fetch(STAGE, inputs, self.images.names[image], build))
         return fresh or read_tensors(entry / ARRAYS)[0]
 
-    def _read(self, image: int) -> Image.Image:
+    def _read(self, image: int, zoom: int) -> Image.Image:
         if (file := self._files[image]) is None:
             raise IadError("no such file")
-        return read_image(file, self.images.sizes[image])
+        return read_image(file, self.images.sizes[image], 4 * SIDE * zoom)
 
     @cached_property
     def _stored(self) -> int:

@@ -155,13 +155,18 @@ class SecondSam(Sam):
             logits, quality, *_ = model.mask_decoder(
                 seen.maps[-1], places, sparse, dense, False, seen.maps[:-1]
             )
+        if first_only:
+            logits, quality = self._most_stable(logits, quality)
         return logits[0].float(), quality[0].float().clamp(0, 1)
 
     def _adapt(self) -> None:
         require(self.side % 32 == 0, "segmenter.size", self.side, "a multiple of 32 for SAM 2")
         self.model.backbone_feature_sizes = [[self.side // stride] * 2 for stride in (4, 8, 16)]
         decoder = self.model.mask_decoder
-        decoder.dynamic_multimask_via_stability = True  # and its choice among the four is left out
+        # The decoder gives all four masks. Where one is wanted, `decode` applies SAM 2's own rule:
+        # the first mask, or the best of the other three if that one is unstable.
+        self._most_stable = decoder._dynamic_multimask_via_stability
+        decoder.dynamic_multimask_via_stability = True
         decoder._dynamic_multimask_via_stability = lambda masks, quality: (masks, quality)
         for block in self.model.vision_encoder.backbone.blocks:
             block.attn.forward = partial(attend, block.attn)

@@ -157,6 +157,4 @@ def _delivered(transcript: ImageTranscript) -> Objects:
 def _write_boxes(transcript: ImageTranscript, dataset: Dataset, path: Path) -> None:
     transcript = transcript.take(np.argsort(transcript.dialog, kind="stable"))
     sources = transcript.sources[transcript.delivered].tolist()
-    write_coco(
-        replace(dataset, objects=_delivered(transcript)), path, Provenance({"source": sources})
-    )
+    write_coco(dataset.with_objects(_delivered(transcript)), path, Provenance({"source": sources}))

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from iad_cli.core.masks import Masks
 from iad_cli.core.randomness import Stream
+from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.coco_masks import write_coco_masks
 from iad_cli.experiments.masks.certify import Certification
 from iad_cli.experiments.masks.segment import Segmentation
@@ -16,7 +16,7 @@ from iad_cli.experiments.settings import to_keys
 from iad_cli.propagation import baselines
 from iad_cli.propagation.audited import Audited, conclude, freeze_audit
 from iad_cli.propagation.outcome import Outcome
-from iad_cli.reporting.mask_pages import MaskPages
+from iad_cli.reporting.mask_pages import UNSEEN, MaskPages
 from iad_cli.reporting.propagation_runs import (
     AUDITED,
     CERTIFIED,
@@ -98,11 +98,11 @@ class Propagation:
             tables["grid"] = self.study.grid(self.judge).assign(seed=s.seed)
         run = PropagationRun(to_keys(s), self.key, self.pool.name, tables)
         write_propagation_run(run, folder)
-        self._write_viewer(audited.outcome, certification is None, folder)
+        self._write_viewer(audited.outcome, certification is not None, folder)
         if certification:
-            self._save(self.whole, certification.result.outcome, "unasked", folder)
+            self._save(self.whole, certification.result.outcome, CERTIFIED, folder)
         else:
-            self._save(self.pool, audited.outcome, "propagated", folder)
+            self._save(self.pool, audited.outcome, PROPAGATION, folder)
         return run
 
     def _baselines(self, found: Outcome) -> dict[str, Outcome]:
@@ -155,24 +155,27 @@ class Propagation:
         answers[outcome.asked] = pool.judge(self.settings.k_iou).ask(outcome.asked)
         return MaskPages(pool, answers)
 
-    def _write_viewer(self, outcome: Outcome, is_saved: bool, folder: Path) -> None:
-        gallery = GALLERY if is_saved and self.pool.has_pixels else None
+    def _write_viewer(self, outcome: Outcome, is_certified: bool, folder: Path) -> None:
+        gallery = GALLERY if self.pool.has_pixels else None
         self._pages(self.pool, outcome).write_viewer(
-            self.search, outcome.accepted, folder / VIEWER, gallery
+            self.search, outcome.accepted, folder / VIEWER, gallery, is_certified
         )
 
-    def _save(self, pool: Pool, delivered: Outcome, unseen: str, folder: Path) -> None:
-        """Write the delivered masks, of which those that nobody saw have the source `unseen`."""
+    def _save(self, pool: Pool, delivered: Outcome, method: str, folder: Path) -> None:
+        """Write the masks that a `method` has delivered, and their gallery."""
         pages, rows = self._pages(pool, delivered), delivered.accepted
         if not pool.has_pixels:
             for name in (ACCEPTED, GALLERY):  # an earlier run's
                 (folder / name).unlink(missing_ok=True)
             return
-        pages.write_gallery(rows, unseen, folder / GALLERY)
+        pages.write_gallery(rows, method, folder / GALLERY)
         found = pool.masks
-        masks = Masks(found.image[rows], found.label[rows], [found.counts[row] for row in rows])
+        no = np.zeros(len(rows), dtype=bool)
+        objects = Objects(found.image[rows], found.label[rows], np.zeros((len(rows), 4)), no, no)
+        ids = pool.ids.take(None, [] if found.prompt is None else found.prompt[rows].tolist())
+        dataset = Dataset(pool.name, pool.images, pool.classes, objects, ids=ids)
         extra = {
             "score": found.scores[rows].astype(float).round(5).tolist(),
-            "source": np.where(pages.answers[rows] == 1, "verified", unseen).tolist(),
+            "source": np.where(pages.answers[rows] == 1, "verified", UNSEEN[method]).tolist(),
         }
-        write_coco_masks(pool.images, pool.classes, masks, extra, folder / ACCEPTED)
+        write_coco_masks(dataset, [found.counts[row] for row in rows], extra, folder / ACCEPTED)

@@ -64,12 +64,14 @@ def segment(settings: MaskSettings) -> Segmentation:
         )
         measured = overlap, match, len(truth.masks.image)
         about = source.recipe, (*source.notes, *_doubt_masks(settings, dataset, overlap))
-        pool = Pool(dataset.name, dataset.images, dataset.classes, masks, *measured, *about)
+        pool = Pool(
+            dataset.name, dataset.images, dataset.classes, masks, *measured, *about, truth.ids
+        )
         write_pool(pool, folder / TABLE)
 
     true = digest(digest_dataset(dataset), *vars(truth.masks).values(), truth.valid)
     inputs = digest(true, source.key)
-    entry = cache.fetch("segment", inputs, dataset.name, build)
+    entry = cache.fetch("segment", [inputs, vars(truth.ids)], dataset.name, build)
     pool = read_pool(entry / TABLE)
     images = replace(pool.images, folder=dataset.images.folder)
     pool = replace(pool, images=images, notes=dataset.notes + pool.notes)

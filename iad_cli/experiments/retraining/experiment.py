@@ -44,7 +44,9 @@ from iad_cli.strategies.table import DRAW_ALL
 
 class Retraining:
     def __init__(self, settings: RetrainSettings) -> None:
-        if (dataset := open_dataset(settings.dataset, settings.cache)) is None:
+        if (
+            dataset := open_dataset(settings.dataset, settings.cache, prefers_trainval=True)
+        ) is None:
             raise IadError(
                 "Training a detector needs the images, and drawing needs the true boxes. Set"
                 " dataset.path, or dataset.download=true for VOC 2007."
@@ -160,7 +162,9 @@ class Retraining:
             for method, found in boxes.items():
                 no, pair = np.zeros(len(found.pair), dtype=bool), found.pair
                 objects = Objects(pairs.image[pair], pairs.label[pair], found.boxes, no, no)
-                collected = Dataset(method, images, pairs.classes, objects)
+                collected = Dataset(
+                    method, images, pairs.classes, objects, ids=self.dataset.ids.take(None, [])
+                )
                 name = re.sub(r"[^\w-]", "_", method.lower().replace("*", "-all-"))
                 write_coco(collected, new / f"{name}.json")
                 write_voc(collected, new / name)

@@ -56,7 +56,9 @@ class Experiment:
     @cached_property
     def dataset(self) -> Dataset | None:
         """None stands for VOC 2007 trainval with the shipped proposals."""
-        return self._dataset or open_dataset(self.settings.dataset, self.cache)
+        return self._dataset or open_dataset(
+            self.settings.dataset, self.cache, prefers_trainval=True
+        )
 
     @cached_property
     def detector(self) -> Detector | None:
