@@ -182,9 +182,15 @@ def test_an_every_object_run_and_its_detector_still_open(iad_ok, voc2007, dinov2
     assert table.first_accepted(0.5).mean() > 0.8
 
 
-@pytest.mark.parametrize("kind", ["objects", "masks"])
-def test_campaigns_of_format_3_still_open_and_go_on(iad_ok, tmp_path, kind):
-    stored = FORMAT_1.with_name("format-3-campaigns")
+def test_a_pool_of_format_2_still_opens(iad_ok):
+    pool = FORMAT_1.with_name("format-2-masks") / "pool.parquet"
+    iad_ok("propagate", f"pool={pool}", "search.k_pa=0", "hydra.run.dir=run")
+    assert len(json.loads(Path("run/accepted.json").read_text())["images"]) == 12
+
+
+@pytest.mark.parametrize(("version", "kind"), [(3, "objects"), (3, "masks"), (4, "masks")])
+def test_campaigns_of_formats_3_and_4_still_open_and_go_on(iad_ok, tmp_path, version, kind):
+    stored = FORMAT_1.with_name(f"format-{version}-campaigns")
     folder = shutil.copytree(stored / kind, tmp_path / kind)
     iad_ok("campaign", "export", kind, "--format=coco", "--to=out.json", "--no-detector")
     new, old = (
