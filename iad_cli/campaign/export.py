@@ -85,11 +85,13 @@ def export_campaign(
 def _tell_splits(splits: list[str], shares: list[float], told: Told) -> None:
     counts = {name: splits.count(name) for name, s in zip(SPLITS, shares, strict=False) if s}
     told.notes.append(f"Split: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
-    told.warnings += [
-        f"The split {name} has no image: too few are finished, or too many are near copies."
-        for name in counts
-        if not counts[name]
-    ]
+    for name, share in zip(SPLITS, shares, strict=False):
+        wanted = len(splits) * share / sum(shares)
+        if share and (not counts[name] or abs(counts[name] - wanted) > max(wanted / 2, 5)):
+            told.warnings.append(
+                f"The split {name} has {counts[name]:,} of {len(splits):,} images: too few are"
+                " finished, or too many are near copies."
+            )
 
 
 def _write_detector(

@@ -40,7 +40,7 @@ def gather_result(campaign: Campaign, replaced: list[int]) -> tuple[Ints, Datase
     boxes, unflagged = np.array([each.box for _, each in found]).reshape(-1, 4), item < 0
     objects = Objects(items.image[item], np.array(label, dtype=int), boxes, unflagged, unflagged)
     ids = job.ids.take(None, item.tolist())
-    if 0 < len(ids.images) < len(items.images.names):  # the job has gained photos
+    if ids.images:  # photos that the job has gained may have none, or an earlier one's
         ids = replace(ids, images=list(unique_ids(ids.images, len(items.images.names))))
     dataset = Dataset(
         campaign.folder.name, items.images, job.classes, objects, ids=ids

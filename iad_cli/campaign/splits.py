@@ -59,7 +59,7 @@ def _join_groups(split: Ints, group: Ints, old: int, wanted: Floats) -> None:
     waiting = np.flatnonzero(is_open)[np.argsort(-size[is_open], kind="stable")]
     for left, each in zip(range(len(waiting), 0, -1), waiting, strict=True):
         fullness = (filled + size[each] / 2) / wanted  # the Sainte-Laguë method
-        if left <= np.count_nonzero(filled == 0):
+        if left <= np.count_nonzero(filled == 0) and size[each] <= filled[0]:  # train comes first
             fullness[filled > 0] = np.inf
         chosen[each] = fullness.argmin()
         filled[chosen[each]] += size[each]

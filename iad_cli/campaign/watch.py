@@ -120,7 +120,11 @@ class ImageWatch:
             if items is self.job.items and self.job.files.is_replaced(image, path):
                 return f"{path} was replaced."
             if decode:
-                self.decoder.submit(path, read_image, path, items.images.sizes[image], 1).result()
+                size = items.images.sizes[image]
+                if is_large(path):
+                    self.decoder.submit(path, read_image, path, size, 1).result()
+                else:  # at once, as an answer may be waiting for it
+                    read_image(path, size)
         except OSError as error:
             return f"{path} cannot be opened: {error.strerror}."
         except IadError as error:

@@ -142,7 +142,7 @@ def _complete_images(
             if (file := files[index]) is None:
                 raise IadError(f"{names[index]} has no file")
             sizes[index] = read_size(file)
-            if not has_image_suffix(names[index]) or names[index].endswith(file.stem):
+            if not has_image_suffix(names[index]) or f"/{names[index]}".endswith(f"/{file.stem}"):
                 names[index] += file.suffix
         except IadError as error:
             faults.append(str(error).rstrip("."))

@@ -33,10 +33,9 @@ _NAMES = {
 }
 """These are each column's headings, in lower case and without signs, the likeliest first."""
 
-_RARE_CLASS_NAMES = (
-    *("classid", "categoryid", "labelid", "classes", "categories", "labels"),
-    *("cls", "species", "type", "kind", "object", "tag"),
-)
+_RARE_CLASS_NAMES = "classid", "categoryid", "labelid", "classes", "categories", "labels", "species"
+_NO_CLASS_NAMES = {"", "unnamed0", "index", "id", "area", "source", "split", "subset", "fold"}
+"""A table may go without a class if it has no other columns than these and those that are read."""
 _ONE_CELL = ("bbox", "box", "bboxes", "boxes")
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
@@ -77,7 +76,7 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         has_box = any(row[index].strip("[]() ") for index in header.box)
         if has_box and not label:
             raise IadError(f"{place} has a box but no class.")
-        if label and not has_box and "class" in columns:
+        if label.strip("[]") and not has_box and "class" in columns:
             raise IadError(f"{place} has a class but no box. For no object, leave the class empty.")
         if not has_box:
             continue  # The row stands for an image without objects.
@@ -85,15 +84,15 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         listed = _boxes_in(row[header.box[0]], place) if in_one_cell else [values[:4]]
         marks = [index is not None and _is_set(row[index], place) for index in flags]
         names.add(label, row)
-        for box in listed:
+        for box, own in zip(
+            listed, _classes_in(label, len(listed), place) if in_one_cell else [label], strict=True
+        ):
             if fractions and max(box) > 2:
                 raise IadError(
                     f"{place}: Open Images' coordinates are fractions of the image's size."
                 )
             sizes.compare(size, box)
-            builder.add_box(
-                image, builder.add_class(label), box, values[-1] if scored else 0, *marks
-            )
+            builder.add_box(image, builder.add_class(own), box, values[-1] if scored else 0, *marks)
 
     listing = builder.build()
     if sizes.are_of_boxes:
@@ -117,6 +116,16 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         notes=tuple(guess for guess, is_made in guesses.items() if is_made),
     )
     return with_class_names(listing, path)
+
+
+def _classes_in(cell: str, boxes: int, place: str) -> list[str]:
+    """Return the class of each of a row's boxes, from one name or a list such as `['a', 'b']`."""
+    if not re.fullmatch(r"\[(['\"\d].*)\]", cell):
+        return [cell] * boxes
+    names = [name.strip("'\" ") for name in cell[1:-1].split(",")]
+    if len(names) != boxes:
+        raise IadError(f"{place} has {boxes} boxes and {len(names)} classes.")
+    return names
 
 
 def _boxes_in(cell: str, place: str) -> list[list[float]]:
@@ -198,6 +207,12 @@ def _find_header(path: Path, needs_box: bool = True) -> _Header:
             raise IadError(f"{path}, line {heading.line}: two columns are called {cells[index]}.")
     is_open_images = {"imageid", "labelname", "xmin"} <= set(cells)
     size = _first([c if index not in box else "" for index, c in enumerate(cells)], _IMAGE_SIZE)
+    unread = [cell for n, cell in enumerate(cells) if n not in (*columns.values(), *box, *size)]
+    if "class" not in columns and (others := [c for c in unread if c not in _NO_CLASS_NAMES]):
+        raise IadError(
+            f"{path}, line {heading.line}: no column is called class. If {some_of(others)} holds"
+            " the classes, rename it. Otherwise add a column class."
+        )
     return _Header(heading, columns, box, not corners, size, is_open_images)
 
 
@@ -282,12 +297,19 @@ def write_csv(dataset: Dataset, path: Path, provenance: Provenance | None = None
 
 
 def _matches(file: Path) -> bool:
-    return _find_heading(file) is not None
+    heading = _find_heading(file)
+    return bool(heading and _first(heading.cells, _NAMES["class"] + _RARE_CLASS_NAMES))
 
 
 CSV = Format(
     ".csv",
-    truth=Reader(lambda request: read_csv(request.path), _SUFFIXES, _matches, _SUFFIXES),
+    truth=Reader(
+        lambda request: read_csv(request.path),
+        _SUFFIXES,
+        _matches,
+        _SUFFIXES,
+        last_resort=lambda file: bool(_find_heading(file)),
+    ),
     detections=Reader(read_csv_detections, _SUFFIXES, _matches, _SUFFIXES),
     write=write_csv,
     is_for_training=True,

@@ -34,7 +34,11 @@ def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
     """Look where exports keep their images. Any folder above might be too large to search."""
     home = annotations.resolve() if annotations.is_dir() else annotations.resolve().parent
     split = annotations.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
-    places = [home, *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS))]
+    places = [
+        home / f"{annotations.stem}.images",
+        home,
+        *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS)),
+    ]
     places += [home / "images" / split, home.parent / "images" / split, home.parent]
     endings = (
         "",

@@ -114,6 +114,8 @@ class Reader(Generic[Request]):
     """If a folder has this format's layout, it returns the part that is read, before any other."""
     locate: Callable[[list[Path]], list[Path]] = lambda files: [common_folder(files)]
     """In a format of many files, it leads from those that match to each path that can be read."""
+    last_resort: Callable[[Path], bool] = lambda _: False
+    """It picks out files that are read only if their folder holds nothing that `matches`."""
     file_names: tuple[str, ...] = ()
     """Files of these names may be in this format too, whatever their suffix."""
 

@@ -2,7 +2,8 @@
 
 Candidates are images whose perceptual hashes sort next to each other under some permutation of
 the bits, and images whose names are neighbours, as a clip's frames are. A candidate is confirmed
-if the gradients of the two thumbnails correlate.
+if the gradients of the two thumbnails correlate. A second search, on thumbnails that are turned to
+a canonical orientation, finds mirrored and turned copies.
 """
 
 import re
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints, distinct
 from iad_cli.datasets.images import read_thumbnail
@@ -19,17 +21,17 @@ PERMUTATIONS, WINDOW = 32, 4
 """The hashes are sorted this many times, and each is compared with this many that follow."""
 MAX_DISTANCE = 14
 """Candidates' hashes differ in at most this many of their 64 bits."""
-MIN_CORRELATION, MIN_NEIGHBOUR_CORRELATION = 0.7, 0.6
+MIN_CORRELATION, MIN_NEIGHBOUR_CORRELATION, MIN_TURNED_CORRELATION = 0.7, 0.6, 0.9
 _BLOCK = 20_000
 
 
 @dataclass(frozen=True)
 class Signatures(Columns):
-    """What N images look like.
+    """What N images look like: as they are, and in their canonical orientation.
 
     Attributes:
-        hashes: (N, 64) holds the bits of each one's pHash.
-        thumbnails: (N, SIDE, SIDE) holds its grey levels, which are all 0 while it is unknown.
+        hashes: (N, 2, 64) holds the bits of each one's pHash.
+        thumbnails: (N, 2, SIDE, SIDE) holds its grey levels, which are all 0 while it is unknown.
     """
 
     hashes: Bools
@@ -37,34 +39,32 @@ class Signatures(Columns):
 
     @classmethod
     def unknown(cls, count: int) -> "Signatures":
-        return cls(np.zeros((count, 64), dtype=bool), np.zeros((count, SIDE, SIDE), np.uint8))
+        return cls(np.zeros((count, 2, 64), dtype=bool), np.zeros((count, 2, SIDE, SIDE), np.uint8))
 
     def read(self, row: int, file: Path) -> None:
         """Fill in a `row` from an image's file."""
         from imagehash import phash
 
         grey = read_thumbnail(file, 2 * SIDE).convert("L")
-        self.hashes[row], self.thumbnails[row] = phash(grey).hash.ravel(), np.array(grey.reduce(2))
+        for view, image in enumerate([grey, Image.fromarray(_canonical(np.asarray(grey)))]):
+            self.hashes[row, view] = phash(image).hash.ravel()
+            self.thumbnails[row, view] = np.array(image.reduce(2))
 
 
 def find_near_copies(signatures: Signatures, names: list[str]) -> Ints:
     """Return (K, 2) pairs of images that look alike. Copies are joined through a chain of pairs."""
-    (rows,) = np.ptp(signatures.thumbnails, axis=(1, 2)).nonzero()
-    count, hashes = len(names), signatures.hashes[rows]
-    packed, generator = _packed(hashes), np.random.default_rng(0)
-    keys = np.zeros(0, dtype=int)
-    for _ in range(PERMUTATIONS):
-        pairs = _neighbours(
-            np.argsort(_packed(hashes[:, generator.permutation(64)]), kind="stable")
-        )
-        is_near = np.bitwise_count(packed[pairs[:, 0]] ^ packed[pairs[:, 1]]) <= MAX_DISTANCE
-        keys = distinct(np.r_[keys, np.sort(rows[pairs[is_near]]) @ [count, 1]])
-    by_hash = np.column_stack(np.divmod(keys, count))
+    hashes, thumbnails = signatures.hashes, signatures.thumbnails
+    (rows,) = np.ptp(thumbnails[:, 0], axis=(1, 2)).nonzero()
     by_name = _neighbours(np.array(sorted(rows, key=lambda row: _padded(names[row])), dtype=int))
+    searches = (
+        (by_name, 0, MIN_NEIGHBOUR_CORRELATION),
+        (rows[_by_hash(hashes[rows, 0])], 0, MIN_CORRELATION),
+        (rows[_by_hash(hashes[rows, 1])], 1, MIN_TURNED_CORRELATION),
+    )
     return np.vstack(
         [
-            by_hash[_correlation(signatures, by_hash) >= MIN_CORRELATION],
-            by_name[_correlation(signatures, by_name) >= MIN_NEIGHBOUR_CORRELATION],
+            pairs[_correlation(thumbnails[:, view], pairs) >= least]
+            for pairs, view, least in searches
         ]
     )
 
@@ -77,6 +77,25 @@ def group_by_pairs(pairs: Ints, count: int) -> Ints:
     graph = coo_array((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), shape=(count, count))
     component = connected_components(graph, directed=False)[1]
     return np.unique(component, return_index=True)[1][component]
+
+
+def _canonical(levels: Ints) -> Ints:
+    """Mirror and transpose a square until its centre of mass lies in one eighth of it."""
+    places = np.arange(len(levels)) - (len(levels) - 1) / 2
+    down, across = (places @ levels.sum(axis=axis, dtype=int) for axis in (1, 0))
+    levels = levels[:: 1 if down >= 0 else -1, :: 1 if across >= 0 else -1]
+    return np.ascontiguousarray(levels if abs(across) >= abs(down) else levels.T)
+
+
+def _by_hash(hashes: Bools) -> Ints:
+    """Return (K, 2) pairs of rows whose (N, 64) `hashes` are near each other."""
+    packed, generator, keys = _packed(hashes), np.random.default_rng(0), np.zeros(0, dtype=int)
+    for _ in range(PERMUTATIONS):
+        shuffled = _packed(hashes[:, generator.permutation(64)])
+        pairs = _neighbours(np.argsort(shuffled, kind="stable"))
+        is_near = np.bitwise_count(packed[pairs[:, 0]] ^ packed[pairs[:, 1]]) <= MAX_DISTANCE
+        keys = distinct(np.r_[keys, np.sort(pairs[is_near]) @ [len(hashes), 1]])
+    return np.column_stack(np.divmod(keys, len(hashes)))
 
 
 def _packed(bits: Bools) -> Ints:
@@ -92,9 +111,9 @@ def _padded(name: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
-def _correlation(signatures: Signatures, pairs: Ints) -> Floats:
+def _correlation(thumbnails: Ints, pairs: Ints) -> Floats:
     def gradients(rows: Ints) -> Floats:
-        levels = signatures.thumbnails[rows].astype(np.float32)
+        levels = thumbnails[rows].astype(np.float32)
         both = np.hstack([np.diff(levels, axis=2), np.diff(levels, axis=1).swapaxes(1, 2)])
         return both / np.linalg.norm(both, axis=(1, 2), keepdims=True)
 

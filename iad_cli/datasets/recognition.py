@@ -64,7 +64,9 @@ class Recogniser:
         elif faults and not readings:
             raise faults[0]
         elif not readings:
-            readings = self._by_suffix(self._of_strangers(strangers))
+            readings = self._last_resorts(strangers) or self._by_suffix(
+                self._of_strangers(strangers)
+            )
         if len(readings) > 1:
             offers = some_of((self._offer(reading, readings) for reading in readings), 8)
             raise IadError(f"{self.path} can be read in several ways. Set one key: {offers}.")
@@ -142,6 +144,13 @@ class Recogniser:
         if not (files := files_under(self.path, suffix := reading.form.suffix)):
             raise IadError(f"{self.path} holds no {suffix} file. Set {self.section}.path to one.")
         return self._readings(name, files)
+
+    def _last_resorts(self, files: list[Path]) -> list[Reading]:
+        found = {
+            name: [file for file in files if reader.may_read(file) and reader.last_resort(file)]
+            for name, reader in self._readers.items()
+        }
+        return [r for name, own in found.items() if own for r in self._readings(name, own)]
 
     def _of_strangers(self, files: list[Path]) -> str:
         """Return the format of a folder in which no file is recognised, or say what is wrong."""

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -53,7 +54,7 @@ META = "dataset_meta.json"
 
 
 class _Meta(Struct):
-    labels: list[str] = []
+    labels: Any = None
 
 
 def find_devkit(path: Path) -> Path | None:
@@ -119,7 +120,8 @@ def read_voc(path: Path, split: str | None) -> Listing:
     listing = builder.build()
     folder = devkit / "JPEGImages" if devkit else None
     meta = devkit and devkit / META
-    order = read_json(meta, _Meta, "a list of labels").labels if meta and meta.is_file() else []
+    labels = read_json(meta, _Meta, "JSON").labels if meta and meta.is_file() else None
+    order = [name for name in labels if isinstance(name, str)] if isinstance(labels, list) else []
     return replace(listing, boxes=xyxy_from_voc(listing.boxes), folder=folder, class_order=order)
 
 
@@ -233,8 +235,7 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
             add_children(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
     splits = split_for_export(dataset, provenance) or ["trainval"] * len(roots)
-    used = [dataset.classes[c] for c in np.unique(dataset.objects.label[~dataset.objects.crowd])]
-    export.write(META, json.dumps({"labels": dataset.ids.in_order(used)}))
+    export.write(META, json.dumps({"labels": dataset.ids.class_indices(dataset.classes)[0]}))
     for listed in {*splits, "trainval"}:
         members = {listed, "train", "val"} if listed == "trainval" else {listed}
         lines = (f"{name}\n" for name, s in zip(export.stems, splits, strict=True) if s in members)

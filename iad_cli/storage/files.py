@@ -20,7 +20,7 @@ from iad_cli.core.errors import IadError
 PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 _REPLACE_PAUSES = [0.01 * 2**attempt for attempt in range(9)]
 _SYSTEM_NAMES = re.compile(
-    r"\..*|@eaDir|@Recycle|@Recently-Snapshot|[#~]snapshot|#recycle|\$RECYCLE\.BIN|RECYCLE[RD]"
+    r"\..*|@eaDir|@Recycle|@Recently-Snapshot|[#~]snapshot|#recycle|\$RECYCLE\.BIN|(?-i:RECYCLE[RD])"
     r"|System Volume Information|Network Trash Folder|__MACOSX|lost\+found|_vti_cnf|.*\.lrdata"
     r"|Thumbs\.db|desktop\.ini",
     re.IGNORECASE,

@@ -3,7 +3,8 @@
     .venv/bin/python -m scripts.trials.copies FOLDER...
 
 For each folder, this also saves every tenth image again at half its size as a poor JPEG, under an
-unrelated name, and counts how many of those copies are grouped with their original.
+unrelated name and every other time mirrored or turned. It counts how many of those copies are
+grouped with their original.
 """
 
 import sys
@@ -12,6 +13,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from iad_cli.datasets.image_files import list_images
 from iad_cli.datasets.images import read_image, read_size
@@ -37,8 +39,10 @@ def main(*folders: str) -> None:
         sizes, searched = np.bincount(groups_of(files, signatures)), time.monotonic()
         with tempfile.TemporaryDirectory() as scratch:
             copies = [Path(scratch, f"{number}.jpg") for number in range(len(files[::10]))]
-            for file, copy in zip(files[::10], copies, strict=True):
-                read_image(file, np.array(read_size(file))).reduce(2).save(copy, quality=40)
+            for number, (file, copy) in enumerate(zip(files[::10], copies, strict=True)):
+                image = read_image(file, np.array(read_size(file))).reduce(2)
+                turned = image.transpose(Image.Transpose(number % 7)) if number % 2 else image
+                turned.save(copy, quality=40)
             both = groups_of(files + copies, Signatures.join([signatures, signatures_of(copies)]))
         found = np.count_nonzero(both[: len(files) : 10] == both[len(files) :])
         counts = len(files), sizes[sizes > 1].sum(), sizes.max(), f"{found} of {len(copies)}"

@@ -126,6 +126,9 @@ def test_a_new_suffix_takes_no_other_images_name(objects, dispatcher_of, iad_ok,
     finish(dispatcher_of(objects()))
     iad_ok(*EXPORT, "--format=coco", "--to=out.json", "--no-detector")
     assert sorted(ids_of("out.json")[0]) == (names_in("out.images")) == ["a.gif.png", "a.png"]
+    assert "Image files: in " + str(tmp_path / "out.images") in iad_ok(
+        "inspect", "dataset.path=out.json"
+    )
 
 
 def test_an_export_with_no_finished_image_fails_and_writes_nothing(
@@ -182,14 +185,17 @@ def test_boxes_keep_the_ids_of_their_labels_as_photos_are_added(dispatcher_of, i
     write_image(tmp_path / "photos/new.jpg")
     write(tmp_path / "new.csv", "image,class\nnew,cat")
     iad_ok("campaign", "update", "job", "--labels=new.csv")
+    write_image(tmp_path / "photos/late.jpg")
+    write(tmp_path / "late.json", coco_text((42, 77), (1, 18)).replace("b.jpg", "late.jpg"))
+    iad_ok("campaign", "update", "job", "--labels=late.json")
     dispatcher = dispatcher_of(Path("job"))
     while dispatcher.next(1)["kind"] != "done":
         give(dispatcher, "box", (1, 1, 9, 9))
     iad_ok(*EXPORT, "--format=coco", "--to=out.json")
     assert ids_of("out.json") == (
-        {"000007.jpg": 42, "b.jpg": 7, "new.jpg": 43},
+        {"000007.jpg": 42, "b.jpg": 7, "new.jpg": 78, "late.jpg": 77},
         [(18, "dog"), (1, "cat")],
-        [(1, 42, 1), (2, 7, 18), (3, 43, 1)],
+        [(1, 42, 1), (2, 7, 18), (3, 78, 1), (4, 77, 18)],
     )
 
 

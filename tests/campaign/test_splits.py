@@ -81,7 +81,9 @@ def test_copies_and_frames_share_a_split_and_the_status_counts_them(
     for number in range(20):
         scene(number).save(f"photos/{number}.jpg")
     for number in range(4):
-        scene(number).resize((96, 72)).save(f"photos/small/{99 - number}.jpg", quality=40)
+        small = scene(number).resize((96, 72))
+        small = small.transpose(number) if number else small  # mirrored or turned
+        small.save(f"photos/small/{99 - number}.jpg", quality=40)
         Path(f"photos/copy of {number + 4}.jpg").write_bytes(
             Path(f"photos/{number + 4}.jpg").read_bytes()
         )
@@ -109,6 +111,13 @@ def test_copies_and_frames_share_a_split_and_the_status_counts_them(
     split = {str(f.relative_to(home)): s for s, home in homes.items() for f in home.rglob("*.*")}
     assert [len({split[name] for name in group}) for group in copies["names"]] == [1] * 9
     assert 22 <= list(split.values()).count("train") <= 26
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_clip_beside_a_few_photos_goes_to_train(seed):
+    clip = np.c_[np.arange(39), np.arange(1, 40)]
+    splits = split_images(np.random.default_rng(seed).permutation(42), clip, [80, 10, 10])
+    assert set(splits[:40]) == {"train"}
 
 
 @given(st.data())

@@ -43,8 +43,9 @@ def test_further_pages_and_what_systems_leave_behind_are_counted(tmp_path):
     for name in ("@eaDir/a.jpg/THUMB.jpg", "#recycle/b.jpg", "$Recycle.Bin/c.jpg", ".cache/d.png"):
         write_image(tmp_path / name)
     write(tmp_path / "Thumbs.db", "")
+    write_image(tmp_path / "recycled/can.jpg")
     folder = ImageFolder(tmp_path)
-    assert folder.images().names == ["film.gif", "stack.tif"]
+    assert folder.images().names == ["film.gif", "recycled/can.jpg", "stack.tif"]
     assert [note.partition(" (")[0] for note in folder.notes] == [
         "Hidden images, thumbnails and images in recycle bins, left out: 4",
         "Pages or frames after a file's first, left out: 4",

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from iad_cli import IadError, load_dataset
-from tests.generated import voc_xml, write, write_image
+from tests.generated import coco_text, voc_xml, write, write_image
 
 BOX = [10, 10, 30, 20]
 CORNERS = [10, 10, 40, 30]
@@ -16,7 +16,7 @@ OPEN_IMAGES = "ImageID,LabelName,XMin,XMax,YMin,YMax\n"
     "objects",
     [
         {"bbox": [BOX], "categories": [3]},
-        {"id": [7], "bbox": [BOX], "category": [3]},
+        {"id": [7], "bbox": [BOX], "category_id": [3]},
         [{"bbox": BOX, "category": 3}],
     ],
 )
@@ -43,6 +43,31 @@ def test_a_box_in_one_cell_needs_no_class(truth, cell):
     text = f"image_id,width,height,bbox,source\na,96,64,{cell},farm\nb,96,64,[],farm"
     assert truth("train.csv", text) == [["a", "object", *CORNERS]]
     assert truth("t.csv", text.replace("source", "species").rpartition("\n")[0])[0][1] == "farm"
+
+
+def test_lists_of_boxes_and_classes_go_together(truth):
+    text = "image,width,height,labels,boxes\na,96,64,\"['cat', 'dog']\",[[1 2 3 4] [5 6 7 8]]"
+    assert truth("t.csv", text) == [["a", "cat", 1, 2, 4, 6], ["a", "dog", 5, 6, 12, 14]]
+
+
+def test_classes_under_an_unknown_name_are_never_merged(truth):
+    with pytest.raises(IadError, match="If animal holds the classes, rename it"):
+        truth("t.csv", "image,width,height,animal,x0,y0,x1,y1\na,96,64,cat,1,2,30,40")
+    line = json.dumps({"file_name": "a.png", "objects": {"bbox": [BOX], "animal": ["cat"]}})
+    with pytest.raises(IadError, match="line 1: if animal holds the classes"):
+        truth("metadata.jsonl", line)
+
+
+def test_a_table_without_classes_is_read_only_where_nothing_else_is(truth, tmp_path):
+    write(tmp_path / "set/sample_submission.csv", "image_id,PredictionString\nc,1 0 0 9 9")
+    table = "image_id,width,height,bbox\na,96,64,[10 10 30 20]"
+    assert truth("set/train.csv", table, at="set") == [["a", "object", *CORNERS]]
+    assert [row[1] for row in truth("set/t.json", coco_text(), at="set")] == ["cat", "dog"]
+
+
+def test_a_name_that_ends_like_its_stem_gets_no_second_suffix(truth, tmp_path):
+    write_image(tmp_path / "g.png")
+    assert truth("t.csv", "image,class,x0,y0,x1,y1\ng.png,cat,1,2,30,40")[0][0] == "g.png"
 
 
 def test_a_cell_that_is_no_box_is_named(truth):

@@ -12,7 +12,7 @@ from iad_cli.campaign.export import Told
 from iad_cli.campaign.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.guide import read_guide
 from iad_cli.campaign.job import MASKS, OBJECTS, Items, Job, seeded_order
-from iad_cli.campaign.labels import ImageFolder, every_pair
+from iad_cli.campaign.labels import ImageFolder, Labels, every_pair
 from iad_cli.campaign.learnt import LEARNT
 from iad_cli.campaign.lock import sole_use
 from iad_cli.campaign.objects.plan import read_plan, write_plan
@@ -21,7 +21,7 @@ from iad_cli.campaign.store import require_campaign
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import class_key
-from iad_cli.core.records import Images, Pairs
+from iad_cli.core.records import Images, Numbering, Pairs
 from iad_cli.datasets.images import read_image, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings
 
@@ -162,8 +162,9 @@ class _Update:
         job = self.job
         if self.changes.labels and not (job.labelled and job.kind != MASKS):
             raise IadError("--labels is for the new photos of a campaign of boxes that has labels.")
-        if not (pairs := self._pairs_of(names)):
+        if not (labels := self._labels_of(names)):
             return
+        pairs = labels.pairs
         old, new, count = job.items.images, pairs.images, len(job.items.images.names)
         images = Images([*old.names, *new.names], np.vstack([old.sizes, new.sizes]), old.folder)
         image: Ints
@@ -177,6 +178,8 @@ class _Update:
         else:
             image, label, batch = pairs.image, pairs.label, job.arrays["batch"]
             arrays = job.arrays | {"batch": np.r_[batch, np.full(len(image), batch.max() + 1)]}
+        ids = job.ids.take(range(count), [])
+        ids = replace(ids, images=ids.images and ids.images + labels.ids.images)
         known, added = job.files, KnownFiles.of(new, [])
         self.job = replace(
             job,
@@ -184,6 +187,7 @@ class _Update:
                 images, np.r_[job.items.image, image + count], np.r_[job.items.label, label], []
             ),
             arrays=arrays,
+            ids=ids,
             image_order=np.r_[job.image_order, seeded_order(new.names, job.settings.seed) + count],
             files=KnownFiles(
                 np.r_[known.fingerprints, added.fingerprints],
@@ -196,7 +200,7 @@ class _Update:
         if isinstance(work, BoxWork) and not (work.settings.campaign.retrain or DEFERRED in arrays):
             self.told.warnings.append("The campaign has no detector for them, so they are drawn.")
 
-    def _pairs_of(self, names: list[str]) -> Pairs | None:
+    def _labels_of(self, names: list[str]) -> Labels | None:
         """Return the usable ones of some new files, with the classes to ask about."""
         if not names:
             return None
@@ -214,9 +218,10 @@ class _Update:
             return None
         if not self.changes.labels:
             images, _ = source.find(Images(names, np.zeros((len(names), 2))), source.folder)
-            return every_pair(images, job.classes) if images.names else None
+            return Labels(every_pair(images, job.classes), Numbering()) if images.names else None
         source.notes = []  # the labels may well name the old images too
-        pairs = source.with_labels(DatasetSettings(str(self.changes.labels))).pairs
+        found = source.with_labels(DatasetSettings(str(self.changes.labels)))
+        pairs = found.pairs
         labels = np.array([job.labels.get(class_key(name), -1) for name in pairs.classes])
         if unknown := [pairs.classes[c] for c in np.unique(pairs.label) if labels[c] < 0]:
             raise IadError(
@@ -225,7 +230,9 @@ class _Update:
         if rest := len(unseen - set(pairs.images.names)):
             self.told.warnings.append(f"New photos with no label, or unusable, left out: {rest:,}.")
         keys = np.sort(pairs.image * len(job.classes) + labels[pairs.label])
-        return Pairs(pairs.images, job.classes, *np.divmod(keys, len(job.classes)))
+        return replace(
+            found, pairs=Pairs(pairs.images, job.classes, *np.divmod(keys, len(job.classes)))
+        )
 
     def _ask_again(self, replaced: list[int]) -> None:
         campaign = self.campaign

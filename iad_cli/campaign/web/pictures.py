@@ -9,8 +9,9 @@ from PIL import Image
 from iad_cli.campaign.decoding import Decoder
 from iad_cli.campaign.events import Box
 from iad_cli.core.arrays import Floats
+from iad_cli.core.limits import LARGE_IMAGE_PIXELS
 from iad_cli.core.records import Images
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images import read_format, read_image
 from iad_cli.reporting.crops import outline, to_jpeg
 
 MAX_SIDE, MASK_SIDE, THUMBNAIL_SIDE = 3000, 640, 400
@@ -40,7 +41,16 @@ class Pictures:
             image = read_image(path, size, side)
             image.thumbnail((side, side))
             return to_jpeg(image, 90)
-        image = self._decoder.recent(path, size)
+        # A wide window of a large JPEG needs no more than a reduced decoding.
+        needed = side * size.max() / max(window[2] - window[0], window[3] - window[1], 1)
+        is_wide = (
+            2 * needed <= size.max()
+            and size.prod() > LARGE_IMAGE_PIXELS
+            and read_format(path) == "JPEG"
+        )
+        image = (
+            read_image(path, size, int(needed) + 1) if is_wide else self._decoder.recent(path, size)
+        )
         return to_jpeg(
             _cut(image, np.array(window) * np.tile(np.array(image.size) / size, 2), side), 95
         )
