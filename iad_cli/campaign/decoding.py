@@ -42,6 +42,12 @@ class Decoder:
             return self._large.submit(self._run_large, path, work, arguments)
         return self._ordinary.submit(_run, path, work, arguments)
 
+    def reduced(self, path: Path, size: Floats, side: int) -> Image.Image:
+        """Return an image with at least this longer `side`, for submitted work."""
+        if is_large(path):
+            self._recent[True].cache_clear()
+        return read_image(path, size, side)
+
     def recent(self, path: Path, size: Floats) -> Image.Image:
         """Return an image at full resolution, for submitted work. Panning asks for it often."""
         return self._recent[is_large(path)](path, *size.tolist())

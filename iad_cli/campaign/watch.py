@@ -122,7 +122,7 @@ class ImageWatch:
             if decode:
                 size = items.images.sizes[image]
                 if is_large(path):
-                    self.decoder.submit(path, read_image, path, size, 1).result()
+                    self.decoder.submit(path, self.decoder.reduced, path, size, 1).result()
                 else:  # at once, as an answer may be waiting for it
                     read_image(path, size)
         except OSError as error:

@@ -89,8 +89,7 @@ def test_large_images_are_decoded_in_one_thread_and_keep_their_detail(large, mon
         threads.add(threading.get_ident())
         return read(*arguments)
 
-    for module in ("decoding", "web.pictures"):
-        monkeypatch.setattr(f"iad_cli.campaign.{module}.read_image", noting)
+    monkeypatch.setattr(decoding, "read_image", noting)
     window, found = "?window=3000&window=100&window=3200&window=300", {}
 
     def look(image):
@@ -115,7 +114,7 @@ def test_an_image_that_memory_does_not_suffice_for_waits_and_is_reported(large, 
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("iad_cli.campaign.web.pictures.read_image", fail)
+    monkeypatch.setattr(decoding, "read_image", fail)
     with hosting(large) as port:
         client = Client.join(port, "a")
         question = client.post("question")

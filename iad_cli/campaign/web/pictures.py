@@ -11,7 +11,7 @@ from iad_cli.campaign.events import Box
 from iad_cli.core.arrays import Floats
 from iad_cli.core.limits import LARGE_IMAGE_PIXELS
 from iad_cli.core.records import Images
-from iad_cli.datasets.images import read_format, read_image
+from iad_cli.datasets.images import read_format
 from iad_cli.reporting.crops import outline, to_jpeg
 
 MAX_SIDE, MASK_SIDE, THUMBNAIL_SIDE = 3000, 640, 400
@@ -38,7 +38,7 @@ class Pictures:
 
     def _photo(self, path: Path, size: Floats, window: Box | None, side: int) -> bytes:
         if window is None:
-            image = read_image(path, size, side)
+            image = self._decoder.reduced(path, size, side)
             image.thumbnail((side, side))
             return to_jpeg(image, 90)
         # A wide window of a large JPEG needs no more than a reduced decoding.
@@ -49,7 +49,9 @@ class Pictures:
             and read_format(path) == "JPEG"
         )
         image = (
-            read_image(path, size, int(needed) + 1) if is_wide else self._decoder.recent(path, size)
+            self._decoder.reduced(path, size, int(needed) + 1)
+            if is_wide
+            else self._decoder.recent(path, size)
         )
         return to_jpeg(
             _cut(image, np.array(window) * np.tile(np.array(image.size) / size, 2), side), 95
