@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from iad_cli import load_dataset
-from tests.generated import coco_text, experiment, write, write_voc_case
+from tests.generated import coco_text, experiment, write, write_tiny_dinov2, write_voc_case
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -66,17 +66,7 @@ def dinov2():
 
 @pytest.fixture(scope="session")
 def tiny_dinov2(tmp_path_factory):
-    """A folder with a random backbone of one layer, whose features say little more than colour."""
-    import torch
-    from transformers import BitImageProcessor, Dinov2Config, Dinov2Model
-
-    folder = tmp_path_factory.mktemp("tiny-dinov2")
-    with torch.random.fork_rng([]):
-        torch.manual_seed(0)
-        config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
-        Dinov2Model(config).save_pretrained(folder)
-    BitImageProcessor().save_pretrained(folder)
-    return folder
+    return write_tiny_dinov2(tmp_path_factory.mktemp("tiny-dinov2"))
 
 
 @pytest.fixture(scope="session")

@@ -197,3 +197,16 @@ def candidates_of(rows):
     """Return candidates from rows of an image, a label, a box and a score, in their order."""
     image, label, boxes, scores = (np.array(column) for column in zip(*rows, strict=True))
     return replace(Candidates.of_start(0, boxes * 1.0, label, scores), image=image)
+
+
+def write_tiny_dinov2(folder):
+    """Write a random backbone of one layer, whose features say little more than colour."""
+    import torch
+    from transformers import BitImageProcessor, Dinov2Config, Dinov2Model
+
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        config = Dinov2Config(hidden_size=16, num_hidden_layers=1, num_attention_heads=2)
+        Dinov2Model(config).save_pretrained(folder)
+    BitImageProcessor().save_pretrained(folder)
+    return folder

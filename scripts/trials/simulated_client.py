@@ -22,9 +22,11 @@ Json = dict[str, Any]
 
 
 @contextmanager
-def serving(folder: Path, *flags: str, port: int = 0) -> Iterator[int]:
+def serving(
+    folder: Path, *flags: str, port: int = 0, python: str = sys.executable
+) -> Iterator[int]:
     """Yield the port. The server is ended as by `kill -9`."""
-    command = sys.executable, "-m", "iad_cli", "campaign", "serve", str(folder), f"--port={port}"
+    command = python, "-m", "iad_cli", "campaign", "serve", str(folder), f"--port={port}"
     with subprocess.Popen([*command, *flags], stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout
