@@ -11,23 +11,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from iad_cli.agents.agent_file import StoredAgent, read_agent
+from iad_cli.agents.prob import EstimatorTrainer
+from iad_cli.agents.table import PROB, VALID, Method, Role, is_strategy
 from iad_cli.config import load_settings, quoted
 from iad_cli.core import records
 from iad_cli.core.boxes import area, clip
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.names import class_key
 from iad_cli.datasets import load
-from iad_cli.datasets.export import export_dataset
+from iad_cli.datasets.export.boxes import export_dataset
 from iad_cli.datasets.frames import listing_from_frame, to_frame
-from iad_cli.dialogs.replay import proposals_to_verify
-from iad_cli.dialogs.series import build_series
+from iad_cli.engine.dialogs.replay import proposals_to_verify
+from iad_cli.engine.dialogs.series import build_series
 from iad_cli.experiments.settings import to_keys
 from iad_cli.experiments.table.experiment import Experiment
 from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.simulation.bounds import describe
-from iad_cli.strategies.agent_file import StoredAgent, read_agent
-from iad_cli.strategies.prob import EstimatorTrainer
-from iad_cli.strategies.table import PROB, VALID, Method, Role, is_strategy
 
 StrPath = str | os.PathLike[str]
 

@@ -16,6 +16,7 @@ from hydra.errors import HydraException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from iad_cli.agents.table import STRATEGIES
 from iad_cli.campaign.settings import (
     BoxCampaignSettings,
     MaskCampaignSettings,
@@ -33,7 +34,6 @@ from iad_cli.experiments.retraining.settings import RetrainSettings
 from iad_cli.experiments.settings import from_keys, keyed_strategies
 from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.simulation.annotator_models import ANNOTATORS
-from iad_cli.strategies.table import STRATEGIES
 
 CONFIG_MODULE = "iad_cli.conf"
 PARTS: dict[str, Registry[Any]] = {"detector": DETECTORS, "annotator": ANNOTATORS}

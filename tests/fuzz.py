@@ -8,8 +8,8 @@ from collections import Counter
 import numpy as np
 
 from iad_cli import IadError, load_dataset
-from iad_cli.datasets.csv_table import read_labels
 from iad_cli.datasets.detections import Conventions, interpret, read_detections
+from iad_cli.datasets.formats.csv_table import read_labels
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
 from iad_cli.detectors.file import match_detections

@@ -8,17 +8,17 @@ from xml.sax.saxutils import escape
 import numpy as np
 from PIL import Image
 
+from iad_cli.agents.trainer import TrainingJob
 from iad_cli.config import load_settings
 from iad_cli.core.arrays import offsets_from_lengths
 from iad_cli.core.masks import encode
 from iad_cli.core.records import Dataset, Images, Objects
-from iad_cli.dialogs.answered import AnsweredProposals
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.questions import Costs
-from iad_cli.dialogs.replay import proposals_to_verify
-from iad_cli.dialogs.series import Series
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.answered import AnsweredProposals
+from iad_cli.engine.dialogs.questions import Costs
+from iad_cli.engine.dialogs.replay import proposals_to_verify
+from iad_cli.engine.dialogs.series import Series
 from iad_cli.experiments.table.experiment import Experiment
-from iad_cli.strategies.trainer import TrainingJob
 
 
 def write(path, text):

@@ -8,12 +8,12 @@ import pytest
 
 import iad_cli
 from iad_cli import extend
+from iad_cli.agents.fixed import VerifyAtMost
+from iad_cli.agents.table import PROB, RL
 from iad_cli.config import load_settings
-from iad_cli.dialogs.replay import proposals_to_verify
+from iad_cli.engine.dialogs.replay import proposals_to_verify
 from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting.groups import flatten
-from iad_cli.strategies.fixed import VerifyAtMost
-from iad_cli.strategies.table import PROB, RL
 from tests.generated import experiment
 
 ROOT = Path(__file__).parents[1]

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from iad_cli import IadError, extend, run_experiment
+from iad_cli.agents.fixed import VerifyAtMost
 from iad_cli.core import registry
-from iad_cli.strategies.fixed import VerifyAtMost
 from tests.generated import experiment, write_image
 
 pytestmark = pytest.mark.filterwarnings("ignore:Detections with no area", "ignore:The agents of")

@@ -6,9 +6,9 @@ from math import floor
 import msgspec
 import numpy as np
 
-from iad_cli import audit
 from iad_cli.campaign.events import NOBODY, Answer, Audit, Box
 from iad_cli.core.arrays import Bools, Ints
+from iad_cli.engine import audit
 
 
 class LoggedAudit(audit.Audit):

@@ -8,6 +8,7 @@ from types import MappingProxyType
 
 import numpy as np
 
+from iad_cli.agents.fixed import VerifyAtMost
 from iad_cli.campaign.events import Answer, Audit, Kind
 from iad_cli.campaign.learnt import LEARNT, Learnt, read_learnt, unpack_proposals
 from iad_cli.campaign.settings import BoxCampaignSettings
@@ -15,12 +16,11 @@ from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.work import Question, Work
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.boxes import iou
-from iad_cli.dialogs.engine import next_questions
-from iad_cli.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY, Costs, Transcript
-from iad_cli.dialogs.series import build_series
-from iad_cli.dialogs.state import DialogState
+from iad_cli.engine.dialogs.loop import next_questions
+from iad_cli.engine.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY, Costs, Transcript
+from iad_cli.engine.dialogs.series import build_series
+from iad_cli.engine.dialogs.state import DialogState
 from iad_cli.storage.files import FileWatch
-from iad_cli.strategies.fixed import VerifyAtMost
 
 DEFERRED = "deferred"
 """A job with this array leaves its first proposals to the learning process."""

@@ -10,7 +10,7 @@ from iad_cli.campaign.job import Job
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.datasets.near_copies import Signatures, find_near_copies
+from iad_cli.datasets.images.near_copies import Signatures, find_near_copies
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import read_tensors, write_tensors
 

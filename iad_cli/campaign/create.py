@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from iad_cli.agents.table import Role
 from iad_cli.campaign.boxes import DEFERRED
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.controls import make_controls
@@ -36,10 +37,9 @@ from iad_cli.datasets.load import load_dataset
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.table import open_detector
-from iad_cli.schedules.batch import split_batches
+from iad_cli.jobs.pairs.batch import split_batches
 from iad_cli.storage.files import write_bytes
 from iad_cli.storage.tensors import Tensors
-from iad_cli.strategies.table import Role
 
 STARTING_DETECTOR = "starting-detector.safetensors"
 """A checkpoint that an every-object job starts from is copied to this file."""

@@ -12,7 +12,7 @@ from PIL import Image
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
 from iad_cli.core.limits import LARGE_IMAGE_PIXELS
-from iad_cli.datasets.images import read_image, read_size
+from iad_cli.datasets.images.reading import read_image, read_size
 
 T = TypeVar("T")
 

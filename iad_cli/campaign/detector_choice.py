@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from iad_cli.agents.table import DRAW_ALL
 from iad_cli.campaign.settings import BoxCampaignSettings
 from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.records import Pairs
@@ -12,7 +13,6 @@ from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.detectors.table import detector_settings
 from iad_cli.detectors.trainable import is_untrained
 from iad_cli.detectors.weak.detector import WeakSettings
-from iad_cli.strategies.table import DRAW_ALL
 
 
 def choose_detector(

@@ -22,8 +22,8 @@ from iad_cli.campaign.owner.status_sheet import tell_copies, tell_doubtful_work,
 from iad_cli.campaign.result import gather_result
 from iad_cli.campaign.splits import SPLITS, split_images
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.export import write_boxes
-from iad_cli.datasets.mask_export import write_masks
+from iad_cli.datasets.export.boxes import write_boxes
+from iad_cli.datasets.export.masks import write_masks
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.storage.files import write_bytes, write_text
 from iad_cli.storage.staging import require_new, staged

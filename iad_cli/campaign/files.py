@@ -9,7 +9,7 @@ import numpy as np
 from iad_cli.core.arrays import Ints
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images
-from iad_cli.datasets.image_files import list_images
+from iad_cli.datasets.images.files import list_images
 
 BLOCKS, BLOCK_BYTES = 16, 16_384
 """Of a larger file than so many blocks, that many are read, from its start to its end."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from iad_cli.core.errors import IadError, did_you_mean
 from iad_cli.core.names import class_key
-from iad_cli.datasets.images import read_image, read_size
+from iad_cli.datasets.images.reading import read_image, read_size
 from iad_cli.datasets.source import read_yaml
 from iad_cli.reporting.crops import to_jpeg
 

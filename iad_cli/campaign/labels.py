@@ -12,15 +12,15 @@ from iad_cli.core.names import class_key, match_images, tell_alike, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Numbering, Objects, Pairs
 from iad_cli.datasets.assemble import merge_classes
-from iad_cli.datasets.csv_table import is_table, read_labels
-from iad_cli.datasets.formats import FORMATS
-from iad_cli.datasets.image_files import (
+from iad_cli.datasets.formats.csv_table import is_table, read_labels
+from iad_cli.datasets.formats.table import FORMATS
+from iad_cli.datasets.images.files import (
     list_images,
     tell_cut_short,
     tell_further_frames,
     tell_other_files,
 )
-from iad_cli.datasets.images import read_size, same_shape
+from iad_cli.datasets.images.reading import read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from iad_cli.agents.agent_file import read_agent
 from iad_cli.campaign.events import Audit
 from iad_cli.campaign.settings import BoxCampaignSettings
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Proposals
-from iad_cli.dialogs.answered import AnsweredProposals
-from iad_cli.dialogs.engine import Strategy
-from iad_cli.dialogs.questions import Costs
+from iad_cli.engine.dialogs.answered import AnsweredProposals
+from iad_cli.engine.dialogs.loop import Strategy
+from iad_cli.engine.dialogs.questions import Costs
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import (
     Tensors,
@@ -22,7 +23,6 @@ from iad_cli.storage.tensors import (
     without_prefix,
     write_tensors,
 )
-from iad_cli.strategies.agent_file import read_agent
 
 LEARNT, AGENT = "learnt.safetensors", "agent.safetensors"
 """Both files are made again if they are lost."""

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from iad_cli.audit import MIN_RISK
+from iad_cli.agents.agent_file import write_agent
+from iad_cli.agents.auto import RISK, AutoAccept
 from iad_cli.campaign.audits import risk_taken
 from iad_cli.campaign.boxes import BoxWork, to_transcript
 from iad_cli.campaign.events import Audit
@@ -18,13 +19,12 @@ from iad_cli.core.records import Collected, Detected, Pairs, Proposals
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.trainable import is_untrained
 from iad_cli.detectors.training import DetectorTraining
-from iad_cli.dialogs.questions import NO_PROPOSAL, Transcript
-from iad_cli.dialogs.series import Series, build_series
-from iad_cli.dialogs.state import SAME_BOX, DialogState
-from iad_cli.schedules.improving_detector import ImprovingDetector
-from iad_cli.schedules.learner import Learner
-from iad_cli.strategies.agent_file import write_agent
-from iad_cli.strategies.auto import RISK, AutoAccept
+from iad_cli.engine.audit import MIN_RISK
+from iad_cli.engine.dialogs.questions import NO_PROPOSAL, Transcript
+from iad_cli.engine.dialogs.series import Series, build_series
+from iad_cli.engine.dialogs.state import SAME_BOX, DialogState
+from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
+from iad_cli.jobs.pairs.learner import Learner
 
 
 def first_proposals(settings: BoxCampaignSettings, request: Request) -> Detected:

@@ -14,8 +14,8 @@ from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.core.arrays import Ints
 from iad_cli.core.ids import unique_ids
 from iad_cli.core.records import Dataset, Objects
-from iad_cli.datasets.interface import Provenance
-from iad_cli.datasets.mask_export import MASK
+from iad_cli.datasets.export.masks import MASK
+from iad_cli.datasets.formats.interface import Provenance
 
 
 def gather_result(campaign: Campaign, replaced: list[int]) -> tuple[Ints, Dataset, Provenance]:

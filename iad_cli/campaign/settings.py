@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from iad_cli.agents.auto import AutoSettings
+from iad_cli.agents.table import AUTO, PROB, Method, Role
 from iad_cli.core.errors import require
 from iad_cli.core.settings import Count, Natural, Positive, Share
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.experiments.every_object.settings import ImageDialogSettings
 from iad_cli.experiments.masks.settings import SearchedMaskSettings
 from iad_cli.experiments.settings import BoxSettings
-from iad_cli.schedules.batch import BatchSettings
-from iad_cli.strategies.auto import AutoSettings
-from iad_cli.strategies.table import AUTO, PROB, Method, Role
+from iad_cli.jobs.pairs.batch import BatchSettings
 
 
 @dataclass

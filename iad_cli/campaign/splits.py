@@ -6,7 +6,7 @@ import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.near_copies import group_by_pairs
+from iad_cli.datasets.images.near_copies import group_by_pairs
 
 SPLITS = "train", "val", "test"
 

@@ -13,7 +13,7 @@ from iad_cli.campaign.files import Survey
 from iad_cli.campaign.job import Items
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.reading import read_image
 
 PAUSE, REST = 3, 30
 """Between two looks at the folder lie so many seconds, and so many times what a look takes."""

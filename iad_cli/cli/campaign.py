@@ -14,7 +14,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign's fold
 
 
 def _check_export_format(name: str) -> str:
-    from iad_cli.datasets.formats import find_format
+    from iad_cli.datasets.formats.table import find_format
 
     try:
         find_format("format", name, "write")
@@ -138,7 +138,7 @@ def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME
     from iad_cli.campaign.store import open_store
     from iad_cli.campaign.web.links import link
     from iad_cli.core.names import has_image_suffix
-    from iad_cli.datasets.image_files import list_images
+    from iad_cli.datasets.images.files import list_images
 
     for name in names:
         if has_image_suffix(name) or (Path(name).is_dir() and list_images(Path(name))):

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from iad_cli.agents.table import FIXED
 from iad_cli.core.errors import some_of
 from iad_cli.core.progress import stderr
 from iad_cli.core.records import Dataset, Pairs
@@ -20,7 +21,6 @@ from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.table1 import Table, titles
 from iad_cli.simulation.comparison import LEVEL
 from iad_cli.simulation.pool import Pool
-from iad_cli.strategies.table import FIXED
 
 if TYPE_CHECKING:
     from iad_cli.campaign.export import Told

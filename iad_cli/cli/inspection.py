@@ -11,7 +11,7 @@ from iad_cli.config import load_settings
 from iad_cli.core.arrays import ranks
 from iad_cli.core.errors import require, some_of
 from iad_cli.core.records import Dataset, Detections
-from iad_cli.datasets.image_files import check_images
+from iad_cli.datasets.images.files import check_images
 from iad_cli.detectors.file import FileDetector
 from iad_cli.experiments.detect import open_dataset
 from iad_cli.experiments.table.experiment import Experiment

@@ -6,10 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from iad_cli.agents.table import PROB, RL
 from iad_cli.cli import display
 from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.export import export_dataset
+from iad_cli.datasets.export.boxes import export_dataset
 from iad_cli.experiments.detect import open_dataset
 from iad_cli.experiments.every_object.job import ImageJob
 from iad_cli.experiments.every_object.plan import ImagePlanSettings, open_pilot, plan_images
@@ -24,7 +25,6 @@ from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import DIALOGS, EVERY_OBJECT, MASKS, RETRAINING
 from iad_cli.simulation.proposal_table import TABLE, write_table
 from iad_cli.storage.files import write_bytes
-from iad_cli.strategies.table import PROB, RL
 
 
 def run_stage(command: str, settings: TableSettings, folder: Path) -> None:

@@ -11,8 +11,8 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import class_key, has_image_suffix, stem, tell_alike, tidy
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Images, Objects
-from iad_cli.datasets.image_files import locate_images
-from iad_cli.datasets.images import read_size
+from iad_cli.datasets.images.files import locate_images
+from iad_cli.datasets.images.reading import read_size
 from iad_cli.datasets.listing import Listing
 
 SLACK = 1.0

@@ -10,11 +10,11 @@ from iad_cli.core.boxes import BoxForm, reread
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import has_image_suffix, match_images
 from iad_cli.core.records import Numbering
-from iad_cli.datasets.coco import read_coco
-from iad_cli.datasets.interface import DetectionRequest
+from iad_cli.datasets.discovery.recognition import Recogniser
+from iad_cli.datasets.formats.coco import read_coco
+from iad_cli.datasets.formats.interface import DetectionRequest
+from iad_cli.datasets.formats.yolo_names import read_names
 from iad_cli.datasets.listing import Listing
-from iad_cli.datasets.recognition import Recogniser
-from iad_cli.datasets.yolo_names import read_names
 
 ImageIds = Literal["ids", "names"]
 

@@ -9,7 +9,7 @@ import pandas as pd
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.interface import Provenance
+from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.datasets.listing import Listing, id_text
 
 CORNERS = ("x0", "y0", "x1", "y1")

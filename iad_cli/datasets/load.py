@@ -7,10 +7,10 @@ from typing import ClassVar
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.assemble import assemble
-from iad_cli.datasets.formats import find_format
-from iad_cli.datasets.interface import TruthRequest
-from iad_cli.datasets.layout import read_listing
-from iad_cli.datasets.recognition import Reading, Recogniser
+from iad_cli.datasets.discovery.layout import read_listing
+from iad_cli.datasets.discovery.recognition import Reading, Recogniser
+from iad_cli.datasets.formats.interface import TruthRequest
+from iad_cli.datasets.formats.table import find_format
 from iad_cli.datasets.source import existing
 
 

@@ -13,13 +13,13 @@ from iad_cli.core.masks import Masks, encode, mask_area, mask_iou
 from iad_cli.core.names import class_key, match_images, stem
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset
-from iad_cli.datasets import voc
 from iad_cli.datasets.assemble import assemble
-from iad_cli.datasets.coco import read_coco
-from iad_cli.datasets.coco_masks import read_segmentations
-from iad_cli.datasets.image_files import guess_image_folder
-from iad_cli.datasets.images import read_indices
-from iad_cli.datasets.interface import ALL
+from iad_cli.datasets.formats import voc
+from iad_cli.datasets.formats.coco import read_coco
+from iad_cli.datasets.formats.coco_masks import read_segmentations
+from iad_cli.datasets.formats.interface import ALL
+from iad_cli.datasets.images.files import guess_image_folder
+from iad_cli.datasets.images.reading import read_indices
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.load import DatasetSettings, find_dataset
 from iad_cli.datasets.source import files_under

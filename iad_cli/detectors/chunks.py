@@ -13,8 +13,8 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images
-from iad_cli.datasets.image_files import locate_images, tell_cut_short
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.files import locate_images, tell_cut_short
+from iad_cli.datasets.images.reading import read_image
 from iad_cli.storage.files import digest, digest_path
 from iad_cli.storage.tensors import read_header
 

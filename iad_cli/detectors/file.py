@@ -20,7 +20,7 @@ from iad_cli.datasets.detections import (
     read_detections,
     read_numbering,
 )
-from iad_cli.datasets.formats import FORMATS, check_detection_format
+from iad_cli.datasets.formats.table import FORMATS, check_detection_format
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size, existing, files_under
 from iad_cli.detectors.base import ClassMapSettings, Detector, Request

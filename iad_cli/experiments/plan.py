@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 from annotated_types import Interval
 
+from iad_cli.agents.agent_file import write_agent
+from iad_cli.agents.table import AUTO, DRAW_ALL, FIXED, STRATEGIES, Method, Role
 from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.randomness import Stream
 from iad_cli.core.settings import Count, Positive, PositiveShare
-from iad_cli.dialogs.questions import Transcript
+from iad_cli.engine.dialogs.questions import Transcript
 from iad_cli.experiments.advice import check_pilot, estimate_row, recommend
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.settings import to_keys
@@ -26,8 +28,6 @@ from iad_cli.reporting.plan import JobPlan, Recommendation
 from iad_cli.simulation.bounds import BOUNDS
 from iad_cli.simulation.episodes import Episodes
 from iad_cli.simulation.forecast import forecast
-from iad_cli.strategies.agent_file import write_agent
-from iad_cli.strategies.table import AUTO, DRAW_ALL, FIXED, STRATEGIES, Method, Role
 
 
 @dataclass

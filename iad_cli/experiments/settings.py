@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, TypeVar
 
+from iad_cli.agents.auto import AutoSettings
+from iad_cli.agents.table import AUTO, STRATEGIES, Method, Role
 from iad_cli.core.errors import require, require_choice
 from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, jsonable, validate
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.table import detector_settings
-from iad_cli.dialogs.questions import Costs
-from iad_cli.dialogs.series import SeriesSettings
+from iad_cli.engine.dialogs.questions import Costs
+from iad_cli.engine.dialogs.series import SeriesSettings
 from iad_cli.simulation.annotator_models import ANNOTATORS
 from iad_cli.simulation.bounds import BOUNDS
 from iad_cli.storage.cache import Cache
-from iad_cli.strategies.auto import AutoSettings
-from iad_cli.strategies.table import AUTO, STRATEGIES, Method, Role
 
 S = TypeVar("S", bound="RunSettings")
 

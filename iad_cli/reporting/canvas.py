@@ -9,9 +9,9 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from iad_cli.agents.table import Role
 from iad_cli.simulation.bounds import describe
 from iad_cli.storage.files import atomic
-from iad_cli.strategies.table import Role
 
 GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
 PALETTE = (BLUE, RED, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)

@@ -7,11 +7,11 @@ from math import inf
 
 import pandas as pd
 
+from iad_cli.agents.table import FIRST_ONLY, FIXED, STRATEGIES, Role
 from iad_cli.reporting.groups import group
 from iad_cli.reporting.paper import paper_seconds
 from iad_cli.reporting.runs import Run
 from iad_cli.simulation.bounds import BOUNDS, LOWER_BOUND, describe
-from iad_cli.strategies.table import FIRST_ONLY, FIXED, STRATEGIES, Role
 
 _STATED = ["dataset", "detector", "verify_seconds", "draw_seconds", "alpha"]
 """These columns of results.csv place a run."""

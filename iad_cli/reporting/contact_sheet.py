@@ -11,8 +11,8 @@ from matplotlib.patches import Rectangle
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset, Detections
-from iad_cli.datasets.image_files import locate_images
-from iad_cli.datasets.images import read_image, read_size, same_shape
+from iad_cli.datasets.images.files import locate_images
+from iad_cli.datasets.images.reading import read_image, read_size, same_shape
 from iad_cli.reporting.canvas import PALETTE, save, style
 
 SUFFIXES = ".jpg", ".jpeg", ".png"

@@ -14,9 +14,9 @@ from matplotlib.patches import Patch, Rectangle
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.image_files import locate_images
-from iad_cli.datasets.images import read_image
-from iad_cli.dialogs.image_state import ImageTranscript
+from iad_cli.datasets.images.files import locate_images
+from iad_cli.datasets.images.reading import read_image
+from iad_cli.engine.dialogs.image_state import ImageTranscript
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, make_panels, save, style
 from iad_cli.reporting.every_object import AUTO, IAD, METHODS, PooledImageRuns
 

@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from iad_cli.agents.table import PROB
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, save, style
 from iad_cli.reporting.retraining import DIALOG_SHARES, HORIZONTAL, Pooled
-from iad_cli.strategies.table import PROB
 
 MAX_ROWS = 8
 _DIALOG_COLOURS = (RED, BLUE, "#e69f00", GREEN, GREY)

@@ -11,7 +11,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.reading import read_image
 from iad_cli.reporting.canvas import (
     BLUE,
     GREEN,

@@ -13,9 +13,9 @@ from jinja2 import Environment, PackageLoader
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.datasets.image_files import locate_images
-from iad_cli.datasets.images import read_image
-from iad_cli.propagation.search import Search, Verdict
+from iad_cli.datasets.images.files import locate_images
+from iad_cli.datasets.images.reading import read_image
+from iad_cli.jobs.masks.search import Search, Verdict
 from iad_cli.reporting.crops import outline, to_data_url
 from iad_cli.reporting.propagation_runs import CERTIFIED, PROPAGATION
 from iad_cli.simulation.pool import Pool

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from iad_cli.agents.table import PROB
 from iad_cli.core.errors import some_of
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting import paper
@@ -14,7 +15,6 @@ from iad_cli.reporting.groups import Group, group, latest_rows
 from iad_cli.reporting.runs import AUDITS
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import RESULTS, RETRAINING, Stored, read_table, write_files
-from iad_cli.strategies.table import PROB
 
 SCORES, QUALITY = "map.csv", "quality.csv"
 DRAW_EACH, HORIZONTAL = "X", "V-hor"

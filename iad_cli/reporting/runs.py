@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from iad_cli.audit import Certificate
 from iad_cli.core.spreadsheet import to_csv
+from iad_cli.engine.audit import Certificate
 from iad_cli.reporting.store import DIALOGS, RESULTS, Stored, read_json, read_table, write_files
 from iad_cli.simulation.episodes import Episodes
 from iad_cli.storage.files import json_text

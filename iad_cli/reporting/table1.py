@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from iad_cli.agents.table import FIXED, Role
 from iad_cli.core.errors import some_of
 from iad_cli.reporting.columns import Column, Comparison, fastest, gap_closed, strategies_of
 from iad_cli.reporting.paper import TITLE
 from iad_cli.simulation.bounds import ORACLE, describe
 from iad_cli.simulation.comparison import LEVEL
-from iad_cli.strategies.table import FIXED, Role
 
 _DRAWING = {25.5: "slow", 7.0: "fast"}
 _SECTIONS = ((Role.FIXED, Role.BASELINE), (Role.AGENT, Role.UNASKED), (Role.BOUND,))

@@ -9,8 +9,8 @@ from iad_cli.core.boxes import clip, sort_corners
 from iad_cli.core.matching import Matcher
 from iad_cli.core.parallel import for_group_blocks
 from iad_cli.core.records import Dataset, Proposals
-from iad_cli.dialogs.questions import ACCEPT, ADJUST, DRAW, Answers, Costs, Questions
-from iad_cli.dialogs.series import Series
+from iad_cli.engine.dialogs.questions import ACCEPT, ADJUST, DRAW, Answers, Costs, Questions
+from iad_cli.engine.dialogs.series import Series
 from iad_cli.simulation.annotator_models import AnnotatorModel
 
 UNIT_SQUARE = np.array([0.0, 0, 1, 1])

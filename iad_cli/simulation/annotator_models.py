@@ -9,7 +9,7 @@ from annotated_types import Interval
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.registry import Registry
 from iad_cli.core.settings import NonNegative, Share, check_declared
-from iad_cli.dialogs.questions import ACCEPT, VERIFY, Transcript
+from iad_cli.engine.dialogs.questions import ACCEPT, VERIFY, Transcript
 
 DrawError = Annotated[float, Interval(ge=0, le=0.25)]
 TimeSpread = Annotated[float, Interval(ge=0, le=2)]

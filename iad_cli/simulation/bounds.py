@@ -1,10 +1,10 @@
 """Strategies that know the answers. They bound what others can reach, and annotate nothing."""
 
+from iad_cli.agents.table import STRATEGIES, Role, Row
 from iad_cli.core.arrays import Bools, leading_false
-from iad_cli.dialogs.questions import Costs, Questions
-from iad_cli.dialogs.series import Series
-from iad_cli.dialogs.state import DialogState
-from iad_cli.strategies.table import STRATEGIES, Role, Row
+from iad_cli.engine.dialogs.questions import Costs, Questions
+from iad_cli.engine.dialogs.series import Series
+from iad_cli.engine.dialogs.state import DialogState
 
 LOWER_BOUND, ORACLE = "lower bound", "any-order oracle"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
-from iad_cli.dialogs.questions import ACCEPT, Transcript
+from iad_cli.engine.dialogs.questions import ACCEPT, Transcript
 from iad_cli.simulation.annotator_models import AnnotatorModel
 
 

@@ -6,9 +6,9 @@ from iad_cli.core.arrays import Floats, Ints, read_only, rows_by_group
 from iad_cli.core.boxes import iou
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.image_state import ImageAnswers, ImageCosts
-from iad_cli.dialogs.questions import ACCEPT, DRAW, NO_PROPOSAL, Questions
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageAnswers, ImageCosts
+from iad_cli.engine.dialogs.questions import ACCEPT, DRAW, NO_PROPOSAL, Questions
 from iad_cli.simulation.annotator import Drawings
 from iad_cli.simulation.annotator_models import AnnotatorModel
 

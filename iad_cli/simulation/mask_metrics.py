@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from iad_cli.core.arrays import Bools, Floats, Ints
-from iad_cli.propagation.outcome import Outcome
+from iad_cli.jobs.masks.outcome import Outcome
 
 MATCH_IOU = 0.5
 MEASURES = ("pool", "questions", "accepted", "quality", "sq", "precision")

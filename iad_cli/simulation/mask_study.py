@@ -11,10 +11,10 @@ import pandas as pd
 from iad_cli.core.errors import require
 from iad_cli.core.masks import Predicted
 from iad_cli.core.progress import track
-from iad_cli.propagation.outcome import Outcome
-from iad_cli.propagation.search import Search
-from iad_cli.propagation.settings import FEATURES, ORDERS, SearchSettings, TreeSettings
-from iad_cli.propagation.tree import Forest, grow_forest
+from iad_cli.jobs.masks.outcome import Outcome
+from iad_cli.jobs.masks.search import Search
+from iad_cli.jobs.masks.settings import FEATURES, ORDERS, SearchSettings, TreeSettings
+from iad_cli.jobs.masks.tree import Forest, grow_forest
 from iad_cli.simulation.mask_metrics import MaskTruth, total
 
 RANDOM_DIMENSIONS = 16

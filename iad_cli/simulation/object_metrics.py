@@ -6,9 +6,9 @@ from iad_cli.core.arrays import Floats, rows_by_group
 from iad_cli.core.boxes import iou
 from iad_cli.core.matching import Matcher
 from iad_cli.core.records import Dataset
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.image_state import ImageCosts, ImageTranscript
-from iad_cli.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageCosts, ImageTranscript
+from iad_cli.engine.dialogs.questions import DRAW, NO_PROPOSAL, VERIFY
 
 
 def matched_iou(delivered: ImageTranscript, dataset: Dataset, alpha: float) -> Floats:

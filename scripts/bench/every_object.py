@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from iad_cli.datasets.coco import write_coco
+from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.bench.measure import machine, time_iad
 

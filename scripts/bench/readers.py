@@ -24,7 +24,7 @@ from PIL import Image
 
 from iad_cli import IadError, load_dataset, run_experiment
 from iad_cli.core import limits
-from iad_cli.datasets.images import read_size
+from iad_cli.datasets.images.reading import read_size
 from scripts.bench.measure import machine
 from tests.generated import coco_text, write, write_image
 from tests.samples import write_files

@@ -16,7 +16,7 @@ from PIL import Image
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.masks import Masks
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.reading import read_image
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.coco import write_coco
+from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 
 VOC_IMAGES = 1000

@@ -11,11 +11,11 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
+from iad_cli.agents.table import Role
 from iad_cli.reporting.canvas import PALETTE, save, style
 from iad_cli.reporting.runs import read_run
 from iad_cli.reporting.store import find_stored
 from iad_cli.simulation.bounds import describe
-from iad_cli.strategies.table import Role
 
 SHOWN = ["IAD-Plus", "IAD-Prob", "IAD-RL", "V1D", "V2D", "V3D", "D", "Adjust"]
 KEYS = ["uncertainty", "action_switch_seconds"]

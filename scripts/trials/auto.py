@@ -8,11 +8,11 @@ their ranking is blurred as well, or they select a set whose precision falls jus
 
 import numpy as np
 
+from iad_cli.agents.auto import RISK, design_audit
+from iad_cli.agents.trainer import ThresholdAgent
 from iad_cli.config import load_settings
-from iad_cli.dialogs.state import DialogState
+from iad_cli.engine.dialogs.state import DialogState
 from iad_cli.experiments.table.experiment import Experiment
-from iad_cli.strategies.auto import RISK, design_audit
-from iad_cli.strategies.trainer import ThresholdAgent
 
 PRECISION, TRIALS = 0.95, 250
 MODELS = "as trained", "overconfident", "overconfident and blurred", "just short"

@@ -21,7 +21,7 @@ from iad_cli.campaign.labels import ImageFolder
 from iad_cli.campaign.replies import Reply
 from iad_cli.config import load_settings
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.coco import write_coco
+from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.trials.simulated_client import Json, ObjectAnnotator, Truthful, Unsteady
 

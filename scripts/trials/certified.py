@@ -18,14 +18,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.audit import Audit, Certificate
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.masks import Predicted
-from iad_cli.propagation.certified import Certifier
-from iad_cli.propagation.certified_run import Certified, CertifiedRun
-from iad_cli.propagation.quality import QualityModel
-from iad_cli.propagation.settings import CertifySettings
-from iad_cli.propagation.tree import Forest
+from iad_cli.engine.audit import Audit, Certificate
+from iad_cli.jobs.masks.certified import Certifier
+from iad_cli.jobs.masks.certified_run import Certified, CertifiedRun
+from iad_cli.jobs.masks.quality import QualityModel
+from iad_cli.jobs.masks.settings import CertifySettings
+from iad_cli.jobs.masks.tree import Forest
 
 MASKS, PRECISION, RIGHT = 1000, 0.9, 0.85
 Chance = Callable[[Floats], Floats]

@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from iad_cli.datasets.image_files import list_images
-from iad_cli.datasets.images import read_image, read_size
-from iad_cli.datasets.near_copies import Signatures, find_near_copies, group_by_pairs
+from iad_cli.datasets.images.files import list_images
+from iad_cli.datasets.images.near_copies import Signatures, find_near_copies, group_by_pairs
+from iad_cli.datasets.images.reading import read_image, read_size
 
 
 def groups_of(files: list[Path], signatures: Signatures) -> np.ndarray:

@@ -9,15 +9,15 @@ its earlier ones were right. Each job is one batch, whose audit therefore takes 
 
 import numpy as np
 
+from iad_cli.agents.images.auto import AuditedAgent, Outcomes
 from iad_cli.core.records import Dataset, Images, Objects
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.engine import hold_dialogs
-from iad_cli.dialogs.image_state import ImageCosts, ImageState
-from iad_cli.dialogs.questions import ACCEPT
-from iad_cli.schedules.image_learner import ImageLearner
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.engine.dialogs.loop import hold_dialogs
+from iad_cli.engine.dialogs.questions import ACCEPT
+from iad_cli.jobs.objects.image_learner import ImageLearner
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.image_annotator import ImageAnnotator
-from iad_cli.strategies.images.auto import AuditedAgent, Outcomes
 
 PRECISION, ALPHA, TRIALS, IMAGES, OBJECTS = 0.9, 0.5, 250, 200, 4
 TRUE_PRECISIONS = 0.8, 0.87, 0.895, 0.95

@@ -14,8 +14,8 @@ import numpy as np
 
 from iad_cli.core.names import stem
 from iad_cli.experiments.shipped import POOL
-from iad_cli.propagation.quality import QualityModel, Spreads
-from iad_cli.propagation.tree import grow_forest
+from iad_cli.jobs.masks.quality import QualityModel, Spreads
+from iad_cli.jobs.masks.tree import grow_forest
 from iad_cli.simulation.pool import Pool
 from iad_cli.simulation.pool_table import read_pool
 

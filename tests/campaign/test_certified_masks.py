@@ -14,8 +14,8 @@ from iad_cli.campaign.masks.certified import CertifiedWork
 from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.owner import steps
 from iad_cli.core.masks import decode, encode, mask_iou, mask_rings
+from iad_cli.datasets.export.masks import one_polygon
 from iad_cli.datasets.load import DatasetSettings
-from iad_cli.datasets.mask_export import one_polygon
 from iad_cli.datasets.true_masks import load_true_masks
 from scripts.trials.simulated_client import Client, ObjectAnnotator
 from tests.campaign.answering import give, work

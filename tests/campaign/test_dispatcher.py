@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from iad_cli.agents.agent_file import read_agent
 from iad_cli.campaign.events import Lease
 from iad_cli.campaign.history import History
 from iad_cli.campaign.learning import learn
 from iad_cli.campaign.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
-from iad_cli.strategies.agent_file import read_agent
 from tests.campaign.answering import give, work
 from tests.generated import experiment
 

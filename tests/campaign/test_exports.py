@@ -17,7 +17,7 @@ from torchvision.datasets import CocoDetection
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.learning import learn
-from iad_cli.datasets.images import read_image, read_size
+from iad_cli.datasets.images.reading import read_image, read_size
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path
 from iad_cli.storage.files import write_text as write_whole
@@ -150,7 +150,7 @@ def test_a_failed_export_leaves_nothing_to_block_the_next(
         write_text = Mock(
             wraps=write_whole, side_effect=[DEFAULT, OSError(28, "No space left on device")]
         )
-        patch.setattr("iad_cli.datasets.label_studio_export.write_text", write_text)
+        patch.setattr("iad_cli.datasets.formats.label_studio_export.write_text", write_text)
         assert iad(*command) == (
             1,
             "Error: Cannot write out/tasks.json: No space left on device.\n",

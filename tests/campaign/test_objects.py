@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from iad_cli.agents.images.agent import AnsweredCandidates, ImageAgent, prior_weights
 from iad_cli.campaign.history import History
 from iad_cli.campaign.objects.learning import ObjectLearning
 from iad_cli.campaign.objects.plan import read_candidates, write_candidates
@@ -17,12 +18,11 @@ from iad_cli.campaign.objects.work import to_transcript
 from iad_cli.campaign.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.engine import hold_dialogs
-from iad_cli.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.engine.dialogs.loop import hold_dialogs
 from iad_cli.simulation.annotator_models import ANNOTATORS
 from iad_cli.simulation.image_annotator import ImageAnnotator
-from iad_cli.strategies.images.agent import AnsweredCandidates, ImageAgent, prior_weights
 from scripts.trials.object_campaign import compare
 from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
 from tests.campaign.answering import give, work

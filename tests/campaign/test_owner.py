@@ -13,7 +13,7 @@ from iad_cli.campaign.owner import steps
 from iad_cli.campaign.owner.gallery import Query
 from iad_cli.campaign.owner.review import Review
 from iad_cli.campaign.replies import Reply, StaleError
-from iad_cli.datasets.coco import write_coco
+from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path

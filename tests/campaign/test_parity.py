@@ -8,15 +8,15 @@ import pandas as pd
 import pytest
 
 from iad_cli import IadError
+from iad_cli.agents.table import STRATEGIES
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.dispatcher import Dispatcher
 from iad_cli.campaign.events import Close
 from iad_cli.campaign.learning import learn
 from iad_cli.campaign.replies import Reply
 from iad_cli.config import load_settings
-from iad_cli.dialogs.questions import ACCEPT, DRAW, Transcript
+from iad_cli.engine.dialogs.questions import ACCEPT, DRAW, Transcript
 from iad_cli.experiments.retraining.experiment import Retraining
-from iad_cli.strategies.table import STRATEGIES
 from tests.generated import write_image, write_voc_case
 
 SHARED = (

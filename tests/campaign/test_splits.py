@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from iad_cli import IadError, load_dataset
 from iad_cli.campaign.copies import find_copies
 from iad_cli.campaign.splits import parse_shares, split_images
-from iad_cli.datasets.near_copies import group_by_pairs
+from iad_cli.datasets.images.near_copies import group_by_pairs
 from scripts.trials.simulated_client import ObjectAnnotator
 from tests.campaign.answering import give, work
 from tests.generated import scene, write_image

@@ -5,7 +5,7 @@ import pytest
 from pycocotools import mask
 
 from iad_cli import IadError, load_dataset
-from iad_cli.datasets.coco import read_coco_results
+from iad_cli.datasets.formats.coco import read_coco_results
 from tests.generated import coco_text, voc_object, voc_xml, write
 
 READ = [["000007.jpg", "cat", 10, 20, 40, 60], ["b.jpg", "dog", 10, 20, 40, 60]]
@@ -143,10 +143,12 @@ def test_a_box_of_a_nameless_class_is_refused(truth):
 @pytest.fixture(params=["whole", "halved"])
 def small_blocks(request, monkeypatch):
     if request.param == "halved":
-        monkeypatch.setattr("iad_cli.datasets.json_source._HALVED_BYTES", 0)
-        monkeypatch.setattr("iad_cli.datasets.coco.map_beside", lambda f, x, wanted: [*map(f, x)])
-    monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_ITEMS", 3000)
-    monkeypatch.setattr("iad_cli.datasets.json_source._BLOCK_BYTES", 100_000)
+        monkeypatch.setattr("iad_cli.datasets.formats.json_source._HALVED_BYTES", 0)
+        monkeypatch.setattr(
+            "iad_cli.datasets.formats.coco.map_beside", lambda f, x, wanted: [*map(f, x)]
+        )
+    monkeypatch.setattr("iad_cli.datasets.formats.json_source._BLOCK_ITEMS", 3000)
+    monkeypatch.setattr("iad_cli.datasets.formats.json_source._BLOCK_BYTES", 100_000)
 
 
 def many_results(**changed):

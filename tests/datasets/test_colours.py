@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from iad_cli.campaign.labels import ImageFolder
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.reading import read_image
 from tests.generated import write, write_image
 
 

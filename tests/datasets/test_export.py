@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from iad_cli import IadError, load_dataset
-from iad_cli.datasets.export import export_dataset
-from iad_cli.datasets.interface import Provenance
+from iad_cli.datasets.export.boxes import export_dataset
+from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
 from tests.generated import coco_text, write, write_image

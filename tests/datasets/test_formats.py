@@ -3,7 +3,7 @@ import re
 import pytest
 
 from iad_cli import IadError
-from iad_cli.datasets.formats import check_detection_format, format_names
+from iad_cli.datasets.formats.table import check_detection_format, format_names
 from tests.generated import coco_text, voc_xml
 
 

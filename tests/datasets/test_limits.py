@@ -6,7 +6,7 @@ import pytest
 
 from iad_cli import IadError, load_dataset
 from iad_cli.core import limits
-from iad_cli.datasets.images import read_size
+from iad_cli.datasets.images.reading import read_size
 from tests.generated import voc_object, voc_xml, write, write_image
 
 

@@ -8,7 +8,7 @@ from PIL import Image
 
 from iad_cli import IadError
 from iad_cli.core.masks import Masks, decode, encode
-from iad_cli.datasets.coco_masks import _runs
+from iad_cli.datasets.formats.coco_masks import _runs
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
 from tests.generated import coco_text, rectangle, voc_object, voc_xml, write

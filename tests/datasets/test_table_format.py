@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from iad_cli import IadError, load_dataset
-from iad_cli.datasets.table_format import TableFormat
+from iad_cli.datasets.formats.table_format import TableFormat
 from tests.generated import coco_text, write, write_image
 
 PARQUET = TableFormat(".parquet", pd.read_parquet, lambda rows, path: rows.to_parquet(path))

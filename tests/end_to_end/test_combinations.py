@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from iad_cli import load_dataset
-from iad_cli.strategies.table import STRATEGIES
+from iad_cli.agents.table import STRATEGIES
 
 QUICK = "plus.steps=60", "retrain.batches=[25,25,50]"
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from iad_cli.strategies.agent_file import read_agent
+from iad_cli.agents.agent_file import read_agent
 
 HEADER = (
     "dataset,detector,scenario,alpha,verify_seconds,draw_seconds,seed,fold,strategy,"

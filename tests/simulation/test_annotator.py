@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from iad_cli.agents.fixed import Adjust, VerifyAtMost
 from iad_cli.core.boxes import iou
 from iad_cli.core.records import Proposals
-from iad_cli.dialogs.engine import hold_dialogs
-from iad_cli.dialogs.questions import ACCEPT, VERIFY, Costs
-from iad_cli.dialogs.state import DialogState
-from iad_cli.schedules.learner import planning_costs
+from iad_cli.engine.dialogs.loop import hold_dialogs
+from iad_cli.engine.dialogs.questions import ACCEPT, VERIFY, Costs
+from iad_cli.engine.dialogs.state import DialogState
+from iad_cli.jobs.pairs.learner import planning_costs
 from iad_cli.simulation.annotator import UNIT_SQUARE, Drawings, Judgements, SimulatedAnnotator
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.bounds import AnyOrderOracle
 from iad_cli.simulation.episodes import Episodes
-from iad_cli.strategies.fixed import Adjust, VerifyAtMost
 from tests.generated import answered, series_of
 
 COSTS, V1D = Costs(2, 7), VerifyAtMost(1)

@@ -6,7 +6,7 @@ import pytest
 from iad_cli.storage import source_digest
 from tests.generated import write
 
-FEATURES, TRAINING = "iad_cli.detectors.features", "iad_cli.strategies.cached_training"
+FEATURES, TRAINING = "iad_cli.detectors.features", "iad_cli.agents.cached_training"
 
 
 @pytest.fixture

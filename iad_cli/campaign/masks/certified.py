@@ -7,7 +7,6 @@ from types import MappingProxyType
 
 import numpy as np
 
-from iad_cli.audit import Certificate
 from iad_cli.campaign.annotations import Delivered
 from iad_cli.campaign.audits import LoggedAudit, risk_taken
 from iad_cli.campaign.events import Answer, Audit, Box, Kind
@@ -17,9 +16,10 @@ from iad_cli.campaign.work import Progress, Question
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners
 from iad_cli.core.masks import Predicted, mask_box
 from iad_cli.core.randomness import Stream
-from iad_cli.propagation.certified import Answered, Certifier, Delivery, deliver
-from iad_cli.propagation.quality import QualityModel
-from iad_cli.propagation.tree import Forest
+from iad_cli.engine.audit import Certificate
+from iad_cli.jobs.masks.certified import Answered, Certifier, Delivery, deliver
+from iad_cli.jobs.masks.quality import QualityModel
+from iad_cli.jobs.masks.tree import Forest
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 

@@ -5,7 +5,6 @@ from types import MappingProxyType
 
 import numpy as np
 
-from iad_cli.audit import Audit
 from iad_cli.campaign.events import Answer, Kind
 from iad_cli.campaign.masks.work import MaskWork, unpack_forest
 from iad_cli.campaign.state import CampaignState
@@ -13,8 +12,9 @@ from iad_cli.campaign.work import Progress, Question
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.masks import Predicted
 from iad_cli.core.randomness import Stream
-from iad_cli.propagation.audited import freeze_audit
-from iad_cli.propagation.search import Search, Verdict
+from iad_cli.engine.audit import Audit
+from iad_cli.jobs.masks.audited import freeze_audit
+from iad_cli.jobs.masks.search import Search, Verdict
 from iad_cli.reporting.mask_pages import MaskPages
 from iad_cli.simulation.pool import Pool
 

@@ -15,7 +15,7 @@ from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.work import Work
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.masks import mask_box
-from iad_cli.propagation.tree import Forest
+from iad_cli.jobs.masks.tree import Forest
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 _FOREST = ("children", "order", "start", "size", "score")

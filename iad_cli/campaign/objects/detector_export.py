@@ -14,7 +14,7 @@ from iad_cli.core.records import Dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.schedules.learning_detector import LearningDetector
+from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.simulation.detection_metrics import every_pair, mean_average_precision
 
 

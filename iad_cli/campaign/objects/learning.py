@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from iad_cli.audit import MIN_RISK
+from iad_cli.agents.auto import RISK
+from iad_cli.agents.images.auto import AuditedAgent
+from iad_cli.agents.images.order import POOL, varied_order
 from iad_cli.campaign.audits import risk_taken
 from iad_cli.campaign.campaign import Campaign
 from iad_cli.campaign.events import Audit
@@ -25,12 +27,13 @@ from iad_cli.core.records import Pairs
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.image_state import ImageState
-from iad_cli.dialogs.questions import ACCEPT
-from iad_cli.schedules.image_learner import REMEMBERED, ImageLearner
-from iad_cli.schedules.learning_detector import LearningDetector
-from iad_cli.schedules.whole_images import (
+from iad_cli.engine.audit import MIN_RISK
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageState
+from iad_cli.engine.dialogs.questions import ACCEPT
+from iad_cli.jobs.objects.image_learner import REMEMBERED, ImageLearner
+from iad_cli.jobs.objects.learning_detector import LearningDetector
+from iad_cli.jobs.objects.whole_images import (
     IMAGES_LEFT,
     MAX_BATCH,
     NEW_BOXES,
@@ -38,9 +41,6 @@ from iad_cli.schedules.whole_images import (
     is_last_batch,
 )
 from iad_cli.storage.files import write_bytes
-from iad_cli.strategies.auto import RISK
-from iad_cli.strategies.images.auto import AuditedAgent
-from iad_cli.strategies.images.order import POOL, varied_order
 
 MIN_AHEAD, AHEAD = 8, 0.25
 """So many images, or this share of the finished ones, have their candidates before a refit."""

@@ -12,7 +12,7 @@ import numpy as np
 from iad_cli.campaign.events import Audit
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.dialogs.candidates import Candidates
+from iad_cli.engine.candidates import Candidates
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import read_tensors, write_tensors
 

@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.campaign.objects.plan import read_candidates, write_doubts
 from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.core.boxes import iou
-from iad_cli.schedules.learning_detector import LearningDetector
+from iad_cli.jobs.objects.learning_detector import LearningDetector
 
 AT_ONCE = 25
 SURE = 0.2

@@ -7,6 +7,7 @@ from types import MappingProxyType
 
 import numpy as np
 
+from iad_cli.agents.images.agent import ImageAgent, prior_weights
 from iad_cli.campaign.annotations import Annotations, Delivered
 from iad_cli.campaign.events import NOBODY, Answer, Audit, Kind
 from iad_cli.campaign.objects.plan import DOUBTS, PLAN, read_candidates, read_doubts, read_plan
@@ -15,14 +16,13 @@ from iad_cli.campaign.state import CampaignState
 from iad_cli.campaign.work import Progress, Question, Work
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.records import Detections
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.engine import next_questions
-from iad_cli.dialogs.image_state import ImageCosts, ImageState, ImageTranscript
-from iad_cli.dialogs.questions import ACCEPT, ADJUST, DRAW, NO_PROPOSAL, VERIFY
-from iad_cli.schedules.learning_detector import StartingBoxes
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState, ImageTranscript
+from iad_cli.engine.dialogs.loop import next_questions
+from iad_cli.engine.dialogs.questions import ACCEPT, ADJUST, DRAW, NO_PROPOSAL, VERIFY
+from iad_cli.jobs.objects.learning_detector import StartingBoxes
 from iad_cli.storage.files import FileWatch
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
-from iad_cli.strategies.images.agent import ImageAgent, prior_weights
 
 _START = ("image", "label", "boxes", "scores")
 """Another detector's boxes are stored under these names."""

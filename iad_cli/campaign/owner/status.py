@@ -17,7 +17,7 @@ from iad_cli.campaign.objects.work import ObjectWork
 from iad_cli.campaign.supervisor import read_report
 from iad_cli.campaign.tasks import Person
 from iad_cli.core.arrays import Bools, Ints
-from iad_cli.datasets.near_copies import group_by_pairs
+from iad_cli.datasets.images.near_copies import group_by_pairs
 
 Status = dict[str, Any]
 MOST_HELD = 3

@@ -22,7 +22,7 @@ from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images, Numbering, Pairs
-from iad_cli.datasets.images import read_image, read_size, same_shape
+from iad_cli.datasets.images.reading import read_image, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings
 
 

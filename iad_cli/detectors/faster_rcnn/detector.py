@@ -14,7 +14,7 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Collected, Proposals
 from iad_cli.core.settings import Count, Positive
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.reading import read_image
 from iad_cli.detectors.pixels import OneStepDetector, ShortSide
 from iad_cli.detectors.trainable import TrainableDetector, TrainableSettings
 from iad_cli.storage.tensors import Tensors

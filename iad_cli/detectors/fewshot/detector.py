@@ -14,7 +14,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.records import Collected, Proposals
 from iad_cli.core.settings import Count, NonNegative, Positive
-from iad_cli.datasets.image_files import locate_images, tell_cut_short
+from iad_cli.datasets.images.files import locate_images, tell_cut_short
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key, tell_unreadable
 from iad_cli.detectors.fewshot.encodings import Encodings

@@ -16,7 +16,7 @@ from PIL import Image
 from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
-from iad_cli.datasets.images import read_image
+from iad_cli.datasets.images.reading import read_image
 from iad_cli.detectors.chunks import ARRAYS, digest_image, find_files, model_key
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors

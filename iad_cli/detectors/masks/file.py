@@ -15,8 +15,8 @@ from iad_cli.core.names import match_images
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images, Numbering
 from iad_cli.core.suppression import distinct_masks
-from iad_cli.datasets.coco_masks import read_segmentations
 from iad_cli.datasets.detections import Conventions, interpret, read_detections, read_numbering
+from iad_cli.datasets.formats.coco_masks import read_segmentations
 from iad_cli.datasets.source import check_size, existing
 from iad_cli.detectors.class_names import ClassMap
 from iad_cli.detectors.file import match_rows

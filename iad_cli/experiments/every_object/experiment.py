@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from iad_cli.core.records import Collected, Dataset, Objects
-from iad_cli.datasets.coco import write_coco
-from iad_cli.datasets.interface import Provenance
+from iad_cli.datasets.formats.coco import write_coco
+from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.detectors.training import DetectorTraining
-from iad_cli.dialogs.image_state import ImageTranscript
-from iad_cli.dialogs.questions import ACCEPT
+from iad_cli.engine.dialogs.image_state import ImageTranscript
+from iad_cli.engine.dialogs.questions import ACCEPT
 from iad_cli.experiments.every_object.job import Annotation, ImageJob
 from iad_cli.experiments.every_object.settings import EveryObjectSettings
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.audit import Certificate
+from iad_cli.agents.images.order import varied_order
+from iad_cli.agents.images.prelabel import PreLabel
 from iad_cli.core.arrays import Ints
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
@@ -16,23 +17,22 @@ from iad_cli.detectors.base import Request
 from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.table import open_detector
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.dialogs.candidates import Candidates
-from iad_cli.dialogs.engine import hold_dialogs
-from iad_cli.dialogs.image_state import ImageState, ImageTranscript
-from iad_cli.dialogs.questions import ACCEPT
+from iad_cli.engine.audit import Certificate
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageState, ImageTranscript
+from iad_cli.engine.dialogs.loop import hold_dialogs
+from iad_cli.engine.dialogs.questions import ACCEPT
 from iad_cli.experiments.detect import digest_dataset, open_dataset
 from iad_cli.experiments.every_object.settings import ImageJobSettings
+from iad_cli.jobs.objects.image_learner import ImageLearner
+from iad_cli.jobs.objects.learning_detector import LearningDetector, StartingBoxes
+from iad_cli.jobs.objects.whole_images import ImageBatch, annotate_images, batch_sizes
 from iad_cli.reporting.every_object import AUTO, BEST_CUT, BOUND, DRAW_ALL, IAD, PRE_LABEL
-from iad_cli.schedules.image_learner import ImageLearner
-from iad_cli.schedules.learning_detector import LearningDetector, StartingBoxes
-from iad_cli.schedules.whole_images import ImageBatch, annotate_images, batch_sizes
 from iad_cli.simulation.detection_metrics import every_pair
 from iad_cli.simulation.image_annotator import ImageAnnotator
 from iad_cli.simulation.misreading import doubt_proposals
 from iad_cli.simulation.object_metrics import ideal_dialogs
 from iad_cli.storage.files import digest, digest_path, write_bytes
-from iad_cli.strategies.images.order import varied_order
-from iad_cli.strategies.images.prelabel import PreLabel
 
 THRESHOLDS = np.arange(1, 20) / 20
 """`pre-label best` takes the best of these."""

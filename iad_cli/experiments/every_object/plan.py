@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from annotated_types import Interval
 
+from iad_cli.agents.images.order import KINDS
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import require
 from iad_cli.core.randomness import Stream
@@ -21,7 +22,6 @@ from iad_cli.reporting.every_object import DRAW_ALL, IAD, PRE_LABEL
 from iad_cli.reporting.plan import JobPlan
 from iad_cli.simulation.forecast import forecast
 from iad_cli.simulation.object_metrics import matched_iou
-from iad_cli.strategies.images.order import KINDS
 
 
 @dataclass

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from iad_cli.agents.auto import AutoSettings
 from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.core.settings import NonNegative, Positive, PositiveShare
 from iad_cli.datasets.load import HeldOutSettings
 from iad_cli.detectors.fewshot.detector import FewShotSettings
 from iad_cli.detectors.table import detector_settings
 from iad_cli.detectors.trainable import is_untrained
-from iad_cli.dialogs.image_state import ImageCosts
+from iad_cli.engine.dialogs.image_state import ImageCosts
 from iad_cli.experiments.settings import RunSettings, ShardSettings
 from iad_cli.reporting.every_object import AUTO, METHODS
-from iad_cli.strategies.auto import AutoSettings
 
 
 @dataclass(kw_only=True)

@@ -7,11 +7,11 @@ import numpy as np
 
 from iad_cli.core.randomness import Stream
 from iad_cli.experiments.masks.settings import MaskSettings
-from iad_cli.propagation.baselines import verify_every_object
-from iad_cli.propagation.certified import Certifier
-from iad_cli.propagation.certified_run import CertifiedRun
-from iad_cli.propagation.quality import QualityModel
-from iad_cli.propagation.tree import Forest
+from iad_cli.jobs.masks.baselines import verify_every_object
+from iad_cli.jobs.masks.certified import Certifier
+from iad_cli.jobs.masks.certified_run import CertifiedRun
+from iad_cli.jobs.masks.quality import QualityModel
+from iad_cli.jobs.masks.tree import Forest
 from iad_cli.reporting.propagation_runs import CERTIFIED, VERIFY_EACH
 from iad_cli.simulation.pool import Pool
 

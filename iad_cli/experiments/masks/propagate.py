@@ -8,14 +8,14 @@ import pandas as pd
 
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset, Objects
-from iad_cli.datasets.coco_masks import write_coco_masks
+from iad_cli.datasets.formats.coco_masks import write_coco_masks
 from iad_cli.experiments.masks.certify import Certification
 from iad_cli.experiments.masks.segment import Segmentation
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.settings import to_keys
-from iad_cli.propagation import baselines
-from iad_cli.propagation.audited import Audited, conclude, freeze_audit
-from iad_cli.propagation.outcome import Outcome
+from iad_cli.jobs.masks import baselines
+from iad_cli.jobs.masks.audited import Audited, conclude, freeze_audit
+from iad_cli.jobs.masks.outcome import Outcome
 from iad_cli.reporting.mask_pages import UNSEEN, MaskPages
 from iad_cli.reporting.propagation_runs import (
     AUDITED,

@@ -11,7 +11,7 @@ from iad_cli.detectors.masks.file import MaskFileSettings
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.experiments.settings import RunSettings, ShardSettings
-from iad_cli.propagation.settings import (
+from iad_cli.jobs.masks.settings import (
     AuditSettings,
     BudgetSettings,
     CertifySettings,

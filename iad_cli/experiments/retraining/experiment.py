@@ -9,20 +9,26 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from iad_cli.agents.table import DRAW_ALL
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Collected, Dataset, Objects, Proposals
-from iad_cli.datasets.coco import write_coco
-from iad_cli.datasets.voc import write_voc
+from iad_cli.datasets.formats.coco import write_coco
+from iad_cli.datasets.formats.voc import write_voc
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.dialogs.series import Series, build_series
+from iad_cli.engine.dialogs.series import Series, build_series
 from iad_cli.experiments.detect import digest_dataset, open_dataset, request_for
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector
 from iad_cli.experiments.retraining.settings import RetrainSettings
 from iad_cli.experiments.retraining.tally import Tally
 from iad_cli.experiments.settings import to_keys
+from iad_cli.jobs.pairs.batch import Batch, collect, split_batches
+from iad_cli.jobs.pairs.horizontal import verify_horizontally
+from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
+from iad_cli.jobs.pairs.learner import Learner
+from iad_cli.jobs.pairs.vertical import annotate_vertically
 from iad_cli.reporting.retraining import (
     ALL_TRUE,
     DRAW_EACH,
@@ -31,15 +37,9 @@ from iad_cli.reporting.retraining import (
     RetrainRun,
     write_retrain_run,
 )
-from iad_cli.schedules.batch import Batch, collect, split_batches
-from iad_cli.schedules.horizontal import verify_horizontally
-from iad_cli.schedules.improving_detector import ImprovingDetector
-from iad_cli.schedules.learner import Learner
-from iad_cli.schedules.vertical import annotate_vertically
 from iad_cli.simulation.annotator import Drawings, Judgements, SimulatedAnnotator, Truth
 from iad_cli.simulation.misreading import doubt_proposals
 from iad_cli.storage.files import digest, replace_folder, write_bytes
-from iad_cli.strategies.table import DRAW_ALL
 
 
 class Retraining:

@@ -9,8 +9,8 @@ import numpy as np
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import stem
 from iad_cli.core.records import Collected, Dataset
-from iad_cli.datasets import voc
-from iad_cli.datasets.image_files import locate_images
+from iad_cli.datasets.formats import voc
+from iad_cli.datasets.images.files import locate_images
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.training import DetectorTraining
 from iad_cli.experiments.detect import digest_dataset, open_dataset

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from iad_cli.agents.table import DRAW_ALL, PROB, Method, Role
 from iad_cli.core.errors import require
 from iad_cli.core.settings import Count
 from iad_cli.datasets.load import HeldOutSettings
 from iad_cli.detectors.table import detector_settings
 from iad_cli.detectors.trainable import TrainableSettings, is_untrained
 from iad_cli.experiments.settings import BoxSettings
+from iad_cli.jobs.pairs.batch import BatchSettings
 from iad_cli.reporting.retraining import DRAW_EACH, HORIZONTAL
-from iad_cli.schedules.batch import BatchSettings
-from iad_cli.strategies.table import DRAW_ALL, PROB, Method, Role
 
 
 @dataclass

@@ -7,8 +7,8 @@ import pandas as pd
 
 from iad_cli.core.records import Dataset
 from iad_cli.experiments.retraining.settings import RetrainSettings
+from iad_cli.jobs.pairs.batch import Batch
 from iad_cli.reporting.runs import audit_row
-from iad_cli.schedules.batch import Batch
 from iad_cli.simulation.annotator import Truth
 from iad_cli.simulation.episodes import Episodes
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from iad_cli.agents.networks.models import probability
+from iad_cli.agents.table import Method
+from iad_cli.agents.trainer import Agent
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.randomness import Stream
-from iad_cli.dialogs.engine import Strategy
-from iad_cli.dialogs.questions import NO_PROPOSAL, Transcript
+from iad_cli.engine.dialogs.loop import Strategy
+from iad_cli.engine.dialogs.questions import NO_PROPOSAL, Transcript
 from iad_cli.experiments.table.task import Task
 from iad_cli.experiments.table.train import Trained
-from iad_cli.strategies.networks.models import probability
-from iad_cli.strategies.table import Method
-from iad_cli.strategies.trainer import Agent
 
 CALIBRATION_BINS = 10
 CURVE_PAIRS = 1000

@@ -3,9 +3,9 @@
 import numpy as np
 
 from iad_cli.core.errors import IadError
-from iad_cli.datasets.image_files import locate_images
-from iad_cli.dialogs.engine import Strategy
-from iad_cli.dialogs.replay import proposals_to_verify
+from iad_cli.datasets.images.files import locate_images
+from iad_cli.engine.dialogs.loop import Strategy
+from iad_cli.engine.dialogs.replay import proposals_to_verify
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.table.task import Task
 from iad_cli.reporting.runs import Example

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from iad_cli.agents.agent_file import write_agent
+from iad_cli.agents.table import PROB, STRATEGIES, Method
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.listing import Listing
@@ -31,8 +33,6 @@ from iad_cli.experiments.table.task import Task, make_task
 from iad_cli.experiments.table.train import Trained, train
 from iad_cli.reporting.runs import Run, write_run
 from iad_cli.simulation.bounds import describe
-from iad_cli.strategies.agent_file import write_agent
-from iad_cli.strategies.table import PROB, STRATEGIES, Method
 
 MAX_EPISODES = 20_000_000
 """A run with more rows than this leaves episodes.parquet out, unless `episodes` is set."""

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.core.suppression import suppress_boxes
-from iad_cli.dialogs.series import Series, series_of_rows
+from iad_cli.engine.dialogs.series import Series, series_of_rows
 from iad_cli.experiments.detect import Detection
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.tensors import read_tensors, write_tensors

@@ -6,17 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from iad_cli.audit import Certificate
+from iad_cli.agents.table import Method, Role
 from iad_cli.core.arrays import Ints
 from iad_cli.core.randomness import Stream
-from iad_cli.dialogs.engine import Strategy
-from iad_cli.dialogs.questions import Transcript
+from iad_cli.engine.audit import Certificate
+from iad_cli.engine.dialogs.loop import Strategy
+from iad_cli.engine.dialogs.questions import Transcript
 from iad_cli.experiments.table.task import Task
 from iad_cli.experiments.table.train import Trained
-from iad_cli.schedules.learner import Learner
-from iad_cli.schedules.vertical import annotate_vertically
+from iad_cli.jobs.pairs.learner import Learner
+from iad_cli.jobs.pairs.vertical import annotate_vertically
 from iad_cli.simulation.episodes import Episodes
-from iad_cli.strategies.table import Method, Role
 
 
 @dataclass(frozen=True)

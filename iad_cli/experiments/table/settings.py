@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from annotated_types import Interval
 
+from iad_cli.agents.table import AUTO, FIXED, PROB, RL, STRATEGIES, Method
 from iad_cli.core.errors import require
 from iad_cli.detectors.trainable import is_untrained
 from iad_cli.experiments.settings import BoxSettings, ShardSettings
 from iad_cli.simulation.bounds import BOUNDS, LOWER_BOUND
-from iad_cli.strategies.table import AUTO, FIXED, PROB, RL, STRATEGIES, Method
 
 STRATEGY_SETS = {
     "paper": (*FIXED, PROB, RL, LOWER_BOUND),

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from iad_cli.agents.table import FIXED, PROB, STRATEGIES, Method, Role
 from iad_cli.core.arrays import Floats
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
@@ -24,7 +25,6 @@ from iad_cli.reporting.runs import COMPARISON_COLUMNS, EPISODES, audit_row
 from iad_cli.simulation.comparison import paired_interval
 from iad_cli.simulation.episodes import Episodes
 from iad_cli.storage.cache import Cache
-from iad_cli.strategies.table import FIXED, PROB, STRATEGIES, Method, Role
 
 
 @dataclass(frozen=True)

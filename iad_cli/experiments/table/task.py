@@ -9,12 +9,12 @@ from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import iou
 from iad_cli.core.errors import require
 from iad_cli.core.randomness import Stream
-from iad_cli.dialogs.answered import AnsweredProposals
-from iad_cli.dialogs.engine import Strategy, hold_dialogs
-from iad_cli.dialogs.folds import assign_folds
-from iad_cli.dialogs.questions import Transcript
-from iad_cli.dialogs.series import Series
-from iad_cli.dialogs.state import DialogState
+from iad_cli.engine.dialogs.answered import AnsweredProposals
+from iad_cli.engine.dialogs.folds import assign_folds
+from iad_cli.engine.dialogs.loop import Strategy, hold_dialogs
+from iad_cli.engine.dialogs.questions import Transcript
+from iad_cli.engine.dialogs.series import Series
+from iad_cli.engine.dialogs.state import DialogState
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.table.featurize import Featurized
 from iad_cli.experiments.table.settings import TableSettings

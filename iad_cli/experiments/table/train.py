@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from iad_cli.agents.cached_training import CachedTraining
+from iad_cli.agents.table import Method
+from iad_cli.agents.trainer import Fitted, TrainingJob
 from iad_cli.core.parallel import map_beside
 from iad_cli.experiments.table.task import Task
-from iad_cli.schedules.learner import planning_costs
+from iad_cli.jobs.pairs.learner import planning_costs
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest
 from iad_cli.storage.source_digest import digest_source
-from iad_cli.strategies.cached_training import CachedTraining
-from iad_cli.strategies.table import Method
-from iad_cli.strategies.trainer import Fitted, TrainingJob
 
 PARALLEL_PROPOSALS = range(20_000, 2_000_000)
 """With fewer, a second process takes longer to start than it saves. With more, too much memory."""

@@ -1,0 +1,122 @@
+"""The strategies by name. Other modules know a strategy by its role."""
+
+from dataclasses import dataclass, is_dataclass
+from enum import Enum, auto
+from typing import Any
+
+from iad_cli.agents.fixed import Adjust, VerifyAtMost
+from iad_cli.agents.plus import PlusTrainer
+from iad_cli.agents.prob import ProbTrainer
+from iad_cli.agents.rl import RlTrainer
+from iad_cli.agents.trainer import Trainer
+from iad_cli.core.registry import Registry
+from iad_cli.core.settings import check_declared
+from iad_cli.engine.dialogs.loop import Strategy
+
+DRAW_ALL, FIRST_ONLY, PROB, RL, AUTO = "D", "V1D", "IAD-Prob", "IAD-RL", "IAD-Auto"
+"""The paper's tables and figures, or a command or key, single these out."""
+
+
+class Role(Enum):
+    FIXED = auto()
+    """It is one of the paper's five, of which the best is every agent's baseline."""
+    BASELINE = auto()
+    AGENT = auto()
+    UNASKED = auto()
+    """It also accepts boxes unasked, and so does not compete with those that check each."""
+    BOUND = auto()
+
+
+@dataclass(frozen=True)
+class Row:
+    """This is what is known of a strategy before it is set up.
+
+    Attributes:
+        part: This is a `Strategy` or a `Trainer`, or the class of one.
+        keys: If `part` is a dataclass, its fields are keys under this name, or else the row's.
+        in_score_order: This says whether the paper's lower bound holds for it.
+        note: A report that has the strategy prints this.
+    """
+
+    part: Any
+    role: Role = Role.AGENT
+    keys: str | None = None
+    in_score_order: bool = False
+    note: str = ""
+
+    @property
+    def has_keys(self) -> bool:
+        return isinstance(self.part, type) and is_dataclass(self.part)
+
+
+VALID = "an object with a method choose and no fit, or a subclass of iad_cli.extend.Trainer"
+
+
+def is_strategy(part: object) -> bool:
+    """Tell whether an object, or a class, is a `VALID` one. Any other `fit` would not be called."""
+    kind = part if isinstance(part, type) else type(part)
+    return issubclass(kind, Trainer) or (issubclass(kind, Strategy) and not hasattr(kind, "fit"))
+
+
+def _adopt(plugin: Any) -> Row:
+    if not is_strategy(plugin):
+        raise TypeError(f"it must be {VALID}.")
+    row = Row(plugin)
+    if row.has_keys:
+        check_declared(plugin)
+    return Row(plugin()) if isinstance(plugin, type) and not row.has_keys else row
+
+
+STRATEGIES: Registry[Row] = Registry(
+    "iad.strategies",
+    {
+        DRAW_ALL: Row(VerifyAtMost(0), Role.FIXED),
+        FIRST_ONLY: Row(VerifyAtMost(1), Role.FIXED),
+        "V2D": Row(VerifyAtMost(2), Role.FIXED),
+        "V3D": Row(VerifyAtMost(3), Role.FIXED),
+        "V*D": Row(VerifyAtMost(), Role.FIXED),
+        "Adjust": Row(
+            Adjust(),
+            Role.BASELINE,
+            note="Adjust looks at the top box and accepts or mends it. Mending takes as long as"
+            " drawing, unless annotator.adjust_seconds is set.",
+        ),
+        PROB: Row(ProbTrainer, keys="prob", in_score_order=True),
+        RL: Row(RlTrainer, keys="rl", in_score_order=True),
+        "IAD-Plus": Row(PlusTrainer, keys="plus"),
+        AUTO: Row(
+            PlusTrainer,
+            Role.UNASKED,
+            keys="plus",
+            note="IAD-Auto accepts boxes unasked, and certifies only their share of correct ones.",
+        ),
+    },
+    _adopt,
+)
+
+FIXED = tuple(name for name, row in STRATEGIES.built_in.items() if row.role is Role.FIXED)
+
+
+@dataclass(frozen=True)
+class Method:
+    """This is a named strategy with its settings, ready to be played or trained.
+
+    Attributes:
+        part: This is a `Strategy` or a `Trainer`; for a bound, it is the bound's class.
+        agent_name: Its agents are stored under this name: IAD-Auto's are IAD-Plus's.
+        precision: If this is set, it accepts boxes unasked where an audit certifies this.
+    """
+
+    name: str
+    part: Any
+    role: Role = Role.AGENT
+    agent_name: str = ""
+    precision: float | None = None
+
+    @property
+    def learns(self) -> bool:
+        return isinstance(self.part, Trainer)
+
+    @property
+    def is_storable(self) -> bool:
+        return self.learns and bool(self.agent_name) and self.part.is_storable

@@ -1,0 +1,1 @@
+"""Detection of a file's or a folder's format, and of its splits."""

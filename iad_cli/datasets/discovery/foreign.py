@@ -1,0 +1,86 @@
+"""Formats that are not read are told by their marks, so that an error can name them."""
+
+import re
+from pathlib import Path
+
+from msgspec import Raw
+
+from iad_cli.core.errors import some_of
+from iad_cli.datasets.formats.json_source import json_keys, read_json
+from iad_cli.datasets.source import read_head, xml_root_tag
+
+_JSON_KEYS = {
+    "Supervisely's JSON": {"classTitle"},
+    "BDD100K's JSON": {"box2d"},
+    "Cityscapes' polygons": {"imgHeight", "objects"},
+    "Darwin's JSON": {"schema_ref"},
+    "Datumaro's JSON": {"items", "label_id"},
+    "Labelbox's JSON": {"data_row"},
+    "SuperAnnotate's JSON": {"metadata", "instances"},
+    "VoTT's JSON": {"asset", "regions"},
+    "a project of VIA 3": {"vid_list"},
+    "COCO's captions": {"caption", "image_id"},
+    "COCO's panoptic segments": {"segments_info"},
+}
+_NUMBER = r"-?[\d.]+(e[+-]?\d+)?"
+_LINES = {
+    "KITTI's labels": rf"[A-Za-z_]+( {_NUMBER}){{14,15}}",
+    "DOTA's labels": rf"({_NUMBER} ){{8}}[A-Za-z][\w-]*( \d)?",
+    "MOT's tracks or VisDrone's labels": rf"({_NUMBER}, ?){{7,9}}{_NUMBER},?",
+    "a list for YOLO in Keras": r"\S+\.\w+( (\d+,){4}\d+)+",
+    "WIDER FACE's list": r"(\d+ ){9}\d+",
+}
+_XML_ROOTS = {"dataset": "dlib's XML", "HRSC_Image": "HRSC's XML", "sequence": "UA-DETRAC's XML"}
+_SUFFIXES = {
+    "a TFRecord": (".tfrecord", ".tfrecords", ".record"),
+    "a Parquet or Arrow table": (".parquet", ".arrow"),
+    "JSON lines, other than an ImageFolder's with objects": (".jsonl", ".ndjson", ".manifest"),
+    "CrowdHuman's ODGT": (".odgt",),
+    "a MATLAB file": (".mat",),
+    "GeoJSON or a shapefile": (".geojson", ".shp"),
+    "a workbook that has to be saved as CSV": (".xlsx", ".xls", ".ods"),
+    "an archive that has to be unpacked": (".zip", ".tar", ".gz", ".tgz", ".xz", ".7z", ".rar"),
+}
+_MASK_FOLDER = re.compile(r"masks?|seg\w*|labels?|annotations?", re.IGNORECASE)
+
+
+def foreign_json(keys: set[str]) -> str | None:
+    """Return the name of the format that is not read, and of which these `keys` are typical."""
+    if {"bbox", "category_id"} <= keys and "segments_info" not in keys:
+        return None  # These are COCO's boxes, whatever else the file has.
+    return next((name for name, marks in _JSON_KEYS.items() if marks <= keys), None)
+
+
+def name_by_path(file: Path, root: Path) -> str | None:
+    """Say what a file is whose suffix no reader takes, going by its path under `root`."""
+    suffix, folders = file.suffix.lower(), file.relative_to(root).parts[:-1]
+    if suffix in (".png", ".tif", ".tiff") and any(map(_MASK_FOLDER.fullmatch, folders)):
+        return "a mask saved as an image"
+    return next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+
+
+def tell_marks(file: Path) -> str:
+    """Quote the keys or the first line of a text file in no known format."""
+    if file.suffix.lower() == ".json":
+        return f" It has the keys {some_of(sorted(json_keys(file)), 8) or 'none'}."
+    line = read_head(file).strip().partition("\n")[0][:80]
+    return f" It starts with {line!r}." * bool(line)
+
+
+def name_foreign_format(file: Path) -> str | None:
+    """Say what a file is that no reader has recognised. One that is broken raises an error."""
+    match file.suffix.lower():
+        case ".json":
+            if name := foreign_json(keys := json_keys(file)):
+                return name
+            if {"image_id", "category_id"} <= keys:
+                return "a list of COCO results"
+            read_json(file, Raw, "JSON")
+        case ".xml":
+            tag = xml_root_tag(file)[:80]
+            return f"{_XML_ROOTS.get(tag, 'XML')} that starts with <{tag}>"
+        case ".txt" | ".csv":
+            lines = [line.strip()[:1000] for line in read_head(file).split("\n")[:5]]
+            fitting = (n for n, mark in _LINES.items() for x in lines if re.fullmatch(mark, x))
+            return next(fitting, None)
+    return None

@@ -1,0 +1,1 @@
+"""Export of boxes, masks and their images."""

@@ -1,0 +1,107 @@
+"""The image files of an export, which every common reader decodes to the pixels that were shown.
+
+A file that is portable is copied. Any other is encoded again: upright, in 8-bit RGB, and without
+EXIF, transparency or further frames.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from iad_cli.core.arrays import Floats
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.progress import track
+from iad_cli.core.records import Images
+from iad_cli.datasets.images.files import locate_images, tell_further_frames
+from iad_cli.datasets.images.reading import is_portable, read_format, read_image, read_size
+
+_SUFFIXES = {
+    "JPEG": (".jpg", ".jpeg"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "WEBP": (".webp",),
+    "TIFF": (".tif", ".tiff"),
+}
+"""Training code lists files by these suffixes."""
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """How one image gets into an export.
+
+    Attributes:
+        source: The file, or None if it is not at hand.
+        suffix: That of the exported file.
+        size: The (2,) width and height to encode it at, or None if it is copied.
+    """
+
+    source: Path | None
+    suffix: str = ""
+    size: Floats | None = None
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.source is None or (self.size is None and self.suffix == self.source.suffix)
+
+
+def plan_image_files(images: Images, any_size: bool = False) -> list[ImageFile]:
+    """Decide how to export each image. With `any_size`, the boxes are fractions of it, upright."""
+    files = list(zip(locate_images(images.names, images.folder), images.sizes, strict=True))
+    return [
+        _plan(file, None if any_size else size) if file else ImageFile(None)
+        for file, size in track(files, "Checking images")
+    ]
+
+
+def write_image_files(files: Sequence[ImageFile], places: Sequence[Path]) -> list[str]:
+    """Write each image that is at hand to its place, and return warnings."""
+    faults, encoded = [], []
+    for file, place in track(list(zip(files, places, strict=True)), "Writing images"):
+        if file.source is None:
+            continue
+        place.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            if file.size is None:
+                shutil.copyfile(file.source, place)
+            else:
+                _encode(read_image(file.source, file.size), file.size, place)
+                encoded.append(file.source.name)
+        except IadError as error:
+            faults.append(str(error).rstrip("."))
+    absent = [place.name for file, place in zip(files, places, strict=True) if not file.source]
+    counts = {
+        "Images that other readers would decode differently, written as they are shown": encoded,
+        "Images that cannot be read, whose labels are written alone": faults,
+        "Images that are not at hand, whose labels are written alone": absent,
+    }
+    warnings = [
+        f"{what}: {len(names):,} ({some_of(names, 3)})." for what, names in counts.items() if names
+    ]
+    return warnings + tell_further_frames(file.source for file in files if file.size is not None)
+
+
+def _plan(file: Path, stated: Floats | None) -> ImageFile:
+    try:
+        kind, actual = read_format(file), np.array(read_size(file))
+        size = actual if stated is None else stated
+        is_copy = is_portable(file) and np.array_equal(actual, size.round())
+    except IadError:
+        return ImageFile(file, file.suffix, np.ones(2))  # writing it reports the fault
+    suffixes = _SUFFIXES[kind if is_copy or kind == "JPEG" else "PNG"]
+    is_listed = is_copy and file.suffix.lower() in (*_SUFFIXES["JPEG"], *_SUFFIXES["PNG"])
+    suffix = file.suffix if is_listed or file.suffix.lower() in suffixes else suffixes[0]
+    return ImageFile(file, suffix, None if is_copy else size)
+
+
+def _encode(image: Image.Image, size: Floats, place: Path) -> None:
+    """A JPEG stays one, at the highest quality, as its PNG would be several times as large."""
+    if image.size != (wanted := (round(size[0]), round(size[1]))):
+        image = image.resize(wanted, Image.Resampling.BICUBIC)
+    if place.suffix.lower() == ".png":
+        image.save(place, "PNG", compress_level=3)
+    else:
+        image.save(place, "JPEG", quality=100, subsampling=0)

@@ -1,0 +1,162 @@
+"""This module finds the files of a dataset's images, and says what is wrong with them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import has_image_suffix, match_images
+from iad_cli.core.progress import track
+from iad_cli.core.records import Images
+from iad_cli.datasets.images.reading import (
+    count_frames,
+    ignored_orientation,
+    is_cut_short,
+    read_size,
+    same_shape,
+)
+from iad_cli.storage.files import is_of_system, list_files, list_system_files
+
+_USUAL_FOLDERS = ("images", "JPEGImages")
+
+
+def list_images(folder: Path) -> list[str]:
+    """Return the sorted relative paths of the image files at any depth under `folder`.
+
+    The root is never searched. It is all that splits on two disks have in common.
+    """
+    is_root = folder.is_absolute() and folder == folder.parent
+    return [] if is_root else [name for name in list_files(folder) if has_image_suffix(name)]
+
+
+def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
+    """Look where exports keep their images. Any folder above might be too large to search."""
+    home = annotations.resolve() if annotations.is_dir() else annotations.resolve().parent
+    split = annotations.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
+    places = [
+        home / f"{annotations.stem}.images",
+        home,
+        *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS)),
+    ]
+    places += [home / "images" / split, home.parent / "images" / split, home.parent]
+    endings = (
+        "",
+        ".jpg",
+        ".png",
+        ".jpeg",
+        ".JPG",
+        ".JPEG",
+        ".PNG",
+        ".tif",
+        ".tiff",
+        ".bmp",
+        ".webp",
+    )
+    for place in places:
+        with suppress(OSError):  # A name may be too long to be a file's.
+            if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in endings):
+                return place
+    return home / "images" if (home / "images").is_dir() else None
+
+
+def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None]:
+    """Return the file of each image. Only files under `folder` are ever considered."""
+    if folder is None:
+        return [None] * len(names)
+    files = list_images(folder)
+    files += [name for name in sorted({*names} - {*files}) if _is_unlisted(folder, name, files)]
+    return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
+
+
+def tell_other_files(folder: Path) -> list[str]:
+    """Return a note on the files under `folder` that are not taken for images."""
+    others = [name for name in list_files(folder) if not has_image_suffix(name)]
+    return [
+        *_tell("Files that are of no kind of image that is read, left out", others),
+        *_tell_system_images(folder),
+    ]
+
+
+def _tell_system_images(folder: Path) -> list[str]:
+    names = []
+    for name in list_system_files(folder):
+        inside = (
+            f"{name}/{file.relative_to(folder / name)}" for file in (folder / name).rglob("*")
+        )
+        names += [each for each in (name, *inside) if _is_image_file(folder, each)]
+    return _tell("Hidden images, thumbnails and images in recycle bins, left out", names)
+
+
+def tell_further_frames(files: Iterable[Path | None]) -> list[str]:
+    """Return a note on the pages and frames that follow a file's first."""
+    counts = [(file.name, count_frames(file) - 1) for file in files if file and _may_be_stack(file)]
+    names = [name for name, further in counts if further]
+    note = (
+        "Pages or frames after a file's first, left out:"
+        f" {sum(further for _, further in counts):,} (in {some_of(names, 3)})."
+        " Save each as a file of its own to have it annotated."
+    )
+    return [note] * bool(names)
+
+
+def _may_be_stack(file: Path) -> bool:
+    return file.suffix.lower() not in (".jpg", ".jpeg")
+
+
+def tell_cut_short(files: Iterable[Path | None]) -> list[str]:
+    """Return a note on the JPEGs that lack their end."""
+    cut = [file.name for file in files if file and is_cut_short(file)]
+    return _tell("JPEGs that lack their last bytes, used as far as they go", cut)
+
+
+def check_images(images: Images) -> list[str]:
+    """Look at every file's header, and return notes on those that do not fit their annotations."""
+    if images.folder is None:
+        return []
+    files = locate_images(images.names, images.folder)
+    absent, faults, turned, resized, misfits = [], [], [], [], []
+    listed = list(zip(images.names, files, images.sizes, strict=True))
+    for name, file, size in track(listed, "Measuring images"):
+        if file is None:
+            absent.append(name)
+            continue
+        try:
+            if (actual := read_size(file)) == tuple(size):
+                continue
+            told = f"{name} is {actual[0]} x {actual[1]}, not {size[0]:g} x {size[1]:g}"
+            if ignored_orientation(file, size):
+                turned.append(name)
+            elif same_shape(actual, size):
+                resized.append(told)
+            else:
+                misfits.append(told)
+        except IadError as error:
+            faults.append(str(error).rstrip("."))
+    used = set(files)
+    others = [name for name in list_images(images.folder) if images.folder / name not in used]
+    return [
+        *_tell("Images whose stated size is not the file's, so that no model sees them", misfits),
+        *_tell("Images whose file is a resized copy, with boxes at the stated size", resized),
+        *_tell("Images annotated without their EXIF rotation, and used so", turned),
+        *_tell("Unreadable images", faults),
+        *tell_cut_short(files),
+        *tell_further_frames(files),
+        *_tell_system_images(images.folder),
+        *_tell(f"Images that are not in {images.folder}", absent),
+        *_tell(f"Images in {images.folder} that are no part of the dataset", others),
+    ]
+
+
+def _is_unlisted(folder: Path, name: str, listed: list[str]) -> bool:
+    """Tell whether a name leads to an image that a listing passes over, as in a recycle bin."""
+    return (not listed or is_of_system(name)) and _is_image_file(folder, name)
+
+
+def _is_image_file(folder: Path, name: str) -> bool:
+    is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
+    return is_inside and has_image_suffix(name) and os.path.isfile(folder / name)  # noqa: PTH113
+
+
+def _tell(what: str, names: list[str]) -> list[str]:
+    return [f"{what}: {len(names):,} ({some_of(names, 3)})."] * bool(names)

@@ -1,0 +1,1 @@
+"""The model of a job: questions, effects, annotations and audits."""

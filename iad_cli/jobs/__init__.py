@@ -1,0 +1,1 @@
+"""The three kinds of job. The simulator and the server both drive them."""

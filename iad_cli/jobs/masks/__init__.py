@@ -1,0 +1,1 @@
+"""The jobs of verifying masks: label propagation, and the certified method."""

@@ -1,0 +1,145 @@
+"""The detector of an every-object job: it learns from each image that is finished.
+
+Every refit is cached, so a killed run replays its dialogs and finds each detector waiting.
+"""
+
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.core.arrays import Floats, Ints, rows_by_group
+from iad_cli.core.randomness import Stream
+from iad_cli.core.records import Detections
+from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.detectors.fewshot.detector import AFRESH, FewShotDetector, Learnt
+from iad_cli.detectors.fewshot.examples import AnnotatedImage
+from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.dialogs.image_state import ImageTranscript
+from iad_cli.storage.files import digest, digest_path
+
+WARM_IMAGES = 25
+"""A checkpoint that knows every class is left as it is until so many images are finished."""
+
+
+class StartingBoxes:
+    """These are another detector's boxes for the job's images, such as those of the user's file."""
+
+    MOST = 1000
+    """An image gets at most so many, the best."""
+
+    def __init__(self, found: Detections, images: int) -> None:
+        from scipy.stats import rankdata
+
+        scores, self._found = found.scores, found
+        are_chances = np.all((scores >= 0) & (scores <= 1))
+        self._scores = scores if are_chances else rankdata(scores) / (len(scores) + 1)
+        self._rows = rows_by_group(found.image, images)
+
+    def of(self, image: int) -> Candidates:
+        found, rows = self._found, self._rows[image]
+        rows = rows[np.argsort(-self._scores[rows], kind="stable")[: self.MOST]]
+        return Candidates.of_start(image, found.boxes[rows], found.label[rows], self._scores[rows])
+
+
+class LearningDetector:
+    """It receives no box but those that were paid for.
+
+    Attributes:
+        checkpoint: This is the file of the last refit, or of the network that it started from.
+        boxes_learnt: There were so many boxes at the last refit.
+    """
+
+    def __init__(self, detector: FewShotDetector, start: StartingBoxes | None, seed: int) -> None:
+        self.boxes_learnt = 0
+        given = detector.settings.checkpoint
+        self.checkpoint = self._given = Path(given).expanduser() if given else None
+        self._effort = 1
+        self._patience = WARM_IMAGES if given and (detector.labels >= 0).all() else 0
+        self._detector, self._start, self._seed = detector, start, seed
+        self._annotated: dict[int, AnnotatedImage] = {}
+        self._learnt = detector.resume()
+        self._key = digest(detector.weights_key, detector.settings.recipe(), seed)
+
+    @property
+    def is_trained(self) -> bool:
+        return self._learnt is not None
+
+    @property
+    def boxes_known(self) -> int:
+        return sum(len(each.labels) for each in self._annotated.values())
+
+    def go_on_from(self, checkpoint: Path, boxes: int) -> None:
+        """Take up an earlier refit of this job, which had learnt from so many boxes."""
+        stored = read_checkpoint(checkpoint, self._detector.settings.kind)
+        self._learnt = self._detector.load(stored.tensors)
+        if (classes := self._detector.pairs.classes) != stored.classes:  # it has gained some
+            kept = [stored.classes.index(c) if c in stored.classes else -1 for c in classes]
+            self._learnt.model.network.keep_classes(kept)
+        self.checkpoint, self.boxes_learnt = checkpoint, boxes
+
+    def start_again(self) -> None:
+        """Forget all that the refits have learnt. The next one trains for longer, to catch up."""
+        self.checkpoint, self._learnt = self._given, self._detector.resume()
+        self.boxes_learnt, self._effort = 0, AFRESH
+
+    def propose(self, image: int) -> Candidates:
+        """Return an image's candidates. Before the first refit, there are only the start's."""
+        parts = [self._start.of(image) if self._start else Candidates.none()]
+        if not self._learnt:
+            self._detector.encodings.views(image, 1)  # to learn whether it can be read
+        elif found := self._detector.look(self._learnt, image):
+            parts.append(Candidates.of_findings(image, self._detector.images.sizes[image], found))
+        return Candidates.join(parts).merged()
+
+    def observe(self, images: Ints, transcript: ImageTranscript) -> None:
+        """Take in the dialogs of finished `images`, in rising order. They replace earlier ones."""
+        boxed, sizes = transcript.take(transcript.delivered), self._detector.images.sizes
+        groups = rows_by_group(images.searchsorted(boxed.dialog), len(images))
+        for image, rows in zip(images.tolist(), groups, strict=True):
+            if image not in self._detector.encodings.faults:
+                fractions: Floats = boxed.boxes[rows] / np.tile(sizes[image], 2)
+                found = fractions, boxed.labels[rows], boxed.drawn[rows]
+                self._annotated[image] = AnnotatedImage(image, *found)
+
+    def forget(self, images: Ints) -> None:
+        """Train no more on some images, as they are no longer finished."""
+        for image in images.tolist():
+            self._annotated.pop(image, None)
+
+    def finish(self) -> Path | None:
+        """Return the checkpoint of a detector that has learnt from all the boxes, if any came."""
+        self.refit(0)
+        return self.checkpoint
+
+    def is_due(self, growth: float) -> bool:
+        """Tell whether the boxes have grown by this share since the last refit."""
+        has_grown = self.boxes_known > (1 + growth) * self.boxes_learnt
+        return has_grown and len(self._annotated) >= self._patience
+
+    def refit(self, growth: float) -> None:
+        """Go on training on all the finished images, if the boxes have grown by this share."""
+        if not self.is_due(growth):
+            return
+        detector, annotated, boxes = self._detector, [*self._annotated.values()], self.boxes_known
+        sizes = detector.images.sizes
+
+        def build(folder: Path) -> None:
+            from iad_cli.detectors.hardware import seeded
+
+            generator = Stream.TRAINING.generator(self._seed, len(annotated))
+            with seeded(generator, detector.request.device):
+                learnt: Learnt = detector.learn(self._learnt, annotated, generator, self._effort)
+            images = np.array([each.image for each in annotated])
+            detector.write(learnt.to_tensors(), images, folder / CHECKPOINT)
+
+        about = f"{detector.name}: {boxes:,} boxes in {len(annotated):,} images"
+        known = [
+            digest(detector.image_digest(a.image), sizes[a.image], a.boxes, a.labels, a.drawn)
+            for a in annotated
+        ]
+        start = self.checkpoint and digest_path(self.checkpoint)
+        inputs = [self._key, start, self._effort, known, detector.pairs.classes]
+        entry = detector.cache.fetch("train-detector", inputs, about, build)
+        self.go_on_from(entry / CHECKPOINT, boxes)
+        self._effort = 1

@@ -1,0 +1,1 @@
+"""The job of one box for each image and class."""

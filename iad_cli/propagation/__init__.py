@@ -1,1 +1,0 @@
-"""Label propagation verifies a few masks of each cluster, and accepts or rejects the rest."""
