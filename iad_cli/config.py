@@ -17,7 +17,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from iad_cli.agents.table import STRATEGIES
-from iad_cli.campaign.settings import (
+from iad_cli.campaign.spec.settings import (
     BoxCampaignSettings,
     MaskCampaignSettings,
     ObjectCampaignSettings,
@@ -49,7 +49,7 @@ CONFIGS: dict[str, Any] = {
     "mask_campaign": MaskCampaignSettings,
     "object_campaign": ObjectCampaignSettings,
 }
-"""A command starts from one of these files in conf/, and its settings have this class."""
+"""The class of the settings that each file in conf/ gives."""
 
 _TEXT_KEYS = (
     *("cache_dir", "pool", "masks.path", "masks.features", "masks.names", "segmenter.model"),
@@ -64,7 +64,7 @@ _TEXT_KEYS = (
     ),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
-_STRATEGY_KEYS = ("strategies", "retrain.methods", "campaign.strategy")
+_STRATEGY_KEYS = ("strategies", "methods", "retrain.methods", "campaign.strategy")
 _FREE_KEYS = ("hydra.", "hydra/")
 
 
@@ -90,7 +90,10 @@ def register_keys(overrides: Sequence[str], name: str) -> None:
             schema = getattr(parts[kind], "Settings", parts[kind])
             store.store(kind, defaults_of(schema) | {"kind": kind}, group)
     if keys.pop("strategy_keys", None) is not None:
-        for section, schema in keyed_strategies(named(STRATEGIES, _STRATEGY_KEYS)).items():
+        names = named(STRATEGIES, _STRATEGY_KEYS)
+        if not CONFIGS[name].BUILT_IN_STRATEGIES:
+            names = [each for each in names if each not in STRATEGIES.built_in]
+        for section, schema in keyed_strategies(names).items():
             if section in (*keys, *GROUPS):
                 raise IadError(f"The strategy {section} has the name of a key. Give it another.")
             keys[section] = defaults_of(schema)

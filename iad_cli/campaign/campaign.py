@@ -1,70 +1,107 @@
-"""An opened campaign: its file, and the state that its log gives."""
+"""An opened campaign: its database, and the job and the team that its log gives."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from iad_cli.campaign.agreement import Agreement
-from iad_cli.campaign.boxes import BoxWork
-from iad_cli.campaign.events import NOBODY, OWNER, OWNER_NAME, Event
-from iad_cli.campaign.job import OBJECTS
-from iad_cli.campaign.masks.certified import CertifiedWork
-from iad_cli.campaign.masks.propagated import PropagatedWork
-from iad_cli.campaign.objects.work import ObjectWork
-from iad_cli.campaign.settings import MaskCampaignSettings
-from iad_cli.campaign.state import CampaignState
-from iad_cli.campaign.store import Store, open_store
-from iad_cli.campaign.work import Work
+from msgspec import Struct
+
+from iad_cli.campaign.kinds.table import KINDS
+from iad_cli.campaign.log import snapshot
+from iad_cli.campaign.log.events import OWNER_NAME
+from iad_cli.campaign.log.store import Store, open_store
+from iad_cli.campaign.log.team import Person, Team
+from iad_cli.campaign.quality.agreement import Agreement, Comparison
+from iad_cli.engine.annotations import NOBODY, OWNER
+from iad_cli.engine.job_state import JobState, Summary
+from iad_cli.engine.log import Entry, Step
 
 
-class Campaign:
-    def __init__(self, folder: Path, store: Store) -> None:
-        self.folder, self.store, self.job = folder, store, store.job()
-        self.state = CampaignState(self.job)
-        self.annotations = self.state.annotations
+class _State(Struct):
+    job: Summary
+    team: Team
+    comparisons: dict[int, list[Comparison]]
+
+
+class OpenCampaign:
+    """A campaign in `folder`, whose models run on `device`."""
+
+    def __init__(self, folder: Path, store: Store, device: str = "auto") -> None:
+        self.folder, self.store, self.spec = folder, store, store.spec()
+        self.job = job = KINDS[self.spec.kind].open(self.spec, folder, device)
+        found = snapshot.read_snapshot(folder, store, _State)
+        state, rows = found or (_State(Summary(), Team(), {}), None)
+        job.state = JobState(len(job.items), state.job, rows)
+        self.annotations, self.team, self._state = job.state.annotations, state.team, state
+        job.is_live, job.held = True, lambda: self.team.held(self.annotations)
+        self.agreement = Agreement(job, self.spec, self.team, state.comparisons)
+        self._saved_at = self.applied
         self.catch_up()
-        self.work = _work_of(self.state, folder)
-        self.agreement = Agreement(self.work)
+        self.save_snapshot()
+
+    @property
+    def applied(self) -> int:
+        return self.job.state.summary.applied
 
     def names(self) -> dict[int, str]:
-        """Return the name behind each number that an entry may have as its annotator."""
+        """Return the name behind each number that an annotation may have as its annotator."""
         return self.store.names() | {NOBODY: "", OWNER: OWNER_NAME}
 
+    def is_stopped(self, person: Person) -> bool:
+        limits = self.spec.settings.controls
+        return person.is_stopped(limits.tries, limits.failures)
+
     def suspects(self) -> set[int]:
-        """Return the annotators whose work needs a review: the stopped, and the singled out."""
-        stopped = {
-            key for key, person in self.state.people.items() if self.state.is_stopped(person)
-        }
-        return stopped | self.agreement.singled_out()
+        """Return the annotators whose work needs a review: the stopped and the flagged."""
+        stopped = {key for key, person in self.team.people.items() if self.is_stopped(person)}
+        return stopped | self.agreement.flagged()
 
     def catch_up(self) -> None:
-        """Take in what the log has gained, which another process may have written."""
-        for event in self.store.events(self.state.applied):
-            self.state.apply(event)
+        """Apply what the log has gained, which another process may have written."""
+        for entry in self.store.entries(self.applied):
+            self.job.state.apply(entry)
+            self.team.apply(entry, self.annotations, self.spec.truth.item_set)
+            if isinstance(entry, Step):
+                self.agreement.update(entry)
 
-    def record(self, *events: Event, request: str | None = None) -> None:
-        """Log all these events or none. The disk comes first: if it fails, nothing has happened.
+    def record(self, *entries: Entry, request: str | None = None) -> None:
+        """Log all these entries or none, the last under the id by which a repeat is known."""
+        self._append(entries, request)
+        self.settle()
 
-        The last one is kept under the id of its `request`, by which a repeat is known.
-        """
+    def settle(self) -> None:
+        """Log what the job does by itself: auto-accepting, and beginning an audit."""
+        while entry := self.job.due():
+            self._append((entry,), None)
+
+    def save_snapshot(self) -> None:
+        if self.applied - self._saved_at >= snapshot.EVERY and not self.store.is_copy:
+            self._saved_at, rows = self.applied, self.annotations.table
+            snapshot.write_snapshot(self.folder, self.store, self.applied, self._state, rows)
+
+    def _append(self, entries: tuple[Entry, ...], request: str | None) -> None:
+        """The disk comes first: if it fails, nothing has happened."""
         try:
-            self.store.append(events, self.state.applied, request)
+            self.store.append(entries, self.applied, request)
         finally:
             self.catch_up()
 
-    def begin_due_audit(self) -> None:
-        """Log the audit that learning has proposed, if any. Only the server may do this."""
-        if audit := self.work.due_audit():
-            self.record(audit)
+
+@contextmanager
+def open_campaign(folder: Path, device: str = "auto") -> Iterator[OpenCampaign]:
+    """Open a campaign to change it."""
+    with open_store(folder) as store:
+        campaign = OpenCampaign(folder, store, device)
+        while step := campaign.job.auto_accept():
+            campaign.record(step)
+        yield campaign
 
 
 @contextmanager
-def open_campaign(folder: Path, read_only: bool = False) -> Iterator[Campaign]:
-    with open_store(folder, read_only) as store:
-        yield Campaign(folder, store)
-
-
-def _work_of(state: CampaignState, folder: Path) -> Work:
-    if isinstance(settings := state.job.settings, MaskCampaignSettings):
-        return (CertifiedWork if settings.certify.precision else PropagatedWork)(state, folder)
-    return (ObjectWork if state.job.kind == OBJECTS else BoxWork)(state, folder)
+def read_campaign(folder: Path, device: str = "auto") -> Iterator[OpenCampaign]:
+    """Open a campaign as it is now. Auto-accepting that was cut off is done in memory."""
+    with open_store(folder, read_only=True) as store:
+        campaign = OpenCampaign(folder, store, device)
+        while step := campaign.job.auto_accept():
+            campaign.job.apply(step)
+        yield campaign

@@ -84,8 +84,8 @@ def init(
     ] = None,
 ) -> None:
     """Make a campaign for a folder of images."""
-    from iad_cli.campaign.create import Brief, create_campaign
-    from iad_cli.campaign.labels import ImageFolder, parse_classes
+    from iad_cli.campaign.setup.create import Brief, create_campaign
+    from iad_cli.campaign.spec.sources import ImageFolder, parse_classes
     from iad_cli.cli import display
     from iad_cli.config import load_settings, quoted
 
@@ -135,7 +135,7 @@ def init(
 @app.command()
 def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
     """Add annotators, and print their links, to go after the server's address."""
-    from iad_cli.campaign.store import open_store
+    from iad_cli.campaign.log.store import open_store
     from iad_cli.campaign.web.links import link
     from iad_cli.core.names import has_image_suffix
     from iad_cli.datasets.images.files import list_images
@@ -161,7 +161,7 @@ def revoke(
 ) -> None:
     """Stop an annotator's link, also while the server runs."""
     from iad_cli.campaign.campaign import open_campaign
-    from iad_cli.campaign.owner import steps
+    from iad_cli.campaign.review import steps
     from iad_cli.cli import display
 
     with open_campaign(folder) as campaign:
@@ -190,8 +190,8 @@ def update(
     ] = False,
 ) -> None:
     """Take up a folder that has moved, its new photos, or a new class. Stop the server first."""
-    from iad_cli.campaign.labels import parse_classes
-    from iad_cli.campaign.owner.update import Changes, update_campaign
+    from iad_cli.campaign.spec.sources import parse_classes
+    from iad_cli.campaign.setup.update import Changes, update_campaign
     from iad_cli.cli import display
 
     classes = None if objects is None else parse_classes("--objects", objects)
@@ -209,7 +209,7 @@ def serve(
     device: Device = "auto",
 ) -> None:
     """Serve the annotators' page."""
-    from iad_cli.campaign import server
+    from iad_cli.campaign.web import server
 
     for name in allow_host or []:
         if "/" in name or name.count(":") == 1:
@@ -223,10 +223,10 @@ def status(
 ) -> None:
     """Show the progress, the times, each annotator's figures, and what needs you."""
     from iad_cli.campaign.campaign import open_campaign
-    from iad_cli.campaign.copies import find_copies
-    from iad_cli.campaign.files import Survey
-    from iad_cli.campaign.owner import status as progress
-    from iad_cli.campaign.owner.status_sheet import to_sheet
+    from iad_cli.campaign.images.copies import find_copies
+    from iad_cli.campaign.spec.files import Survey
+    from iad_cli.campaign.review import status as progress
+    from iad_cli.campaign.review.status_sheet import to_sheet
     from iad_cli.cli import display
 
     with open_campaign(folder, read_only=True) as campaign:
@@ -268,8 +268,8 @@ def export(
 ) -> None:
     """Write the boxes or masks so far, also while the server runs."""
     from iad_cli.campaign.campaign import open_campaign
-    from iad_cli.campaign.export import export_campaign
-    from iad_cli.campaign.splits import parse_shares
+    from iad_cli.campaign.export.export import export_campaign
+    from iad_cli.campaign.export.splits import parse_shares
     from iad_cli.cli import display
 
     shares = None if split is None else parse_shares(split)

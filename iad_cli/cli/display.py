@@ -23,7 +23,7 @@ from iad_cli.simulation.comparison import LEVEL
 from iad_cli.simulation.pool import Pool
 
 if TYPE_CHECKING:
-    from iad_cli.campaign.export import Told
+    from iad_cli.campaign.export.export import Told
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6

@@ -12,7 +12,7 @@ from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export.boxes import export_dataset
 from iad_cli.experiments.detect import open_dataset
-from iad_cli.experiments.every_object.job import ImageJob
+from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.experiments.every_object.plan import ImagePlanSettings, open_pilot, plan_images
 from iad_cli.experiments.every_object.settings import EveryObjectSettings
 from iad_cli.experiments.masks.settings import MaskSettings
@@ -83,18 +83,18 @@ def retrain(settings: RetrainSettings, folder: Path) -> None:
 
 
 def every_object(settings: EveryObjectSettings, folder: Path) -> None:
-    from iad_cli.experiments.every_object.experiment import run_every_object
+    from iad_cli.experiments.every_object.experiment import run_and_store
     from iad_cli.reporting.report import write_image_report
 
     is_scored = bool(settings.test.split or settings.test.path)  # and must not learn from `test`
-    job = ImageJob(settings, open_dataset(settings.dataset, settings.cache, is_scored))
+    job = Methods(settings, open_dataset(settings.dataset, settings.cache, is_scored))
     display.show_objects(job.dataset)
     if settings.shard is not None:
         images = job.encode_shard(settings.shard, settings.shards)
-        display.warn(job.detector.note_encodings("which are left out"))
+        display.warn(job.detector.note_images("which are left out"))
         display.say(f"Shard {settings.shard} of {settings.shards} is cached: {images:,} images.")
         return
-    run = run_every_object(job, settings, folder, display.say)
+    run = run_and_store(job, settings, folder, display.say)
     display.warn(job.notes)
     display.show_sheet(write_image_report([run], [], folder))
     display.say(f"Wrote {folder}")
@@ -158,12 +158,12 @@ def propagate(settings: MaskSettings, folder: Path) -> None:
 
 @dataclass(frozen=True)
 class Command:
-    """This is a command that takes overrides, and can be swept."""
+    """A command that takes overrides, and can be swept."""
 
     run: Callable[[Any, Path], None]
     config: str = "config"
     kind: str | None = None
-    """This is the kind of its run, if it writes a results.csv."""
+    """The kind of its run, if it writes a results.csv."""
     reports: bool = False
 
 

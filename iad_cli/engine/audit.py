@@ -1,8 +1,4 @@
-"""The one audit: a random sample of a frozen population gives an exact bound on the rest.
-
-Boxes and masks use it, simulated and live. Its fields are plain data, so that a campaign can log
-them and resume by recording the same answers again.
-"""
+"""The audit: a random sample of a frozen population gives an exact bound on the rest."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -20,14 +16,14 @@ CUTS = 40
 
 @dataclass(frozen=True)
 class Certificate:
-    """This is the result of an audit that has ended.
+    """The result of an audit that has ended.
 
     Attributes:
-        audited: These items were asked about.
-        yes: So many of them were correct.
-        unseen: These are all the others, or the most confident of them after a `Fallback`.
-        fewest_correct: At the audit's confidence, at least so many of the unseen are correct.
-        passed: This says whether that reaches the audit's target.
+        audited: The items that were asked about.
+        yes: How many of them were correct.
+        unseen: All the others, or the most confident of them after a `Fallback`.
+        fewest_correct: A lower bound on the correct ones among the unseen.
+        passed: Whether that bound reaches the audit's target.
     """
 
     audited: Ints
@@ -56,7 +52,7 @@ class Fallback:
     so this is fixed-sequence testing, and all the tests together take the risk of one.
 
     Attributes:
-        scores: (N,) is the confidence in each item of the population.
+        scores: (N,) The confidence in each item of the population.
     """
 
     scores: Floats
@@ -80,14 +76,14 @@ class Fallback:
 
 
 class Audit:
-    """It asks about the first of its population, and goes on to the next look until one passes.
+    """Asks about the start of its population, and takes a larger sample until one passes.
 
     Args:
-        population: These items are in a random order that was drawn before any question.
-        looks: These rising sizes of the sample share the risk equally.
-        confidence: All the looks' bounds hold together with this probability.
-        target: A look passes if the unseen items' precision is at least this.
-        fallback: With one look and no target, this may narrow the certificate.
+        population: The items, in a random order that was drawn before any question.
+        looks: The rising sizes of the sample, which share the risk equally.
+        confidence: The probability that all the looks' bounds hold together.
+        target: The precision of the unseen items with which a look passes.
+        fallback: A rule that may narrow the certificate, for one look and no target.
     """
 
     def __init__(
@@ -101,7 +97,6 @@ class Audit:
         self.population, self.looks = population, [min(size, len(population)) for size in looks]
         self.confidence, self.target, self.fallback = confidence, target, fallback
         self.certificate: Certificate | None = None
-        """This is set when the audit ends, and then never changes."""
         self._sample = population[: max(self.looks, default=0)]
         self._answered, self._correct = np.zeros((2, len(self._sample)), dtype=bool)
         self._look = 0
@@ -125,14 +120,15 @@ class Audit:
         self._correct |= np.isin(self._sample, items[correct])
         self._settle()
 
-    def is_settled(self, item: int) -> bool:
-        """Tell whether an item's answer is part of a look that is over, and so must stand."""
+    @property
+    def settled_size(self) -> int:
+        """How many answers belong to a look that is over, and so cannot be changed."""
         last = self._look if self.certificate else self._look - 1
-        return last >= 0 and bool(self.looks) and item in self._sample[: self.looks[last]]
+        return self.looks[last] if last >= 0 and self.looks else 0
 
     def withdraw(self, item: int) -> None:
-        """Await an item again, as its answer was taken back. It must not be settled."""
-        if self.is_settled(item):
+        """Await an item again, because its answer was undone."""
+        if item in self._sample[: self.settled_size]:
             raise ValueError("An answer was withdrawn that a look has rested on.")
         position = self._sample == item
         self._answered[position] = self._correct[position] = False
@@ -153,8 +149,8 @@ class Audit:
                 places = self.fallback.certified(self._correct[:size], confidence)
                 if len(places) < len(self.population):
                     unseen = self.population[places[places >= size]]
-                    noes = np.count_nonzero(~self._correct[places[places < size]])
-                    fewest = max(len(unseen) - self.fallback.most_wrong + int(noes), 0)
+                    rejections = np.count_nonzero(~self._correct[places[places < size]])
+                    fewest = max(len(unseen) - self.fallback.most_wrong + int(rejections), 0)
             passed = len(unseen) > 0 and fewest / len(unseen) >= self.target
             if passed or self._look == len(looks) - 1:
                 self.certificate = Certificate(self._sample[:size], yes, unseen, fewest, passed)
@@ -165,7 +161,7 @@ class Audit:
 def fewest_correct(population: int, sampled: int, yes: int, confidence: float) -> int:
     """Return the fewest correct items that the population can have, at this confidence.
 
-    With any fewer, so many yeses would have had a chance of 1 - `confidence` at most.
+    With any fewer, this many yes answers would have had a probability of 1 - `confidence` at most.
     """
     from scipy.stats import hypergeom
 
@@ -178,8 +174,8 @@ def fewest_correct(population: int, sampled: int, yes: int, confidence: float) -
 def most_wrong_for(population: int, sampled: int, unseen_wrong: int, confidence: float) -> int:
     """Return the bound on a population's wrong items that leaves `unseen_wrong` unsampled."""
 
-    def leaves_more(noes: int) -> bool:
-        fewest = fewest_correct(population, sampled, sampled - noes, confidence)
-        return population - fewest - noes > unseen_wrong
+    def leaves_more(rejections: int) -> bool:
+        fewest = fewest_correct(population, sampled, sampled - rejections, confidence)
+        return population - fewest - rejections > unseen_wrong
 
     return unseen_wrong + max(bisect_left(range(sampled + 1), True, key=leaves_more) - 1, 0)

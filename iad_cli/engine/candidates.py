@@ -10,32 +10,32 @@ from iad_cli.core.suppression import suppress_boxes
 from iad_cli.detectors.fewshot.findings import Findings
 
 DENSE, QUERY, START = SOURCES = range(3)
-"""A box is the dense head's, the pretrained detector's, or that of the detector of the start."""
-SAME_BOX = 0.8
+"""A box comes from the dense head, the pretrained detector, or the detector that starts a job."""
+DUPLICATE_IOU = 0.8
 """Of two boxes that overlap more than this, only the better is a candidate."""
 MIN_SCORE = 0.02
 
 
 @dataclass(frozen=True)
 class Candidates(Columns):
-    """These are N boxes, by image and then by falling score. None is truth.
+    """N proposed boxes, by image and then by falling score.
 
     Attributes:
-        image: (N,) indexes the job's images. Each image is one dialog.
-        boxes: (N, 4) holds x0, y0, x1, y1 in pixels.
-        labels: (N,) is each box's class.
-        class_chance: (N,) is the chance of that class, if the box is on an object.
-        source: (N,) is one of `SOURCES`.
-        fit: (N, 2) is the detector's chance of reaching IoU 0.5, and 0.7, with an object.
-        strength: (N,) is the first stage's score, from 0 to 1.
-        steadiness: (N,) says, from 0 to 1, how little the box changes in a mirror.
-        support: (N,) is the best score of a box that is much the same, from another source.
+        image: (N,) The index of each box's image.
+        boxes: (N, 4) x0, y0, x1, y1 in pixels.
+        labels: (N,) The likeliest class.
+        class_probability: (N,) The probability of that class, if the box is on an object.
+        source: (N,) One of `SOURCES`.
+        fit: (N, 2) The detector's probability of reaching IoU 0.5, and 0.7, with an object.
+        strength: (N,) The first stage's score, from 0 to 1.
+        steadiness: (N,) How little the box changes in a mirror, from 0 to 1.
+        support: (N,) The best score of a similar box from another source.
     """
 
     image: Ints
     boxes: Floats
     labels: Ints
-    class_chance: Floats
+    class_probability: Floats
     source: Ints
     fit: Floats
     strength: Floats
@@ -70,10 +70,10 @@ class Candidates(Columns):
 
     @property
     def scores(self) -> Floats:
-        return self.quality * self.class_chance
+        return self.quality * self.class_probability
 
     def merged(self) -> "Candidates":
-        """Return one image's boxes from all sources in order, without the hopeless and copies."""
+        """Return one image's boxes from all sources in order, without low scores and duplicates."""
         found = self.take(np.argsort(-self.quality, kind="stable"))
         found = found.take(np.maximum(found.quality, found.strength / 10) >= MIN_SCORE)
         support = np.zeros(len(found.boxes))
@@ -81,7 +81,7 @@ class Candidates(Columns):
             ours, others = found.source == source, found.take(found.source != source)
             alike = iou(found.boxes[ours, None], others.boxes) >= 0.7
             support[ours] = (alike * others.quality).max(axis=1, initial=0)
-        return replace(found, support=support).suppressed(SAME_BOX)
+        return replace(found, support=support).suppressed(DUPLICATE_IOU)
 
     def suppressed(self, threshold: float) -> "Candidates":
         """Return those that overlap no earlier one of their image by more than `threshold`."""

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from iad_cli.agents.auto import AutoSettings
+from iad_cli.agents.images.agent import ImageAgent
 from iad_cli.agents.table import AUTO, STRATEGIES, Method, Role
 from iad_cli.core.errors import require, require_choice
 from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, jsonable, validate
@@ -27,6 +28,8 @@ def require_device(key: str, name: str) -> None:
 
 @dataclass(kw_only=True)
 class RunSettings:
+    BUILT_IN_STRATEGIES: ClassVar[bool] = True
+    """Whether our strategies for pairs, and so their keys, belong to the command."""
     seed: Natural
     detector: Any
     """This is an instance of the chosen detector's `Settings`."""
@@ -84,6 +87,8 @@ class BoxSettings(RunSettings):
         row, precision = STRATEGIES[name], self.auto_accept.precision
         part = self.strategy_keys.get(row.keys or name, row.part)
         part = part() if isinstance(part, type) else part
+        valid = "a strategy for image-class pairs, and this agent is for whole images"
+        require(not isinstance(part, ImageAgent), key, name, valid)
         agent_name = next((n for n, r in STRATEGIES.built_in.items() if r.part is row.part), "")
         if row.role is not Role.UNASKED:
             return Method(name, part, row.role, agent_name)
@@ -110,7 +115,7 @@ def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
         values["annotator"] = validate(model, values["annotator"], "annotator")
     if "strategy_keys" in names:
         plugins = [name for name in values if name not in names and name in STRATEGIES]
-        sections = keyed_strategies([*STRATEGIES.built_in, *plugins])
+        sections = keyed_strategies([*STRATEGIES.built_in, *plugins] if schema.BUILT_IN_STRATEGIES else plugins)
         values["strategy_keys"] = {
             section: validate(part, values.get(section, {}), section)
             for section, part in sections.items()

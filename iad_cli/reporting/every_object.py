@@ -1,6 +1,6 @@
 """An every-object run's files, and the table that sums such runs up."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ _SHOWN = {
     "verifications_per_object": ("Checks an object", ".2f"),
     "relabelled_fraction": ("Relabelled", ".1%"),
     "drawn_fraction": ("Drawn", ".1%"),
-    "unasked_fraction": ("Unasked", ".1%"),
+    "unasked_fraction": ("Auto-accepted", ".1%"),
     "precision": ("Precision", ".1%"),
     "recall": ("Recall", ".1%"),
     "map": ("mAP", ".3f"),
@@ -65,7 +65,7 @@ class ImageRun:
     batches: pd.DataFrame
     audits: pd.DataFrame | None
     scores: pd.DataFrame | None
-    """This has the mAP of a detector trained on each set of boxes."""
+    """The mAP of a detector trained on each set of boxes."""
 
 
 def write_image_run(run: ImageRun) -> None:
@@ -89,7 +89,7 @@ def read_image_run(stored: Stored) -> ImageRun:
 
 @dataclass(frozen=True)
 class PooledImageRuns:
-    """These runs have equal settings. Where a method was repeated at a seed, the latest counts."""
+    """Runs with equal settings. Where a method was repeated at a seed, the latest counts."""
 
     title: str
     runs: list[ImageRun]
@@ -114,6 +114,12 @@ def _pool(alike: Group[ImageRun]) -> PooledImageRuns:
         latest_rows([run.batches for run in runs], ["method", "seed", "batch"]),
         latest_rows([run.scores for run in runs], ["boxes", "seed"], list(SCORE_COLUMNS)),
     )
+
+
+def ordered(methods: Iterable[str]) -> list[str]:
+    """Return methods in the table's order: ours, and then those of plug-ins."""
+    given = dict.fromkeys(methods)
+    return [method for method in dict.fromkeys([*METHODS, *given]) if method in given]
 
 
 def summarise(groups: Sequence[PooledImageRuns], missing: Sequence[str]) -> Sheet:
@@ -147,7 +153,7 @@ def _rows(pooled: PooledImageRuns, settings: str) -> list[dict[str, Any]]:
             if method in maps and maps[TRUE_BOXES]
             else None,
         }
-        for method, mean in means.reindex(METHODS).dropna(how="all").iterrows()
+        for method, mean in means.reindex(ordered(means.index)).iterrows()
     ]
 
 
@@ -165,9 +171,9 @@ def _tell(pooled: PooledImageRuns) -> str:
         precision = audited[0].settings["auto_accept"]["precision"]
         text += (
             f" {(audits.unasked > 0).sum()} of {len(audits)} audits certified a precision of"
-            f" {precision:g} for their unasked boxes."
+            f" {precision:g} for their auto-accepted boxes."
             if len(audits)
-            else f" No batch had enough sure boxes for an audit at {precision:g} to gain."
+            else f" No batch had enough confident boxes for an audit at {precision:g} to gain."
         )
     if len(scores := pooled.scores):
         whole = scores["map"][scores.boxes == TRUE_BOXES].mean()

@@ -16,9 +16,9 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.images.files import locate_images
 from iad_cli.datasets.images.reading import read_image
-from iad_cli.engine.dialogs.image_state import ImageTranscript
+from iad_cli.engine.annotations import KEPT, SOURCES, Rows
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, make_panels, save, style
-from iad_cli.reporting.every_object import AUTO, IAD, METHODS, PooledImageRuns
+from iad_cli.reporting.every_object import AUTO, IAD, METHODS, PooledImageRuns, ordered
 
 EXAMPLES = "examples.jpg"
 MAX_ROWS, PICTURES, MAX_NAMED = 12, 6, 12
@@ -44,11 +44,11 @@ def plot_progress(groups: Sequence[PooledImageRuns], path: Path) -> None:
         pace, mix = part.subplots(1, 2)
         methods = {
             method: rows.groupby("batch").sum(numeric_only=True) / rows.seed.nunique()
-            for method in METHODS
+            for method in ordered(pooled.batches.method)
             if len(rows := pooled.batches[pooled.batches.method == method])
         }
         for method, batches in methods.items():
-            seconds, colour = batches.seconds / batches.objects, _METHOD_COLOURS[method]
+            seconds, colour = batches.seconds / batches.objects, _METHOD_COLOURS.get(method, "black")
             pace.plot(batches.images.cumsum(), seconds, "o-", ms=3, color=colour, label=method)
         pace.set(xlabel="images finished", ylabel="seconds an object, in each batch")
         pace.set(xscale="log", ylim=(0, None))
@@ -77,7 +77,7 @@ def _plot_mix(axes: Axes, method: str, batches: pd.DataFrame) -> None:
 def picture_images(
     method: str,
     batches: Sequence[Ints],
-    transcripts: Sequence[ImageTranscript],
+    annotations: Sequence[Rows],
     dataset: Dataset,
     path: Path,
 ) -> None:
@@ -85,33 +85,33 @@ def picture_images(
     images, shown = dataset.images, []
     files, done = locate_images(images.names, images.folder), np.cumsum([0, *map(len, batches)])
     for number in np.unique(np.linspace(len(batches) // 5, len(batches) - 1, PICTURES).round()):
-        image, transcript = batches[int(number)][0], transcripts[int(number)]
+        image, rows = batches[int(number)][0], annotations[int(number)]
         with suppress(IadError):  # the run's notes name such images
             photo = read_image(files[image] or Path(), images.sizes[image])
             photo.thumbnail((800, 800))
             shown.append(
-                (done[int(number)], image, photo, transcript.take(transcript.dialog == image))
+                (done[int(number)], image, photo, rows[rows["item"] == image])
             )
     if not shown:
         return
-    titles = [f"After {count:,} images: {steps.seconds.sum():.0f} s" for count, *_, steps in shown]
+    titles = [f"After {count:,} images: {steps['seconds'].sum():.0f} s" for count, *_, steps in shown]
     figure, places = make_panels(titles, height=3.1)
     for axes, (_, image, photo, steps) in zip(places, shown, strict=True):
         axes.imshow(photo, extent=(0, images.sizes[image][0], images.sizes[image][1], 0))
         axes.set_axis_off()
-        _draw_steps(axes, steps.take(steps.labels >= 0), dataset.classes)
+        _draw_steps(axes, steps[steps["label"] >= 0], dataset.classes)
     keys = [Patch(ec=c, fill=False, lw=2, label=name) for name, c in _STEP_COLOURS.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     figure.suptitle(f"{method} on {dataset.name} (simulated annotator)", size=10)
     save(figure, path)
 
 
-def _draw_steps(axes: Axes, steps: ImageTranscript, classes: Sequence[str]) -> None:
-    is_named = len(classes) > 1 and len(steps.labels) <= MAX_NAMED
-    for (x0, y0, x1, y1), label, source in zip(
-        steps.boxes, steps.labels, steps.sources, strict=True
-    ):
-        colour, line = _STEP_COLOURS[source or "rejected"], "-" if source else ":"
+def _draw_steps(axes: Axes, steps: Rows, classes: Sequence[str]) -> None:
+    is_named = len(classes) > 1 and len(steps) <= MAX_NAMED
+    for (x0, y0, x1, y1), label, code in steps[["box", "label", "source"]].tolist():
+        source = SOURCES[code] if SOURCES[code] in KEPT else ""
+        colour = _STEP_COLOURS.get(source or "rejected", ORANGE)
+        line = "-" if source else ":"
         axes.add_patch(
             Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, ec=colour, lw=1.5, ls=line)
         )

@@ -9,7 +9,7 @@ from annotated_types import Interval
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.registry import Registry
 from iad_cli.core.settings import NonNegative, Share, check_declared
-from iad_cli.engine.dialogs.questions import ACCEPT, VERIFY, Transcript
+from iad_cli.engine.dialogs.questions import ACCEPT, VERIFY, Questions
 
 DrawError = Annotated[float, Interval(ge=0, le=0.25)]
 TimeSpread = Annotated[float, Interval(ge=0, le=2)]
@@ -58,15 +58,15 @@ class AnnotatorModel:
         sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
         return boxes + sides * generator.normal(0, self.draw_error, boxes.shape)
 
-    def switching_seconds(self, transcript: Transcript, labels: Ints) -> Floats | float:
+    def switching_seconds(self, asked: Questions, labels: Ints) -> Floats | float:
         """Return each of P dialogs' seconds of switching, within it and from the one before.
 
         Drawing and mending are both done in an editor, so there is no switch between them.
         """
         if not (self.action_switch_seconds or self.class_switch_seconds):
             return 0
-        seen = transcript.action != ACCEPT
-        dialog, verifying = transcript.dialog[seen], transcript.action[seen] == VERIFY
+        seen = asked.action != ACCEPT
+        dialog, verifying = asked.dialog[seen], asked.action[seen] == VERIFY
         order = np.lexsort((dialog, labels[dialog] * (self.order == "class")))
         dialog, verifying = dialog[order], verifying[order]
         seconds = self.action_switch_seconds * (verifying[1:] != verifying[:-1])

@@ -41,6 +41,17 @@ def campaign_3_to_4(header: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in header.items() if key != "is_private"} | {"ids": {}}
 
 
+def campaign_4_to_5(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 5 has a log of effects, and no `campaign.every_object`. Its tables differ too."""
+    own = {k: v for k, v in header["settings"]["campaign"].items() if k != "every_object"}
+    return header | {"settings": header["settings"] | {"campaign": own}}
+
+
+def drop_audit(header: dict[str, Any]) -> dict[str, Any]:
+    """Drop an audit that was proposed to a log of version 4, and not begun."""
+    return header | {"audit": None}
+
+
 def learnt_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     """Version 1 held every pair's planned questions. The agent's file gives the same ones."""
     return header | {"costs": None, "has_agent": False, "audit": None}

@@ -48,11 +48,12 @@ class StoredFormat:
 AGENT = StoredFormat((migrations.agent_1_to_2,))
 CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
 CAMPAIGN = StoredFormat(
-    (migrations.campaign_1_to_2, migrations.campaign_2_to_3, migrations.campaign_3_to_4)
+    (migrations.campaign_1_to_2, migrations.campaign_2_to_3, migrations.campaign_3_to_4, migrations.campaign_4_to_5)
 )
-LEARNT = StoredFormat((migrations.learnt_1_to_2, migrations.learnt_2_to_3))
-LIVE_PLAN = StoredFormat()
+PAIR_MODEL = StoredFormat((migrations.learnt_1_to_2, migrations.learnt_2_to_3, migrations.drop_audit))
+OBJECT_MODEL = StoredFormat((migrations.drop_audit,))
 CANDIDATES = StoredFormat()
+SNAPSHOT = StoredFormat()
 COPIES = StoredFormat()
 PROPOSALS = StoredFormat()
 POOL = StoredFormat((migrations.pool_1_to_2, migrations.pool_2_to_3))
@@ -65,4 +66,4 @@ RUNS = {
     "propagation": StoredFormat((migrations.propagation_1_to_2,)),
     "every-object": StoredFormat(),
 }
-"""These are the formats of run.json and the tables beside it, by the run's kind."""
+"""The formats of run.json and the tables beside it, by the run's kind."""

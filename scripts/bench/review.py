@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from iad_cli.campaign.events import Answer, Event, Lease
-from iad_cli.campaign.store import open_store
+from iad_cli.campaign.log.events import Answer, Event, Lease
+from iad_cli.campaign.log.store import open_store
 from scripts.bench.measure import machine
 from scripts.trials.simulated_client import Client, serving
 

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.create import Brief, create_campaign
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.labels import ImageFolder
-from iad_cli.campaign.replies import Reply
+from iad_cli.campaign.setup.create import Brief, create_campaign
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.spec.sources import ImageFolder
+from iad_cli.campaign.queue.replies import Reply
 from iad_cli.config import load_settings
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.formats.coco import write_coco

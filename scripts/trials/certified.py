@@ -21,7 +21,7 @@ import numpy as np
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.masks import Predicted
 from iad_cli.engine.audit import Audit, Certificate
-from iad_cli.jobs.masks.certified import Certifier
+from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.certified_run import Certified, CertifiedRun
 from iad_cli.jobs.masks.quality import QualityModel
 from iad_cli.jobs.masks.settings import CertifySettings

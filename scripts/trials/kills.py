@@ -26,9 +26,9 @@ from select import select
 import numpy as np
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.events import Answer
-from iad_cli.campaign.server import serve
-from iad_cli.campaign.store import FILE, open_store
+from iad_cli.campaign.log.events import Answer
+from iad_cli.campaign.web.server import serve
+from iad_cli.campaign.log.store import FILE, open_store
 from iad_cli.cli.campaign import app
 from scripts.trials.simulated_client import Client, Json
 from tests.generated import write_mask_case

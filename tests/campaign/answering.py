@@ -1,6 +1,6 @@
 """Answering a dispatcher's questions, with no server in between."""
 
-from iad_cli.campaign.replies import Reply
+from iad_cli.campaign.queue.replies import Reply
 
 
 def give(dispatcher, answer, box=None, seconds=1, annotator=1, name=None):

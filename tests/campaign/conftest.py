@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.events import Audit
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.log.events import Audit
 from iad_cli.campaign.objects.plan import Plan, write_plan
 from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.masks.certified import CertifiedWork
 from iad_cli.campaign.masks.propagated import PropagatedWork
-from iad_cli.campaign.owner import steps
+from iad_cli.campaign.review import steps
 from iad_cli.core.masks import decode, encode, mask_iou, mask_rings
 from iad_cli.datasets.export.masks import one_polygon
 from iad_cli.datasets.load import DatasetSettings

@@ -13,9 +13,9 @@ from PIL import Image
 
 from iad_cli import load_dataset
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.learning import learn
-from iad_cli.campaign.replies import Reply
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.learning.process import learn
+from iad_cli.campaign.queue.replies import Reply
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
 from scripts.trials.simulated_client import Truthful

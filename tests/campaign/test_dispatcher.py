@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 from iad_cli.agents.agent_file import read_agent
-from iad_cli.campaign.events import Lease
-from iad_cli.campaign.history import History
-from iad_cli.campaign.learning import learn
-from iad_cli.campaign.replies import Reply, StaleError
+from iad_cli.campaign.log.events import Lease
+from iad_cli.campaign.queue.history import History
+from iad_cli.campaign.learning.process import learn
+from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from tests.campaign.answering import give, work
 from tests.generated import experiment
@@ -83,7 +83,7 @@ def test_a_closed_tabs_work_comes_back(boxes, truthful, dispatcher_of, monkeypat
     left = dispatcher.next(2)
     work(dispatcher, truthful)
     assert dispatcher.next(1)["kind"] == "wait"
-    monkeypatch.setattr("iad_cli.campaign.leases.monotonic", lambda: 1e12)
+    monkeypatch.setattr("iad_cli.campaign.queue.leases.monotonic", lambda: 1e12)
     assert work(dispatcher, truthful)[0]["image"] == left["image"]
     assert status()["done"]
     with pytest.raises(StaleError):
@@ -91,7 +91,7 @@ def test_a_closed_tabs_work_comes_back(boxes, truthful, dispatcher_of, monkeypat
 
 
 def test_leases_shrink_as_the_work_runs_out(boxes, truthful, dispatcher_of, monkeypatch, status):
-    monkeypatch.setattr("iad_cli.campaign.leases.ITEMS_PER_SPARE", 10)
+    monkeypatch.setattr("iad_cli.campaign.queue.leases.ITEMS_PER_SPARE", 10)
     dispatcher = dispatcher_of(boxes())
     work(dispatcher, truthful)
     sizes = [len(e.items) for e in dispatcher.campaign.store.events() if isinstance(e, Lease)]

@@ -15,8 +15,8 @@ from PIL import ExifTags, Image, ImageOps
 from torchvision.datasets import CocoDetection
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.learning import learn
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.learning.process import learn
 from iad_cli.datasets.images.reading import read_image, read_size
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path

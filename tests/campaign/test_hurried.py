@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.learning import learn
+from iad_cli.campaign.learning.process import learn
 from iad_cli.campaign.learnt import read_learnt, write_learnt
 from iad_cli.core.boxes import iou
 from tests.campaign.tabs import Tab, hosting

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from iad_cli.campaign import schema
+from iad_cli.campaign.log import schema
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.files import fingerprint
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.spec.files import fingerprint
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.trials.object_campaign import compare
 from scripts.trials.simulated_client import Client, ObjectAnnotator

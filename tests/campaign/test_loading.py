@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from iad_cli.campaign import decoding
+from iad_cli.campaign.images import decoding
 from scripts.trials.simulated_client import Client
 from tests.campaign.tabs import Tab, hosting
 from tests.campaign.test_review_page import owners_link
@@ -58,10 +58,10 @@ def test_the_page_says_that_the_server_has_failed_and_goes_on(browser, boxes, mo
         tab = Tab.join(browser, port)
         asked = tab.question()["id"]
         with monkeypatch.context() as patch:
-            patch.setattr("iad_cli.campaign.dispatcher.Dispatcher.answer", fail)
+            patch.setattr("iad_cli.campaign.queue.dispatcher.Dispatcher.answer", fail)
             tab.press("s")
             assert "The server ran out of memory" in tab.page.inner_text("#notice")
-            patch.setattr("iad_cli.campaign.dispatcher.Dispatcher.next", fail)
+            patch.setattr("iad_cli.campaign.queue.dispatcher.Dispatcher.next", fail)
             tab.page.reload()
             assert tab.ready() == "refused"
             assert "The server ran out of memory" in tab.page.inner_text("#prompt")

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 from iad_cli.agents.images.agent import AnsweredCandidates, ImageAgent, prior_weights
-from iad_cli.campaign.history import History
+from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.objects.learning import ObjectLearning
 from iad_cli.campaign.objects.plan import read_candidates, write_candidates
 from iad_cli.campaign.objects.work import to_transcript
-from iad_cli.campaign.replies import Reply, StaleError
+from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.candidates import Candidates

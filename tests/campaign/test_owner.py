@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.learning import learn
+from iad_cli.campaign.learning.process import learn
 from iad_cli.campaign.objects.learning import ObjectLearning
-from iad_cli.campaign.owner import steps
-from iad_cli.campaign.owner.gallery import Query
-from iad_cli.campaign.owner.review import Review
-from iad_cli.campaign.replies import Reply, StaleError
+from iad_cli.campaign.review import steps
+from iad_cli.campaign.review.gallery import Query
+from iad_cli.campaign.review.cards import Review
+from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
@@ -159,7 +159,7 @@ def test_a_task_that_was_answered_and_left_counts(
     work(dispatcher, truthful, lambda question: question["kind"] == "submit")
     dispatcher.leases.submit_abandoned()
     assert (status()["boxes"], status()["annotators"][0]["unsubmitted"]) == (0, 56)
-    monkeypatch.setattr("iad_cli.campaign.leases.monotonic", lambda: 1e12)
+    monkeypatch.setattr("iad_cli.campaign.queue.leases.monotonic", lambda: 1e12)
     dispatcher.leases.submit_abandoned()
     assert status()["boxes"] == 50
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iad_cli import IadError, load_dataset
-from iad_cli.campaign.copies import find_copies
-from iad_cli.campaign.splits import parse_shares, split_images
+from iad_cli.campaign.images.copies import find_copies
+from iad_cli.campaign.export.splits import parse_shares, split_images
 from iad_cli.datasets.images.near_copies import group_by_pairs
 from scripts.trials.simulated_client import ObjectAnnotator
 from tests.campaign.answering import give, work

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from iad_cli.campaign.labels import ImageFolder
+from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.datasets.images.reading import read_image
 from tests.generated import write, write_image
 

@@ -1,7 +1,7 @@
 import pytest
 
 from iad_cli import IadError, load_dataset
-from iad_cli.campaign.labels import ImageFolder
+from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.datasets.load import DatasetSettings
 from tests.generated import write, write_image
 from tests.samples import boxes_of

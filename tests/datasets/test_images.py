@@ -3,7 +3,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from iad_cli import IadError, load_dataset
-from iad_cli.campaign.labels import ImageFolder
+from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.datasets.images.files import locate_images, tell_cut_short
 from iad_cli.datasets.images.reading import read_image, read_size
 from tests.generated import coco_text, experiment, voc_object, voc_xml, write, write_image

@@ -1,1 +1,1 @@
-"""These strategies hold a dialog about a whole image, until every object has its box."""
+"""Agents that choose the questions about a whole image, until every object has its box."""

@@ -4,21 +4,22 @@ import secrets
 from asyncio import to_thread
 from collections.abc import Awaitable
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
 from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
 
-from iad_cli.campaign.campaign import Campaign
-from iad_cli.campaign.decoding import Decoder, NoMemoryError
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.history import History
-from iad_cli.campaign.job import MASKS
-from iad_cli.campaign.masks.certified import CertifiedWork
-from iad_cli.campaign.masks.mending import Mender
-from iad_cli.campaign.replies import Reply
-from iad_cli.campaign.views import outline_of
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.images.decoding import Decoder, NoMemoryError
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.queue.history import History
+from iad_cli.campaign.spec.settings import MaskCampaignSettings
+from iad_cli.jobs.masks.job import MaskJob
+from iad_cli.jobs.masks.certified import CertifiedJob
+from iad_cli.campaign.images.mask_editor import MaskEditor
+from iad_cli.campaign.queue.replies import Reply
+from iad_cli.campaign.queue.views import outline_of
 from iad_cli.campaign.web.links import link
 from iad_cli.campaign.web.pictures import Pictures
 from iad_cli.campaign.web.responses import (
@@ -46,10 +47,11 @@ class _Timed(SentBox):
 
 class _Answering(_Timed):
     answer: str
+    data: Any = None
 
     @property
     def reply(self) -> Reply:
-        return Reply(self.answer, self.box, self.seconds, self.name)
+        return Reply(self.answer, self.box, self.seconds, self.name, data=self.data)
 
 
 class SentClicks(BaseModel):
@@ -71,6 +73,10 @@ class SentEdit(_Timed):
     target: int
 
 
+class SentRequest(BaseModel):
+    request: RequestId
+
+
 class SentName(BaseModel):
     name: str
     secret: Annotated[str, Field(min_length=16, max_length=64, default_factory=secrets.token_hex)]
@@ -78,22 +84,22 @@ class SentName(BaseModel):
 
 def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> APIRouter:
     router, campaign = APIRouter(), dispatcher.campaign
-    mender = (
-        Mender(campaign.work, decoder, device) if isinstance(campaign.work, CertifiedWork) else None
-    )
+    job, settings, editor = campaign.job, campaign.spec.settings, None
+    if isinstance(job, CertifiedJob) and isinstance(settings, MaskCampaignSettings):
+        editor = MaskEditor(job, settings.segmenter, decoder, device)
 
-    async def mended(request: Request, sent: SentClicks) -> tuple[int, str]:
+    async def edited_mask(request: Request, sent: SentClicks) -> tuple[int, str]:
         item = dispatcher.current_item(request.state.annotator, sent.question)
-        if not (mender and sent.clicks and item >= 0):
-            raise IadError("There is no mask to mend here, or no click.")
-        return item, await to_thread(mender.mend, item, sent.clicks)
+        if not (editor and sent.clicks and item >= 0):
+            raise IadError("There is no mask to edit here, or no click.")
+        return item, await to_thread(editor.edit, item, sent.clicks)
 
     @router.get("/")
     async def page(request: Request) -> Response:
-        name, about = campaign.store.names()[request.state.annotator], describe_job(campaign.work)
-        return render(
-            "annotate.html", job=campaign.job, name=name, about=about, key=_storage_key(campaign)
-        )
+        name, about = campaign.store.names()[request.state.annotator], describe_job(campaign)
+        accuracy = len(campaign.spec.controls) and not job.whole_images and settings.controls.accuracy
+        key = _storage_key(campaign)
+        return render("annotate.html", name=name, about=about, key=key, accuracy=accuracy)
 
     @router.post("/question")
     async def question(request: Request) -> Response:
@@ -102,17 +108,15 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
     @router.post("/answer")
     async def answer(request: Request, sent: SentAnswer) -> Response:
         reply = sent.reply
-        if sent.answer == "mend" and sent.clicks and not campaign.store.event_of(sent.question):
-            reply = replace(reply, mask=(await mended(request, sent))[1])
+        if sent.answer == "mend" and sent.clicks and not campaign.store.entry_of(sent.question):
+            reply = replace(reply, mask=(await edited_mask(request, sent))[1])
         dispatcher.answer(request.state.annotator, sent.question, reply)
         return await question(request)
 
     @router.post("/preview")
     async def preview(request: Request, sent: SentClicks) -> Response:
-        (item, mask), items = await mended(request, sent), campaign.job.items
-        return JSONResponse(
-            {"outline": outline_of(mask, items.images.sizes[items.image[item]].tolist())}
-        )
+        item, mask = await edited_mask(request, sent)
+        return JSONResponse({"outline": outline_of(mask, job.items.size(item))})
 
     @router.get("/history/{back}")
     async def look_back(request: Request, back: PositiveInt) -> Response:
@@ -121,6 +125,16 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
     @router.post("/change")
     async def change(request: Request, sent: SentChange) -> Response:
         History(campaign, request.state.annotator).change(sent.request, sent.entry, sent.reply)
+        return await question(request)
+
+    @router.post("/undo")
+    async def undo(request: Request, sent: SentRequest) -> Response:
+        History(campaign, request.state.annotator).undo(sent.request)
+        return await question(request)
+
+    @router.post("/redo")
+    async def redo(request: Request, sent: SentRequest) -> Response:
+        History(campaign, request.state.annotator).redo(sent.request)
         return await question(request)
 
     @router.post("/edit")
@@ -133,7 +147,7 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
 
 
 def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
-    router, job = APIRouter(), dispatcher.campaign.job
+    router, job, spec = APIRouter(), dispatcher.job, dispatcher.campaign.spec
 
     async def pictured(request: Request, task: int, position: int) -> int:
         if (item := dispatcher.pictured(request.state.annotator, task, position)) is None:
@@ -153,21 +167,23 @@ def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
     async def picture(
         item: Annotated[int, Depends(pictured)], window: Window = None, mask: int | None = None
     ) -> Response:
-        if job.kind != MASKS:
+        if not isinstance(job, MaskJob):
             return await photo(item, window)
-        items, row = job.find(item)
-        counts = dispatcher.work.offered(item, mask) if item >= 0 else items.counts[row]
-        return await send(item, pictures.crop(items.images, items.image[row], counts or ""))
+        items, row = spec.find(item)
+        counts = spec.counts[item] if item >= 0 else spec.controls.counts[row]
+        if mask is not None and 0 <= mask < len(job.offers.item) and job.offers.item[mask] == item:
+            counts = job.offers.counts[mask]
+        return await send(item, pictures.crop(items.images, items.image[row], counts))
 
     @router.get("/pictures/{task}/{position}/photo")
     async def photo(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:
-        items, row = job.find(item)
+        items, row = spec.find(item)
         return await send(item, pictures.photo(items.images, items.image[row], window))
 
     return router
 
 
-def joining_routes(campaign: Campaign) -> APIRouter:
+def joining_routes(campaign: OpenCampaign) -> APIRouter:
     router = APIRouter()
 
     @router.get("/")
@@ -183,6 +199,6 @@ def joining_routes(campaign: Campaign) -> APIRouter:
     return router
 
 
-def _storage_key(campaign: Campaign) -> str:
+def _storage_key(campaign: OpenCampaign) -> str:
     """Return what tells this campaign from others that a browser has met at the same address."""
     return digest(campaign.store.owner_token())

@@ -8,9 +8,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
-from iad_cli.campaign.dispatcher import Dispatcher
-from iad_cli.campaign.replies import StaleError
-from iad_cli.campaign.store import StorageError
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.queue.replies import StaleError
+from iad_cli.campaign.log.store import StorageError
 from iad_cli.campaign.web.annotating import annotating_routes, joining_routes, picture_routes
 from iad_cli.campaign.web.guard import Guard
 from iad_cli.campaign.web.links import ANNOTATORS, OWNERS
@@ -44,7 +44,7 @@ def make_app(dispatcher: Dispatcher, hosts: Collection[str], exposed: bool, devi
 
     app = FastAPI(openapi_url=None, dependencies=[Depends(catch_up)])
     app.add_middleware(Guard, hosts=hosts)
-    static, examples = static_routes(), example_routes(campaign.job)
+    static, examples = static_routes(campaign.job), example_routes(campaign.spec)
     progress = watching_routes(campaign, watch, is_owners=False)
     pictures = Pictures(watch.decoder)
     annotating = (

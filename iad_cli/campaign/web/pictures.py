@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from iad_cli.campaign.decoding import Decoder
-from iad_cli.campaign.events import Box
+from iad_cli.campaign.images.decoding import Decoder
+from iad_cli.engine.annotations import Box
 from iad_cli.core.arrays import Floats
 from iad_cli.core.limits import LARGE_IMAGE_PIXELS
 from iad_cli.core.records import Images
@@ -15,7 +15,7 @@ from iad_cli.datasets.images.reading import read_format
 from iad_cli.reporting.crops import outline, to_jpeg
 
 MAX_SIDE, MASK_SIDE, THUMBNAIL_SIDE = 3000, 640, 400
-"""A picture has at most so many pixels a side. A page that zooms in asks for a window of it."""
+"""A picture has at most this many pixels a side. A page that zooms in asks for a window of it."""
 
 
 class Pictures:

@@ -11,9 +11,11 @@ from pydantic import BaseModel, Field, FiniteFloat, Strict
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from iad_cli.campaign.guide import ClassGuide
-from iad_cli.campaign.job import Job
-from iad_cli.campaign.work import Work
+from iad_cli.campaign.spec.guide import ClassGuide
+from iad_cli.campaign.spec.job_spec import JobSpec
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.engine.job import Job
+from iad_cli.engine.question_type import read_page_module
 
 STATIC = {".css": "text/css", ".js": "text/javascript"}
 """The files in pages/ with these suffixes are served as they are."""
@@ -22,7 +24,7 @@ Coordinate = Annotated[FiniteFloat, Strict()]
 Window = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | None, Query()]
 RequestId = Annotated[str, Field(min_length=1, max_length=64)]
 
-_templates = Environment(loader=PackageLoader("iad_cli.campaign", "pages"), autoescape=True)
+_templates = Environment(loader=PackageLoader("iad_cli.campaign.web", "pages"), autoescape=True)
 
 
 class SentBox(BaseModel):
@@ -45,25 +47,33 @@ def jpeg(content: bytes) -> Response:
     return Response(content, 200, {"Cache-Control": "private, max-age=3600"}, "image/jpeg")
 
 
-def describe_job(work: Work) -> dict[str, Any]:
+def describe_job(campaign: OpenCampaign) -> dict[str, Any]:
     """Return what a page needs to know of the job."""
-    job = work.job
-    guides = [job.guide.get(name, ClassGuide()) for name in job.classes]
+    job = campaign.job
+    guides = [campaign.spec.guide.get(name, ClassGuide()) for name in job.items.classes]
     classes = [
         {"name": name, "description": guide.description, "examples": len(guide.examples)}
-        for name, guide in zip(job.classes, guides, strict=True)
+        for name, guide in zip(job.items.classes, guides, strict=True)
     ]
     return {
-        "kind": job.kind,
-        "threshold": job.settings.threshold,
+        "whole_images": job.whole_images,
+        "has_masks": job.has_masks,
+        "threshold": job.threshold,
         "classes": classes,
-        "unit": work.UNIT,
-        "mends": "mend" in work.ANSWERS.get("mask", ()),
+        "unit": job.unit,
+        "questions": {kind: each.answers for kind, each in job.question_types.items()},
     }
 
 
-def static_routes() -> APIRouter:
-    router, pages = APIRouter(), list(files("iad_cli.campaign").joinpath("pages").iterdir())
+def static_routes(job: Job) -> APIRouter:
+    router, pages = APIRouter(), list(files("iad_cli.campaign.web").joinpath("pages").iterdir())
+    modules = {kind: read_page_module(each) for kind, each in job.question_types.items()}
+
+    @router.get("/static/questions/{kind}.js")
+    async def question_module(kind: str) -> Response:
+        if kind not in modules:
+            raise HTTPException(404)
+        return Response(modules[kind], media_type=STATIC[".js"])
 
     @router.get("/static/{name}")
     async def static(name: str) -> Response:
@@ -75,12 +85,13 @@ def static_routes() -> APIRouter:
     return router
 
 
-def example_routes(job: Job) -> APIRouter:
+def example_routes(spec: JobSpec) -> APIRouter:
     router = APIRouter()
 
     @router.get("/examples/{label}/{number}")
     async def example(label: int, number: int) -> Response:
-        guide = job.guide.get(job.classes[label]) if 0 <= label < len(job.classes) else None
+        classes = spec.items.classes
+        guide = spec.guide.get(classes[label]) if 0 <= label < len(classes) else None
         if not guide or not 0 <= number < len(guide.examples):
             raise HTTPException(404)
         return jpeg(guide.examples[number])

@@ -6,13 +6,12 @@ from fastapi import APIRouter, Depends, HTTPException
 from fastapi.responses import JSONResponse, RedirectResponse, Response
 from pydantic import NonNegativeInt
 
-from iad_cli.campaign.campaign import Campaign
-from iad_cli.campaign.events import NO_BOX
-from iad_cli.campaign.events import Review as Step
-from iad_cli.campaign.owner import steps
-from iad_cli.campaign.owner.gallery import SOURCES, Query
-from iad_cli.campaign.owner.review import Review
-from iad_cli.campaign.replies import StaleError
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.engine.log import Step
+from iad_cli.campaign.review import steps
+from iad_cli.campaign.review.gallery import FILTERS, Query
+from iad_cli.campaign.review.cards import Review
+from iad_cli.campaign.queue.replies import StaleError
 from iad_cli.campaign.web.pictures import MAX_SIDE, THUMBNAIL_SIDE, Pictures
 from iad_cli.campaign.web.responses import RequestId, SentBox, Window, describe_job, jpeg, render
 
@@ -23,14 +22,14 @@ class SentStep(SentBox):
     request: RequestId
     action: Literal["mend", "approve", "send back"]
     item: int | None = None
-    target: int = NO_BOX
+    target: int = 0
 
 
 class SentUndo(SentBox):
     request: RequestId
 
 
-def reviewing_routes(campaign: Campaign, pictures: Pictures) -> APIRouter:
+def reviewing_routes(campaign: OpenCampaign, pictures: Pictures) -> APIRouter:
     router, review, job = APIRouter(), Review(campaign), campaign.job
 
     async def known_image(image: NonNegativeInt) -> int:
@@ -45,12 +44,12 @@ def reviewing_routes(campaign: Campaign, pictures: Pictures) -> APIRouter:
     @router.get("/review")
     async def page() -> Response:
         names = {key: name for key, name in campaign.names().items() if name}
-        about, name = describe_job(campaign.work), campaign.folder.resolve().name
-        return render("review.html", about=about, names=names, sources=review.sources, name=name)
+        about, name = describe_job(campaign), campaign.folder.resolve().name
+        return render("review.html", about=about, names=names, sources=job.sources, name=name)
 
     @router.get("/gallery")
     async def gallery(query: Annotated[Query, Depends()]) -> Response:
-        if query.source not in (None, *SOURCES) or query.page < 0:
+        if query.source not in (None, *FILTERS) or query.page < 0:
             raise HTTPException(404)
         return JSONResponse(review.find(query))
 
@@ -60,10 +59,10 @@ def reviewing_routes(campaign: Campaign, pictures: Pictures) -> APIRouter:
 
     @router.post("/images/{image}")
     async def take_step(image: Annotated[int, Depends(known_image)], sent: SentStep) -> Response:
-        before = campaign.state.applied
-        if not campaign.store.event_of(sent.request):
-            campaign.record(*_steps_for(review, image, sent), request=sent.request)
-        made = [*range(before + 1, campaign.state.applied + 1)]
+        before = campaign.applied
+        if not campaign.store.entry_of(sent.request):
+            campaign.record(_step_for(review, image, sent), request=sent.request)
+        made = [before + 1] * (campaign.applied > before)
         return JSONResponse(review.show(image) | {"steps": made})
 
     @router.get("/steps")
@@ -72,8 +71,8 @@ def reviewing_routes(campaign: Campaign, pictures: Pictures) -> APIRouter:
 
     @router.post("/steps/{number}/undo")
     async def undo(number: int, sent: SentUndo) -> Response:
-        if not campaign.store.event_of(sent.request):
-            campaign.record(steps.undo(campaign.work, number), request=sent.request)
+        if not campaign.store.entry_of(sent.request):
+            campaign.record(steps.undo(campaign, number), request=sent.request)
         return JSONResponse(review.steps(None))
 
     @router.get("/photos/{image}")
@@ -86,18 +85,12 @@ def reviewing_routes(campaign: Campaign, pictures: Pictures) -> APIRouter:
     return router
 
 
-def _steps_for(review: Review, image: int, sent: SentStep) -> list[Step]:
-    work, items = review.work, review.items_of(image)
+def _step_for(review: Review, image: int, sent: SentStep) -> Step:
+    items = review.items_of(image)
     if sent.item is not None:
         items = [item for item in items if item == sent.item]
     if not items or (sent.action == "mend" and len(items) > 1):
         raise StaleError("Pick a box of this image first.")
     if sent.action == "mend":
-        return [steps.mend(work, items[0], sent.target, sent.box, sent.name)]
-    if sent.action == "approve":
-        return [
-            steps.approve(item)
-            for item in items
-            if work.results(item) or work.annotations.begun[item]
-        ]
-    return [steps.send_back(work, items)]
+        return steps.edit(review.campaign, items[0], sent.target, sent.box, sent.name)
+    return (steps.approve if sent.action == "approve" else steps.send_back)(review.job, items)

@@ -1,22 +1,19 @@
 """What passes between a strategy and an annotator, as columns with a row a question."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints
 
-VERIFY, DRAW, ADJUST, ACCEPT = range(4)
-"""These are the actions: judge a proposal, draw a box, accept or mend a proposal in an editor,
-and take a proposal unasked."""
-
+VERIFY, DRAW, ADJUST, ACCEPT = ACTIONS = range(4)
+"""Judge a proposal, draw a box, accept or edit a proposal in an editor, and auto-accept one."""
 NO_PROPOSAL = -1
 
 
 @dataclass(frozen=True)
 class Costs:
-    """These are the mean seconds of the annotator's two actions."""
+    """The mean seconds of the annotator's two actions."""
 
     verify_seconds: float
     draw_seconds: float
@@ -29,13 +26,13 @@ class Costs:
 
 @dataclass(frozen=True)
 class Questions(Columns):
-    """There is at most one for each open dialog. A dialog that gets none waits for a later turn.
+    """At most one question for each open dialog. A dialog that gets none waits for a later turn.
 
     Attributes:
-        dialog: (Q,) indexes the series' dialogs.
-        action: (Q,) is `VERIFY`, `DRAW`, `ADJUST` or `ACCEPT`.
-        proposal: (Q,) indexes the series' proposals. For `DRAW` it is the proposal that was not
-            worth verifying, or `NO_PROPOSAL` if there was no choice.
+        dialog: (Q,) The index of its dialog in the series.
+        action: (Q,) One of `ACTIONS`.
+        proposal: (Q,) The index of its proposal in the series. For `DRAW`, the proposal that was
+            not worth verifying, or `NO_PROPOSAL` if there was no choice.
     """
 
     dialog: Ints
@@ -51,13 +48,13 @@ class Questions(Columns):
 
 @dataclass(frozen=True)
 class Answers(Columns):
-    """There is one for each question.
+    """An answer for each question.
 
     Attributes:
-        accepted: (Q,) says whether the proposal is delivered as it is.
-        drawn: (Q,) says whether the annotator drew or mended a box.
-        boxes: (Q, 4) holds the box that was drawn, or else the one that was asked about.
-        seconds: (Q,) is the time that each answer took.
+        accepted: (Q,) Whether the proposal is delivered as it is.
+        drawn: (Q,) Whether the annotator drew or edited a box.
+        boxes: (Q, 4) The box that was drawn, or else the one that was asked about.
+        seconds: (Q,) The time that each answer took.
     """
 
     accepted: Bools
@@ -72,11 +69,7 @@ class Answers(Columns):
 
 @dataclass(frozen=True)
 class Transcript(Answers, Questions):
-    """These are questions with their answers, each dialog's in the order of asking."""
-
-    @classmethod
-    def of_turn(cls, questions: Questions, answers: Answers) -> Self:
-        return cls(**vars(questions), **vars(answers))
+    """Questions with their answers, each dialog's in the order of asking."""
 
     @classmethod
     def empty(cls) -> "Transcript":

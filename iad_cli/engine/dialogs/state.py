@@ -17,16 +17,16 @@ SAME_BOX = 0.999
 
 @dataclass
 class DialogState:
-    """It is columns, so one turn serves a million simulated dialogs, or one in a browser.
+    """P dialogs with N proposals in all, in columns, so that one turn serves a million.
 
     A turn takes time for the open dialogs alone, and changes the arrays in place.
 
     Attributes:
-        series: This holds the N proposals of all P dialogs, and never changes.
-        open: (D,) lists, in rising order, the dialogs that still need a box.
-        rejected: (N,) says which proposals the answers have ruled out.
-        shown: (P,) counts the proposals that each dialog has had judged.
-        cursor: (P,) is each dialog's best-scored proposal that is not rejected.
+        series: The proposals, which never change.
+        open: (D,) The dialogs that still need a box, in rising order.
+        rejected: (N,) The proposals that the answers have ruled out.
+        shown: (P,) How many proposals each dialog has had judged.
+        cursor: (P,) Each dialog's best-scored proposal that is not rejected.
     """
 
     series: Series
@@ -45,27 +45,17 @@ class DialogState:
         return cls(series, opened, rejected, shown, series.offsets[:-1].copy())
 
     @classmethod
-    def resume(
-        cls, series: Series, dialogs: Ints, past: Transcript, nms: float, apart: float = 0.5
-    ) -> "DialogState":
-        """Go on with dialogs whose `past` questions may have been about another detector's boxes.
+    def resume(cls, series: Series, dialogs: Ints, rejected: Transcript, nms: float) -> "DialogState":
+        """Go on with dialogs whose `rejected` boxes may have been another detector's.
 
-        A proposal is ruled out if it overlaps a rejected box above `nms`, or a delivered one above
-        `apart`.
+        A proposal is ruled out if its IoU with one of them is above `nms`.
         """
         state, count = cls.start(series, dialogs), len(series.labels)
-        state.shown += np.bincount(past.dialog[past.shown], minlength=count)
-        for rows, most in ((~past.delivered, min(nms, SAME_BOX)), (past.delivered, apart)):
-            if rows.any():
-                match = Matcher(past.boxes[rows], past.dialog[rows], count)
-                state.rejected |= match(series.boxes, owners(series.offsets))[0] > most
+        state.shown += np.bincount(rejected.dialog, minlength=count)
+        overlap, _ = Matcher(rejected.boxes, rejected.dialog, count)(series.boxes, owners(series.offsets))
+        state.rejected |= overlap > min(nms, SAME_BOX)
         state.cursor += leading_false(series.offsets, ~state.rejected)
         return state
-
-    @property
-    def offsets(self) -> Ints:
-        """Return the (P + 1,) bounds of each dialog's proposals."""
-        return self.series.offsets
 
     @property
     def next_proposal(self) -> Ints:
@@ -118,7 +108,7 @@ class DialogState:
 
     def advance(self, questions: Questions, answers: Answers) -> None:
         """Take in a turn's answers. A dialog ends when it has its box."""
-        turn = Transcript.of_turn(questions, answers)
+        turn = Transcript(**vars(questions), **vars(answers))
         self.turns.append(turn)
         self.shown[turn.dialog] += turn.shown
         delivered = turn.delivered

@@ -13,91 +13,87 @@ from iad_cli.core.records import Collected, Dataset, Objects
 from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.detectors.training import DetectorTraining
-from iad_cli.engine.dialogs.image_state import ImageTranscript
-from iad_cli.engine.dialogs.questions import ACCEPT
-from iad_cli.experiments.every_object.job import Annotation, ImageJob
+from iad_cli.engine.annotations import KEPT, SOURCES, Rows, has_source
+from iad_cli.experiments.every_object.methods import Methods, Work
 from iad_cli.experiments.every_object.settings import EveryObjectSettings
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector
 from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting import every_object as files
-from iad_cli.reporting.every_object import AUTO, IAD, PRE_LABEL, TRUE_BOXES, ImageRun
+from iad_cli.reporting.every_object import AUTO, TRUE_BOXES, ImageRun
 from iad_cli.reporting.every_object_figures import EXAMPLES, picture_images
 from iad_cli.reporting.retraining import SCORE_COLUMNS
 from iad_cli.simulation.object_metrics import matched_iou
 from iad_cli.storage.files import replace_folder
 
+_STEPS = {
+    "verifications": ("verified", "relabelled", "mended", "rejected", "deleted"),
+    **{source: (source,) for source in ("relabelled", "drawn", "unasked")},
+}
+"""The sources that each column of the results counts."""
 
-def run_every_object(
-    job: ImageJob, settings: EveryObjectSettings, folder: Path, tell: Callable[[str], None]
+
+def run_methods(
+    methods: Methods, settings: EveryObjectSettings, tell: Callable[[str], None]
+) -> pd.DataFrame:
+    """Run every method, and return the rows of results.csv."""
+    rows, dataset = [], methods.dataset
+    objects = int((~dataset.objects.crowd).sum())
+    for method in settings.listed:
+        began = monotonic()
+        done = methods.work(method, settings.auto_accept.precision).all_rows
+        correct, seconds = matched_iou(_kept(done), dataset, settings.alpha) > 0, done["seconds"].sum()
+        about = {"dataset": dataset.name, "method": method, "seed": settings.seed}
+        size = {"alpha": settings.alpha, "images": len(dataset.images.names), "objects": objects}
+        time = {"seconds": seconds, "seconds_per_object": seconds / objects}
+        quality = {"precision": correct.mean(), "recall": correct.sum() / objects}
+        rows.append(about | size | time | _steps(done) | quality)
+        tell(
+            f"{method}: {seconds / objects:.2f} s an object, {seconds:,.0f} s of the person's time."
+            f" The machine took {monotonic() - began:,.0f} s."
+        )
+    return pd.DataFrame(rows)
+
+
+def run_and_store(
+    methods: Methods, settings: EveryObjectSettings, folder: Path, tell: Callable[[str], None]
 ) -> ImageRun:
     """Run every method, and store the tables, the boxes and the detector."""
-    s, dataset = settings, job.dataset
+    s, dataset = settings, methods.dataset
     has_test = s.test.path or s.test.download or s.test.split
     test = open_test_set(s.test, s.dataset, dataset, s.cache) if has_test else None
-    works, rows = {}, []
-    for method in s.listed:
-        began = monotonic()
-        works[method] = job.annotation(method, s.auto_accept.precision)
-        rows.append(row := _result(method, works[method].transcript, dataset, s))
-        tell(
-            f"{method}: {row['seconds_per_object']:.2f} s an object, {row['seconds']:,.0f} s of the"
-            f" person's time. The machine took {monotonic() - began:,.0f} s."
-        )
-    learnt = {name: works[name] for name in (IAD, AUTO, PRE_LABEL) if name in works}
-    thresholds = (work.threshold for work in works.values() if work.threshold)
+    results = run_methods(methods, s, tell)
+    works = {method: methods.work(method) for method in s.listed}
+    learnt = {name: works[name] for name in methods.learners() if name in works}
     run = ImageRun(
         folder=folder,
         settings=to_keys(s),
-        inputs=job.digest_inputs(),
-        best_threshold=next(thresholds, None),
-        results=pd.DataFrame(rows),
-        batches=pd.DataFrame(
-            [b for m, w in works.items() for b in _batches(m, w, dataset, s.seed)]
-        ),
+        inputs=methods.digest_inputs(),
+        best_threshold=next((work.threshold for work in works.values() if work.threshold), None),
+        results=results,
+        batches=pd.DataFrame([b for m, w in works.items() for b in _batches(m, w, dataset, s.seed)]),
         audits=_audits(works[AUTO], dataset, s.alpha) if AUTO in works else None,
-        scores=_score(learnt, job, test, tell) if test else None,
+        scores=_score(learnt, methods, test, tell) if test else None,
     )
     files.write_image_run(run)
     with replace_folder(folder / "boxes") as new:
         for method, work in works.items():
-            _write_boxes(work.transcript, dataset, new / f"{method}.json")
+            _write_boxes(work.all_rows, dataset, new / f"{method.replace('/', '_')}.json")
     (folder / EXAMPLES).unlink(missing_ok=True)  # an earlier run's
     for method, work in list(learnt.items())[:1]:
-        picture_images(method, work.images, work.transcripts, dataset, folder / EXAMPLES)
-    job.save_detector(folder)
+        picture_images(method, work.images, work.rows, dataset, folder / EXAMPLES)
+    methods.save_detector(folder)
     return run
 
 
-def _steps(transcript: ImageTranscript) -> dict[str, Any]:
-    return {
-        "verifications": transcript.shown.sum(),
-        "relabelled": transcript.relabelled.sum(),
-        "drawn": transcript.drawn.sum(),
-        "unasked": (transcript.action == ACCEPT).sum(),
-    }
+def _kept(rows: Rows) -> Rows:
+    return rows[has_source(rows, *KEPT)]
 
 
-def _result(
-    method: str, transcript: ImageTranscript, dataset: Dataset, settings: EveryObjectSettings
-) -> dict[str, Any]:
-    correct = matched_iou(transcript.take(transcript.delivered), dataset, settings.alpha) > 0
-    objects, seconds = int((~dataset.objects.crowd).sum()), transcript.seconds.sum()
-    return {
-        "dataset": dataset.name,
-        "method": method,
-        "seed": settings.seed,
-        "alpha": settings.alpha,
-        "images": len(dataset.images.names),
-        "objects": objects,
-        "seconds": seconds,
-        "seconds_per_object": seconds / objects,
-        **_steps(transcript),
-        "precision": correct.mean(),
-        "recall": correct.sum() / objects,
-    }
+def _steps(rows: Rows) -> dict[str, Any]:
+    return {column: has_source(rows, *sources).sum() for column, sources in _STEPS.items()}
 
 
-def _batches(method: str, work: Annotation, dataset: Dataset, seed: int) -> list[dict[str, Any]]:
+def _batches(method: str, work: Work, dataset: Dataset, seed: int) -> list[dict[str, Any]]:
     image = dataset.objects.image[~dataset.objects.crowd]
     return [
         {
@@ -106,41 +102,39 @@ def _batches(method: str, work: Annotation, dataset: Dataset, seed: int) -> list
             "batch": number,
             "images": len(images),
             "objects": np.isin(image, images).sum(),
-            "seconds": transcript.seconds.sum(),
-            **_steps(transcript),
-            "rejected": (transcript.shown & ~transcript.accepted).sum(),
+            "seconds": rows["seconds"].sum(),
+            **_steps(rows),
+            "rejected": has_source(rows, "rejected", "deleted").sum(),
         }
-        for number, (images, transcript) in enumerate(
-            zip(work.images, work.transcripts, strict=True), 1
-        )
+        for number, (images, rows) in enumerate(zip(work.images, work.rows, strict=True), 1)
     ]
 
 
-def _audits(work: Annotation, dataset: Dataset, alpha: float) -> pd.DataFrame:
+def _audits(work: Work, dataset: Dataset, alpha: float) -> pd.DataFrame:
+    assert work.job
     rows = []
-    for place, found in work.certificates.items():
-        delivered = work.transcripts[place].take(work.transcripts[place].delivered)
+    for audit in work.job.state.audits:
+        found, kept = audit.certificate, _kept(work.rows[audit.plan.batch])
+        assert found
         # The boxes that a person saw have the first claim on an object.
-        seen = matched_iou(delivered.take(delivered.action != ACCEPT), dataset, alpha) > 0
-        correct = np.count_nonzero(matched_iou(delivered, dataset, alpha)) - seen.sum()
+        seen = matched_iou(kept[~has_source(kept, "unasked")], dataset, alpha) > 0
+        correct = np.count_nonzero(matched_iou(kept, dataset, alpha)) - seen.sum()
         audited, unasked = len(found.audited), len(found.unasked)
         counts = audited + len(found.unseen), audited, found.yes, found.bound, unasked
-        rows.append([place + 1, *counts, correct / unasked if unasked else np.nan])
+        rows.append([audit.plan.batch + 1, *counts, correct / unasked if unasked else np.nan])
     return pd.DataFrame(rows, columns=list(files.AUDIT_COLUMNS))
 
 
 def _score(
-    works: dict[str, Annotation], job: ImageJob, test: Dataset, tell: Callable[[str], None]
+    works: dict[str, Work], methods: Methods, test: Dataset, tell: Callable[[str], None]
 ) -> pd.DataFrame:
     """Train the same detector afresh on each method's boxes, and on the true ones."""
-    pairs, seed = job.request.pairs, job.settings.seed
-    training = DetectorTraining(
-        replace(job.detector.settings, checkpoint=None, classes={}), job.request, seed
-    )
-    boxes = {name: _delivered(work.transcript) for name, work in works.items()}
-    boxes[TRUE_BOXES] = job.dataset.objects.take(~job.dataset.objects.crowd)
+    pairs, seed, truth = methods.request.pairs, methods.settings.seed, methods.dataset.objects
+    fresh = replace(methods.detector.settings, checkpoint=None, classes={})
+    training = DetectorTraining(fresh, methods.request, seed)
+    boxes = {name: _objects(_kept(work.all_rows)) for name, work in works.items()}
     rows = []
-    for name, found in boxes.items():
+    for name, found in (boxes | {TRUE_BOXES: truth.take(~truth.crowd)}).items():
         collected = Collected(pairs.find(found.image, found.label), found.boxes, complete=True)
         score = score_detector(training, collected, test)
         rows.append([name, seed, test.name, len(test.images.names), score])
@@ -148,13 +142,12 @@ def _score(
     return pd.DataFrame(rows, columns=list(SCORE_COLUMNS))
 
 
-def _delivered(transcript: ImageTranscript) -> Objects:
-    boxed = transcript.take(transcript.delivered)
-    no = np.zeros(len(boxed.labels), dtype=bool)
-    return Objects(boxed.dialog, boxed.labels, boxed.boxes, no, no)
+def _objects(kept: Rows) -> Objects:
+    no = np.zeros(len(kept), dtype=bool)
+    return Objects(kept["item"].astype(int), kept["label"].astype(int), kept["box"].copy(), no, no)
 
 
-def _write_boxes(transcript: ImageTranscript, dataset: Dataset, path: Path) -> None:
-    transcript = transcript.take(np.argsort(transcript.dialog, kind="stable"))
-    sources = transcript.sources[transcript.delivered].tolist()
-    write_coco(dataset.with_objects(_delivered(transcript)), path, Provenance({"source": sources}))
+def _write_boxes(rows: Rows, dataset: Dataset, path: Path) -> None:
+    kept = _kept(rows[np.argsort(rows["item"], kind="stable")])
+    sources: list[object] = [SOURCES[code] for code in kept["source"]]
+    write_coco(dataset.with_objects(_objects(kept)), path, Provenance({"source": sources}))

@@ -13,9 +13,10 @@ from iad_cli.core.errors import require
 from iad_cli.core.randomness import Stream
 from iad_cli.core.settings import Count, Positive
 from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.engine.annotations import KEPT, has_source
 from iad_cli.experiments.advice import check_pilot, estimate_row, recommend
 from iad_cli.experiments.detect import open_dataset
-from iad_cli.experiments.every_object.job import ImageJob
+from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.experiments.every_object.settings import ImageJobSettings
 from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting.every_object import DRAW_ALL, IAD, PRE_LABEL
@@ -27,10 +28,10 @@ from iad_cli.simulation.object_metrics import matched_iou
 @dataclass
 class ImageCountSettings:
     images: Annotated[int, Interval(ge=1, le=10**12)] = 1
-    """So many images are to be annotated, without the pilot's."""
+    """The number of images to annotate, without the pilot's."""
     hourly_rate: Positive | None = None
     pilot_images: Count | None = None
-    """Only so many random images of the dataset are taken as the pilot."""
+    """The number of random images of the dataset that make the pilot. Unset, all do."""
 
 
 @dataclass(kw_only=True)
@@ -46,20 +47,20 @@ class ImagePlanSettings(ImageJobSettings):
             require(name in (DRAW_ALL, PRE_LABEL, IAD), "methods", name, valid)
 
 
-def open_pilot(settings: ImagePlanSettings) -> ImageJob:
+def open_pilot(settings: ImagePlanSettings) -> Methods:
     dataset = open_dataset(settings.dataset, settings.cache)
     assert dataset
     images = Stream.PILOT.generator(settings.seed).permutation(len(dataset.images.names))
     chosen = np.sort(images[: settings.plan.pilot_images])
     check_pilot(len(chosen))
-    return ImageJob(settings, dataset.take_images(chosen))
+    return Methods(settings, dataset.take_images(chosen))
 
 
-def plan_images(pilot: ImageJob, settings: ImagePlanSettings) -> JobPlan:
+def plan_images(pilot: Methods, settings: ImagePlanSettings) -> JobPlan:
     """Judge each method by the pilot's second half, when its detector has learnt from the first."""
     s, dataset, late = settings, pilot.dataset, np.sort(pilot.order[len(pilot.order) // 2 :])
     if IAD in s.methods:  # it moves some of them to the front, where it knows nothing yet
-        first = np.concatenate(pilot.annotation(IAD).images)[: min(KINDS, len(late) // 2)]
+        first = np.concatenate(pilot.work(IAD).images)[: min(KINDS, len(late) // 2)]
         late = np.setdiff1d(late, first)
     objects = max(np.isin(dataset.objects.image[~dataset.objects.crowd], late).sum(), 1)
 
@@ -70,12 +71,12 @@ def plan_images(pilot: ImageJob, settings: ImagePlanSettings) -> JobPlan:
     seconds, rows = {}, []
     for method in s.methods:
         seconds[method] = _seconds_an_image(pilot, method, late)
-        steps = pilot.annotation(method).transcript
-        boxed = steps.take(steps.delivered & np.isin(steps.dialog, late))
+        done = pilot.work(method).all_rows
+        boxed = done[has_source(done, *KEPT) & np.isin(done["item"], late)]
         overlap = matched_iou(boxed, dataset, s.alpha)
         figures = {
             "seconds_per_box": seconds[method].sum() / objects,
-            "drawn_fraction": boxed.drawn.sum() / objects,
+            "drawn_fraction": has_source(boxed, "drawn").sum() / objects,
             "mean_iou": overlap.sum() / max(np.count_nonzero(overlap), 1),
             "precision": np.mean(overlap > 0) if len(overlap) else 1,
         }
@@ -98,6 +99,6 @@ def plan_images(pilot: ImageJob, settings: ImagePlanSettings) -> JobPlan:
     )
 
 
-def _seconds_an_image(pilot: ImageJob, method: str, images: Ints) -> Floats:
-    steps = pilot.annotation(method).transcript
-    return np.bincount(steps.dialog, steps.seconds)[images].astype(float)
+def _seconds_an_image(pilot: Methods, method: str, images: Ints) -> Floats:
+    done = pilot.work(method).all_rows
+    return np.bincount(done["item"], done["seconds"])[images].astype(float)

@@ -1,7 +1,7 @@
 """The settings of `iad every-object`."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from iad_cli.agents.auto import AutoSettings
 from iad_cli.core.errors import IadError, require, require_choice
@@ -10,20 +10,28 @@ from iad_cli.datasets.load import HeldOutSettings
 from iad_cli.detectors.fewshot.detector import FewShotSettings
 from iad_cli.detectors.table import detector_settings
 from iad_cli.detectors.trainable import is_untrained
-from iad_cli.engine.dialogs.image_state import ImageCosts
+from iad_cli.engine.question import Times
+from iad_cli.agents.images.agent import ImageAgent
+from iad_cli.agents.images.by_class import ByClass
+from iad_cli.agents.table import STRATEGIES
+from iad_cli.questions.table import find_question_types
 from iad_cli.experiments.settings import RunSettings, ShardSettings
-from iad_cli.reporting.every_object import AUTO, METHODS
+from iad_cli.reporting.every_object import AUTO, METHODS, ordered
 
 
 @dataclass(kw_only=True)
 class ImageDialogSettings(RunSettings):
-    """Every job that boxes all objects has these, simulated or live."""
+    """The settings of every job that boxes all objects, simulated or live."""
 
+    BUILT_IN_STRATEGIES: ClassVar[bool] = False
     alpha: PositiveShare
-    """A box is accepted at this IoU."""
+    """The IoU at which a box is accepted."""
     verify_seconds: Positive
     draw_seconds: Positive
     scan_seconds: NonNegative
+    questions: list[str] = field(default_factory=lambda: ["verify", "draw"])
+    strategy_keys: dict[str, Any] = field(default_factory=dict)
+    """The plug-ins that have keys, each set up by its section."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,8 +43,21 @@ class ImageDialogSettings(RunSettings):
             )
 
     @property
-    def costs(self) -> ImageCosts:
-        return ImageCosts(self.verify_seconds, self.draw_seconds, self.scan_seconds)
+    def times(self) -> Times:
+        return Times(self.verify_seconds, self.draw_seconds, self.scan_seconds)
+
+    def check_questions(self, must_verify: bool) -> None:
+        has_verify = "verify" in find_question_types(self.questions)
+        valid = "a list with verify, which audits and controls ask"
+        require(has_verify or not must_verify, "questions", self.questions, valid)
+
+    def agent(self, name: str) -> ImageAgent:
+        """Return a plug-in as an agent for whole images."""
+        return self.as_agent(self.strategy_keys.get(name, STRATEGIES[name].part))
+
+    def as_agent(self, part: Any) -> ImageAgent:
+        part = part() if isinstance(part, type) else part
+        return part if isinstance(part, ImageAgent) else ByClass(part, self.alpha, self.times, self.seed)
 
     @property
     def start(self) -> Any:
@@ -51,10 +72,10 @@ class ImageDialogSettings(RunSettings):
 
 @dataclass(kw_only=True)
 class ImageJobSettings(ImageDialogSettings):
-    """Simulating this job and planning it both have these."""
+    """The settings that simulating this job and planning it share."""
 
     annotator: Any
-    """This is an `AnnotatorModel`."""
+    """An `AnnotatorModel`."""
     methods: list[str]
 
     def __post_init__(self) -> None:
@@ -64,7 +85,8 @@ class ImageJobSettings(ImageDialogSettings):
         once = 0 < len(self.methods) == len(set(self.methods))
         require(once, "methods", self.methods, "one name or more, without repeats")
         for name in self.methods:
-            require_choice("methods", name, METHODS)
+            require_choice("methods", name, [*METHODS, *plug_in_agents()])
+        self.check_questions(must_verify=False)
         order = self.annotator.order
         require(order == "image", "annotator.order", order, "image, as each dialog is about one")
 
@@ -79,9 +101,13 @@ class EveryObjectSettings(ImageJobSettings, ShardSettings):
         self.check_shard()
         precision, valid = self.auto_accept.precision, f"set for {AUTO}, such as 0.9"
         require(precision or AUTO not in self.methods, "auto_accept.precision", precision, valid)
+        self.check_questions(must_verify=bool(precision))
 
     @property
     def listed(self) -> list[str]:
         """Return the methods in the table's order, with IAD-Auto if its precision is set."""
-        wanted = [*self.methods, *[AUTO] * bool(self.auto_accept.precision)]
-        return [name for name in METHODS if name in wanted]
+        return ordered([*self.methods, *[AUTO] * bool(self.auto_accept.precision)])
+
+
+def plug_in_agents() -> list[str]:
+    return [name for name in STRATEGIES if name not in STRATEGIES.built_in]

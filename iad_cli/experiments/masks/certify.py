@@ -8,8 +8,8 @@ import numpy as np
 from iad_cli.core.randomness import Stream
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.jobs.masks.baselines import verify_every_object
-from iad_cli.jobs.masks.certified import Certifier
-from iad_cli.jobs.masks.certified_run import CertifiedRun
+from iad_cli.jobs.masks.certifier import Certifier
+from iad_cli.simulation.certified_run import CertifiedRun
 from iad_cli.jobs.masks.quality import QualityModel
 from iad_cli.jobs.masks.tree import Forest
 from iad_cli.reporting.propagation_runs import CERTIFIED, VERIFY_EACH
@@ -24,15 +24,17 @@ class Certification:
         self.pool, self.judge = pool, pool.judge(s.k_iou)
         model = QualityModel(pool.masks, forest, Stream.LEARNING.generator(s.seed))
         certifier = Certifier(model, pool.masks.group, s.certify, s.audit.confidence, s.questions)
-        self._run = CertifiedRun(certifier, self.judge.ask, Stream.AUDIT.generator(s.seed, 1))
-        self.result = self._run.run()
+        generator = Stream.AUDIT.generator(s.seed, 1)
+        self._run = CertifiedRun(pool.masks, certifier, self.judge.ask, generator)
+        self.outcome, self.bound = self._run.run(), self._run.job.delivery().bound
 
     def coverage_curves(self) -> Iterator[dict[str, object]]:
         """Yield the coverage by questions, had the rest been verified too, beside verifying all."""
         s, masks, run = self.settings, self.pool.masks, self._run
-        run.certifier = replace(run.certifier, settings=replace(s.certify, verify_rest=True))
+        run.job.certifier.settings = replace(s.certify, verify_rest=True)
+        run.job.plan_round()
         each = verify_every_object(masks.scores, masks.group, self.judge.ask)
-        for method, outcome in {CERTIFIED: run.run().outcome, VERIFY_EACH: each}.items():
+        for method, outcome in {CERTIFIED: run.run(), VERIFY_EACH: each}.items():
             points = (
                 np.linspace(0, min(len(outcome.asked), s.questions), CURVE_POINTS + 1)
                 .round()

@@ -14,7 +14,7 @@ from iad_cli.experiments.masks.segment import Segmentation
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.settings import to_keys
 from iad_cli.jobs.masks import baselines
-from iad_cli.jobs.masks.audited import Audited, conclude, freeze_audit
+from iad_cli.jobs.masks.search_audit import Audited, conclude, freeze_audit
 from iad_cli.jobs.masks.outcome import Outcome
 from iad_cli.reporting.mask_pages import UNSEEN, MaskPages
 from iad_cli.reporting.propagation_runs import (
@@ -69,12 +69,9 @@ class Propagation:
             Certification(s, self.whole, self.search.forest) if s.certify.precision else None
         )
         if certification:
-            judge, result = certification.judge, certification.result
-            classes[CERTIFIED], covered[CERTIFIED] = (
-                judge.by_class(result.outcome),
-                judge.covered(result.outcome),
-            )
-            bounds[CERTIFIED] = result.bound
+            classes[CERTIFIED] = certification.judge.by_class(certification.outcome)
+            covered[CERTIFIED] = certification.judge.covered(certification.outcome)
+            bounds[CERTIFIED] = certification.bound
         rows = [
             self._row(method, total(table), covered[method])
             | {"lower_bound": bounds.get(method, np.nan)}
@@ -100,7 +97,7 @@ class Propagation:
         write_propagation_run(run, folder)
         self._write_viewer(audited.outcome, certification is not None, folder)
         if certification:
-            self._save(self.whole, certification.result.outcome, CERTIFIED, folder)
+            self._save(self.whole, certification.outcome, CERTIFIED, folder)
         else:
             self._save(self.pool, audited.outcome, PROPAGATION, folder)
         return run

@@ -26,7 +26,17 @@ from iad_cli.experiments.retraining.tally import Tally
 from iad_cli.experiments.settings import to_keys
 from iad_cli.jobs.pairs.batch import Batch, collect, split_batches
 from iad_cli.jobs.pairs.horizontal import verify_horizontally
-from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
+from iad_cli.jobs.pairs.improving_detector import ImprovingDetector, for_all_pairs
+from iad_cli.jobs.pairs.job import PairJob, PairParts
+from iad_cli.jobs.pairs.transcript import to_transcript
+from iad_cli.simulation.driver import annotate, batches
+from iad_cli.simulation.people import PairPerson
+from iad_cli.engine.annotations import KEPT, REFUSED
+from iad_cli.engine.audit import Certificate
+from iad_cli.engine.dialogs.questions import ADJUST
+from iad_cli.engine.job import Items
+from iad_cli.engine.question import Times
+from iad_cli.agents.table import Method, Role
 from iad_cli.jobs.pairs.learner import Learner
 from iad_cli.jobs.pairs.vertical import annotate_vertically
 from iad_cli.reporting.retraining import (
@@ -74,22 +84,37 @@ class Retraining:
     def annotate(self, name: str) -> Iterator[Batch]:
         """If the agent or the detector learns, the first batch of a vertical method is drawn."""
         s, pairs, method = self.settings, self.dataset.pairs, self.settings.methods()[name]
-        prepare = partial(self._prepare, name not in (DRAW_EACH, DRAW_ALL))
         if name == HORIZONTAL:
-            return verify_horizontally(len(pairs), s.retrain.rounds, prepare, s.nms)
-        learner = Learner(
-            method,
-            pairs.image,
-            len(pairs.classes),
-            s.costs,
-            (s.seed,),
-            s.annotator.action_switch_seconds,
-            alpha=s.alpha,
-            forgets=s.trainable is not None,
-            strategy=None if method.learns or s.trainable else method.part,
+            self.notes = self._first_notes
+            yield from verify_horizontally(len(pairs), s.retrain.rounds, self._prepare, s.nms)
+            return
+        job, edits = self._job(method, name not in (DRAW_EACH, DRAW_ALL)), method.role is Role.BASELINE
+        annotations = job.state.annotations
+        for number, batch in enumerate(batches(job)):
+            found = for_all_pairs(job.model.proposals.take(batch), batch, len(pairs))
+            annotator = self._annotator(found, annotations.finished_count)
+            annotate(job, PairPerson(annotator, job.times, edits), batch)
+            rows = annotations.rows(*KEPT, *REFUSED)
+            transcript = to_transcript(rows[job.group[rows["item"]] == number])
+            action = np.where(transcript.shown & edits, ADJUST, transcript.action)
+            certificate = _certificate(job, number) if method.precision and number else None
+            yield Batch(replace(transcript, action=action), certificate)
+
+    def _job(self, method: Method, needs_proposals: bool) -> PairJob:
+        s, pairs = self.settings, self.dataset.pairs
+        self.notes = self._first_notes if needs_proposals else self.notes
+        parts = PairParts(
+            lambda: method,
+            split_batches(pairs.image, s.retrain.batches, Stream.BATCHES.generator(s.seed)),
+            s.nms,
+            s.seed,
+            None if needs_proposals else Proposals.none(len(pairs)),
+            lambda: self.detector,
+            retrains=needs_proposals and s.trainable is not None,
+            draws_first_batch=s.trainable is not None,
+            switch_seconds=s.annotator.action_switch_seconds,
         )
-        batches = split_batches(pairs.image, s.retrain.batches, Stream.BATCHES.generator(s.seed))
-        return annotate_vertically(batches, prepare, learner)
+        return PairJob(Items(**vars(pairs)), s.alpha, Times(s.verify_seconds, s.draw_seconds), parts)
 
     def run(self, folder: Path, tell: Callable[[str], None]) -> RetrainRun:
         """Run every method, score the detectors that their boxes train, and store it all."""
@@ -100,11 +125,11 @@ class Retraining:
         )
         boxes = {}
         for name in track(list(s.methods()), "Annotating by each method"):
-            batches = []
+            done = []
             for batch in self.annotate(name):
-                batches.append(batch)
+                done.append(batch)
                 tell(tally.add(name, batch))
-            boxes[name] = collect(batches)
+            boxes[name] = collect(done)
 
         vertical = {n: b for n, b in boxes.items() if n not in (DRAW_EACH, DRAW_ALL, HORIZONTAL)}
         first = self.detector.first
@@ -125,20 +150,18 @@ class Retraining:
         self._save(folder, boxes, checkpoint)
         return run
 
-    def _prepare(
-        self, needs_proposals: bool, collected: Collected, batch: Ints
-    ) -> tuple[Series, SimulatedAnnotator]:
+    def _prepare(self, collected: Collected, batch: Ints) -> tuple[Series, SimulatedAnnotator]:
+        annotator = self._annotator(self.detector.propose(collected, batch), len(collected.pair))
+        return annotator.series, annotator
+
+    def _annotator(self, proposals: Proposals, boxes: int) -> SimulatedAnnotator:
+        """Return the annotator for the batch that has these proposals, after this many `boxes`."""
         s, pairs = self.settings, self.dataset.pairs
-        proposals = Proposals.none(len(pairs))
-        if needs_proposals:
-            proposals = self.detector.propose(collected, batch)
-            self.notes = self._first_notes
         series = build_series(proposals, pairs.sizes, pairs.label, s.nms)
-        overlap = self.truth.proposal_iou(proposals)
-        generator = Stream.ANNOTATOR.generator(s.seed, len(collected.pair))
+        overlap, generator = self.truth.proposal_iou(proposals), Stream.ANNOTATOR.generator(s.seed, boxes)
         judgements = Judgements.sample(s.annotator, proposals, overlap, series, generator)
         rules = s.alpha, s.costs, s.annotator.adjust_seconds
-        return series, SimulatedAnnotator(series, judgements, self.drawings, *rules)
+        return SimulatedAnnotator(series, judgements, self.drawings, *rules)
 
     def _score(
         self, boxes: dict[str, Collected], tell: Callable[[str], None]
@@ -172,3 +195,11 @@ class Retraining:
             write_bytes(folder / CHECKPOINT, checkpoint.read_bytes())
         else:
             (folder / CHECKPOINT).unlink(missing_ok=True)
+
+
+def _certificate(job: PairJob, batch: int) -> Certificate:
+    """Return the result of a batch's audit, in pairs. Without an audit it is empty."""
+    for audit in job.state.audits:
+        if audit.plan.batch == batch and (found := audit.certificate):
+            return replace(found, audited=audit.items[found.audited], unseen=audit.items[found.unseen])
+    return Certificate(np.zeros(0, dtype=int), 0, np.zeros(0, dtype=int), 0, False)

@@ -56,7 +56,7 @@ def _play_agent(method: Method, task: Task, fold: int, agent: Strategy) -> Playe
         answered=task.training_sets[fold],
     )
     parts = _split_job(task, fold, refits)
-    batches = list(annotate_vertically(parts, lambda *_: (task.series, task.annotator), learner))
+    batches = list(annotate_vertically(parts, task.series, task.annotator, learner))
     transcript = Transcript.join([batch.transcript for batch in batches])
     return Played(transcript, task.episodes(transcript), batches[0].certificate)
 

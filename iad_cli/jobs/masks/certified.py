@@ -1,180 +1,189 @@
-"""The method `certified` accepts masks unasked, under an audit's bound on all that it delivers.
+"""The job of the method `certified`: rounds of questions about objects, each with some masks."""
 
-It verifies the doubtful masks, which teaches the quality model. It then freezes the most confident
-ones and audits them, which bounds how many of them are wrong. Other masks are verified until that
-bound is a small enough share of all that is delivered. Only the audit's own answers enter the
-bound: a stricter person's later rejections need not be among the wrong masks that it counts. The
-model decides what this costs, and never what is certified.
-"""
-
-from dataclasses import dataclass, field
-from math import inf
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Floats, Ints, best_in_groups, offsets_from_owners
-from iad_cli.engine.audit import MIN_RISK, Audit, Certificate, Fallback, most_wrong_for
-from iad_cli.jobs.masks.planning import Planner
-from iad_cli.jobs.masks.quality import QualityModel
-from iad_cli.jobs.masks.settings import CertifySettings
+from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, ranks
+from iad_cli.engine.annotations import ItemState, Proposal, has_source
+from iad_cli.engine.audit import Certificate
+from iad_cli.engine.job import Items, Progress
+from iad_cli.engine.job_audit import JobAudit, plan_of
+from iad_cli.engine.log import AuditPlan
+from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question_type import QuestionType
+from iad_cli.jobs.masks.certifier import Answered, Certifier, Delivery, deliver
+from iad_cli.jobs.masks.job import MaskJob, Offers
+from iad_cli.questions.mask import EditMask
 
-SMALLEST_ROUND, GROWTH = 20, 0.15
-"""A round has at least so many questions, and else adds this share to those so far."""
-LEARNING = 2
-"""Before any plan, the model learns from this many answers times the root of the objects."""
-RISK_SHARE = 0.8
-"""An audit takes this share of the job's risk that is left, in case it is withdrawn later."""
 
+class CertifiedJob(MaskJob):
+    """Plans a round whenever the last is answered.
 
-@dataclass(frozen=True)
-class Answered:
-    """This is what people have said about N masks for G objects.
+    After a no, a person is offered the object's next mask at once, while its picture is open. A
+    simulation leaves that to the next plan.
 
-    Attributes:
-        answer: (N,) is 1 for a yes, 0 for a no, and -1 for a mask that was not judged.
-        refusals: (N,) counts the noes to other masks of its object, until it was judged.
-        closed: (G,) says which objects are asked about no more.
-        correct: So many masks that a person has seen are delivered.
-        questions: So many have been paid for.
-        risk: The audits so far, withdrawn ones too, have taken this much of the job's risk.
+    Args:
+        certifier: A function that makes the planner, which only asking needs.
+        generator: A function that gives the random numbers for a plan after this many answers.
     """
 
-    answer: Ints
-    refusals: Ints
-    closed: Bools
-    correct: int = 0
-    questions: int = 0
-    risk: float = 0
+    unit, unseen = "objects", "unasked"
 
+    def __init__(
+        self,
+        items: Items,
+        k_iou: float,
+        times: Times,
+        offers: Offers,
+        confidence: float,
+        precision: float,
+        certifier: Callable[[], Certifier],
+        generator: Callable[[int], np.random.Generator],
+    ) -> None:
+        super().__init__(items, k_iou, times, offers, confidence)
+        self.precision, self._make_certifier, self._generator = precision, certifier, generator
+        self._offsets = offsets_from_owners(offers.item, len(items))
+        self._with_masks, self._group = np.unique(offers.item, return_inverse=True)
+        self._round: Ints = np.zeros(0, dtype=int)
+        self._probability: Floats = offers.scores
+        self._proposed: AuditPlan | None = None
+        self._planned_at, self._removal = -1, 0
 
-@dataclass(frozen=True)
-class Delivery:
-    """These masks go `unasked`, and all that is delivered then has a precision of this `bound`."""
+    @cached_property
+    def question_types(self) -> Mapping[str, QuestionType]:
+        return {"mask": EditMask()}
 
-    unasked: Ints
-    bound: float
-
-
-@dataclass(frozen=True)
-class Round:
-    """It has `masks` to ask about, or else an `audit` to begin. With neither, the work is over."""
-
-    masks: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
-    audit: Audit | None = None
-
-
-def deliver(
-    answered: Answered, certificate: Certificate | None, group: Ints, precision: float
-) -> Delivery:
-    """Return what may go unasked by now. The certificate's items are masks, each of a `group`."""
-    left, wrong = _unseen(answered, certificate, group)
-    bound = _bound(answered, left, wrong)
-    return Delivery(left, bound) if bound >= precision else Delivery(left[:0], 1.0)
-
-
-@dataclass
-class Certifier:
-    """It keeps no state: the answers and the audit's result give the next round.
-
-    Attributes:
-        group: (N,) numbers each mask's object.
-        budget: It asks at most so many questions.
-    """
-
-    model: QualityModel
-    group: Ints
-    settings: CertifySettings
-    confidence: float
-    budget: float = inf
+    @cached_property
+    def certifier(self) -> Certifier:
+        return self._make_certifier()
 
     @property
-    def precision(self) -> float:
-        assert self.settings.precision
-        return self.settings.precision
+    def audit(self) -> JobAudit | None:
+        return next((audit for audit in self.state.audits if not audit.is_withdrawn), None)
 
-    def next_round(
-        self, answered: Answered, certificate: Certificate | None, generator: np.random.Generator
-    ) -> Round:
-        chance = self.model.chances(answered.answer, answered.refusals)
-        ranked = self.best_open(answered, chance)
-        left = self.budget - answered.questions
-        size = int(min(max(SMALLEST_ROUND, GROWTH * answered.questions), left))
-        if size <= 0 or not len(ranked):
-            return Round()
-        risk = RISK_SHARE * (1 - self.confidence - answered.risk)
-        planner = Planner(self.precision, self.settings.thrift, answered.correct, left)
-        if certificate:
-            return Round(self._after_audit(planner, answered, certificate, ranked, chance)[:size])
-        if answered.questions < min(LEARNING * np.sqrt(self.group.max() + 1), self.budget / 4):
-            return Round(_instructive(ranked, chance[ranked], generator)[:size])
+    def batch(self) -> Ints:
+        if audit := self.state.open_audit:
+            return audit.items[audit.pending()]
+        summary = self.state.summary
+        if self._planned_at < 0 or len(self.state.changed_since(self._planned_at)):
+            is_over = not len(self._unanswered())
+            if is_over or self._removal != summary.removal:
+                self.plan_round()
+        return self.offers.item[self._unanswered()]
 
-        plan = planner.without_audit(chance[ranked])
-        if risk >= MIN_RISK or not answered.risk:
-            plan = planner.before_audit(chance[ranked], chance[answered.answer >= 0], risk)
-        planned = plan.inside + plan.outside
-        if plan.sure and planned < size:
-            population = generator.permutation(ranked[: plan.sure])
-            allowed = planner.allowed_wrong(plan, chance[ranked], self.settings.verify_rest)
-            most_wrong = most_wrong_for(plan.sure, plan.sample, allowed, 1 - risk)
-            fallback = Fallback(chance[population], most_wrong)
-            return Round(audit=Audit(population, [plan.sample], 1 - risk, fallback=fallback))
-        band = ranked[plan.sure - plan.inside : plan.sure + plan.outside]
-        nearest = np.argsort(np.abs(np.arange(planned) - plan.inside + 0.5), kind="stable")
-        return Round((band[nearest] if planned else self._rest(ranked))[:size])
+    def pending(self) -> Bools:
+        annotations, due = self.state.annotations, np.zeros(len(self.items), dtype=bool)
+        due[self.batch()] = True
+        if self.is_live:  # what somebody holds stays theirs, though a restart may plan anew
+            due |= annotations.begun | self.held()
+        return due & super().pending()
 
-    def best_open(self, answered: Answered, chance: Floats) -> Ints:
-        """Return each open object's likeliest mask that was not judged, by falling chance."""
-        usable = np.where((answered.answer < 0) & ~answered.closed[self.group], chance, -1)
-        best = best_in_groups(offsets_from_owners(self.group, 0), usable)
-        best = best[usable[best] >= 0]
-        return best[np.argsort(-usable[best], kind="stable")]
+    def untouched(self) -> Bools:
+        return ~(self.held() | self._closed())
 
-    def _after_audit(
-        self,
-        planner: Planner,
-        answered: Answered,
-        certificate: Certificate,
-        ranked: Ints,
-        chance: Floats,
-    ) -> Ints:
-        """Return the masks to verify next, in their order."""
-        left, wrong = _unseen(answered, certificate, self.group)
-        left = left[np.argsort(-chance[left], kind="stable")]
-        others = ranked[~np.isin(self.group[ranked], self.group[left])]
-        if not len(left) or _bound(answered, left, wrong) >= self.precision:
-            return self._worth_asking(planner, others, chance)
-        plan = planner.after_audit(chance[left], chance[others], wrong)
-        if (
-            plan.worth < planner.without_audit(chance[ranked]).worth
-            and not self.settings.verify_rest
-        ):
-            return self._worth_asking(planner, ranked, chance)
-        return others[: plan.outside] if len(others) else left[::-1]
+    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+        audit = self.audit
+        frozen = {each.candidate for each in audit.plan.proposals} if audit and self.is_live else ()
+        asked = []
+        for state in states:
+            left = self._left(state)
+            mask = max(left, key=lambda mask: (mask in frozen, self._probability[mask]))
+            asked.append(self.verification(state, self.proposal(mask)))
+        return asked
 
-    def _worth_asking(self, planner: Planner, ranked: Ints, chance: Floats) -> Ints:
-        count = planner.without_audit(chance[ranked]).outside
-        return ranked[:count] if count else self._rest(ranked)
+    def verification(self, state: ItemState, proposal: Proposal) -> Question:
+        return Question("mask", state.item, (proposal,), is_last=len(self._left(state)) == 1)
 
-    def _rest(self, ranked: Ints) -> Ints:
-        return ranked if self.settings.verify_rest else ranked[:0]
+    def view(self, state: ItemState, question: Question) -> dict[str, Any]:
+        return {"box": self.object_box(state.item)} if state.item >= 0 else {}
 
+    def object_box(self, item: int) -> list[float]:
+        """Return an object's box: the one that was given, or else its first mask's."""
+        if self.offers.boxes is None:
+            return list(self.proposal(int(self._offsets[item])).box)
+        return list(self.offers.boxes[item].tolist())
 
-def _instructive(masks: Ints, chance: Floats, generator: np.random.Generator) -> Ints:
-    """Shuffle the `masks`, so that those tend to come first that are in doubt and likely right."""
-    weight = chance**2 * (1 - chance) + 1e-9
-    return masks[np.argsort(generator.exponential(size=len(masks)) / weight)]
+    def plan_round(self) -> None:
+        summary, answered = self.state.summary, self._answered()
+        self._planned_at, self._removal = summary.applied, summary.removal
+        generator = self._generator(sum(summary.time.counts.values()))
+        found = self.certifier.next_round(answered, self._certificate(), generator)
+        self._probability, self._round, self._proposed = found.probability, found.masks, None
+        if audit := found.audit:
+            members, self._round = audit.population, audit.pending()
+            frozen = self.offers.item[members], list(map(self.proposal, members.tolist()))
+            self._proposed = plan_of(audit, len(self.state.audits), *frozen, self.precision)
 
+    @property
+    def proposed_audit(self) -> AuditPlan | None:
+        self.batch()
+        return self._proposed
 
-def _bound(answered: Answered, unseen: Ints, wrong: int) -> float:
-    return 1 - wrong / max(answered.correct + len(unseen), 1)
+    def delivery(self) -> Delivery:
+        return deliver(self._answered(), self._certificate(), self._group, self.precision)
 
+    def unseen_masks(self) -> Ints:
+        return self.delivery().unasked if self.audit else np.zeros(0, dtype=int)
 
-def _unseen(answered: Answered, certificate: Certificate | None, group: Ints) -> tuple[Ints, int]:
-    """Return the audit's masks that nobody has seen, and how many at most are wrong."""
-    if certificate is None:
-        return np.zeros(0, dtype=int), 0
-    unseen = certificate.unseen
-    left = unseen[(answered.answer[unseen] < 0) & ~answered.closed[group[unseen]]]
-    wrong = len(unseen) - certificate.fewest_correct
-    is_refuted = np.count_nonzero(answered.answer[unseen] == 0) > wrong
-    return left, len(left) if is_refuted else min(wrong, len(left))
+    def certified_precision(self) -> float | None:
+        return found.bound if len((found := self.delivery()).unasked) else None
+
+    def progress(self) -> Progress:
+        """The time left is that of asking about every open object, and so too long at first."""
+        annotations, total = self.state.annotations, len(self._with_masks)
+        asked, unseen = annotations.finished_count, int(annotations.in_result(self.unseen).sum())
+        done = min(asked + unseen, total) if self.pending().any() else total
+        left = (total - done) * self.state.summary.time.total / asked if asked else None
+        return Progress(done, total, left)
+
+    def _left(self, state: ItemState) -> list[int]:
+        """Return an object's masks that were not refused, or all if none is left."""
+        refused = {each.candidate for each in state.having("rejected", "deleted")}
+        masks = list(range(*self._offsets[state.item : state.item + 2]))
+        return [mask for mask in masks if mask not in refused] or masks
+
+    def _unanswered(self) -> Ints:
+        annotations, masks = self.state.annotations, self._round
+        masks = masks[~annotations.finished[self.offers.item[masks]]]
+        if self.is_live:
+            return masks
+        return masks[~np.isin(masks, annotations.rows("rejected")["candidate"])]
+
+    def _closed(self) -> Bools:
+        annotations = self.state.annotations
+        return annotations.begun if self.is_live else annotations.finished
+
+    def _certificate(self) -> Certificate | None:
+        if not (self.audit and (found := self.audit.certificate)):
+            return None
+        masks = np.array([each.candidate for each in self.audit.plan.proposals])
+        unseen = masks[found.unseen]
+        if not self.audit.fallback:
+            unseen = np.setdiff1d(unseen, self._rejected_by_auditor(self.audit))
+        return replace(found, audited=masks[found.audited], unseen=unseen)
+
+    def _rejected_by_auditor(self, audit: JobAudit) -> Ints:
+        """Return the masks that were rejected by the person who answered all of an `audit`.
+
+        An audit of format 3 has no fallback, and relies on taking these off its bound.
+        """
+        annotations = self.state.annotations
+        auditors = np.unique(annotations.table["annotator"][list(audit.relies_on())])
+        rejected = annotations.rows("rejected")
+        return rejected["candidate"][(rejected["annotator"] == auditors[0]) & (len(auditors) == 1)]
+
+    def _answered(self) -> Answered:
+        annotations, item = self.state.annotations, self.offers.item
+        rows = annotations.rows("verified", "rejected")
+        rows, answer = rows[np.argsort(rows["item"], kind="stable")], np.full(len(item), -1)
+        answer[rows["candidate"]] = is_yes = has_source(rows, "verified")
+        refusals = np.bincount(rows["item"][~is_yes], minlength=len(self.items))[item]
+        refusals[rows["candidate"]] = ranks(offsets_from_owners(rows["item"], 0))
+        correct = int(annotations.in_result("verified", "mended").sum())
+        questions = len(rows) + int(annotations.ended_as("skipped").sum())
+        closed = self._closed()[self._with_masks]
+        return Answered(answer, refusals, closed, correct, questions, self.state.risk_taken)

@@ -1,4 +1,4 @@
-"""By the quality model's chances, this plans which masks to audit and which to verify.
+"""By the quality model's probabilities, this plans which masks to audit and which to verify.
 
 A plan is worth the correct masks that it promises, less a price for each of its questions.
 """
@@ -21,7 +21,7 @@ GOOD, BAD = 2, 9
 The audit's fallback is set for the bad one.
 """
 REST = 0.5
-"""Where all other masks get verified too, a plan counts on this share of their expected yeses."""
+"""Where all other masks get verified too, a plan counts on this share of their expected yes answers."""
 ACTUALLY_WRONG = 0.3
 """A plan counts on this share of the allowed wrong masks being there, and adding to the total."""
 DOUBT = 0.5
@@ -29,15 +29,15 @@ DOUBT = 0.5
 
 
 @dataclass(frozen=True)
-class Plan:
-    """Of masks by falling chance, the first `sure` are audited with this `sample`.
+class RoundPlan:
+    """Of masks by falling probability, the first `confident` are audited with this `sample`.
 
     The last `inside` of them, and the next `outside`, are verified. After a bad audit, `delivered`
     correct masks can still be had.
     """
 
     worth: float
-    sure: int = 0
+    confident: int = 0
     sample: int = 0
     inside: int = 0
     outside: int = 0
@@ -49,9 +49,9 @@ class Planner:
     """It plans the rest of a job.
 
     Attributes:
-        price: A question must promise so many correct masks.
-        verified: So many correct masks have been verified, and leave room for wrong ones.
-        questions: At most so many more may be asked.
+        price: A question must promise this many correct masks.
+        verified: This many correct masks have been verified, and leave room for wrong ones.
+        questions: At most this many more may be asked.
     """
 
     precision: float
@@ -59,71 +59,71 @@ class Planner:
     verified: int
     questions: float = inf
 
-    def before_audit(self, chance: Floats, checked: Floats, risk: float) -> Plan:
-        """Try each cut of the masks, whose (M,) `chance` falls, with each size of the audit.
+    def before_audit(self, probability: Floats, checked: Floats, risk: float) -> RoundPlan:
+        """Try each cut of the masks, whose (M,) `probability` falls, with each size of the audit.
 
         A bad audit costs more than a good one saves, so a plan is worth its mean over the audit's
-        outcomes. The model has learnt from answers about masks of the (K,) chances `checked`.
+        outcomes. The model has learnt from answers about masks of the (K,) probabilities `checked`.
         """
-        z, plans = NormalDist().inv_cdf(1 - risk), [self.without_audit(chance)]
-        for sure in _cuts(len(chance))[1:].tolist():
-            samples = SAMPLES[(sure > 1.5 * SAMPLES) & (self.questions >= SAMPLES)][:, None]
+        z, plans = NormalDist().inv_cdf(1 - risk), [self.without_audit(probability)]
+        for confident in _cuts(len(probability))[1:].tolist():
+            samples = SAMPLES[(confident > 1.5 * SAMPLES) & (self.questions >= SAMPLES)][:, None]
             if not len(samples):
                 continue
-            rate, unseen = 1 - chance[:sure].mean(), 1 - samples / sure
-            known = np.count_nonzero(checked >= chance[sure - 1]) + SAMPLES[0]
+            rate, unseen = 1 - probability[:confident].mean(), 1 - samples / confident
+            known = np.count_nonzero(checked >= probability[confident - 1]) + SAMPLES[0]
             spread = np.sqrt(rate * (1 - rate) * (unseen / samples + DOUBT / known))
             seen = (rate + OUTCOMES * spread).clip(0, 1)
             margin = z * np.sqrt(seen * (1 - seen) / unseen / samples) + z**2 / 2 / samples
-            wrong = (sure - samples) * (seen + margin)
-            worth, inside, outside = self._best(chance[:sure], chance[sure:], wrong, samples)
+            wrong = (confident - samples) * (seen + margin)
+            worth, inside, outside = self._best(probability[:confident], probability[confident:], wrong, samples)
             # After the worst outcomes, nothing goes unasked.
             spent = (self.price - 1 + rate) * samples
             worth = np.maximum(worth, plans[0].worth - spent).mean(axis=1)
             best = worth.argmax()
             sample, within, beyond = samples[best, 0], inside[best, GOOD], outside[best, GOOD]
-            gained = chance[sure : sure + beyond].sum()
-            delivered = self.verified + gained + sure * (1 - seen[best, BAD])
-            plans.append(Plan(worth[best], sure, int(sample), int(within), int(beyond), delivered))
+            gained = probability[confident : confident + beyond].sum()
+            delivered = self.verified + gained + confident * (1 - seen[best, BAD])
+            plans.append(RoundPlan(worth[best], confident, int(sample), int(within), int(beyond), delivered))
         return max(plans, key=lambda plan: plan.worth)
 
-    def allowed_wrong(self, plan: Plan, chance: Floats, verifies_rest: bool) -> int:
+    def allowed_wrong(self, plan: RoundPlan, probability: Floats, verifies_rest: bool) -> int:
         """Return how many wrong masks the precision will leave room for, even after a bad audit."""
-        rest = REST * chance[plan.sure :].sum() * verifies_rest
+        rest = REST * probability[plan.confident :].sum() * verifies_rest
         share = 1 - self.precision
         return int(share * (plan.delivered + rest) * (1 + ACTUALLY_WRONG * share))
 
-    def after_audit(self, sure: Floats, others: Floats, wrong: int) -> Plan:
-        """Plan to verify `others` until so many `wrong` ones among the `sure` are few enough."""
-        lacking = wrong / (1 - self.precision) - self.verified - len(sure)
+    def after_audit(self, confident: Floats, others: Floats, wrong: int) -> RoundPlan:
+        """Plan to verify `others` until this many `wrong` ones among the `confident` are few enough."""
+        lacking = wrong / (1 - self.precision) - self.verified - len(confident)
         count = int(others.cumsum().searchsorted(lacking)) + 1
         is_in_reach = count <= min(len(others), self.questions)
-        worth = sure.sum() + others[:count].sum() - self.price * count if is_in_reach else -inf
-        return Plan(worth, len(sure), outside=count)
+        worth = confident.sum() + others[:count].sum() - self.price * count if is_in_reach else -inf
+        return RoundPlan(worth, len(confident), outside=count)
 
-    def without_audit(self, chance: Floats) -> Plan:
-        """Plan to verify each mask whose falling `chance` is worth a question."""
-        count = int(np.minimum(np.count_nonzero(chance >= self.price), self.questions))
-        return Plan(chance[:count].sum() - self.price * count, outside=count)
+    def without_audit(self, probability: Floats) -> RoundPlan:
+        """Plan to verify each mask whose falling `probability` is worth a question."""
+        count = int(np.minimum(np.count_nonzero(probability >= self.price), self.questions))
+        return RoundPlan(probability[:count].sum() - self.price * count, outside=count)
 
     def _best(
-        self, sure: Floats, others: Floats, wrong: Floats, samples: Ints
+        self, confident: Floats, others: Floats, wrong: Floats, samples: Ints
     ) -> tuple[Floats, Floats, Ints]:
         """Return the worth, `inside` and `outside` of the best plan for each bound on the `wrong`.
 
-        The `sure` masks are audited with `samples`, which broadcast with those bounds.
+        The `confident` masks are audited with `samples`, which broadcast with those bounds.
         """
         outside = _cuts(len(others))
         gained = np.r_[0, others.cumsum()][outside]
-        found = np.r_[0, (1 - sure[::-1]).cumsum()]  # wrong ones, from the least sure on
+        found = np.r_[0, (1 - confident[::-1]).cumsum()]  # wrong ones, from the least confident on
         wrong, samples = wrong[..., None], samples[..., None]
-        unseen = 1 - samples / max(len(sure), 1)
-        delivered = self.verified + gained + len(sure) - (1 - unseen) * found[-1]
+        unseen = 1 - samples / max(len(confident), 1)
+        delivered = self.verified + gained + len(confident) - (1 - unseen) * found[-1]
         lacking = (wrong - (1 - self.precision) * delivered) / self.precision
-        inside = found.searchsorted(lacking / unseen).clip(max=len(sure)) * unseen
+        inside = found.searchsorted(lacking / unseen).clip(max=len(confident)) * unseen
         questions = samples + inside + outside
         worth = np.where(
-            questions > self.questions, -inf, sure.sum() + gained - self.price * questions
+            questions > self.questions, -inf, confident.sum() + gained - self.price * questions
         )
         best = worth.argmax(axis=-1)
         return (

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from iad_cli.core.arrays import Floats, Ints, offsets_from_owners, ranks
+from iad_cli.core.logistic import fit_logistic
 from iad_cli.core.masks import Predicted
 from iad_cli.jobs.masks.tree import Forest
 
 COMPONENTS, SAMPLE = 24, 5000
-"""The features are reduced to so many principal components, of so many masks."""
+"""The features are reduced to this many principal components, of this many masks."""
 NEIGHBOURS = 10
 CLUSTER_SIZES = 12, 60
 """A mask shares a weight with its largest cluster of at most each of these sizes."""
@@ -62,12 +62,12 @@ class QualityModel:
             [_one_hot(kind) * spread for kind, spread in kinds], format="csr"
         )
 
-    def chances(self, answer: Ints, refusals: Ints) -> Floats:
-        """Return each mask's chance of a yes.
+    def probabilities(self, answer: Ints, refusals: Ints) -> Floats:
+        """Return each mask's probability of a yes.
 
         Args:
             answer: (N,) is 1 for a yes, 0 for a no, and -1 for a mask that was not asked about.
-            refusals: (N,) counts the noes to other masks of its box, until it was asked about.
+            refusals: (N,) counts the rejections to other masks of its box, until it was asked about.
         """
         (rows,) = (answer >= 0).nonzero()
         is_second = np.minimum(refusals, 1.0)
@@ -78,13 +78,8 @@ class QualityModel:
         used = np.unique(x.indices)
         x, y, weights = x[:, used], answer[rows], np.zeros(x.shape[1])
 
-        def loss(moved: Floats) -> tuple[float, Floats]:
-            logits = start[rows] + x @ moved
-            entropy = (np.logaddexp(0, logits) - y * logits).sum()
-            return entropy + moved @ moved / 2, x.T @ (expit(logits) - y) + moved
-
         if len(rows):
-            weights[used] = minimize(loss, weights[used], jac=True, method="L-BFGS-B").x
+            weights[used] = fit_logistic(x, y, start[rows], penalty=1)
         dense, others = np.split(weights[:-1], [self._dense.shape[1]])
         learnt = self._dense @ dense.astype(np.float32) + self._sparse @ others
         return expit(start + learnt + weights[-1] * is_second)

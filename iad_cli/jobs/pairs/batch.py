@@ -16,7 +16,7 @@ from iad_cli.engine.dialogs.questions import Transcript
 from iad_cli.engine.dialogs.series import Series
 
 Prepare = Callable[[Collected, Ints], tuple[Series, Annotator]]
-"""From the boxes so far and a batch's pairs, this gives a series and somebody to ask about it.
+"""A function from the boxes so far and a batch's pairs to a series, and somebody to ask about it.
 
 The series has a dialog for every pair of the job, of which only the batch's need proposals.
 """
@@ -25,7 +25,7 @@ The series has a dialog for every pair of the job, of which only the batch's nee
 @dataclass
 class BatchSettings:
     batches: list[Positive] = field(default_factory=lambda: [3.125, 3.125, 6.25, 12.5, 25, 50])
-    """These are the batches' percentages of the images."""
+    """The batches' percentages of the images."""
 
     def __post_init__(self) -> None:
         whole = isclose(sum(self.batches), 100, abs_tol=0.1)
@@ -36,7 +36,7 @@ class BatchSettings:
 class Batch:
     transcript: Transcript
     certificate: Certificate | None = None
-    """This is the result of its audit, if it had one."""
+    """The result of its audit, if it had one."""
 
 
 def collect(batches: Sequence[Batch]) -> Collected:
@@ -49,13 +49,12 @@ def collect(batches: Sequence[Batch]) -> Collected:
 
 def split_batches(
     image: Ints, percentages: Sequence[float], generator: np.random.Generator
-) -> list[Ints]:
-    """Split pairs, given their `image`, into batches of whole images. Each has one at least."""
+) -> Ints:
+    """Return each pair's batch, given its `image`. A batch has whole images, and one at least."""
     images, position = np.unique(image, return_inverse=True)
     count, valid = len(percentages), f"no longer than the {len(images)} annotated images"
     require(count <= len(images), "retrain.batches", list(percentages), valid)
     least = np.arange(1, count + 1)
     spare = np.round(np.cumsum(percentages) / sum(percentages) * len(images)) - least
     ends = np.maximum.accumulate(spare.clip(0, len(images) - count)) + least
-    batch = np.searchsorted(ends, generator.permutation(len(images)), side="right")[position]
-    return [np.flatnonzero(batch == number) for number in range(count)]
+    return np.searchsorted(ends, generator.permutation(len(images)), side="right")[position]

@@ -22,7 +22,7 @@ def verify_horizontally(pairs: int, rounds: int, prepare: Prepare, nms: float) -
     past = Transcript.empty()
     while len(done) < rounds and len(still_open):
         series, annotator = prepare(collect(done), still_open)
-        state = DialogState.resume(series, still_open, past, nms)
+        state = DialogState.resume(series, still_open, past.take(~past.delivered), nms)
         questions = VerifyAtMost().choose(state.only(state.has_proposal))
         state.advance(questions, annotator.answer(questions))
         still_open, past = state.open, Transcript.join([past, state.transcript])

@@ -13,7 +13,7 @@ from iad_cli.detectors.training import DetectorTraining
 
 
 class ImprovingDetector:
-    """Without a `trainable` detector, the `first` one serves throughout."""
+    """Proposes with the `first` detector, until a `trainable` one has boxes to learn from."""
 
     def __init__(
         self,
@@ -40,5 +40,10 @@ class ImprovingDetector:
             found = self.training.propose(collected, pairs)
         else:
             found = self.initial.proposals.take(pairs)
-        starts = pairs.searchsorted(np.arange(len(self.first.pairs) + 1))
-        return Proposals(found.offsets[starts], found.boxes, found.scores)
+        return for_all_pairs(found, pairs, len(self.first.pairs))
+
+
+def for_all_pairs(found: Proposals, pairs: Ints, count: int) -> Proposals:
+    """Return the proposals of some rising `pairs` as those of all `count` pairs."""
+    starts = pairs.searchsorted(np.arange(count + 1))
+    return Proposals(found.offsets[starts], found.boxes, found.scores)

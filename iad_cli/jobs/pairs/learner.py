@@ -1,4 +1,4 @@
-"""A method at work on a job: it is refitted on the answers that are paid for anyway."""
+"""Refitting a strategy for pairs on the answers that are paid for anyway."""
 
 from dataclasses import dataclass
 
@@ -18,16 +18,16 @@ from iad_cli.engine.dialogs.state import DialogState
 
 @dataclass
 class Learner:
-    """Table 1, retraining and campaigns all learn from answers through this.
+    """Collects the answers of a job on P pairs, and fits its method on them.
 
     Attributes:
-        image: (P,) is the image of each of the job's pairs.
-        seed: This is the run's seed, followed by the fold if there is one.
-        switch_seconds: The annotator loses so long when the action changes.
-        alpha: If this is set, delivered boxes give the answers to proposals that were not asked.
-        forgets: A detector that is retrained changes, so that only its last batch is a guide.
-        strategy: This plays until there is something to learn from. Unset, all is drawn.
-        answered: This is what is known so far.
+        image: (P,) The image of each pair.
+        seed: The run's seed, followed by the fold if there is one.
+        switch_seconds: The time that the annotator loses when the action changes.
+        alpha: If set, delivered boxes give the answers to proposals that were not asked about.
+        forgets: Whether only the last batch counts, as it must when the detector is retrained.
+        strategy: The strategy until there is something to learn from. Unset, all is drawn.
+        answered: What is known so far.
     """
 
     method: Method
@@ -50,15 +50,17 @@ class Learner:
             earlier = [] if self.forgets or self.answered is None else [self.answered]
             self.answered = AnsweredProposals.join([*earlier, new])
 
+    @property
+    def planning_costs(self) -> Costs:
+        assert self.answered
+        return planning_costs(self.answered, self.costs, self.switch_seconds)
+
     def refit(self) -> Strategy:
         """Return the strategy that has learnt from all that was observed."""
         if self._is_stale and self.answered is not None:
-            costs = planning_costs(self.answered, self.costs, self.switch_seconds)
             generator = self.method.part.stream.generator(*self.seed)
-            job = TrainingJob(self.answered, self.classes, costs, generator)
+            job = TrainingJob(self.answered, self.classes, self.planning_costs, generator)
             self.strategy = self.method.part.fit_all([job])[0].strategy
-        elif self._is_stale:
-            self.strategy = self.method.part
         self._is_stale = False
         return VerifyAtMost(0) if self.strategy is None else self.strategy
 

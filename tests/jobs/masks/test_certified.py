@@ -9,7 +9,7 @@ import pytest
 
 from iad_cli.engine.audit import Certificate
 from iad_cli.jobs.masks.baselines import verify_every_object
-from iad_cli.jobs.masks.certified import Answered, deliver
+from iad_cli.jobs.masks.certifier import Answered, deliver
 from scripts.trials.certified import CHANCES, case_trial, trial
 from tests.generated import write_mask_case
 

@@ -1,0 +1,1 @@
+"""Export of a campaign's boxes or masks, and of its detector."""

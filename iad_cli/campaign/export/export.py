@@ -1,0 +1,119 @@
+"""Export of a campaign's boxes or masks, with how each came about, by whom and how quickly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.images.copies import find_copies
+from iad_cli.campaign.spec.files import Survey
+from iad_cli.jobs.masks.job import MaskJob
+from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.campaign.export.detector import (
+    ExportedDetector,
+    latest_detector,
+    train_on_split,
+)
+from iad_cli.campaign.review.status import status
+from iad_cli.campaign.review.status_sheet import tell_copies, tell_doubtful_work, tell_lost_images
+from iad_cli.campaign.export.result import gather_result
+from iad_cli.campaign.export.splits import SPLITS, split_images
+from iad_cli.core.errors import IadError
+from iad_cli.datasets.export.boxes import write_boxes
+from iad_cli.datasets.export.masks import write_masks
+from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.storage.files import write_bytes, write_text
+from iad_cli.storage.staging import require_new, staged
+
+
+@dataclass
+class Messages:
+    """Sentences on what a command has done, and what it warns of."""
+
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def export_campaign(
+    campaign: OpenCampaign, form: str, to: Path, shares: list[float] | None, with_detector: bool
+) -> Messages:
+    """Write the boxes or masks, whole or not at all, in splits of these `shares` if there are any.
+
+    An every-object job's detector can go with them.
+    """
+    require_new(to)
+    job, spec = campaign.job, campaign.spec
+    survey = Survey.of(job.items.images, spec.files, spec.labelled)
+    images, dataset, provenance = gather_result(campaign, survey.replaced)
+    if not len(images):
+        raise IadError(f"No image is finished, so nothing is written. {provenance.incomplete}")
+    copies = find_copies(spec, campaign.folder) if shares else None
+    found, splits = status(campaign, survey, copies, most=0), None
+    if shares and copies is not None:
+        splits = split_images(spec.image_order, copies, shares)[images].tolist()
+    provenance = replace(provenance, splits=splits)
+
+    things, boxed = "masks" if job.has_masks else "boxes", dataset.objects.image
+    empty = f", of which {len(images) - len(np.unique(boxed)):,} have no box" * (things == "boxes")
+    told = Messages(
+        [f"Wrote {len(boxed):,} {things} to {to}", f"Images: {len(images):,}{empty}."],
+        [*filter(None, [provenance.incomplete])],
+    )
+    if shares and splits:
+        _tell_splits(splits, shares, told)
+        told.notes += tell_copies(found)
+    told.notes += filter(None, [provenance.certified])
+    with staged(to) as place:
+        if isinstance(job, MaskJob):
+            told.warnings += write_masks(dataset, form, place, provenance, job.lacking())
+        else:
+            told.warnings += write_boxes(dataset, form, place, provenance)
+        if with_detector and isinstance(job, ObjectJob):
+            latest = partial(latest_detector, job, campaign.folder, spec.settings.detector.kind)
+            get = partial(train_on_split, job, images, dataset, splits) if splits else latest
+            _write_detector(get, place, to, told)
+    told.warnings += tell_lost_images(found) + tell_doubtful_work(found)
+    if waiting := sum(person["unsubmitted"] for person in found["annotators"]):
+        told.warnings.append(
+            f"Answers that do not count until their tasks are submitted: {waiting:,}."
+        )
+    return told
+
+
+def _tell_splits(splits: list[str], shares: list[float], told: Messages) -> None:
+    counts = {name: splits.count(name) for name, s in zip(SPLITS, shares, strict=False) if s}
+    told.notes.append(f"Split: {', '.join(f'{count:,} {name}' for name, count in counts.items())}.")
+    for name, share in zip(SPLITS, shares, strict=False):
+        wanted = len(splits) * share / sum(shares)
+        if share and (not counts[name] or abs(counts[name] - wanted) > max(wanted / 2, 5)):
+            told.warnings.append(
+                f"The split {name} has {counts[name]:,} of {len(splits):,} images: too few are"
+                " finished, or too many are near copies."
+            )
+
+
+def _write_detector(
+    get: Callable[[], ExportedDetector | None], place: Path, to: Path, told: Messages
+) -> None:
+    """Put the detector in the folder at `place`, or beside the file. That will be moved `to`."""
+    file, final = (
+        path / CHECKPOINT if place.is_dir() else path.with_suffix(f".{CHECKPOINT}")
+        for path in (place, to)
+    )
+    try:
+        require_new(final)
+        detector = get()
+    except IadError as error:
+        told.warnings.append(f"The detector is not written. {error}")
+        return
+    if detector is None:
+        told.warnings.append("No detector has been trained yet.")
+        return
+    write_bytes(file, detector.checkpoint.read_bytes())
+    if place.is_dir():
+        write_text(place / "DETECTOR.md", f"{CHECKPOINT}: {detector.description}\n")
+    told.notes.append(f"Wrote the detector to {final}. {detector.description}")
+    told.warnings += detector.warnings

@@ -1,0 +1,59 @@
+"""A campaign's result as a dataset, with what it lacks and what is certified of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.ids import unique_ids
+from iad_cli.core.records import Dataset, Objects
+from iad_cli.datasets.export.masks import MASK
+from iad_cli.datasets.formats.interface import Provenance
+from iad_cli.engine.annotations import AUTOMATIC, KEPT, SOURCES, Rows, has_source
+from iad_cli.jobs.masks.job import MaskJob
+
+
+def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Dataset, Provenance]:
+    """Return the job's images that are in the result, and the result. The `replaced` are not."""
+    job, names, items = campaign.job, campaign.names(), campaign.job.items
+    images, gaps = job.result_images()
+    if count := np.isin(images, replaced).sum():
+        images = np.setdiff1d(images, replaced)
+        gaps.append(f"{count:,} images are left out, as their files have been replaced")
+    rows = campaign.annotations.rows()
+    rows = rows[np.isin(items.image[rows["item"]], images)]
+    rows = rows[np.argsort(rows["item"], kind="stable")]
+    seconds, rows = _seconds(rows)[is_kept := has_source(rows, *KEPT)], rows[is_kept]
+    if len(images) and not len(rows):
+        gaps.append(f"not one of the {len(images):,} finished images has a box")
+    item, no = rows["item"].astype(int), np.zeros(len(rows), dtype=bool)
+    objects = Objects(items.image[item], rows["label"].astype(int), rows["box"].copy(), no, no)
+    ids = campaign.spec.ids.take(None, item.tolist())
+    if ids.images:  # photos that the job has gained may have none, or an earlier one's
+        ids = replace(ids, images=list(unique_ids(ids.images, len(items.images.names))))
+    dataset = Dataset(campaign.folder.name, items.images, items.classes, objects, ids=ids)
+    columns: dict[str, list[object]] = {
+        "source": [SOURCES[code] for code in rows["source"].tolist()],
+        "annotator": [names[annotator] for annotator in rows["annotator"].tolist()],
+        "seconds": [round(each, 3) for each in seconds.tolist()],
+    }
+    if isinstance(job, MaskJob):
+        behind, edited = job.verifiers(), campaign.annotations.masks
+        columns["annotator"] = [
+            name or ", ".join(sorted(names[each] for each in behind.get(own, ())))
+            for name, own in zip(columns["annotator"], item.tolist(), strict=True)
+        ]
+        columns["score"] = job.offers.scores[rows["candidate"]].astype(float).round(5).tolist()
+        masks = rows[["id", "candidate"]].tolist()
+        columns[MASK] = [edited.get(id) or job.offers.counts[mask] for id, mask in masks]
+    gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
+    return images, dataset.take_images(images), Provenance(columns, gap, job.describe_certificate())
+
+
+def _seconds(rows: Rows) -> Floats:
+    """Return each row's seconds, with those of its item's rows since the last box before it."""
+    is_box = has_source(rows, *KEPT, "deleted") & ~has_source(rows, *AUTOMATIC)
+    begins = np.r_[True, is_box[:-1] | (np.diff(rows["item"]) != 0)][: len(rows)]
+    run = begins.cumsum() - 1
+    return np.bincount(run, rows["seconds"])[run] * is_box

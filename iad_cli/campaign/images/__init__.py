@@ -1,0 +1,1 @@
+"""A campaign's image files while it is served."""

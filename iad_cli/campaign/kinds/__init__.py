@@ -1,0 +1,1 @@
+"""How a campaign makes and opens each kind of job."""

@@ -1,0 +1,38 @@
+"""A copy of the state at one entry of the log, so that opening need not read all of the log.
+
+Its file is made again if it is lost, and is ignored if it is not of this log.
+"""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+import numpy as np
+
+from iad_cli.campaign.log.store import Store
+from iad_cli.core.errors import IadError
+from iad_cli.engine.annotations import ROW, Rows
+from iad_cli.storage import versions
+from iad_cli.storage.tensors import read_tensors, write_tensors
+
+FILE = "snapshot.safetensors"
+EVERY = 5000
+"""A snapshot is written once the log has gained this many entries."""
+T = TypeVar("T")
+
+
+def write_snapshot(folder: Path, store: Store, entry: int, state: object, rows: Rows) -> None:
+    encoded = np.frombuffer(msgspec.msgpack.encode(state), np.uint8)
+    header = versions.SNAPSHOT.stamp({"entry": entry, "log": store.digest_at(entry)})
+    with suppress(IadError, OSError):  # the folder may be read-only, or its disk full
+        write_tensors(folder / FILE, {"state": encoded, "rows": rows.view(np.uint8)}, header)
+
+
+def read_snapshot(folder: Path, store: Store, kind: type[T]) -> tuple[T, Rows] | None:
+    with suppress(IadError, OSError, KeyError, ValueError):
+        arrays, header = read_tensors(folder / FILE)
+        is_current = header["format_version"] == versions.SNAPSHOT.version
+        if is_current and header["log"] == store.digest_at(header["entry"]):
+            return msgspec.msgpack.decode(arrays["state"].data, type=kind), arrays["rows"].view(ROW)
+    return None

@@ -1,1 +1,0 @@
-"""Masks before people: by the paper's label propagation, or with a certified precision."""

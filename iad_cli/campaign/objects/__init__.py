@@ -1,1 +1,0 @@
-"""The every-object job before people: its questions, and the process that learns behind them."""

@@ -1,0 +1,1 @@
+"""Checks of annotators: controls, second opinions and agreement."""

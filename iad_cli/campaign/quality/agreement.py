@@ -1,0 +1,188 @@
+"""How well each annotator's drawing agrees with control images, and with other people's."""
+
+from collections.abc import Container, Iterator, Sequence
+from itertools import permutations
+from math import comb
+
+import numpy as np
+from msgspec import Struct
+
+from iad_cli.campaign.log.team import Task, Team
+from iad_cli.campaign.spec.job_spec import JobSpec
+from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.boxes import iou
+from iad_cli.engine.annotations import NOBODY, Annotation, ItemState
+from iad_cli.engine.image_state import corners
+from iad_cli.engine.job import Job
+from iad_cli.engine.log import Step
+
+TRUTH = NOBODY
+"""The judge of a control image."""
+LENIENCE = 0.1
+"""Two people's errors add up, so their boxes agree at an IoU this much below alpha."""
+MOST_TRIALS = 8
+"""One image weighs as this many boxes at most, since a hard one makes all of its boxes differ."""
+RISK, MARGIN = 0.005, 0.2
+"""Somebody is flagged if their agreement is this much lower, with a p-value below the risk."""
+
+
+class Score(Struct, frozen=True):
+    """The number of `trials` in some `items`, and how many of them `agreed`."""
+
+    agreed: float = 0
+    trials: float = 0
+    items: int = 0
+
+    def plus(self, other: "Score", sign: int = 1) -> "Score":
+        agreed, trials = self.agreed + sign * other.agreed, self.trials + sign * other.trials
+        return Score(agreed, trials, self.items + sign * other.items)
+
+    __add__ = plus
+
+    @property
+    def share(self) -> float | None:
+        return self.agreed / self.trials if self.items else None
+
+
+Comparison = tuple[int, int, Score]
+"""An annotator, their judge, and their score in one item."""
+
+
+class Agreement:
+    """The score of each annotator with each judge of theirs, kept up to date as the log grows."""
+
+    def __init__(
+        self, job: Job, spec: JobSpec, team: Team, by_item: dict[int, list[Comparison]]
+    ) -> None:
+        self._job, self._spec, self._team, self._by_item = job, spec, team, by_item
+        self._scores: dict[tuple[int, int], Score] = {}
+        for comparisons in by_item.values():
+            self._add(comparisons, 1)
+
+    def update(self, step: Step) -> None:
+        """Compare a step's items again. What the owner has edited keeps its annotator's score."""
+        if self._team.compared and step.action not in ("mend", "approve"):
+            for item in self._team.compared.keys() & step.items:
+                self._add(self._by_item.get(item, []), -1)
+                self._by_item[item] = list(self._compare(item))
+                self._add(self._by_item[item], 1)
+
+    def score(self, subject: int, apart_from: Container[int] = ()) -> Score:
+        """Return how an annotator's boxes have fared, with all judges `apart_from` some."""
+        scores = self._scores.items()
+        return sum((each for (s, j), each in scores if s == subject and j not in apart_from), Score())
+
+    def between(self, subject: int, judge: int) -> Score:
+        return self._scores.get((subject, judge), Score())
+
+    def flagged(self) -> set[int]:
+        """Return those who fall short of the control images, or of what the others reach.
+
+        The worst goes first, and their verdicts on the others are then set aside.
+        """
+        wanted = self._spec.settings.controls.accuracy
+        scores = {key: score for key, score in self._scores.items() if score.items}
+        found = {s for (s, j), score in scores.items() if j == TRUTH and _falls_short(score, wanted)}
+        while True:
+            peers = {k: score for k, score in scores.items() if not {*k} & {TRUTH, *found}}
+            odd = []
+            for subject in {subject for subject, _ in peers}:
+                theirs = sum((score for (s, _), score in peers.items() if s == subject), Score())
+                rest = sum((score for key, score in peers.items() if subject not in key), Score())
+                odd += [(theirs.share, subject)] * _is_worse(theirs, rest)
+            if not odd:
+                return found
+            found.add(min(odd)[1])
+
+    def drawing_marks(self, task: Task) -> tuple[int, int]:
+        """Return how many of a task's drawings on control images were right, and of how many."""
+        annotations, truth = self._job.state.annotations, self._spec.truth
+        states = (annotations.state(i, task.layer(p)) for p, i in enumerate(task.items) if i in truth)
+        marks = [self._against_truth(state) for state in states if author(state)]
+        return sum(right for right, _ in marks), sum(of for _, of in marks)
+
+    def _add(self, comparisons: list[Comparison], sign: int) -> None:
+        for subject, judge, score in comparisons:
+            self._scores[subject, judge] = self.between(subject, judge).plus(score, sign)
+
+    def _compare(self, item: int) -> Iterator[Comparison]:
+        annotations, least = self._job.state.annotations, self._job.threshold - LENIENCE
+        states = [annotations.state(item, layer) for layer in (0, *self._team.compared[item].values())]
+        work, first = {who: state for state in states if (who := author(state))}, author(states[0])
+        counts: dict[tuple[int, int], tuple[int, int]] = {}
+        if item in self._spec.truth:
+            counts = {(subject, TRUTH): self._against_truth(s) for subject, s in work.items()}
+        elif self._job.whole_images:
+            counts = {(s, j): _against_peer(work[s], work[j], least) for s, j in permutations(work, 2)}
+        elif first:
+            counts = {(first, j): _verdict(states[0], s) for j, s in work.items() if j != first}
+        for key, (agreed, trials) in counts.items():
+            if trials:
+                weight = min(MOST_TRIALS / trials, 1)
+                yield *key, Score(agreed * weight, trials * weight, 1)
+
+    def _against_truth(self, state: ItemState) -> tuple[int, int]:
+        """Count the drawn boxes that are right. An object with no box counts as a wrong one."""
+        truth, rows = self._spec.truth, self._spec.truth.rows(state.item)
+        boxes = [each for each in state.boxes if each.label in truth.classes]
+        matched, found = _match(boxes, truth.boxes[rows], truth.label[rows], self._job.threshold)
+        missed = int((~found & ~truth.difficult[rows]).sum())
+        return _count(boxes, matched, missed if self._job.whole_images else min(missed, not boxes))
+
+
+def author(state: ItemState) -> int | None:
+    """Return who has finished an item, if one annotator did all of it."""
+    people = {each.annotator for each in state.annotations}
+    is_done = state.ending and state.ending.source != "skipped"
+    return people.pop() if is_done and len(people) == 1 and min(people) > 0 else None
+
+
+def _verdict(first: ItemState, second: ItemState) -> tuple[int, int]:
+    """Score a pair by a second person, who was asked if its box is right, or if there is any."""
+    shown = [each.box for each in second.annotations if each.box]
+    is_about_it = shown == [each.box for each in first.boxes]
+    agrees = bool(second.having("verified", "present")) == bool(shown)
+    return agrees and is_about_it, is_about_it
+
+
+def _against_peer(own: ItemState, other: ItemState, least: float) -> tuple[int, int]:
+    labels = np.array([each.label for each in other.boxes])
+    matched, found = _match(own.boxes, corners(other.boxes), labels, least)
+    return _count(own.boxes, matched, int((~found).sum()))
+
+
+def _count(boxes: Sequence[Annotation], matched: Bools, missed: int) -> tuple[int, int]:
+    """A wrong box and the object that it misses are one fault."""
+    drawn = np.array([each.source in ("drawn", "mended") for each in boxes], dtype=bool)
+    agreed, wrong = int((matched & drawn).sum()), int((~matched & drawn).sum())
+    return agreed, agreed + max(wrong, missed - int((~matched & ~drawn).sum()))
+
+
+def _match(
+    boxes: Sequence[Annotation], others: Floats, labels: Ints, least: float
+) -> tuple[Bools, Bools]:
+    """Match boxes one to one with `others` of their class. Tell which of each have a match."""
+    matched, found = np.zeros(len(boxes), dtype=bool), np.zeros(len(others), dtype=bool)
+    for row, each in enumerate(boxes):
+        overlap = iou(np.array(each.box), others) * (~found & (labels == each.label))
+        if overlap.max(initial=0) >= max(least, 0.01):
+            matched[row] = found[overlap.argmax()] = True
+    return matched, found
+
+
+def _falls_short(score: Score, wanted: float) -> bool:
+    from scipy.special import bdtr
+
+    is_low = score.items >= 2 and score.agreed < (wanted - MARGIN) * score.trials
+    return is_low and bool(bdtr(round(score.agreed), round(score.trials), wanted) < RISK)
+
+
+def _is_worse(score: Score, rest: Score) -> bool:
+    """Apply Fisher's exact test, to at most a hundred trials of each."""
+    if score.items < 2 or not rest.items or (score.share or 0) > (rest.share or 0) - MARGIN:
+        return False
+    trials, others = (min(round(each.trials), 100) for each in (score, rest))
+    agreed = round((score.share or 0) * trials)
+    total = agreed + round((rest.share or 0) * others)
+    ways = sum(comb(trials, k) * comb(others, total - k) for k in range(agreed + 1))
+    return ways / comb(trials + others, total) < RISK

@@ -1,0 +1,1 @@
+"""Handing out questions, and taking answers, edits and undos."""

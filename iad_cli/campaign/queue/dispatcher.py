@@ -1,0 +1,149 @@
+"""The dispatcher hands annotators their next question, and takes their answers."""
+
+import msgspec
+from msgspec.structs import replace
+
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.images.watch import ImageWatch
+from iad_cli.campaign.log.events import Release
+from iad_cli.campaign.log.team import Person
+from iad_cli.campaign.queue.leases import Leases
+from iad_cli.campaign.queue.replies import Reply, StaleError, answers_to, to_answer
+from iad_cli.campaign.queue.views import (
+    View,
+    control_question,
+    picture_address,
+    show_question,
+    show_result,
+)
+from iad_cli.core.errors import IadError
+from iad_cli.engine.effects import ChangeSet
+from iad_cli.engine.log import Entry, Step
+from iad_cli.engine.question import SKIP, Question
+from iad_cli.storage.files import digest
+
+
+class Dispatcher:
+    def __init__(self, campaign: OpenCampaign, watch: ImageWatch | None = None) -> None:
+        """Without a `watch`, every picture is taken to be there."""
+        self.campaign, self.job, self.team = campaign, campaign.job, campaign.team
+        campaign.settle()
+        self.watch, self.leases = watch, Leases(campaign, watch)
+        self._shown = {
+            annotator: (turn, msgspec.json.decode(text, type=Question))
+            for annotator, turn, text in campaign.store.shown()
+        }
+
+    def next(self, annotator: int) -> View:
+        """Return the annotator's question. It stays the same until it is answered."""
+        self.leases.renew(annotator)
+        person, (question, kind, id) = self.team.person(annotator), self._current(annotator)
+        task = person.task
+        view: View = {
+            "id": id,
+            "kind": kind,
+            "answers": ["yes"] * (kind == "submit"),
+            "progress": vars(self.job.progress()),
+            "history": task.history_length if task else 0,
+            "can_undo": bool(task and task.steps),
+            "can_redo": bool(task and task.undone),
+            "lacks_pictures": bool(self.watch and self.watch.has_faults),
+            "result": show_result(self.campaign, person),
+        }
+        if task and task.purpose != "open":
+            size, left = len(task.items), len(task.upcoming)
+            view["task"] = {"test": task.purpose == "test", "size": size, "done": size - left}
+        if task and question:
+            position, *later = task.upcoming
+            view |= show_question(self.campaign, task, position, question) | {
+                "answers": answers_to(self.campaign, question),
+                "preload": picture_address(task, later[0]) if later else None,
+            }
+        return view
+
+    def answer(self, annotator: int, question_id: str, reply: Reply) -> None:
+        """Record an answer, unless it is a repeat."""
+        campaign = self.campaign
+        if earlier := campaign.store.entry_of(question_id):
+            return self._check_repeat(earlier, reply)
+        task, (question, kind, id) = self.team.person(annotator).task, self._current(annotator)
+        if task is None or question_id != id:
+            raise StaleError("This question is no longer yours, so its answer was not taken.")
+        entries: list[Entry]
+        if question and reply.answer == SKIP and self.watch and not self.watch.can_read(task.item):
+            entries = [Release(annotator, task.position)]
+        elif question:
+            state, answer = task.state(campaign.annotations, task.position), to_answer(campaign, question, reply)
+            step = self.job.step(state, question, answer, ChangeSet(campaign.annotations, annotator))
+            entries = [replace(step, position=task.position)]
+        elif (kind, reply.answer) == ("submit", "yes"):
+            entries = self.leases.submission(annotator)
+        else:
+            valid = "yes" if kind == "submit" else "none"
+            raise IadError(f"The answers to a question of kind {kind} are: {valid}.")
+        return campaign.record(*entries, request=question_id)
+
+    def current_item(self, annotator: int, question_id: str) -> int:
+        """Return the item that a question is about, if it is the annotator's."""
+        question, _, id = self._current(annotator)
+        if not question or question_id != id:
+            raise StaleError("This question is no longer yours.")
+        return question.item
+
+    def pictured(self, annotator: int, number: int, position: int) -> int | None:
+        """Return the item of a picture's address, if it is of the annotator's tasks."""
+        person = self.team.person(annotator)
+        for task in (person.task, person.closed):
+            if task and task.number == number and 0 <= position < len(task.items):
+                return task.items[position]
+        return None
+
+    def _current(self, annotator: int) -> tuple[Question | None, str, str]:
+        """Return the annotator's question if there is one, its kind, and its id."""
+        person = self.team.person(annotator)
+        question = self._question(annotator, person)
+        kind = question.kind if question else self._pause(person)
+        # Nothing in the id tells a control from any other question.
+        secret = self.campaign.store.owner_token()
+        return question, kind, digest(secret, annotator, person.turn, kind, repr(question))
+
+    def _question(self, annotator: int, person: Person) -> Question | None:
+        """A question that was shown stays, over a restart too, whatever was learnt since."""
+        if not ((task := person.task) and task.upcoming) or self.leases.is_stalled(task):
+            return None
+        if task.item < 0:
+            return control_question(self.campaign, task.item)
+        turn, shown = self._shown.get(annotator, (None, None))
+        if shown and (turn, shown.item) == (person.turn, task.item):
+            return shown
+        question = self.leases.checks.question(task.item) if task.position in task.checks else None
+        question = question or self.job.ask([task.state(self.campaign.annotations, task.position)])[0]
+        if task.position in task.drawn and question.kind == "verify":
+            question = Question("draw", task.item)
+        text = msgspec.json.encode(question).decode()
+        self.campaign.store.note_shown(annotator, person.turn, text)
+        self._shown[annotator] = person.turn, msgspec.json.decode(text, type=Question)
+        return self._shown[annotator][1]
+
+    def _pause(self, person: Person) -> str:
+        """Return the kind of question for somebody who has no item to be asked about."""
+        if person.task and person.task.purpose != "open":
+            return "wait" if person.task.upcoming else "submit"
+        if self.campaign.is_stopped(person):
+            return "stopped"
+        return "wait" if self.job.pending().any() else "done"
+
+    def _check_repeat(self, earlier: Entry, reply: Reply) -> None:
+        given = SKIP if isinstance(earlier, Release) else "yes"
+        is_same = reply.answer == given
+        if isinstance(earlier, Step) and earlier.answer:
+            first, given = earlier.answer, earlier.answer.value
+            is_same = reply.answer == given
+            if is_same and earlier.question and not first.mask:
+                again = to_answer(self.campaign, earlier.question, reply)
+                is_same = replace(again, seconds=first.seconds) == first
+        if not is_same:
+            raise StaleError(
+                f"This question was answered already, perhaps in another tab. That answer,"
+                f" '{given}', stands. The history can change it."
+            )

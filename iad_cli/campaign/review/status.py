@@ -1,0 +1,122 @@
+"""The status as plain data: how far a campaign has come, and what needs its owner."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.learning.supervisor import read_report
+from iad_cli.campaign.log.team import Person
+from iad_cli.campaign.spec.files import Survey
+from iad_cli.campaign.spec.job_spec import JobSpec
+from iad_cli.core.arrays import Bools, Ints
+from iad_cli.datasets.images.near_copies import group_by_pairs
+from iad_cli.engine.annotations import KEPT, OWNER
+from iad_cli.engine.job import Items, Status
+
+MOST_HELD = 3
+"""This many of the images that somebody holds are named."""
+
+
+def status(
+    campaign: OpenCampaign, survey: Survey, copies: Ints | None, most: int | None = None
+) -> Status:
+    """Return the status. Its lists of items hold this many at `most`; their counts are whole.
+
+    The (K, 2) pairs of `copies` are None until they are known.
+    """
+    job, annotations, items = campaign.job, campaign.annotations, campaign.job.items
+    own, is_kept = job.status(most), annotations.in_result(*KEPT)
+    if "learner" in own:
+        own["learner"] = vars(read_report(campaign.folder)) | own["learner"]
+    by_class = np.bincount(annotations.table["label"][is_kept], minlength=len(items.classes))
+    by_person = np.bincount(annotations.table["annotator"][is_kept] - OWNER)
+    ended = {name: annotations.ended_as(name) for name in ("skipped", "absent")}
+    ended["absent"] &= campaign.spec.labelled
+    return {
+        "kind": campaign.spec.kind,
+        "done": not job.pending().any(),
+        "hours": job.state.summary.time.total / 3600,
+        **own,
+        **{name: _list_items(items, flags, most) for name, flags in ended.items()},
+        **{f"{name}_count": int(flags.sum()) for name, flags in ended.items()},
+        "classes": dict(zip(items.classes, by_class.tolist(), strict=True)),
+        "folder": _of_folder(campaign, survey),
+        "copies": None if copies is None else _of_copies(copies, items.images.names, most),
+        "annotators": _of_people(campaign, Counter(dict(enumerate(by_person.tolist(), OWNER)))),
+    }
+
+
+def _list_items(items: Items, flags: Bools, most: int | None) -> list[Status]:
+    return [
+        {"image": items.name(item)} | ({"class": items.classes[label]} if label >= 0 else {})
+        for item, label in zip(np.flatnonzero(flags)[:most], items.label[flags], strict=False)
+    ]
+
+
+def _of_copies(copies: Ints, names: list[str], most: int | None) -> Status:
+    group, members = group_by_pairs(copies, len(names)), defaultdict(list)
+    for image in np.unique(copies).tolist():
+        members[group[image]].append(names[image])
+    groups = sorted(members.values(), key=len, reverse=True)
+    return {
+        "images": sum(map(len, groups)),
+        "groups": len(groups),
+        "largest": len(groups[0]) if groups else 0,
+        "names": groups[:most],
+    }
+
+
+def _of_folder(campaign: OpenCampaign, survey: Survey) -> Status:
+    images = campaign.job.items.images
+    missing, replaced = (
+        [images.names[i] for i in each] for each in (survey.missing, survey.replaced)
+    )
+    known = {*missing, *replaced}
+    unreadable = [name for name in campaign.store.unreadable() if name not in known]
+    return {
+        "path": str(images.folder),
+        "missing": missing,
+        "replaced": replaced,
+        "unreadable": unreadable,
+        "new": survey.new,
+    }
+
+
+def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
+    agreement, people = campaign.agreement, []
+    flagged = agreement.flagged()
+    for key, name in campaign.store.names().items():
+        person = campaign.team.people.get(key, Person())
+        score, is_stopped = agreement.score(key, flagged - {key}), campaign.is_stopped(person)
+        figures = {
+            "name": name,
+            "answers": sum(person.time.counts.values()),
+            "hours": person.time.total / 3600,
+            "verify_seconds": person.time.mean("verify"),
+            "draw_seconds": person.time.mean("draw"),
+            "controls": person.controls,
+            "accuracy": person.right / person.controls if person.controls else None,
+            "tasks_passed": person.passed,
+            "tasks_failed": person.failed,
+            "tests_failed": person.failed_tests,
+            "agreement": score.share,
+            "compared": round(score.trials),
+            "singled_out": key in flagged,
+            "stopped": is_stopped,
+            "revoked": person.revoked,
+            "to_review": results[key] if is_stopped or key in flagged else 0,
+        }
+        people.append(figures | _of_task(person, campaign.spec))
+    return people
+
+
+def _of_task(person: Person, spec: JobSpec) -> Status:
+    if (task := person.task) is None:
+        return {"holds": 0, "holding": [], "unsubmitted": 0}
+    found = (spec.find(task.items[position]) for position in task.upcoming[:MOST_HELD])
+    return {
+        "holds": len(task.upcoming),
+        "holding": list(dict.fromkeys(items.name(row) for items, row in found)),
+        "unsubmitted": task.history_length * (task.purpose == "checked"),
+    }

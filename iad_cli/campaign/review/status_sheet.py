@@ -1,0 +1,141 @@
+"""The status in sentences, with a table of the annotators."""
+
+from math import floor
+
+import pandas as pd
+
+from iad_cli.engine.job import Job, Status
+from iad_cli.core.errors import some_of
+from iad_cli.reporting.sheet import Sheet
+
+LOW_AGREEMENT, ENOUGH_COMPARED = 0.5, 10
+MOST_CLASSES = 20
+
+
+def to_sheet(job: Job, s: Status, for_annotator: bool = False) -> Sheet:
+    """An annotator is told the progress, and nothing that is worked out from others' times."""
+    shown = {
+        "name": ("Annotator", ""),
+        "answers": ("Answers", ","),
+        "hours": ("Hours", ".2f"),
+        "verify_seconds": ("Verify, s", ".1f"),
+        "draw_seconds": ("Draw, s", ".1f"),
+        "accuracy": ("Accuracy", ".0%"),
+        "agreement": ("Agreement", ".0%"),
+    }
+    people = s["annotators"]
+    if any(person["tasks_passed"] + person["tasks_failed"] for person in people):
+        shown |= {"tasks_passed": ("Tasks passed", ","), "tasks_failed": ("failed", ",")}
+    if any(person["tests_failed"] for person in people):
+        shown |= {"tests_failed": ("Tests failed", ",")}
+    notes = job.describe_results(s)[:1] if for_annotator else [*tell_progress(job, s), *tell_troubles(s)]
+    return Sheet(pd.DataFrame(people, columns=list(shown)), shown, notes)
+
+
+def tell_progress(job: Job, s: Status) -> list[str]:
+    unit, scope = ("mask", " in this round") if job.has_masks else ("box", "")
+    counts = some_of((f"{name} {count:,}" for name, count in s["classes"].items()), MOST_CLASSES)
+    results, *details = job.describe_results(s)
+    notes = [results, f"By class: {counts}.", *details, *_tell_learner(s), *tell_copies(s)]
+    if (each := s[f"seconds_per_{unit}"]) is not None:
+        notes.append(
+            f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."
+            f" Saved against drawing: {s['hours_saved']:z,.2f} hours."
+        )
+    if s.get("budget_spent"):
+        notes.append("The budget is spent, with clusters still undecided.")
+    elif s["done"]:
+        notes.append("No question is left, but see below." if tell_troubles(s) else "All done.")
+    elif s["hours_left"] is not None:
+        notes.append(f"Left{scope}: about {s['hours_left']:,.2f} hours.")
+    return notes
+
+
+def tell_copies(s: Status) -> list[str]:
+    if not ((copies := s["copies"]) and copies["images"]):
+        return []
+    return [
+        f"Copies and near copies: {copies['images']:,} images. Groups: {copies['groups']:,}, the"
+        f" largest of {copies['largest']:,}. An export keeps each group in one split."
+    ]
+
+
+def tell_troubles(s: Status) -> list[str]:
+    """Return what needs the owner."""
+    notes = [*tell_doubtful_work(s), *tell_lost_images(s)]
+    if s["absent_count"]:
+        notes.append(
+            f"Pairs that were answered 'not in this image', against their labels:"
+            f" {s['absent_count']:,} of {s['finished']:,}."
+        )
+    if s.get("finished") and s["done"] and not s["boxes"]:
+        notes.append("Everything is finished, and there is not one box.")
+    if unreadable := s["folder"]["unreadable"]:
+        notes.append(
+            f"Images that cannot be shown, and wait: {len(unreadable):,} ({some_of(unreadable)})."
+            " Repair their files, or give them up with `iad campaign update --skip-lost`."
+        )
+    if new := s["folder"]["new"]:
+        notes.append(
+            f"New photos in the folder: {len(new):,} ({some_of(new)}). `iad campaign update` adds"
+            " them."
+        )
+    return notes
+
+
+def tell_doubtful_work(s: Status) -> list[str]:
+    notes, things = [], "masks" if "masks" in s else "boxes"
+    for person in s["annotators"]:
+        name, faults = person["name"], []
+        if person["singled_out"]:
+            faults.append(
+                f"is flagged: {person['agreement']:.0%} of {person['compared']:,} compared"
+                " boxes agree"
+            )
+        if person["stopped"]:
+            faults.append(
+                f"was stopped for failing {'tasks' if person['tasks_failed'] else 'the test'}"
+            )
+        if faults and person["to_review"]:
+            notes.append(
+                f"{name} {', and '.join(faults)}. Their {person['to_review']:,} {things} come"
+                " first in the review. `iad campaign revoke --redo` takes them out."
+            )
+        elif faults and not person["revoked"]:
+            notes.append(f"{name} {', and '.join(faults)}.")
+    doubtful = [
+        person["name"]
+        for person in s["annotators"]
+        if person["compared"] >= ENOUGH_COMPARED and person["agreement"] < LOW_AGREEMENT
+    ]
+    if doubtful and not any(person["singled_out"] for person in s["annotators"]):
+        notes.append(
+            f"The boxes of {some_of(doubtful)} often disagree with others', and it is not clear"
+            " who errs. Review them."
+        )
+    return notes
+
+
+def tell_lost_images(s: Status) -> list[str]:
+    path, missing, replaced = (s["folder"][key] for key in ("path", "missing", "replaced"))
+    notes = [
+        f"Images that are missing from {path}: {len(missing):,} ({some_of(missing)}). If they have"
+        " moved, `iad campaign update --images FOLDER` finds them.",
+        f"Images whose files were replaced: {len(replaced):,} ({some_of(replaced)}). Put the old"
+        " ones back, or have `iad campaign update` take the new ones and ask about them again.",
+    ]
+    return [note for note, names in zip(notes, (missing, replaced), strict=True) if names]
+
+
+def _tell_learner(s: Status) -> list[str]:
+    if "learner" not in s or (s["done"] and not s["learner"]["failure"]):
+        return []
+    learner, notes = s["learner"], [f"The learner is {s['learner']['activity']}."]
+    if "learnt_from_images" in s:
+        notes.append(f"The detector has learnt from {s['learnt_from_images']:,} images.")
+    if learner["lags"]:
+        notes.append("Learning lags behind the answers, so more is drawn than need be.")
+    if learner["failure"]:
+        times = "once" if learner["failures"] == 1 else f"{learner['failures']:,} times"
+        notes.append(f"It has failed {times}, and is started again. Last: {learner['failure']}")
+    return [" ".join(notes)]

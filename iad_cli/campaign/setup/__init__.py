@@ -1,0 +1,1 @@
+"""Making a campaign, and updating it when its photos or classes change."""

@@ -1,0 +1,263 @@
+"""A job follows its folder: to another place, to new photos, and to another class."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.campaign.campaign import OpenCampaign, open_campaign
+from iad_cli.campaign.export.export import Messages
+from iad_cli.campaign.kinds.table import KINDS
+from iad_cli.campaign.log.lock import sole_use
+from iad_cli.campaign.log.store import require_campaign
+from iad_cli.campaign.review import steps
+from iad_cli.campaign.spec.files import KnownFiles, Survey, fingerprint, stamp
+from iad_cli.campaign.spec.guide import read_guide
+from iad_cli.campaign.spec.job_spec import seeded_order
+from iad_cli.campaign.spec.sources import ImageFolder, Labels, every_pair
+from iad_cli.engine.job import Items
+from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.names import class_key
+from iad_cli.core.records import Images, Numbering, Pairs
+from iad_cli.datasets.images.reading import read_image, read_size, same_shape
+from iad_cli.datasets.load import DatasetSettings
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What the owner asks for. With nothing, the job takes up its folder as it is now.
+
+    Attributes:
+        labels: The file with the classes of a labelled job's new photos.
+        skip_lost: Whether the images that cannot be shown are given up.
+    """
+
+    images: Path | None = None
+    objects: list[str] | None = None
+    labels: Path | None = None
+    guide: Path | None = None
+    skip_lost: bool = False
+
+
+def update_campaign(folder: Path, changes: Changes) -> Messages:
+    """Make all the changes, or none."""
+    require_campaign(folder, to_change=True)
+    refusal = f"{folder} is being served. Stop the server for an update, and then start it again."
+    with sole_use(folder, refusal), open_campaign(folder) as campaign:
+        return _Update(campaign, changes).run()
+
+
+class _Update:
+    def __init__(self, campaign: OpenCampaign, changes: Changes) -> None:
+        self.campaign, self.changes, self.told = campaign, changes, Messages()
+        self.spec, self.job = campaign.spec, campaign.job
+        folder = changes.images or self.spec.items.images.folder
+        if not (changes.images or (folder and folder.is_dir())):
+            raise IadError(f"The images were in {folder}. Say where they are with --images FOLDER.")
+        assert folder
+        self.source = ImageFolder(folder)
+
+    def run(self) -> Messages:
+        campaign, old = self.campaign, self.spec
+        self._add_classes()
+        missing, replaced, new = self._find_images()
+        self._add_images(new)
+        if self.changes.guide:
+            self.spec = replace(self.spec, guide=read_guide(self.changes.guide, self.spec.items.classes))
+            self.told.notes.append(f"Classes in the guide: {len(self.spec.guide):,}.")
+        left_out = sorted(set(self.source.files) - set(self.spec.items.images.names))
+        self.spec = replace(self.spec, files=replace(self.spec.files, left_out=left_out))
+
+        with campaign.store.transaction():
+            campaign.store.replace_spec(self.spec)
+            if len(self.spec.items.classes) > len(old.items.classes):
+                campaign.record(steps.add_classes(self.job, len(old.items.classes)))
+            self._ask_again(replaced)
+            self._give_up(missing)
+            campaign.store.note_unreadable({})
+        if isinstance(self.job, ObjectJob) and self.spec.items.classes != old.items.classes:
+            self.job.store.update(images=0, boxes=0, audit=None)  # so that the detector is refitted
+        self.told.warnings += self.source.notes
+        return self.told if self.told.notes else replace(self.told, notes=["Nothing has changed."])
+
+    def _add_classes(self) -> None:
+        if (listed := self.changes.objects) is None:
+            return
+        spec, keys = self.spec, set(map(class_key, listed))
+        if not self.job.whole_images:
+            raise IadError("Only a campaign that was made with --objects can gain a class.")
+        if lacking := [name for name in spec.items.classes if class_key(name) not in keys]:
+            raise IadError(
+                f"--objects lacks {some_of(lacking)}. List all the classes: none can go."
+            )
+        if new := [name for name in listed if class_key(name) not in spec.labels]:
+            self.spec = replace(spec, items=replace(spec.items, classes=[*spec.items.classes, *new]))
+            again = self.campaign.annotations.ended_as("finished").sum()
+            self.told.notes.append(
+                f"New classes: {some_of(new)}. Finished images to be asked about them: {again:,}."
+            )
+
+    def _find_images(self) -> tuple[list[int], list[int], list[str]]:
+        """Find each image by its content, under any name. Return those lost, replaced and new."""
+        spec, folder = self.spec, self.source.folder
+        images = replace(spec.items.images, folder=folder, names=list(spec.items.images.names))
+        survey = Survey.of(images, replace(spec.files, left_out=[]), labelled=False)
+        unclaimed = [*survey.new, *(images.names[i] for i in survey.replaced)]
+        lost = sorted([*survey.missing, *survey.replaced])
+        by_content: dict[int, list[str]] = {}
+        for name in unclaimed if lost else ():
+            by_content.setdefault(fingerprint(folder / name), []).append(name)
+        renamed = {}
+        for image in lost:
+            if same := by_content.get(int(spec.files.fingerprints[image])):
+                renamed[image] = same.pop(0)
+        taken = set(renamed.values())
+        replaced = [i for i in survey.replaced if i not in renamed and images.names[i] not in taken]
+        missing = [i for i in lost if i not in renamed and i not in replaced]
+        if len(missing) + len(replaced) == len(images.names):
+            raise IadError(
+                f"{folder} holds none of the campaign's images, such as {images.names[0]}."
+            )
+
+        new_names = {images.names[image]: name for image, name in renamed.items()}
+        for image, name in renamed.items():
+            images.names[image] = name
+        named = [new_names.get(name, name) for name in spec.controls.images.names]
+        self.spec = replace(
+            spec,
+            items=replace(spec.items, images=self._measured(images, replaced)),
+            controls=replace(
+                spec.controls, images=replace(spec.controls.images, names=named, folder=folder)
+            ),
+            files=self._noted(images, set(missing)),
+        )
+        if folder != spec.items.images.folder:
+            self.told.notes.append(f"The images are in {folder} now.")
+        if renamed:
+            self.told.notes.append(f"Images found under another name: {len(renamed):,}.")
+        return missing, replaced, sorted(set(unclaimed) - set(images.names))
+
+    def _measured(self, images: Images, replaced: list[int]) -> Images:
+        if replaced and self.job.has_masks:
+            names = some_of(images.names[image] for image in replaced)
+            raise IadError(f"The masks were made for other files than {names}. Put those back.")
+        sizes = images.sizes.copy()
+        for image in replaced:
+            size = read_size(self.source.folder / images.names[image])
+            sizes[image] = sizes[image] if same_shape(size, sizes[image]) else size
+        return replace(images, sizes=sizes)
+
+    def _noted(self, images: Images, missing: set[int]) -> KnownFiles:
+        known = self.spec.files
+        fingerprints, stamps = known.fingerprints.copy(), known.stamps.copy()
+        for image, name in enumerate(images.names):
+            path = self.source.folder / name
+            if image not in missing and stamp(path) != tuple(stamps[image]):
+                fingerprints[image], stamps[image] = fingerprint(path), stamp(path)
+        return replace(known, fingerprints=fingerprints, stamps=stamps)
+
+    def _add_images(self, names: list[str]) -> None:
+        spec = self.spec
+        if self.changes.labels and not (spec.labelled and not self.job.has_masks):
+            raise IadError("--labels is for the new photos of a campaign of boxes that has labels.")
+        if not (labels := self._labels_of(names)):
+            return
+        pairs = labels.pairs
+        old, new, count = spec.items.images, pairs.images, len(spec.items.images.names)
+        images = Images([*old.names, *new.names], np.vstack([old.sizes, new.sizes]), old.folder)
+        items, arrays = KINDS[spec.kind].add_images(spec, pairs, self.campaign.folder, self.told.warnings)
+        image, label = np.r_[spec.items.image, items.image + count], np.r_[spec.items.label, items.label]
+        ids = spec.ids.take(range(count), [])
+        ids = replace(ids, images=ids.images and ids.images + labels.ids.images)
+        known, added = spec.files, KnownFiles.of(new, [])
+        self.spec = replace(
+            spec,
+            items=Items(images, spec.items.classes, image, label),
+            arrays=arrays,
+            ids=ids,
+            image_order=np.r_[spec.image_order, seeded_order(new.names, spec.settings.seed) + count],
+            files=KnownFiles(
+                np.r_[known.fingerprints, added.fingerprints],
+                np.r_[known.stamps, added.stamps],
+                None,
+            ),
+        )
+        self.told.notes.append(f"New images: {len(new.names):,}.")
+
+    def _labels_of(self, names: list[str]) -> Labels | None:
+        """Return the usable ones of some new files, with the classes to ask about."""
+        if not names:
+            return None
+        spec, source = self.spec, ImageFolder(self.source.folder, names)
+        source.notes = self.source.notes
+        unseen = set() if spec.files.left_out is None else set(names) - set(spec.files.left_out)
+        if self.job.has_masks or (spec.labelled and not self.changes.labels):
+            how = (
+                "Masks need a campaign of their own."
+                if self.job.has_masks
+                else "Give their classes with --labels FILE."
+            )
+            if unseen:
+                self.told.warnings.append(f"New photos that are not added: {len(unseen):,}. {how}")
+            return None
+        if not self.changes.labels:
+            images, _ = source.find(Images(names, np.zeros((len(names), 2))), source.folder)
+            return Labels(every_pair(images, spec.items.classes), Numbering()) if images.names else None
+        source.notes = []  # the labels may well name the old images too
+        found = source.with_labels(DatasetSettings(str(self.changes.labels)))
+        pairs = found.pairs
+        labels = np.array([spec.labels.get(class_key(name), -1) for name in pairs.classes])
+        if unknown := [pairs.classes[c] for c in np.unique(pairs.label) if labels[c] < 0]:
+            raise IadError(
+                f"{self.changes.labels} has classes that the campaign lacks: {some_of(unknown)}."
+            )
+        if rest := len(unseen - set(pairs.images.names)):
+            self.told.warnings.append(f"New photos with no label, or unusable, left out: {rest:,}.")
+        keys = np.sort(pairs.image * len(spec.items.classes) + labels[pairs.label])
+        return replace(
+            found, pairs=Pairs(pairs.images, spec.items.classes, *np.divmod(keys, len(spec.items.classes)))
+        )
+
+    def _ask_again(self, replaced: list[int]) -> None:
+        campaign = self.campaign
+        items = np.flatnonzero(
+            np.isin(self.job.items.image, replaced) & (campaign.annotations.begun | campaign.annotations.finished)
+        )
+        if len(items):
+            campaign.record(steps.send_back(self.job, items.tolist()))
+        if replaced:
+            self.told.notes.append(
+                f"Images whose files were replaced: {len(replaced):,}. Any work on them is taken"
+                " out and asked for again; the review page can undo that."
+            )
+
+    def _give_up(self, missing: list[int]) -> None:
+        campaign, images = self.campaign, self.spec.items.images
+        if not self.changes.skip_lost:
+            if missing:
+                self.told.warnings.append(
+                    f"Images that are missing: {len(missing):,}"
+                    f" ({some_of(images.names[i] for i in missing)})."
+                    " They wait, unless --skip-lost gives them up."
+                )
+            return
+        unreadable = campaign.store.unreadable()
+        lost = [
+            *missing,
+            *(i for i, name in enumerate(images.names) if name in unreadable and _fails(images, i)),
+        ]
+        count, is_lost = 0, np.isin(campaign.job.items.image, lost)
+        while len(items := np.flatnonzero(is_lost & self.job.pending())):
+            campaign.record(steps.leave_out(self.job, items.tolist()))
+            count += len(items)
+        self.told.notes.append(f"Skipped, as their images cannot be shown: {count:,}.")
+
+
+def _fails(images: Images, image: int) -> bool:
+    assert images.folder
+    try:
+        read_image(images.folder / images.names[image], images.sizes[image])
+    except IadError:
+        return True
+    return False

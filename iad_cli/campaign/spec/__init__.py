@@ -1,0 +1,1 @@
+"""What a campaign was made with: its settings, images, guide and controls."""

@@ -1,0 +1,147 @@
+"""A campaign's settings. They are fixed when it is made."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, get_args
+
+from iad_cli.agents.auto import AutoSettings
+from iad_cli.agents.table import AUTO, PROB, Method, Role
+from iad_cli.core.errors import require, require_choice
+from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
+from iad_cli.reporting.every_object import IAD
+from iad_cli.core.settings import Count, Natural, Positive, Share
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.experiments.every_object.settings import ImageDialogSettings, plug_in_agents
+from iad_cli.experiments.masks.settings import SearchedMaskSettings
+from iad_cli.experiments.settings import BoxSettings
+from iad_cli.jobs.pairs.batch import BatchSettings
+
+
+@dataclass
+class ControlSource(DatasetSettings):
+    KEY: ClassVar[str] = "controls"
+
+
+@dataclass
+class ControlSettings:
+    """The ground truth that controls are made of, and how they are used."""
+
+    path: str | None = None
+    split: str | None = None
+    format: str | None = None
+    per_task: Natural = 6
+    accuracy: Share = 0.8
+    """The share of a task's or a test's controls that must be answered right."""
+    test_size: Natural = 10
+    """The questions of the qualification test. With 0 there is none."""
+    tries: Count = 3
+    """Whoever has failed the test this often gets no work."""
+    failures: Count = 3
+    """Whoever has failed this many more tasks than they have passed gets no more."""
+
+    def __post_init__(self) -> None:
+        for key in ("split", "format"):
+            value = getattr(self, key)
+            require(self.path or value is None, f"controls.{key}", value, "given with --controls")
+
+
+@dataclass
+class TaskSettings:
+    task_size: Count = 56
+    """The questions of a task, with its controls."""
+    lease_seconds: Positive = 300
+    idle_seconds: Positive = 60
+    """An answer counts as no slower than this."""
+    check_share: Share = 0.03
+    """The share of an annotator's items that tests their drawing. With 0, none does."""
+
+    def check(self, controls: ControlSettings) -> None:
+        valid = f"above controls.per_task, which is {controls.per_task}"
+        require(self.task_size > controls.per_task, "campaign.task_size", self.task_size, valid)
+
+
+@dataclass
+class DialogSettings(TaskSettings):
+    strategy: str = PROB
+    retrain: bool | None = None
+    """Whether a detector is retrained. Unset, a trainable one with no checkpoint is."""
+
+
+@dataclass(kw_only=True)
+class BoxCampaignSettings(BoxSettings):
+    KIND: ClassVar[str] = "boxes"
+    campaign: DialogSettings = field(default_factory=DialogSettings)
+    controls: ControlSettings = field(default_factory=ControlSettings)
+    retrain: BatchSettings = field(default_factory=BatchSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.campaign.check(self.controls)
+        name, precision = self.campaign.strategy, self.auto_accept.precision
+        valid = f"unset, unless campaign.strategy={AUTO}"
+        require(precision is None or name == AUTO, "auto_accept.precision", precision, valid)
+
+    def strategy(self) -> Method:
+        """Look the strategy up. The status and the exports never do, and so need no plug-in."""
+        method = self.method("campaign.strategy", self.campaign.strategy)
+        valid = "another, as a bound needs the answers before it asks"
+        require(method.role is not Role.BOUND, "campaign.strategy", method.name, valid)
+        return method
+
+    @property
+    def threshold(self) -> float:
+        return self.alpha
+
+
+@dataclass
+class MaskTaskSettings(TaskSettings):
+    method: Literal["certified", "propagation"] = "certified"
+    """The paper's label propagation bounds nothing. An unset `certify.precision` picks it too."""
+
+
+@dataclass(kw_only=True)
+class MaskCampaignSettings(SearchedMaskSettings):
+    KIND: ClassVar[str] = "masks"
+    campaign: MaskTaskSettings = field(default_factory=MaskTaskSettings)
+    controls: ControlSettings = field(default_factory=ControlSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.campaign.check(self.controls)
+        if self.campaign.method == "propagation" or not self.certify.precision:
+            self.campaign.method, self.certify.precision = "propagation", None
+
+    @property
+    def threshold(self) -> float:
+        return self.k_iou
+
+
+@dataclass
+class ObjectTaskSettings(TaskSettings):
+    strategy: str = IAD
+    """The agent: ours, or a plug-in."""
+
+
+@dataclass(kw_only=True)
+class ObjectCampaignSettings(ImageDialogSettings):
+    KIND: ClassVar[str] = "objects"
+    campaign: ObjectTaskSettings = field(default_factory=ObjectTaskSettings)
+    controls: ControlSettings = field(default_factory=ControlSettings)
+    auto_accept: AutoSettings = field(default_factory=AutoSettings)
+
+    def campaign_agent(self) -> ImageAgent:
+        name = self.campaign.strategy
+        require_choice("campaign.strategy", name, [IAD, *plug_in_agents()])
+        return MostTimeSaved() if name == IAD else self.agent(name)
+
+    def check_plug_ins(self) -> None:
+        """Look the agent and the question types up. Status and export never do."""
+        self.campaign_agent()
+        self.check_questions(bool(self.auto_accept.precision or self.controls.path))
+
+    @property
+    def threshold(self) -> float:
+        return self.alpha
+
+
+CampaignSettings = BoxCampaignSettings | MaskCampaignSettings | ObjectCampaignSettings
+SETTINGS: dict[str, Any] = {each.KIND: each for each in get_args(CampaignSettings)}

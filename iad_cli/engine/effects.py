@@ -1,0 +1,160 @@
+"""Effects: what an answer or an edit does to the annotations of its item.
+
+Each effect is logged as the `Change` that it made, which names one annotation and has an inverse.
+Labels, undo, review, status and export read nothing else, so they need to know no question type.
+"""
+
+from collections.abc import Iterable
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from iad_cli.core.errors import IadError
+from iad_cli.engine.annotations import (
+    NONE,
+    REFUSED,
+    Annotation,
+    Annotations,
+    Box,
+    Change,
+    ItemState,
+    Proposal,
+)
+
+BoxSource = Literal["verified", "relabelled", "mended", "drawn", "unasked", "propagated"]
+
+
+class AddBox(Struct, frozen=True):
+    """Add a box or a mask to the result."""
+
+    proposal: Proposal
+    source: BoxSource = "verified"
+
+
+class RejectCandidate(Struct, frozen=True):
+    """Note that a proposal does not fit, so that it is not asked about again."""
+
+    proposal: Proposal
+
+
+class MoveBox(Struct, frozen=True):
+    id: int
+    box: Box
+
+
+class Relabel(Struct, frozen=True):
+    id: int
+    label: int
+
+
+class DeleteBox(Struct, frozen=True):
+    id: int
+
+
+class FinishImage(Struct, frozen=True):
+    """End the item: it is complete, or skipped, or its class is absent."""
+
+    outcome: Literal["finished", "skipped", "absent"] = "finished"
+
+
+class MarkPresent(Struct, frozen=True):
+    """Note that a pair's class is in its image."""
+
+
+Effect = AddBox | RejectCandidate | MoveBox | Relabel | DeleteBox | FinishImage | MarkPresent
+
+
+class ChangeSet:
+    """The changes of one step, collected without touching the annotations."""
+
+    def __init__(self, annotations: Annotations, annotator: int) -> None:
+        self.annotations, self.annotator = annotations, annotator
+        self._next_id = annotations.size
+        self._after: dict[int, Annotation | None] = {}
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        found = (Change(self.annotations.get(id), after) for id, after in self._after.items())
+        return tuple(change for change in found if change.before or change.after)
+
+    def get(self, id: int) -> Annotation | None:
+        return self._after[id] if id in self._after else self.annotations.get(id)
+
+    def put(self, annotation: Annotation) -> None:
+        self._after[annotation.id] = annotation
+
+    def remove(self, annotations: Iterable[Annotation]) -> None:
+        self._after |= {each.id: None for each in annotations}
+
+    def add(self, annotation: Annotation) -> None:
+        """Add an annotation under the next free id."""
+        self.put(replace(annotation, id=self._next_id))
+        self._next_id += 1
+
+    def revert(self, changes: Iterable[Change]) -> None:
+        self._after |= {change.subject.id: change.before for change in changes}
+
+    def apply(self, effects: Iterable[Effect], state: ItemState, label: int = NONE) -> None:
+        """Add the changes that effects make to an item. What has no class gets the `label`."""
+
+        def add(source: str, proposal: Proposal | None = None) -> None:
+            fields = asdict(proposal) if proposal else {}
+            fields["label"] = proposal.label if proposal and proposal.label != NONE else label
+            fields |= {"annotator": self.annotator, "layer": state.layer}
+            self.add(Annotation(0, state.item, source, **fields))
+
+        for effect in effects:
+            match effect:
+                case AddBox(proposal, source) if source in get_args(BoxSource):
+                    add(source, proposal)
+                case RejectCandidate(proposal):
+                    add("rejected", proposal)
+                case FinishImage("finished" | "skipped" | "absent" as outcome):
+                    add(outcome)
+                case MarkPresent():
+                    add("present")
+                case MoveBox(id, box):
+                    self._edit(state, id, "mended", box=box)
+                case Relabel(id, new_label):
+                    self._edit(state, id, "relabelled", label=new_label)
+                case DeleteBox(id):
+                    self._edit(state, id, "deleted")
+                case _:
+                    raise IadError(f"{effect!r} is not a valid effect.")
+
+    def charge(self, seconds: float) -> None:
+        """Add the step's time to its first box, or else to its last annotation."""
+        if touched := [each for each in self._after.values() if each]:
+            chosen = next((each for each in touched if each.is_kept), touched[-1])
+            self.put(replace(chosen, seconds=chosen.seconds + seconds))
+
+    def _edit(self, state: ItemState, id: int, source: str, **fields: Any) -> None:
+        """Edit a box. One that is edited by the person who drew it still counts as drawn."""
+        old = self.get(id)
+        if not (old and old.is_kept and old.item == state.item):
+            raise IadError(f"This image has no box with the id {id}.")
+        is_own_drawing = old.source == "drawn" and old.annotator == self.annotator
+        if source != "deleted" and (is_own_drawing or old.source == "mended"):
+            source = old.source
+        self.put(replace(old, source=source, annotator=self.annotator, approved=False, **fields))
+
+
+def edit_effects(old: Annotation, box: Box | None, label: int) -> list[Effect]:
+    """Return the effects that give a box this place and class, or with no `box` delete it."""
+    if box is None:
+        return [DeleteBox(old.id)]
+    effects: list[Effect] = [Relabel(old.id, label)] if label != old.label else []
+    return [*effects, MoveBox(old.id, box)] if box != old.box else effects
+
+
+def is_made_by(annotation: Annotation, effect: Effect) -> bool:
+    """Tell whether an effect would make an annotation again, perhaps with another class."""
+    match effect:
+        case AddBox(proposal):
+            return annotation.is_kept and annotation.shows(proposal)
+        case RejectCandidate(proposal):
+            return annotation.source in REFUSED and annotation.shows(proposal)
+        case FinishImage(outcome):
+            return annotation.source == outcome
+    return isinstance(effect, MarkPresent) and annotation.source == "present"

@@ -1,0 +1,118 @@
+"""The state that a job's log adds up to. It changes only as entries are applied, in order."""
+
+import numpy as np
+from msgspec import Struct, field
+
+from iad_cli.core.arrays import Bools, Ints
+from iad_cli.engine.annotations import OWNER, Annotations, Rows
+from iad_cli.engine.job_audit import AuditRecord, JobAudit
+from iad_cli.engine.log import AuditPlan, Entry, Step
+
+
+class WorkTime(Struct):
+    """The number and the seconds of steps, by action, whether or not their work still counts."""
+
+    counts: dict[str, int] = {}
+    seconds: dict[str, float] = {}
+
+    def add(self, action: str, seconds: float) -> None:
+        self.counts[action] = self.counts.get(action, 0) + 1
+        self.seconds[action] = self.seconds.get(action, 0) + seconds
+
+    def mean(self, action: str, prior: float = 0, weight: int = 0) -> float | None:
+        """Return an action's mean seconds, with a `prior` that counts as `weight` steps."""
+        count = self.counts.get(action, 0) + weight
+        return (self.seconds.get(action, 0) + weight * prior) / count if count else None
+
+    @property
+    def total(self) -> float:
+        return sum(self.seconds.values())
+
+
+class Summary(Struct):
+    """A job's state, apart from its arrays.
+
+    Attributes:
+        applied: The number of the last entry.
+        removal: The number of the owner's last step that took out work which a model may know.
+        timeline: The total seconds of work at each moment when one more item was finished.
+        masks: The masks that people have edited, by id.
+    """
+
+    applied: int = 0
+    removal: int = 0
+    time: WorkTime = field(default_factory=WorkTime)
+    timeline: list[float] = []
+    audits: list[AuditRecord] = []
+    masks: dict[int, str] = {}
+
+
+class JobState:
+    """The annotations, the audits and the times of a job of N items."""
+
+    def __init__(self, items: int, summary: Summary | None = None, rows: Rows | None = None):
+        self.summary = summary = summary or Summary()
+        self.annotations = Annotations(items, rows, summary.masks)
+        summary.masks = self.annotations.masks
+        self.audits = [JobAudit(record) for record in summary.audits]
+        self._changed_at: Ints = np.full(items, summary.applied)
+
+    @property
+    def open_audit(self) -> JobAudit | None:
+        return next((audit for audit in self.audits if audit.is_open), None)
+
+    @property
+    def risk_taken(self) -> float:
+        """A bound on the probability that any audit errs. Withdrawn ones count too."""
+        return sum(1 - audit.confidence for audit in self.audits)
+
+    def audit_of(self, item: int) -> JobAudit | None:
+        """Return the audit that has yet to decide on a proposal of this item, if one has."""
+        return next((a for a in self.audits if a.is_open and item in a.undecided()), None)
+
+    def reserved(self) -> Bools:
+        """Tell which items wait for an audit to go on."""
+        reserved = np.zeros(len(self._changed_at), dtype=bool)
+        for audit in self.audits:
+            if audit.is_open:
+                reserved[audit.undecided()] = True
+                reserved[audit.items[audit.pending()]] = False
+        return reserved
+
+    def changed_since(self, number: int) -> Ints:
+        """Return the items that may have changed after the entry with this number."""
+        return np.flatnonzero(self._changed_at > number)
+
+    def apply(self, entry: Entry) -> None:
+        self.summary.applied = entry.number
+        if isinstance(entry, Step):
+            self._take_step(entry)
+        elif isinstance(entry, AuditPlan):
+            self.summary.audits.append(record := AuditRecord(entry))
+            self.audits.append(JobAudit(record))
+
+    def _take_step(self, step: Step) -> None:
+        summary = self.summary
+        self.annotations.apply(step.changes)
+        items = [change.subject.item for change in step.changes if not change.subject.layer]
+        self._changed_at[items] = step.number
+        for audit in self.audits:
+            batch, record = audit.plan.batch, audit.stored
+            record.is_delivered |= batch == step.delivers
+            record.is_withdrawn = (record.is_withdrawn or batch in step.withdrawn) and (
+                batch not in step.reinstated
+            )
+            if audit.is_open:
+                audit.update(self.annotations, items)
+        if step.answer or step.seconds:
+            summary.time.add(step.action, step.seconds)
+        if step.annotator == OWNER and _takes_out_work(step):
+            summary.removal = step.number
+        while len(summary.timeline) < self.annotations.finished_count:
+            summary.timeline.append(summary.time.total)
+
+
+def _takes_out_work(step: Step) -> bool:
+    return step.action in ("send back", "take out", "undo") or any(
+        change.subject.source == "deleted" for change in step.changes if step.action == "mend"
+    )

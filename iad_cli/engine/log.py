@@ -1,0 +1,60 @@
+"""The entries of a job's log. Their tags and field names are a stored format, pinned by a test."""
+
+from msgspec import Struct
+
+from iad_cli.engine.annotations import Change, Proposal
+from iad_cli.engine.question import Answer, Question
+
+
+class Entry(Struct, tag_field="event", gc=False, omit_defaults=True, kw_only=True):
+    number: int = 0
+    """The entry's row in the log. It is set on reading, and not stored."""
+
+
+class Step(Entry, tag="step"):
+    """An answer, an edit, an undo or an action of the owner's, with all the changes that it made.
+
+    Attributes:
+        action: What was done, such as `verify`. Times are counted under this name.
+        next_id: The first id that was free before it. Any lower one is of an older annotation.
+        position: The place of its item in the annotator's task.
+        replaces: The steps that it has changed or taken back.
+        undoes: The step of the owner's that it undoes.
+        delivers: The batch of the audit whose boxes it auto-accepts.
+        withdrawn: The batches of the audits that no longer hold because of it.
+        reinstated: The batches of the audits that hold again.
+    """
+
+    action: str
+    annotator: int
+    changes: tuple[Change, ...]
+    next_id: int
+    seconds: float = 0
+    question: Question | None = None
+    answer: Answer | None = None
+    position: int | None = None
+    replaces: tuple[int, ...] = ()
+    undoes: int | None = None
+    delivers: int | None = None
+    withdrawn: tuple[int, ...] = ()
+    reinstated: tuple[int, ...] = ()
+
+    @property
+    def items(self) -> list[int]:
+        return list(dict.fromkeys(change.subject.item for change in self.changes))
+
+
+class AuditPlan(Entry, tag="audit plan"):
+    """The start of an audit. It freezes proposals, each of an item, in the order of sampling.
+
+    The other fields are those of `Audit`, and `scores` and `most_wrong` those of its `Fallback`.
+    """
+
+    batch: int
+    items: list[int]
+    proposals: list[Proposal]
+    looks: list[int]
+    confidence: float
+    precision: float
+    scores: tuple[float, ...] = ()
+    most_wrong: int = 0

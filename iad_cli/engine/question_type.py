@@ -1,0 +1,63 @@
+"""The interface of a question type. Ours are in `questions`, and plug-ins add others."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from iad_cli.core.errors import IadError
+from iad_cli.engine.annotations import Proposal
+from iad_cli.engine.effects import Effect
+from iad_cli.engine.image_state import ImageState
+from iad_cli.engine.question import Answer, Option, Question, Times
+
+
+class SimulatedPerson(Protocol):
+    """What a question type can ask of a simulated annotator."""
+
+    times: Times
+
+    def judge(self, question: Question, proposal: Proposal) -> int | None:
+        """Return the class of the object without a box that the proposal fits, or None."""
+
+    def draw(self, question: Question) -> Answer | None:
+        """Return the answer `box` for an object that has none, or None if there is no such."""
+
+
+class QuestionType(ABC):
+    """A kind of question: a Python class, and a page module that shows it in a browser."""
+
+    kind: ClassVar[str]
+    answers: ClassVar[tuple[str, ...]]
+
+    def options(self, image: ImageState) -> Iterable[Option]:
+        """Return the questions of this type that could be asked about an image now."""
+        return ()
+
+    @abstractmethod
+    def simulate(self, question: Question, person: SimulatedPerson) -> Answer:
+        """Return a simulated person's answer, with its mean seconds."""
+
+    @abstractmethod
+    def effects(self, question: Question, answer: Answer) -> Sequence[Effect]:
+        """Return what an answer does to the question's item."""
+
+    def activity(self, answer: Answer) -> str:
+        """Return the name under which an answer's time is counted."""
+        return self.kind
+
+    @property
+    def page_module(self) -> Path:
+        """The page module: by default, the .js file with the name of the Python file."""
+        return Path(inspect.getfile(type(self))).with_suffix(".js")
+
+
+def read_page_module(question_type: QuestionType) -> bytes:
+    try:
+        return question_type.page_module.read_bytes()
+    except OSError as error:
+        raise IadError(
+            f"The question type {question_type.kind} needs its page module at"
+            f" {question_type.page_module}: {error.strerror}."
+        ) from None

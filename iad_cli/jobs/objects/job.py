@@ -1,0 +1,218 @@
+"""The every-object job: an agent's questions about an image, and then drawing the rest."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
+from iad_cli.agents.images.probability import ProbabilityModel
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import IadError
+from iad_cli.core.records import Images
+from iad_cli.detectors.incremental import IncrementalDetector
+from iad_cli.engine.annotations import KEPT, NONE, Annotation, ItemState, Rows
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.image_state import ImageState
+from iad_cli.engine.job import Items, Progress, Status
+from iad_cli.engine.log import AuditPlan
+from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question_type import QuestionType
+from iad_cli.jobs.boxes import BoxJob
+from iad_cli.jobs.objects.disagreement import DisagreementScorer
+from iad_cli.jobs.objects.learner import ObjectLearner
+from iad_cli.jobs.objects.learning_detector import LearningDetector, StartingBoxes
+from iad_cli.jobs.objects.model_store import ModelStore
+from iad_cli.questions.table import find_question_types
+
+
+def whole_images(images: Images, classes: list[str]) -> Items:
+    count = len(images.names)
+    return Items(images, classes, np.arange(count), np.full(count, NONE))
+
+
+@dataclass(frozen=True)
+class ObjectParts:
+    """The parts of an every-object job. Those that are functions are called on first use.
+
+    Attributes:
+        detector: A function that opens the detector that learns. Asking needs none.
+        start: Another detector's boxes, which are candidates from the first image on.
+        precision: The precision that an audit must certify for boxes to be auto-accepted.
+    """
+
+    agent: Callable[[], ImageAgent] = MostTimeSaved
+    questions: Sequence[str] = ("verify", "draw")
+    detector: Callable[[], IncrementalDetector] | None = None
+    start: Callable[[], StartingBoxes | None] = lambda: None
+    store: ModelStore = field(default_factory=ModelStore)
+    precision: float | None = None
+    seed: int = 0
+
+
+class ObjectJob(BoxJob):
+    """Boxes every object of some images, which are handed out in `image_order`."""
+
+    unit, whole_images = "images", True
+    sources = *KEPT[:-1], "empty", "skipped"
+
+    def __init__(
+        self, items: Items, alpha: float, times: Times, image_order: Ints, parts: ObjectParts
+    ) -> None:
+        super().__init__(items, alpha, times)
+        self.parts, self.store, self._image_order = parts, parts.store, image_order
+        self._loaded: object = None
+
+    @cached_property
+    def question_types(self) -> Mapping[str, QuestionType]:
+        return find_question_types(self.parts.questions)
+
+    @cached_property
+    def agent(self) -> ImageAgent:
+        return self.parts.agent()
+
+    @cached_property
+    def start(self) -> StartingBoxes | None:
+        return self.parts.start()
+
+    @cached_property
+    def learner(self) -> ObjectLearner:
+        parts = self.parts
+        assert parts.detector
+        detector = LearningDetector(parts.detector(), self.start, parts.seed)
+        rules = self.image_state, parts.precision, parts.seed
+        return ObjectLearner(self, self.store, self.agent, detector, *rules)
+
+    @property
+    def order(self) -> Ints:
+        """An open audit's images go first, as others wait for it. Then come the typical ones."""
+        audit, order = self.state.open_audit, self._image_order
+        first = np.r_[audit.items[audit.pending()] if audit else order[:0], self.store.model.first]
+        first = first[np.sort(np.unique(first, return_index=True)[1])]
+        return np.r_[first, order[~np.isin(order, first)]]
+
+    def batch(self) -> Ints:
+        return self.learner.batch
+
+    def candidates(self, image: int) -> Candidates:
+        found = self.store.candidates(image)
+        return found or (self.start.of(image).merged() if self.start else Candidates.none())
+
+    def image_state(self, state: ItemState) -> ImageState:
+        weights, found = self.store.model.weights, self.agent.select(self.candidates(state.item))
+        model = ProbabilityModel(weights) if len(weights) else ProbabilityModel.fit([], self.threshold)
+        return ImageState(state, self.items.size(state.item), found, self.times, model)
+
+    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+        if self._loaded is not (arrays := self.store.model.agent):
+            self._loaded = arrays
+            if arrays:
+                self.agent.load(arrays)
+        images = sorted(map(self.image_state, states), key=lambda i: not len(i.candidates.boxes))
+        return list(map(self._choose, images))
+
+    def _choose(self, image: ImageState) -> Question:
+        types, item = self.question_types, image.state.item
+        options = chain.from_iterable(each.options(image) for each in types.values())
+        question = self.agent.choose_question(image, options) or Question("complete", item)
+        if not (isinstance(question, Question) and question.kind in types and question.item == item):
+            raise IadError(
+                f"{type(self.agent).__name__}.choose_question gave {question!r}. It must give None,"
+                f" or a question about its image of one of the kinds: {', '.join(types)}."
+            )
+        return question
+
+    def boxed(self, state: ItemState, question: Question) -> list[Annotation]:
+        """An audit's box is shown among the population's others, however those are answered."""
+        if not (audit := self.state.audit_of(state.item)):
+            return state.boxes
+        shown = (audit.plan.proposals[m] for m in np.flatnonzero(audit.items == state.item))
+        others = (each for each in shown if each not in question.proposals)
+        return [Annotation(0, state.item, "unasked", each.box, each.label) for each in others]
+
+    def dependents(self, state: ItemState, gone: Sequence[Annotation]) -> list[Annotation]:
+        """The other boxes stay. That nothing is missing has to be said again."""
+        return state.having("finished")
+
+    def view(self, state: ItemState, question: Question) -> dict[str, Any]:
+        classes, boxed = self.items.classes, self.boxed(state, question)
+        first_new = min((each.label for each in state.having("outdated")), default=len(classes))
+        return {
+            "classes": classes,
+            "new_classes": [] if state.ending else classes[first_new:],
+            "boxed_classes": [classes[each.label] for each in boxed],
+            "boxed_sources": [each.source for each in boxed],
+            "boxed_ids": [each.id or None for each in boxed],
+            "editable": state.item >= 0 and not self.state.audit_of(state.item),
+        }
+
+    @property
+    def proposed_audit(self) -> AuditPlan | None:
+        return self.store.model.audit
+
+    def learn_step(self) -> bool:
+        return self.learner.step()
+
+    def prepare_step(self) -> bool:
+        if self.learner.detector.is_trained and self._scorer.step():
+            return True
+        if not self.pending().any():
+            self.store.update(ended_at=self.state.summary.applied)
+        return self.learner.encode_next()
+
+    @cached_property
+    def _scorer(self) -> DisagreementScorer:
+        def propose(image: int) -> Candidates:
+            self.report("comparing finished images with the detector")
+            return self.learner.detector.propose(image)
+
+        return DisagreementScorer(self.state, self.store, propose, self.threshold)
+
+    @property
+    def wants_learner(self) -> bool:
+        """Once the job is done, the detector still learns from the last boxes."""
+        return bool(self.pending().any()) or self.store.model.ended_at != self.state.summary.applied
+
+    @property
+    def learning_lags(self) -> bool:
+        annotations, model = self.state.annotations, self.store.model
+        is_behind = annotations.finished_count > 2 * model.images + 2
+        has_missed = is_behind and annotations.in_result(*KEPT).sum() > 2 * model.boxes
+        return bool(has_missed) and self.wants_learner
+
+    def load_learnt(self) -> None:
+        self.store.reload()
+
+    def make_ready(self) -> None:
+        import scipy.special  # noqa: F401
+
+        _ = self.question_types, self.agent, self.start
+
+    def progress(self) -> Progress:
+        """The later half of the finished images sets the pace, as the first are all drawn."""
+        timeline, done = self.state.summary.timeline, self.state.annotations.finished_count
+        half, total = len(timeline) // 2, len(self.items)
+        if not timeline:
+            return Progress(done, total, None)
+        pace = (timeline[-1] - (timeline[half - 1] if half else 0)) / (len(timeline) - half)
+        return Progress(done, total, pace * (total - done))
+
+    def disagreement(self, rows: Rows) -> Floats:
+        known = np.append(self.store.disagreement, 0)
+        return np.nan_to_num(known[rows["id"].clip(max=len(known) - 1)])
+
+    def result_images(self) -> tuple[Ints, list[str]]:
+        """An image that lacks some of its boxes would teach a detector that those are background."""
+        annotations, total = self.state.annotations, len(self.items)
+        kept = np.flatnonzero(annotations.ended_as("finished"))
+        gap = (
+            f"of {total:,} images, {total - annotations.finished_count:,} are unfinished and"
+            f" {annotations.finished_count - len(kept):,} were skipped, and those are left out"
+        )
+        return kept, [gap] * (len(kept) < total)
+
+    def status(self, most: int | None) -> Status:
+        return super().status(most) | {"learnt_from_images": self.store.model.images}

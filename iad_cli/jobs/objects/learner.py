@@ -1,0 +1,225 @@
+"""The learner of an every-object job: it refits agent and detector, proposes, and designs audits.
+
+It keeps nothing that the job's state and the model store do not give again after a restart.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from iad_cli.agents.auto import RISK
+from iad_cli.agents.images.agent import ImageAgent
+from iad_cli.agents.images.order import POOL, varied_order
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError
+from iad_cli.core.progress import track
+from iad_cli.core.randomness import Stream
+from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.engine.annotations import Annotations, ItemState
+from iad_cli.engine.audit import MIN_RISK
+from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.image_state import ImageState, corners
+from iad_cli.engine.job import Job
+from iad_cli.jobs.objects.batch_history import REMEMBERED, BatchHistory
+from iad_cli.jobs.objects.learning_detector import LearningDetector
+from iad_cli.jobs.objects.model_store import ModelStore
+from iad_cli.jobs.objects.schedule import IMAGES_LEFT, LAST_BATCH, MAX_BATCH, NEW_BOXES, batch_sizes
+from iad_cli.storage.files import write_bytes
+
+MIN_AHEAD, AHEAD = 8, 0.25
+"""In a campaign, this many images or this share of the finished get candidates before a refit."""
+
+
+@dataclass
+class ObjectLearner:
+    """Learns in small steps, the most urgent first.
+
+    Attributes:
+        image_state: A function that gives an item's state its candidates.
+        batch: The images of the current batch.
+    """
+
+    job: Job
+    store: ModelStore
+    agent: ImageAgent
+    detector: LearningDetector
+    image_state: Callable[[ItemState], ImageState]
+    precision: float | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        self.state, self.batch = self.job.state, self.job.order[:0]
+        self._history = BatchHistory(self.job.threshold, self.precision)
+        self._bounds = np.cumsum([0, *batch_sizes(len(self.job.items))])
+        self._batches, self._started, self._seen = 0, -1, -1
+        self._removal = self.store.model.removal
+        self._proposed: set[int] = set()
+        self._encoded: set[int] = set()
+        self._checkpoint = self.store.folder and self.store.folder / CHECKPOINT
+        with suppress(IadError):  # there is none yet, or it was lost
+            if self._checkpoint:
+                self.detector.go_on_from(self._checkpoint, self.store.model.boxes)
+
+    def step(self) -> bool:
+        """Do the most urgent piece of work, and tell whether there was any."""
+        self._forget()
+        self._refit_agent()
+        has_proposed = self.job.is_live and self._propose(self._upcoming())
+        return self._refit_detector() or has_proposed or self._start_batch()
+
+    def choose_first_images(self) -> None:
+        """Put a typical image of each kind first, so that the first drawings teach most."""
+        self.store.update(first=varied_order(self.job.order, self.detector.detector)[:POOL])
+
+    def encode_next(self) -> bool:
+        """Compute the features of one image to come, or choose the first. Tell whether it did."""
+        order, annotations, detector = self.job.order, self.state.annotations, self.detector.detector
+        done = annotations.finished_count
+        ahead = order[~annotations.finished[order]][: max(POOL, min(5 * done, MAX_BATCH))]
+        if not len(self.store.model.first) and done < POOL:
+            ahead = order[:POOL]
+            if self._encoded.issuperset(ahead.tolist()):
+                self.store.update(first=ahead)
+                with suppress(IadError):  # if none can be read, they keep their order
+                    self.choose_first_images()
+                return True
+        image = next((image for image in ahead.tolist() if image not in self._encoded), None)
+        if image is None or detector.is_cache_full:
+            return False
+        self.job.report("looking at the images")
+        detector.appearance(image)
+        self._encoded.add(image)
+        return True
+
+    def final_detector(self) -> Path | None:
+        """Refit the detector on every finished image, and return its checkpoint."""
+        if self._removal != self.state.summary.removal:
+            self.detector.start_again()
+        self._observe_images()
+        return self.detector.finish()
+
+    def _forget(self) -> None:
+        """Drop the detector and the agent once work was taken out, as they have learnt from it.
+
+        The candidates that wait are used until the new detector has replaced them.
+        """
+        if self._removal == (removal := self.state.summary.removal):
+            return
+        self._removal, self._batches = removal, 0
+        self._history = BatchHistory(self.job.threshold, self.precision)
+        self.detector.start_again()
+        if self._checkpoint:
+            self._checkpoint.unlink(missing_ok=True)
+        forgotten = {"weights": np.zeros(0), "agent": {}, "images": 0, "boxes": 0, "audit": None}
+        self.store.update(**forgotten, removal=removal)
+
+    def _refit_agent(self) -> None:
+        """Learn from each full batch: images that were finished in a row, whoever did them."""
+        annotations, bounds = self.state.annotations, self._bounds
+        full = int(bounds.searchsorted(annotations.finished_count, side="right")) - 1
+        if full <= self._batches:
+            return
+        self.job.report("refitting the agent")
+        finished, skipped = annotations.finish_order(), annotations.ended_as("skipped")
+        audited = {
+            (audit.plan.items[member], audit.plan.proposals[member].box)
+            for audit in self.state.audits
+            for member in range(audit.settled_size)
+        }
+        for number in range(max(self._batches, full - REMEMBERED), full):
+            images = np.sort(finished[bounds[number] : bounds[number + 1]])
+            if states := list(map(annotations.state, images[~skipped[images]].tolist())):
+                self._history.add(list(map(self.image_state, states)), audited)
+        for image in finished[: bounds[max(full - REMEMBERED, 0)]].tolist():
+            self.store.drop_candidates(image)
+        self._batches, recent = full, [image for batch in self._history.images for image in batch]
+        arrays = self.agent.fit(recent, Stream.LEARNING.generator(self.seed, full))
+        self.store.update(weights=self._history.fit().weights, agent=arrays)
+
+    def _observe_images(self) -> None:
+        annotations = self.state.annotations
+        changed, self._seen = self.state.changed_since(self._seen), self.state.summary.applied
+        is_whole = annotations.ended_as("finished")[changed]
+        self.detector.forget(changed[~is_whole])
+        teach(self.detector, annotations, changed[is_whole])
+
+    def _refit_detector(self) -> bool:
+        self._observe_images()
+        annotations, detector = self.state.annotations, self.detector
+        left = len(self.job.items) - annotations.finished_count
+        is_nearly_over = 0 < left < IMAGES_LEFT * annotations.finished_count
+        growth = NEW_BOXES if left else 0
+        if (is_nearly_over and detector.is_trained) or not detector.is_due(growth):
+            return False
+        self.job.report(f"training the detector on {detector.boxes_known:,} boxes")
+        images = int(annotations.ended_as("finished").sum())
+        detector.refit(growth)
+        if self._checkpoint and detector.checkpoint:  # the cache, which holds it, may be deleted
+            write_bytes(self._checkpoint, detector.checkpoint.read_bytes())
+            detector.checkpoint = self._checkpoint
+        self.store.update(images=images, boxes=detector.boxes_learnt)
+        self._proposed.clear()
+        return True
+
+    def _upcoming(self) -> Ints:
+        """Return the next images whose own questions have not begun, the held ones first."""
+        annotations, order, held = self.state.annotations, self.job.order, self.job.held()
+        order = order[~annotations.finished[order]]
+        ahead = min(max(MIN_AHEAD, int(AHEAD * annotations.finished_count)), MAX_BATCH)
+        if audit := self.state.open_audit:
+            order = order[~np.isin(order, audit.items[audit.pending()])]
+        is_useful = self.detector.is_trained
+        return np.r_[order[held[order]], order[~held[order]][:ahead]] if is_useful else order[:0]
+
+    def _propose(self, images: Ints) -> bool:
+        """Give images new candidates. One that was begun keeps its own, for the agent to learn."""
+        due = [image for image in images.tolist() if image not in self._proposed]
+        for image in due if self.job.is_live else track(due, "Proposing boxes"):
+            self.job.report("proposing boxes")
+            if not self._is_begun(image):
+                found = self.detector.propose(image)
+                if self.detector.is_trained:
+                    self.store.put_candidates(image, found)
+            self._proposed.add(image)
+        return bool(due)
+
+    def _is_begun(self, image: int) -> bool:
+        """Tell whether an image has answers since the last new class, apart from an audit's."""
+        audited = {id for audit in self.state.audits for id, _ in audit.stored.answers.values()}
+        found = self.state.annotations.state(image).annotations
+        own = [each for each in found if each.id not in audited and each.source != "unasked"]
+        return bool(own) and own[-1].source != "outdated"
+
+    def _start_batch(self) -> bool:
+        """Choose the next batch among the images that nobody has begun, and design its audit."""
+        number, order = self._batches, self.job.order
+        if self._started >= number or self.state.open_audit or self.job.due():
+            return False
+        if not len(left := order[self.job.untouched()[order]]) or number + 1 >= len(self._bounds):
+            return False
+        risk, done = RISK - self.state.risk_taken, self.state.annotations.finished_count
+        may_be_last = len(left) <= min(LAST_BATCH * done, MAX_BATCH) and risk >= MIN_RISK
+        is_last = may_be_last and self._history.wants_one_audit(len(left), risk)
+        batch = left if is_last else left[: self._bounds[number + 1] - self._bounds[number]]
+        self._started, self.batch = number, np.sort(batch)
+        has_audit = bool(self.precision and self._history.outcomes) and risk >= MIN_RISK
+        if has_audit or not self.job.is_live:
+            self._propose(batch)
+        if has_audit and len(images := self.batch[self.job.untouched()[self.batch]]):
+            self.job.report("designing an audit")
+            found = Candidates.join([self.image_state(ItemState(i)).proposed for i in images])
+            rules = risk * (len(batch) / len(left)), Stream.AUDIT.generator(self.seed, number)
+            self.store.update(audit=self._history.design_audit(found, number, *rules))
+        return True
+
+
+def teach(detector: LearningDetector, annotations: Annotations, images: Ints) -> None:
+    """Give a detector the boxes of some finished images, for its next refit."""
+    for image in images.tolist():
+        boxes = annotations.state(image).boxes
+        labels = np.array([each.label for each in boxes], dtype=int)
+        drawn = np.array([each.source in ("drawn", "mended") for each in boxes], dtype=bool)
+        detector.observe(image, corners(boxes), labels, drawn)

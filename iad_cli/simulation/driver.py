@@ -1,0 +1,37 @@
+"""The simulator's loop, which drives a job with a simulated annotator."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Protocol
+
+from iad_cli.core.arrays import Ints
+from iad_cli.engine.job import Job
+from iad_cli.engine.question import Answer, Question
+from iad_cli.engine.question_type import QuestionType
+
+
+class Person(Protocol):
+    def answer(self, questions: Sequence[Question], types: Mapping[str, QuestionType]) -> list[Answer]:
+        """Answer one turn's questions, each of which is about another item."""
+
+
+def batches(job: Job) -> Iterator[Ints]:
+    """Let a job learn and yield its next batch, until it is done. Each must be annotated."""
+    while job.pending().any():
+        job.learn()
+        yield job.batch()
+        job.settle()
+
+
+def annotate(job: Job, person: Person, items: Ints) -> None:
+    """Ask about some items until none of them awaits a question."""
+    while take_turn(job, person, items):
+        pass
+
+
+def take_turn(job: Job, person: Person, items: Ints) -> bool:
+    """Ask one question about each of the items that awaits one, and tell whether any did."""
+    questions = job.next_questions(items)
+    answers = person.answer(questions, job.question_types) if questions else []
+    for question, answer in zip(questions, answers, strict=True):
+        job.record(question, answer)
+    return bool(questions)
