@@ -14,6 +14,7 @@ from iad_cli.core.records import Dataset, Images, Objects
 from iad_cli.datasets.images.files import locate_images
 from iad_cli.datasets.images.reading import read_size
 from iad_cli.datasets.listing import Listing
+from iad_cli.datasets.notes import count_notes
 
 SLACK = 1.0
 """A box may reach so many pixels out of its image, as tools count from 0 or from 1."""
@@ -60,8 +61,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
         "Images and classes that are known not to have every box, where a right box may be"
         " rejected": len(incomplete),
     }
-    counted = (f"{what}: {count:,}." for what, count in counts.items() if count)
-    notes = [*listing.tell(), *counted, *doubts, *tell_alike(classes)]
+    notes = [*listing.tell(), *count_notes(counts), *doubts, *tell_alike(classes)]
     if faults:
         notes.append(f"Images of unknown size, skipped: {len(faults):,}. {some_of(faults)}.")
     images = Images([names[i] for i in order], sizes[order], folder)

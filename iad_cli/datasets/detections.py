@@ -63,9 +63,7 @@ def interpret(
         return named
     ids, known = listing.images, numbering.image_ids
     if conventions.image_ids is None and _are_stems(ids, known):
-        note = (
-            f"The image_ids in {source.name} are taken for the images' names, which fit them all."
-        )
+        note = f"The image_ids in {source.name} all match image names, and are read as names."
         return replace(named, notes=(*named.notes, note))
     return replace(named, images=_name_ids(ids, known))
 
@@ -87,7 +85,11 @@ def _name_classes(
             " detector.first_class sets that.",
         )
     if first is None and listing.numbered != "indices":
-        notes += (*_doubt_first(listing, numbers, numbering, source),)
+        if listing.numbered == "ids" and _first_id(numbering) == 0 and 0 not in numbers:
+            notes += (
+                f"No detection in {source.name} has the class 0. If it counts from 1, as"
+                " Ultralytics does since December 2024, set detector.first_class=1.",
+            )
         return replace(listing, classes=_name_ids(given, numbering.class_ids), notes=notes)
     if not order:
         raise IadError(
@@ -130,17 +132,6 @@ def _guess_first(
             " detector.first_class=1. Ultralytics counts from 1 since December 2024."
         )
     return fitting[0]
-
-
-def _doubt_first(
-    listing: Listing, numbers: list[int], numbering: Numbering, source: Path
-) -> list[str]:
-    is_in_doubt = listing.numbered == "ids" and _first_id(numbering) == 0 and 0 not in numbers
-    note = (
-        f"No detection in {source.name} has the class 0. If it counts from 1, as Ultralytics does"
-        " since December 2024, set detector.first_class=1."
-    )
-    return [note] * is_in_doubt
 
 
 def _first_id(numbering: Numbering) -> int | None:

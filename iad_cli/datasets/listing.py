@@ -16,6 +16,7 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.ids import SourceIds
 from iad_cli.core.limits import MAX_QUANTITY
 from iad_cli.core.records import Numbering
+from iad_cli.datasets.notes import count_notes
 
 NO_CLASS = "object"
 """The class of a box that its file gives none."""
@@ -95,8 +96,8 @@ class Listing:
 
     def tell(self) -> list[str]:
         """Return sentences on all that the reader skipped or doubts."""
-        skipped = (f"{what}, skipped: {count:,}." for what, count in self.skipped.items() if count)
-        return [*skipped, *self.notes]
+        skipped = {f"{what}, skipped": count for what, count in self.skipped.items()}
+        return [*count_notes(skipped), *self.notes]
 
     def take_images(self, is_kept: Bools) -> "Listing":
         """Return the listing of some of the I images alone."""

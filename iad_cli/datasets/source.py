@@ -8,15 +8,12 @@ from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any, TextIO
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 import yaml
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
 from rich.filesize import decimal
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
+from iad_cli.core.limits import MAX_FILE_BYTES, MAX_YAML_BYTES
 from iad_cli.storage.files import list_files
 
 HEAD = 65_536
@@ -112,54 +109,6 @@ def read_yaml(path: Path) -> Any:
         raise IadError(f"{path} is nested deeper than the limit of about 400.") from None
     except yaml.YAMLError as error:
         raise IadError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
-
-
-def read_xml(path: Path) -> Element:
-    """Return the root element of an XML file."""
-    root, *_ = _xml_elements(path)
-    return root
-
-
-def xml_root_tag(path: Path) -> str:
-    """Return the tag of an XML file's root, without parsing the rest."""
-    return next(_xml_elements(path)).tag
-
-
-def _xml_elements(path: Path) -> Iterator[Element]:
-    """Parse XML, in the encoding that it declares, without expanding entities."""
-    check_size(path)
-    depth = 0
-    try:
-        with path.open("rb") as stream:
-            for event, element in iterparse(stream, events=("start", "end")):
-                depth += 1 if event == "start" else -1
-                if depth > MAX_NESTING:
-                    raise IadError(f"{path} is nested deeper than the limit of {MAX_NESTING}.")
-                if event == "start":
-                    yield element
-    except DefusedXmlException:
-        raise IadError(f"{path} declares XML entities, which are not read. Remove them.") from None
-    except (LookupError, ValueError):
-        raise IadError(f"{path} declares an encoding that is not read. Save it as UTF-8.") from None
-    except ParseError as error:
-        read_text(path)  # Another encoding is the likelier cause, and has its own message.
-        raise IadError(f"{path} is not valid XML: {error}.") from None
-
-
-def add_children(parent: Element, **children: object) -> None:
-    """Give an XML element a child for each tag, with its value as the text."""
-    for tag, value in children.items():
-        is_text = not isinstance(value, int | float)
-        SubElement(parent, tag).text = str(value) if is_text else f"{value:.10g}"
-
-
-def xml_text(root: Element) -> str:
-    """Return a document's text. XML cannot hold control characters at all."""
-    indent(root)
-    text = tostring(root, encoding="unicode")
-    if found := re.search(r"[^<>\"]{0,40}[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", text):
-        raise IadError(f"XML cannot hold the last character of {found[0]!r}. Export COCO or CSV.")
-    return f"{text}\n"
 
 
 def numbers(texts: Sequence[str], place: object, shown: Sequence[str] = ()) -> list[float]:

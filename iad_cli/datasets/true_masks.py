@@ -1,6 +1,7 @@
 """This module loads true masks from a COCO file, or from a VOC devkit's instance PNGs."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -43,15 +44,11 @@ class TrueMasks:
 
     def measure_own(self, found: Masks, rows: Ints) -> Floats:
         """Return each mask's (N,) IoU with the object in its one of the (N,) `rows`."""
-        sizes, listed = self.dataset.images.sizes, zip(found.counts, found.image, rows, strict=True)
-        return np.array(
-            [
-                mask_iou([counts], [self.masks.counts[row]], sizes[image], self.valid.get(image))[
-                    0, 0
-                ]
-                for counts, image, row in listed
-            ]
-        )
+        sizes, ious = self.dataset.images.sizes, []
+        for counts, image, row in zip(found.counts, found.image, rows, strict=True):
+            iou = mask_iou([counts], [self.masks.counts[row]], sizes[image], self.valid.get(image))
+            ious.append(iou[0, 0])
+        return np.array(ious)
 
     def measure(self, found: Masks) -> tuple[Floats, Ints]:
         """Return each mask's (N,) best IoU with an object of its class, and its row or -1."""
@@ -86,12 +83,8 @@ def load_true_masks(settings: DatasetSettings) -> TrueMasks:
 
 
 def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
-    require(
-        not settings.split,
-        f"{settings.KEY}.split",
-        settings.split,
-        f"unset, as {path} has no splits",
-    )
+    valid = f"unset, as {path} has no splits"
+    require(not settings.split, f"{settings.KEY}.split", settings.split, valid)
     listing = read_coco(path)
     folder = settings.image_folder() or guess_image_folder(path, listing.images)
     dataset = assemble(listing, path.name, path, folder)
@@ -103,14 +96,10 @@ def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
     if lacking := has_mask.count(False):
         note = f"Objects without a mask, which no mask can match: {lacking:,}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
-    kept = [str(mask) for mask, has in zip(counts, has_mask, strict=True) if has]
-    return TrueMasks(
-        dataset,
-        Masks(image[rows[has_mask]], label[rows[has_mask]], kept),
-        _boxes(listing, dataset, image, rows[has_mask]),
-        {},
-        replace(dataset.ids, objects=listing.ids.take(None, rows[has_mask].tolist()).objects),
-    )
+    rows = rows[has_mask]
+    masks = Masks(image[rows], label[rows], list(map(str, compress(counts, has_mask))))
+    ids = replace(dataset.ids, objects=listing.ids.take(None, rows.tolist()).objects)
+    return TrueMasks(dataset, masks, _boxes(listing, dataset, image, rows), {}, ids)
 
 
 def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
@@ -132,12 +121,8 @@ def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
                 raise IadError(f"{file} has an object {number}, which its XML file lacks.")
             rows.append(np.flatnonzero(objects)[number - 1])
             counts.append(encode(pixels == number))
-    return TrueMasks(
-        dataset,
-        Masks(image[rows], label[rows], counts),
-        _boxes(listing, dataset, image, np.array(rows, dtype=int)),
-        valid,
-    )
+    boxes = _boxes(listing, dataset, image, np.array(rows, dtype=int))
+    return TrueMasks(dataset, Masks(image[rows], label[rows], counts), boxes, valid)
 
 
 def _boxes(listing: Listing, dataset: Dataset, image: Ints, rows: Ints) -> Floats:

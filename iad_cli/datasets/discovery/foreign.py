@@ -7,7 +7,8 @@ from msgspec import Raw
 
 from iad_cli.core.errors import some_of
 from iad_cli.datasets.formats.json_source import json_keys, read_json
-from iad_cli.datasets.source import read_head, xml_root_tag
+from iad_cli.datasets.formats.xml_files import xml_root_tag
+from iad_cli.datasets.source import read_head
 
 _JSON_KEYS = {
     "Supervisely's JSON": {"classTitle"},

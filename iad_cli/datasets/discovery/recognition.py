@@ -52,9 +52,8 @@ class Recogniser:
         readings = [r for name, files in found.items() for r in self._readings(name, files)]
         for name, reader in self._readers.items():
             if stated in (None, name) and (home := reader.find_layout(self.path)):
-                others = [
-                    self._offer(r, readings) for r in readings if r.name != name and not stated
-                ]
+                rivals = [] if stated else [r for r in readings if r.name != name]
+                others = [self._offer(reading, readings) for reading in rivals]
                 beside = {f.parent for f in found.get(name, ()) if not f.is_relative_to(home)}
                 others += [f"{self.section}.path={folder}" for folder in sorted(beside)]
                 note = f"{home} is read as {name}. {self.path} also holds {some_of(others)}."
@@ -64,9 +63,8 @@ class Recogniser:
         elif faults and not readings:
             raise faults[0]
         elif not readings:
-            readings = self._last_resorts(strangers) or self._by_suffix(
-                self._of_strangers(strangers)
-            )
+            readings = self._last_resorts(strangers)
+            readings = readings or self._by_suffix(self._of_strangers(strangers))
         if len(readings) > 1:
             offers = some_of((self._offer(reading, readings) for reading in readings), 8)
             raise IadError(f"{self.path} can be read in several ways. Set one key: {offers}.")

@@ -13,11 +13,12 @@ import numpy as np
 from PIL import Image
 
 from iad_cli.core.arrays import Floats
-from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.records import Images
 from iad_cli.datasets.images.files import locate_images, tell_further_frames
 from iad_cli.datasets.images.reading import is_portable, read_format, read_image, read_size
+from iad_cli.datasets.notes import name_notes
 
 _SUFFIXES = {
     "JPEG": (".jpg", ".jpeg"),
@@ -73,15 +74,13 @@ def write_image_files(files: Sequence[ImageFile], places: Sequence[Path]) -> lis
         except IadError as error:
             faults.append(str(error).rstrip("."))
     absent = [place.name for file, place in zip(files, places, strict=True) if not file.source]
-    counts = {
+    groups = {
         "Images that other readers would decode differently, written as they are shown": encoded,
         "Images that cannot be read, whose labels are written alone": faults,
         "Images that are not at hand, whose labels are written alone": absent,
     }
-    warnings = [
-        f"{what}: {len(names):,} ({some_of(names, 3)})." for what, names in counts.items() if names
-    ]
-    return warnings + tell_further_frames(file.source for file in files if file.size is not None)
+    converted = (file.source for file in files if file.size is not None)
+    return name_notes(groups) + tell_further_frames(converted)
 
 
 def _plan(file: Path, stated: Floats | None) -> ImageFile:

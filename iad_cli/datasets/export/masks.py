@@ -21,6 +21,7 @@ from iad_cli.datasets.formats.coco_masks import write_coco_masks
 from iad_cli.datasets.formats.interface import ROBOFLOW_LAYOUT, Format, Provenance
 from iad_cli.datasets.formats.yolo_export import write_yolo_lines
 from iad_cli.datasets.images.upright import ignored_orientations, turn_points
+from iad_cli.datasets.notes import count_notes
 from iad_cli.storage.files import write_text
 
 MASK = "mask"
@@ -97,10 +98,8 @@ def one_polygon(rings: list[Floats]) -> Floats:
 def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> list[str]:
     """A pixel holds its mask's `instance` in provenance.csv, or 0. The smaller mask lies on top."""
     (counts, provenance), images = _apart(given), dataset.images
-    by_image, instance = (
-        rows_by_group(dataset.objects.image, len(images.names)),
-        np.zeros(len(counts), int),
-    )
+    by_image = rows_by_group(dataset.objects.image, len(images.names))
+    instance = np.zeros(len(counts), int)
     for rows in by_image:
         instance[rows] = np.arange(1, len(rows) + 1)
     if instance.max(initial=0) > MOST_INSTANCES:
@@ -116,8 +115,8 @@ def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> list[s
         Image.fromarray(pixels).save(stream, "PNG")
         export.write(f"masks/{name}.png", stream.getvalue())
     export.write_provenance(provenance, by_split=True)
-    warning = f"Images whose masks overlap, where the smaller has the pixels: {overlapping:,}."
-    return [warning] * bool(overlapping) + export.write_images("images")
+    notes = count_notes({"Images whose masks overlap, where the smaller is on top": overlapping})
+    return notes + export.write_images("images")
 
 
 def _paint(counts: list[str], size: Floats) -> Ints:

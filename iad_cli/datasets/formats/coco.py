@@ -36,6 +36,7 @@ from iad_cli.datasets.formats.interface import (
 )
 from iad_cli.datasets.formats.json_source import (
     DECODING_FAULTS,
+    Schemas,
     decode_blocks,
     decode_part,
     halve_list,
@@ -46,9 +47,10 @@ from iad_cli.datasets.formats.json_source import (
     stream_blocks,
 )
 from iad_cli.datasets.listing import Listing, ListingBuilder, id_text, join_listings
+from iad_cli.datasets.notes import count_notes
 from iad_cli.storage.files import write_text
 
-_USUAL = PlainAnnotation, Annotation
+_USUAL: Schemas = PlainAnnotation, Annotation
 
 
 class _Image(Struct, gc=False):
@@ -103,8 +105,8 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
         return labels.get(key, -1)
 
     what = f"{path}, annotation"
-    kinds: Any = [TurnedAnnotation] * 2 if mentions_key(path, "rotation") else _USUAL
-    blocks = decode_blocks(file.annotations, kinds[0], kinds[1], what)
+    schemas = (TurnedAnnotation, TurnedAnnotation) if mentions_key(path, "rotation") else _USUAL
+    blocks = decode_blocks(file.annotations, schemas, what)
     add_annotations(builder, blocks, lambda key: images.get(key, -1), find_class, scored, what)
     listing = builder.build()
     incomplete = [
@@ -159,17 +161,18 @@ def read_coco_results(path: Path) -> Listing:
 
     Where a result has a `file_name`, that stands for its image.
     """
-    kinds: Any = [NamedAnnotation] * 2 if "file_name" in json_keys(path) else _USUAL
+    schemas = (NamedAnnotation, NamedAnnotation) if "file_name" in json_keys(path) else _USUAL
     if halves := halve_list(path):
         # To name a fault, or if the cut lies inside an item, the list is read again in one.
         with suppress(IadError, *DECODING_FAULTS):
-            return join_listings(map_beside(partial(_read_half, path, kinds), halves, wanted=True))
-    blocks = stream_blocks(path, kinds[0], kinds[1], "a list of COCO results", "result")
+            read_half = partial(_read_half, path, schemas)
+            return join_listings(map_beside(read_half, halves, wanted=True))
+    blocks = stream_blocks(path, schemas, "a list of COCO results", "result")
     return _list_results(blocks, path)
 
 
-def _read_half(path: Path, kinds: Any, half: range) -> Listing:
-    return _list_results(decode_part(path, half, *kinds), path)
+def _read_half(path: Path, schemas: Schemas, half: range) -> Listing:
+    return _list_results(decode_part(path, half, schemas), path)
 
 
 def _list_results(blocks: Iterable[list[Any]], path: Path) -> Listing:
@@ -264,11 +267,8 @@ def write_coco_shapes(
         "annotations": count_repeated(ids.objects),
         "categories": count_repeated([category["id"] for category in ids.categories]),
     }
-    return [
-        f"Ids of {what} that the source uses twice, replaced by new ones: {count:,}."
-        for what, count in repeated.items()
-        if count
-    ]
+    text = "Ids of {} that the source uses twice, replaced by new ones"
+    return count_notes({text.format(what): count for what, count in repeated.items()})
 
 
 COCO = Format(
@@ -278,4 +278,4 @@ COCO = Format(
     write=write_coco,
     is_for_training=True,
 )
-ROBOFLOW = Format(".json", write=write_coco, layout=ROBOFLOW_LAYOUT, is_for_training=True)
+ROBOFLOW = Format(".json", write=write_coco, layout=ROBOFLOW_LAYOUT)

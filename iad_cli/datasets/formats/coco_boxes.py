@@ -17,7 +17,7 @@ from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import enclose_rotated, xyxy_from_xywh
 from iad_cli.core.errors import IadError
 from iad_cli.core.ids import Id
-from iad_cli.datasets.formats.json_source import decode_items
+from iad_cli.datasets.formats.json_source import decode_item
 from iad_cli.datasets.listing import ListingBuilder, id_text
 
 _PLAIN_LIMIT = 2.0**53
@@ -31,6 +31,9 @@ class Rle(Struct):
 
     size: tuple[int, int]
     counts: str | list[int]
+
+
+Segmentation = list[list[float]] | Rle | None
 
 
 class Annotation(Struct, gc=False):
@@ -198,8 +201,7 @@ def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
     """Return x, y, width and height round polygons or a run-length encoded mask."""
     from pycocotools import mask as rle
 
-    kind: Any = list[list[float]] | Rle | None
-    _, mask = next(decode_items([segmentation], kind, f"{place}, segmentation"))
+    mask = decode_item(segmentation, Segmentation, f"{place}, segmentation")
     try:
         if isinstance(mask, Rle):
             stated = {"size": list(mask.size), "counts": mask.counts}

@@ -14,8 +14,8 @@ from iad_cli.core.masks import as_coco, mask_area, mask_box
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset, Extra
 from iad_cli.datasets.formats.coco import write_coco_shapes
-from iad_cli.datasets.formats.coco_boxes import Rle
-from iad_cli.datasets.formats.json_source import decode_items, is_json_list, read_json
+from iad_cli.datasets.formats.coco_boxes import Rle, Segmentation
+from iad_cli.datasets.formats.json_source import decode_item, is_json_list, read_json
 
 
 class _File(Struct):
@@ -23,7 +23,7 @@ class _File(Struct):
 
 
 class _Annotation(Struct, gc=False):
-    segmentation: list[list[float]] | Rle | None = None
+    segmentation: Segmentation = None
 
 
 def read_segmentations(path: Path, rows: Ints, sizes: Floats) -> list[str | None]:
@@ -31,21 +31,19 @@ def read_segmentations(path: Path, rows: Ints, sizes: Floats) -> list[str | None
 
     The (N, 2) `sizes` are the width and height of each row's image.
     """
-    is_list = is_json_list(path)
-    items = read_json(path, list[Raw], "a list") if is_list else _annotations(path)
+    if is_json_list(path):
+        what, items = "result", read_json(path, list[Raw], "a list")
+    else:
+        what, items = "annotation", read_json(path, _File, "a COCO file").annotations
     masks = []
     for row, size in zip(track(rows.tolist(), "Reading masks"), sizes, strict=True):
-        what = f"{path}, {'result' if is_list else 'annotation'}"
-        place, item = next(decode_items([items[row]], _Annotation, what, start=row + 1))
+        place = f"{path}, {what} {row + 1}"
+        item = decode_item(items[row], _Annotation, place)
         masks.append(_to_counts(item.segmentation, size, place))
     return masks
 
 
-def _annotations(path: Path) -> list[Raw]:
-    return read_json(path, _File, "a COCO file").annotations
-
-
-def _to_counts(mask: list[list[float]] | Rle | None, size: Floats, place: str) -> str | None:
+def _to_counts(mask: Segmentation, size: Floats, place: str) -> str | None:
     """Encode a mask, refusing the faults on which pycocotools would hang or crash."""
     width, height = map(round, size)
     if width * height > MAX_IMAGE_PIXELS:

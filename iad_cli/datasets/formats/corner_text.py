@@ -42,9 +42,8 @@ def read_corner_text(path: Path, scored: bool = False) -> Listing:
 def _read_truth(request: TruthRequest) -> Listing:
     """Classes that are all numbers are named by a list beside the files, if there is one."""
     listing, home = read_corner_text(request.path), request.path
-    if not listing.classes or not all(
-        re.fullmatch(r"[0-9]{1,9}", name) for name in listing.classes
-    ):
+    are_indices = all(re.fullmatch(r"[0-9]{1,9}", name) for name in listing.classes)
+    if not (listing.classes and are_indices):
         return listing
     if not (names := find_names(home if home.is_dir() else home.parent, request.given)):
         return replace(listing, notes=("Lines of five numbers are taken for class x0 y0 x1 y1.",))

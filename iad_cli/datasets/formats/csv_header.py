@@ -46,12 +46,8 @@ def find_retinanet(path: Path) -> Heading | None:
             except csv.Error:
                 return None
             if cells[1:] and has_image_suffix(cells[0]):
-                corners = "".join(cells[1:5])
-                fits = (
-                    len(cells) >= 6
-                    and not any(cells[6:])
-                    and re.fullmatch(r"[\d\s'.,eE+-]*", corners)
-                )
+                has_corners = re.fullmatch(r"[\d\s'.,eE+-]*", "".join(cells[1:5]))
+                fits = len(cells) >= 6 and has_corners and not any(cells[6:])
                 return Heading(number, delimiter, _RETINANET, is_assumed=True) if fits else None
             if sum(map(bool, cells)) >= 6:
                 return None  # These are headings, which may put the columns in another order.

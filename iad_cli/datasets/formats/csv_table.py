@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from iad_cli.core.boxes import xyxy_from_xywh
@@ -13,7 +12,7 @@ from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
 from iad_cli.datasets.discovery.foreign import tell_marks
 from iad_cli.datasets.formats.csv_header import Heading, find_heading, find_retinanet, read_rows
-from iad_cli.datasets.formats.interface import DetectionRequest, Format, Provenance, Reader
+from iad_cli.datasets.formats.interface import Format, Provenance, Reader
 from iad_cli.datasets.formats.number_marks import find_decimal_mark, parse_numbers
 from iad_cli.datasets.formats.open_images import with_class_names
 from iad_cli.datasets.frames import FLAG_VALUES, to_export_frame
@@ -84,13 +83,10 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         listed = _boxes_in(row[header.box[0]], place) if in_one_cell else [values[:4]]
         marks = [index is not None and _is_set(row[index], place) for index in flags]
         names.add(label, row)
-        for box, own in zip(
-            listed, _classes_in(label, len(listed), place) if in_one_cell else [label], strict=True
-        ):
+        labels = _classes_in(label, len(listed), place) if in_one_cell else [label]
+        for box, own in zip(listed, labels, strict=True):
             if fractions and max(box) > 2:
-                raise IadError(
-                    f"{place}: Open Images' coordinates are fractions of the image's size."
-                )
+                raise IadError(f"{place}: Open Images' coordinates are fractions of the image.")
             sizes.compare(size, box)
             builder.add_box(image, builder.add_class(own), box, values[-1] if scored else 0, *marks)
 
@@ -100,11 +96,11 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     elif sizes.conflict:
         raise IadError(f"{sizes.conflict} gives its image another size than an earlier row does.")
     boxes = xyxy_from_xywh(listing.boxes) if header.box_has_size else listing.boxes
+    has_class = "class" in columns
     guesses = {
         _ASSUMED: header.heading.is_assumed and all(map(str.isdecimal, listing.classes)),
         f"A cell of {path.name} that holds a box is taken for x, y, width and height.": in_one_cell,
-        f"{path.name} has no column for the class, so each box is an '{NO_CLASS}'.": "class"
-        not in columns,
+        f"{path.name} has no column for the class, so each box is an '{NO_CLASS}'.": not has_class,
     }
     listing = replace(
         listing,
@@ -135,11 +131,6 @@ def _boxes_in(cell: str, place: str) -> list[list[float]]:
     if any(len(box) != 4 for box in boxes):
         raise IadError(f"{place}: expected a box as [x, y, width, height], found '{cell[:80]}'.")
     return boxes
-
-
-def read_csv_detections(request: DetectionRequest, fractions: bool = False) -> Listing:
-    """Read a table with scores."""
-    return read_csv(request.path, fractions, scored=True)
 
 
 def is_table(path: Path) -> bool:
@@ -217,11 +208,8 @@ def _find_header(path: Path, needs_box: bool = True) -> _Header:
 
 
 def _find_heading(path: Path, needs_box: bool = True) -> Heading | None:
-    needed = (
-        _NAMES["image"],
-        _CORNERS + _CORNER_AND_SIZE + _ONE_CELL if needs_box else _NAMES["class"],
-    )
-    found = find_heading(path, lambda cells: all(_first(cells, names) for names in needed))
+    needed = _CORNERS + _CORNER_AND_SIZE + _ONE_CELL if needs_box else _NAMES["class"]
+    found = find_heading(path, lambda row: _first(row, _NAMES["image"]) and _first(row, needed))
     return found or find_retinanet(path) or (None if needs_box else _find_heading(path))
 
 
@@ -262,9 +250,8 @@ class _Sizes:
 
     def compare(self, size: list[float], box: list[float]) -> None:
         if size and self._all_equal_box:
-            self._all_equal_box = (
-                max(abs(box[2] - box[0] - size[0]), abs(box[3] - box[1] - size[1])) <= 1
-            )
+            width, height = box[2] - box[0], box[3] - box[1]
+            self._all_equal_box = max(abs(width - size[0]), abs(height - size[1])) <= 1
             self._some_offset |= max(box[:2]) > 1
 
     @property
@@ -310,12 +297,14 @@ CSV = Format(
         _SUFFIXES,
         last_resort=lambda file: bool(_find_heading(file)),
     ),
-    detections=Reader(read_csv_detections, _SUFFIXES, _matches, _SUFFIXES),
+    detections=Reader(
+        lambda request: read_csv(request.path, scored=True), _SUFFIXES, _matches, _SUFFIXES
+    ),
     write=write_csv,
     is_for_training=True,
 )
 OPEN_IMAGES = Format(
     ".csv",
     truth=Reader(lambda request: read_csv(request.path, fractions=True)),
-    detections=Reader(partial(read_csv_detections, fractions=True)),
+    detections=Reader(lambda request: read_csv(request.path, fractions=True, scored=True)),
 )

@@ -11,8 +11,9 @@ from iad_cli.core.boxes import enclose, enclose_ellipse, enclose_rotated
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.formats.interface import Format, Provenance, Reader
+from iad_cli.datasets.formats.xml_files import add_children, read_xml, xml_root_tag, xml_text
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import add_children, numbers, read_xml, xml_root_tag, xml_text
+from iad_cli.datasets.source import numbers
 from iad_cli.storage.files import write_text
 
 CORNERS = "xtl", "ytl", "xbr", "ybr"

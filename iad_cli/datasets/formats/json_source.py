@@ -3,12 +3,12 @@
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from types import GenericAlias
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -17,7 +17,8 @@ from iad_cli.core.progress import track
 from iad_cli.datasets.source import HEAD, annotation_files, check_size, read_head, read_text
 
 T = TypeVar("T")
-Plain = TypeVar("Plain")
+Schemas = tuple[Any, Any]
+"""A strict schema that is fast to decode, and a general one for the items that do not fit it."""
 
 _BLOCK_ITEMS = 20_000
 _BLOCK_BYTES = 400_000
@@ -83,37 +84,32 @@ def _decoder(schema: Any, strict: bool = False) -> msgspec.json.Decoder:
     return msgspec.json.Decoder(schema, strict=strict)
 
 
-def decode_items(
-    items: Iterable[msgspec.Raw], schema: type[T], what: str, start: int = 1
-) -> Iterator[tuple[str, T]]:
-    """Yield each item's place, which is `what` and its number from `start`, and its value."""
-    decode = _decoder(cast(Hashable, schema)).decode
-    for number, item in enumerate(items, start=start):
-        try:
-            yield f"{what} {number}", decode(item)
-        except msgspec.DecodeError as error:
-            raise IadError(f"{what} {number}: {error}.") from None
+def decode_item(item: msgspec.Raw, schema: Any, place: str) -> Any:
+    """Decode one item as `schema`. An error names its `place`."""
+    try:
+        return _decoder(schema).decode(item)
+    except msgspec.DecodeError as error:
+        raise IadError(f"{place}: {error}.") from None
 
 
 def decode_blocks(
-    items: Sequence[msgspec.Raw], plain: type[Plain], schema: type[T], what: str, skipped: int = 0
-) -> Iterator[list[Plain] | list[T]]:
-    """Yield the values of the `items` after the `skipped` ones, in blocks.
+    items: Sequence[msgspec.Raw], schemas: Schemas, what: str, skipped: int = 0
+) -> Iterator[list[Any]]:
+    """Decode the `items` after the first `skipped`, and yield them in blocks of one schema.
 
-    A block is of the narrower type `plain` if all its items fit that strictly, else of `schema`.
-    A block with a fault is yielded item by item, up to the error that names the faulty one.
+    A block with an invalid item is yielded item by item. The error calls that item `what` and
+    gives its number.
     """
     for start in track(range(skipped, len(items), _BLOCK_ITEMS), "Reading boxes"):
         block = items[start : start + _BLOCK_ITEMS]
         try:
-            yield _decode_list(b"[%b]" % b",".join(block), plain, schema)
+            yield _decode_list(b"[%b]" % b",".join(block), schemas)
         except msgspec.DecodeError:
-            yield from ([value] for _, value in decode_items(block, schema, what, start + 1))
+            for number, item in enumerate(block, start=start + 1):
+                yield [decode_item(item, schemas[1], f"{what} {number}")]
 
 
-def stream_blocks(
-    path: Path, plain: type[Plain], schema: type[T], what: str, item: str
-) -> Iterator[list[Plain] | list[T]]:
+def stream_blocks(path: Path, schemas: Schemas, what: str, item: str) -> Iterator[list[Any]]:
     """Yield a file that is one JSON list as `decode_blocks` does, without holding all its text.
 
     The text is cut where one object seems to end and another to begin. A cut inside an item
@@ -122,19 +118,20 @@ def stream_blocks(
     """
     count = 0
     try:
-        for block in decode_part(path, range(path.stat().st_size), plain, schema):
+        for block in decode_part(path, range(path.stat().st_size), schemas):
             count += len(block)
             yield block
     except DECODING_FAULTS:
         items = read_json(path, list[msgspec.Raw], what)
-        yield from decode_blocks(items, plain, schema, f"{path}, {item}", skipped=count)
+        yield from decode_blocks(items, schemas, f"{path}, {item}", skipped=count)
 
 
-def _decode_list(text: bytes, plain: type[Plain], schema: type[T]) -> list[Plain] | list[T]:
+def _decode_list(text: bytes, schemas: Schemas) -> list[Any]:
+    fast, general = schemas
     try:
-        return _decoder(GenericAlias(list, plain), strict=True).decode(text)
+        return _decoder(GenericAlias(list, fast), strict=True).decode(text)
     except msgspec.ValidationError:
-        return _decoder(GenericAlias(list, schema)).decode(text)
+        return _decoder(GenericAlias(list, general)).decode(text)
 
 
 def halve_list(path: Path) -> list[range] | None:
@@ -148,9 +145,7 @@ def halve_list(path: Path) -> list[range] | None:
     return [range(middle + gap.end() - 1), range(middle + gap.end(), size)] if gap else None
 
 
-def decode_part(
-    path: Path, part: range, plain: type[Plain], schema: type[T]
-) -> Iterator[list[Plain] | list[T]]:
+def decode_part(path: Path, part: range, schemas: Schemas) -> Iterator[list[Any]]:
     """Yield the blocks in a `part` of a list's bytes. Any fault raises one of `DECODING_FAULTS`."""
     check_size(path)
     with path.open("rb") as stream:
@@ -159,8 +154,8 @@ def decode_part(
             text = stream.read(min(_BLOCK_BYTES, part.stop - start))
             text = text if start else text.removeprefix(BOM_UTF8)
             if gap := _UP_TO_LAST_GAP.match(text):
-                yield _decode_list(b"".join([*pending, text[: gap.end() - 1], b"]"]), plain, schema)
+                yield _decode_list(b"".join([*pending, text[: gap.end() - 1], b"]"]), schemas)
                 pending = [b"[", text[gap.end() :]]
             else:
                 pending.append(text)
-        yield _decode_list(b"".join(pending) + b"]" * bool(stream.read(1)), plain, schema)
+        yield _decode_list(b"".join(pending) + b"]" * bool(stream.read(1)), schemas)

@@ -33,7 +33,7 @@ class _Value(Struct):
     radius_x: float = field(name="radiusX", default=0)
     radius_y: float = field(name="radiusY", default=0)
     rotation: float = 0
-    points: list[tuple[float, float]] = field(default_factory=list)
+    points: list[tuple[float, float]] = []
     rectanglelabels: list[str] | None = None
     polygonlabels: list[str] | None = None
     ellipselabels: list[str] | None = None
@@ -74,8 +74,8 @@ class _Meta(Struct):
 class _Task(Struct):
     data: dict[str, Any]
     meta: _Meta | None = None
-    annotations: list[_Annotation] = field(default_factory=list)
-    completions: list[_Annotation] = field(default_factory=list)
+    annotations: list[_Annotation] = []
+    completions: list[_Annotation] = []
 
 
 def read_label_studio(path: Path) -> Listing:
@@ -92,9 +92,8 @@ def read_label_studio(path: Path) -> Listing:
         if not done:
             builder.skipped["Tasks that nobody has annotated"] += 1
             continue
-        builder.skipped["Annotations of a task other than its ground truth or latest"] += (
-            len(done) - 1
-        )
+        unused = len(done) - 1
+        builder.skipped["Annotations of a task other than its ground truth or latest"] += unused
         for key, name in names.items():
             if uploads[original := UPLOAD_PREFIX.sub("", name)] == 1:
                 names[key] = name = original
@@ -166,10 +165,7 @@ def _stated_size(task: _Task) -> tuple[float, float]:
 
 
 def _add_region(
-    builder: ListingBuilder,
-    names: dict[_Key, str],
-    results: list[_Result],
-    place: str,
+    builder: ListingBuilder, names: dict[_Key, str], results: list[_Result], place: str
 ) -> None:
     """Add a region, of which one of the `results` may give the shape and another the label."""
     shape = next((result for result in results if result.value.has_area), None)
@@ -199,9 +195,8 @@ def _box_of(result: _Result) -> list[float]:
         return enclose([c for x, y in value.points for c in (x * across, y * down)])
     x, y, degrees = value.x * across, value.y * down, value.rotation % 360
     if value.radius_x:
-        return enclose_ellipse(
-            x, y, value.radius_x * across, value.radius_y * down, radians(degrees)
-        )
+        radii = value.radius_x * across, value.radius_y * down
+        return enclose_ellipse(x, y, *radii, radians(degrees))
     # A rectangle that was drawn upwards or leftwards may have a negative size.
     corners = [x, y, x + value.width * across, y + value.height * down]
     return enclose(enclose_rotated(corners, degrees, (x, y)))

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.formats.interface import Provenance
-from iad_cli.datasets.source import xml_text
+from iad_cli.datasets.formats.xml_files import xml_text
 from iad_cli.storage.files import write_text
 
 
@@ -23,6 +23,8 @@ def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | No
     sizes = images.sizes.round().astype(int).tolist()
     results: list[list[dict[str, Any]]] = [[] for _ in sizes]
     for row, (image, label, (x0, y0, x1, y1), _, crowd) in enumerate(dataset.objects.rows()):
+        if crowd:
+            continue
         across, down = 100 / images.sizes[image]
         shares = x0 * across, y0 * down, (x1 - x0) * across, (y1 - y0) * down
         value = {k: round(v, 8) for k, v in zip(("x", "y", "width", "height"), shares, strict=True)}
@@ -38,7 +40,7 @@ def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | No
             "value": value | {"rotation": 0, "rectanglelabels": [dataset.classes[label]]},
             **({"meta": {"text": [", ".join(told)]}} if told else {}),
         }
-        results[image] += [result] * (not crowd)
+        results[image].append(result)
     info = provenance.to_info() if provenance else {}
     tasks = [
         {

@@ -8,6 +8,7 @@ from pathlib import Path
 from iad_cli.core.names import class_key
 from iad_cli.datasets.formats.csv_header import find_heading, read_rows
 from iad_cli.datasets.listing import Listing
+from iad_cli.datasets.notes import count_notes
 
 _ID = re.compile(r"/[mg]/\w+")
 _FILES = "*class-descriptions*.csv"
@@ -18,10 +19,8 @@ def with_class_names(listing: Listing, table: Path) -> Listing:
     ids = [name for name in listing.classes if _ID.fullmatch(name)]
     if not ids:
         return listing
-    homes = list(table.resolve().parents)[:2]
-    files = [
-        f for home in homes for up in ("", "metadata/") for f in sorted(home.glob(up + _FILES))
-    ]
+    folders = [home / sub for home in table.resolve().parents[:2] for sub in ("", "metadata")]
+    files = [file for folder in folders for file in sorted(folder.glob(_FILES))]
     names = {key: name for file in reversed(files) for key, name in _read_names(file).items()}
     uses = Counter(class_key(names[key]) for key in ids if key in names)
     classes = [
@@ -29,15 +28,10 @@ def with_class_names(listing: Listing, table: Path) -> Listing:
         for key in listing.classes
     ]
     unnamed = sum(key not in names for key in ids)
-    note = (
-        f"Classes that keep their id, as no {_FILES} beside {table.name} names them: {unnamed:,}."
-    )
-    return replace(
-        listing,
-        classes=classes,
-        class_ids={key: index for index, key in enumerate(listing.classes)},
-        notes=(*listing.notes, *[note] * bool(unnamed)),
-    )
+    what = f"Classes that keep their id, as no {_FILES} beside {table.name} names them"
+    notes = (*listing.notes, *count_notes({what: unnamed}))
+    class_ids = {key: index for index, key in enumerate(listing.classes)}
+    return replace(listing, classes=classes, class_ids=class_ids, notes=notes)
 
 
 def _read_names(file: Path) -> dict[str, str]:

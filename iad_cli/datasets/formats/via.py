@@ -11,7 +11,7 @@ from iad_cli.core.boxes import enclose, enclose_ellipse
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.datasets.formats.csv_header import find_heading, read_rows
 from iad_cli.datasets.formats.interface import Format, Reader
-from iad_cli.datasets.formats.json_source import decode_items, is_json_list, json_keys, read_json
+from iad_cli.datasets.formats.json_source import decode_item, is_json_list, json_keys, read_json
 from iad_cli.datasets.listing import NO_CLASS, Listing, ListingBuilder
 
 _PROJECT = "_via_img_metadata"
@@ -42,7 +42,7 @@ class _Region(Struct):
 
 class _Image(Struct):
     filename: str
-    regions: list[_Region | None] | dict[str, _Region] = field(default_factory=list)
+    regions: list[_Region | None] | dict[str, _Region] = []
 
 
 class _Attribute(Struct):
@@ -50,9 +50,7 @@ class _Attribute(Struct):
 
 
 class _Project(Struct):
-    attributes: dict[str, dict[str, _Attribute]] = field(
-        name="_via_attributes", default_factory=dict
-    )
+    attributes: dict[str, dict[str, _Attribute]] = field(name="_via_attributes", default={})
 
 
 _Found = tuple[str, str, list[_Region]]
@@ -85,9 +83,10 @@ def _from_json(path: Path) -> Iterator[_Found]:
     else:
         content = read_json(path, dict[str, Raw], "VIA's JSON")
         if _PROJECT in content:
-            _, content = next(decode_items([content[_PROJECT]], dict[str, Raw], f"{path}, project"))
+            content = decode_item(content[_PROJECT], dict[str, Raw], f"{path}, project")
         items = list(content.values())
-    for place, image in decode_items(items, _Image, f"{path}, image"):
+    for number, item in enumerate(items, start=1):
+        image = decode_item(item, _Image, place := f"{path}, image {number}")
         regions = image.regions.values() if isinstance(image.regions, dict) else image.regions
         yield place, image.filename, [region for region in regions if region]
 
@@ -98,7 +97,7 @@ def _from_csv(path: Path) -> Iterator[_Found]:
     for place, row in read_rows(path, heading):
         name, shape, attributes = (row[heading.cells.index(key)].strip() for key in _COLUMNS)
         text = f'{{"shape_attributes":{shape or "{}"},"region_attributes":{attributes or "{}"}}}'
-        _, region = next(decode_items([Raw(text.encode())], _Region, f"{place}, region"))
+        region = decode_item(Raw(text.encode()), _Region, f"{place}, region")
         yield place, name, [region] if region.shape_attributes.name else []
 
 
@@ -116,10 +115,8 @@ def _mend_attributes(regions: list[_Region], path: Path) -> None:
             region.region_attributes = {"class": ticks}
         for key in given.keys() & declared.keys():
             options = declared[key].options
-            spelt = (options.get(x) if x.isdecimal() else x for x in _labels(given[key]))
-            given[key] = {
-                new or old: True for new, old in zip(spelt, _labels(given[key]), strict=True)
-            }
+            names = ((x.isdecimal() and options.get(x)) or x for x in _labels(given[key]))
+            given[key] = dict.fromkeys(names, True)
 
 
 def _class_attribute(regions: list[_Region], path: Path) -> tuple[str | None, tuple[str, ...]]:

@@ -25,9 +25,9 @@ from iad_cli.datasets.formats.interface import (
     split_for_export,
 )
 from iad_cli.datasets.formats.json_source import read_json
+from iad_cli.datasets.formats.xml_files import add_children, read_xml, xml_root_tag, xml_text
 from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import (
-    add_children,
     annotation_files,
     common_folder,
     files_under,
@@ -35,9 +35,6 @@ from iad_cli.datasets.source import (
     name_beside,
     numbers,
     read_lines,
-    read_xml,
-    xml_root_tag,
-    xml_text,
 )
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -66,9 +63,8 @@ class _Meta(Struct):
 def find_devkit(path: Path) -> Path | None:
     """Return the folder such as VOC2007 that `path` is or holds, if any."""
     for pattern in ("Annotations", "VOC*/Annotations", "VOCdevkit/VOC*/Annotations"):
-        found = [
-            folder.parent for folder in sorted(path.glob(pattern)) if files_under(folder, ".xml")
-        ]
+        folders = sorted(path.glob(pattern))
+        found = [folder.parent for folder in folders if files_under(folder, ".xml")]
         if len(found) > 1:
             raise IadError(f"{path} holds {some_of(found)}. Set dataset.path to one of them.")
         if found:
@@ -230,14 +226,8 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
         add_children(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
     for image, label, (x0, y0, x1, y1), difficult, crowd in dataset.objects.rows():
         if not crowd:
-            item = SubElement(roots[image], "object")
-            add_children(
-                item,
-                name=dataset.classes[label],
-                pose="Unspecified",
-                truncated=0,
-                difficult=difficult,
-            )
+            item, name = SubElement(roots[image], "object"), dataset.classes[label]
+            add_children(item, name=name, pose="Unspecified", truncated=0, difficult=difficult)
             add_children(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
     splits = split_for_export(dataset, provenance) or ["trainval"] * len(roots)

@@ -63,15 +63,14 @@ def read_yolo(request: TruthRequest) -> Listing:
     builder.skipped["Splits whose folder or list is not there"] += layout.absent
     listing = builder.build()
     lists = [*layout.names.values()] or [Names({int(name): name for name in listing.classes})]
+    indices = next(iter(labels.values()), {}) if lists[0].has_gaps else {}
     return replace(
         listing,
         boxes=xyxy_from_cxcywh(listing.boxes),
         fractions=True,
         folder=layout.folder,
         class_order=lists[0].order,
-        class_ids={
-            str(i): c for i, c in next(iter(labels.values()), {}).items() if lists[0].has_gaps
-        },
+        class_ids={str(index): label for index, label in indices.items()},
         splits=layout.splits,
         notes=(*[_KEYPOINTS] * is_guessed, *layout.tell()),
     )
@@ -162,9 +161,9 @@ def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[
         )
     form = stated or next(iter(fitting), "yolo")
     if form not in fitting:
-        advice = (
-            f"The values fit detector.format={fitting[0]}." if fitting else "YOLO's are fractions."
-        )
+        advice = "YOLO's are fractions."
+        if fitting:
+            advice = f"The values fit detector.format={fitting[0]}."
         raise IadError(f"{where(int(wrong[form].argmax()))}: the box is out of range. {advice}")
     return form
 

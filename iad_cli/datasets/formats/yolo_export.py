@@ -31,9 +31,8 @@ def write_yolo_lines(
     # Ultralytics needs both of these keys.
     train = folders.get("train", next(iter(folders.values()), "images"))
     sources = {"train": train, "val": folders.get("test", train)} | folders
-    description = sources | {
-        "names": dict(enumerate(dataset.ids.class_indices(dataset.classes)[0]))
-    }
+    classes, _ = dataset.ids.class_indices(dataset.classes)
+    description = sources | {"names": dict(enumerate(classes))}
     listed = zip(dataset.images.names, splits or [""] * len(lines), strict=True)
     places = [_place(name, split) for name, split in listed]
     export = FolderExport(dataset, path, places, any_size=True)

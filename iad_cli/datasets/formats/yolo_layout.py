@@ -95,7 +95,7 @@ def _bare(request: TruthRequest) -> Layout:
     homes = sorted({label_folder, *(file.parent for file in labels.values() if file)})
     found = {home: find_names(home, request.given) for home in homes}
     names: dict[Path | None, Names] = {home: own for home, own in found.items() if own}
-    if len(lists := list(names.values())) and all(own == lists[0] for own in lists):
+    if (lists := list(names.values())) and all(own == lists[0] for own in lists):
         names = {None: lists[0]}
     return Layout(names, folder, labels, orphans)
 

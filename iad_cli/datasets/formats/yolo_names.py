@@ -62,9 +62,9 @@ def names_of(description: dict[str, Any], file: Path) -> Names:
         return _names_by_line(resolve(names, file))
     if names is None and count:
         names = list(map(str, range(count)))
-    listed = enumerate(names) if isinstance(names, list) else ()
-    pairs = [(_index(key), name) for key, name in names.items()] if isinstance(names, dict) else []
-    by_index: dict[Any, Any] = dict([*listed, *pairs])
+    by_index: dict[Any, Any] = dict(enumerate(names)) if isinstance(names, list) else {}
+    if isinstance(names, dict):
+        by_index = {_index(key): name for key, name in names.items()}
     if not by_index or None in by_index or not all(isinstance(n, str) for n in by_index.values()):
         raise IadError(
             f"{file} needs `names`: a list of classes, or a map from indices of at most"

@@ -16,9 +16,11 @@ from iad_cli.datasets.images.reading import (
     read_size,
     same_shape,
 )
+from iad_cli.datasets.notes import name_notes
 from iad_cli.storage.files import is_of_system, list_files, list_system_files
 
 _USUAL_FOLDERS = ("images", "JPEGImages")
+_ENDINGS = "", ".jpg", ".png", ".jpeg", ".JPG", ".JPEG", ".PNG", ".tif", ".tiff", ".bmp", ".webp"
 
 
 def list_images(folder: Path) -> list[str]:
@@ -40,22 +42,9 @@ def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
         *(up / name for up in (home, home.parent) for name in (split, *_USUAL_FOLDERS)),
     ]
     places += [home / "images" / split, home.parent / "images" / split, home.parent]
-    endings = (
-        "",
-        ".jpg",
-        ".png",
-        ".jpeg",
-        ".JPG",
-        ".JPEG",
-        ".PNG",
-        ".tif",
-        ".tiff",
-        ".bmp",
-        ".webp",
-    )
     for place in places:
         with suppress(OSError):  # A name may be too long to be a file's.
-            if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in endings):
+            if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in _ENDINGS):
                 return place
     return home / "images" if (home / "images").is_dir() else None
 
@@ -72,42 +61,35 @@ def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None
 def tell_other_files(folder: Path) -> list[str]:
     """Return a note on the files under `folder` that are not taken for images."""
     others = [name for name in list_files(folder) if not has_image_suffix(name)]
-    return [
-        *_tell("Files that are of no kind of image that is read, left out", others),
-        *_tell_system_images(folder),
-    ]
+    notes = name_notes({"Files that are of no kind of image that is read, left out": others})
+    return notes + _system_image_notes(folder)
 
 
-def _tell_system_images(folder: Path) -> list[str]:
+def _system_image_notes(folder: Path) -> list[str]:
     names = []
     for name in list_system_files(folder):
-        inside = (
-            f"{name}/{file.relative_to(folder / name)}" for file in (folder / name).rglob("*")
-        )
+        inside = (file.relative_to(folder).as_posix() for file in (folder / name).rglob("*"))
         names += [each for each in (name, *inside) if _is_image_file(folder, each)]
-    return _tell("Hidden images, thumbnails and images in recycle bins, left out", names)
+    return name_notes({"Hidden images, thumbnails and images in recycle bins, left out": names})
 
 
 def tell_further_frames(files: Iterable[Path | None]) -> list[str]:
-    """Return a note on the pages and frames that follow a file's first."""
-    counts = [(file.name, count_frames(file) - 1) for file in files if file and _may_be_stack(file)]
-    names = [name for name, further in counts if further]
-    note = (
+    """Return a note on the pages and frames after the first, which are not used."""
+    stacks = (file for file in files if file and file.suffix.lower() not in (".jpg", ".jpeg"))
+    counts = [(file.name, count_frames(file) - 1) for file in stacks]
+    if not (names := [name for name, further in counts if further]):
+        return []
+    return [
         "Pages or frames after a file's first, left out:"
         f" {sum(further for _, further in counts):,} (in {some_of(names, 3)})."
         " Save each as a file of its own to have it annotated."
-    )
-    return [note] * bool(names)
-
-
-def _may_be_stack(file: Path) -> bool:
-    return file.suffix.lower() not in (".jpg", ".jpeg")
+    ]
 
 
 def tell_cut_short(files: Iterable[Path | None]) -> list[str]:
     """Return a note on the JPEGs that lack their end."""
     cut = [file.name for file in files if file and is_cut_short(file)]
-    return _tell("JPEGs that lack their last bytes, used as far as they go", cut)
+    return name_notes({"JPEGs that lack their last bytes, used as far as they go": cut})
 
 
 def check_images(images: Images) -> list[str]:
@@ -135,17 +117,18 @@ def check_images(images: Images) -> list[str]:
             faults.append(str(error).rstrip("."))
     used = set(files)
     others = [name for name in list_images(images.folder) if images.folder / name not in used]
-    return [
-        *_tell("Images whose stated size is not the file's, so that no model sees them", misfits),
-        *_tell("Images whose file is a resized copy, with boxes at the stated size", resized),
-        *_tell("Images annotated without their EXIF rotation, and used so", turned),
-        *_tell("Unreadable images", faults),
-        *tell_cut_short(files),
-        *tell_further_frames(files),
-        *_tell_system_images(images.folder),
-        *_tell(f"Images that are not in {images.folder}", absent),
-        *_tell(f"Images in {images.folder} that are no part of the dataset", others),
-    ]
+    faulty = {
+        "Images whose stated size is not the file's, so that no model sees them": misfits,
+        "Images whose file is a resized copy, with boxes at the stated size": resized,
+        "Images annotated without their EXIF rotation, and used so": turned,
+        "Unreadable images": faults,
+    }
+    unmatched = {
+        f"Images that are not in {images.folder}": absent,
+        f"Images in {images.folder} that are no part of the dataset": others,
+    }
+    partial = tell_cut_short(files) + tell_further_frames(files)
+    return name_notes(faulty) + partial + _system_image_notes(images.folder) + name_notes(unmatched)
 
 
 def _is_unlisted(folder: Path, name: str, listed: list[str]) -> bool:
@@ -156,7 +139,3 @@ def _is_unlisted(folder: Path, name: str, listed: list[str]) -> bool:
 def _is_image_file(folder: Path, name: str) -> bool:
     is_inside = not Path(name).is_absolute() and ".." not in Path(name).parts
     return is_inside and has_image_suffix(name) and os.path.isfile(folder / name)  # noqa: PTH113
-
-
-def _tell(what: str, names: list[str]) -> list[str]:
-    return [f"{what}: {len(names):,} ({some_of(names, 3)})."] * bool(names)

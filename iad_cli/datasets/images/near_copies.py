@@ -61,12 +61,10 @@ def find_near_copies(signatures: Signatures, names: list[str]) -> Ints:
         (rows[_by_hash(hashes[rows, 0])], 0, MIN_CORRELATION),
         (rows[_by_hash(hashes[rows, 1])], 1, MIN_TURNED_CORRELATION),
     )
-    return np.vstack(
-        [
-            pairs[_correlation(thumbnails[:, view], pairs) >= least]
-            for pairs, view, least in searches
-        ]
-    )
+    confirmed = [
+        pairs[_correlation(thumbnails[:, view], pairs) >= least] for pairs, view, least in searches
+    ]
+    return np.vstack(confirmed)
 
 
 def group_by_pairs(pairs: Ints, count: int) -> Ints:
