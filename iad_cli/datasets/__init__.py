@@ -1,1 +1,1 @@
-"""This package reads and writes annotations and detections, with one module for each format."""
+"""Reading and writing of annotations, detections and images."""

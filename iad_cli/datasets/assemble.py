@@ -1,4 +1,4 @@
-"""A reader's listing becomes a `Dataset` here, by the cleaning that every format shares."""
+"""Conversion of a `Listing` to a `Dataset`, with the cleaning that all formats share."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,9 +16,10 @@ from iad_cli.datasets.images.reading import read_size
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.notes import count_notes
 
-SLACK = 1.0
-"""A box may reach so many pixels out of its image, as tools count from 0 or from 1."""
-MANY = 0.1
+TOLERANCE = 1.0
+"""Pixels that a box may extend past its image without a warning: tools count from 0 or from 1."""
+SUSPICIOUS_SHARE = 0.1
+"""If more than this share of the boxes need fixing, the file may use another box convention."""
 
 
 def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> Dataset:
@@ -27,7 +28,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     Images and classes are sorted by name, so that every form of a dataset gives the same folds.
     """
     listing.check_numbers(source)
-    names, sizes, faults = _complete_images(listing, source, folder)
+    names, sizes, problems = _fill_in_sizes(listing, source, folder)
     usable = sizes.min(axis=1) > 0
     order = sorted(np.flatnonzero(usable).tolist(), key=names.__getitem__)
     order.sort(key=lambda index: stem(names[index]))
@@ -42,7 +43,7 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
         boxes = scale_to_pixels(boxes, image_sizes).round(4)
     stated, boxes = boxes, clip(sort_corners(boxes), image_sizes)
     kept = np.flatnonzero(area(boxes) > 0)
-    doubts = _tell_misfits(listing, stated, image_sizes, kept)
+    warnings = _fixed_box_notes(listing, stated, image_sizes, kept)
     kept = kept[np.argsort(new_image[listing.image[kept]], kind="stable")]
     objects = Objects(
         new_image[listing.image[kept]],
@@ -61,9 +62,9 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
         "Images and classes that are known not to have every box, where a right box may be"
         " rejected": len(incomplete),
     }
-    notes = [*listing.tell(), *count_notes(counts), *doubts, *tell_alike(classes)]
-    if faults:
-        notes.append(f"Images of unknown size, skipped: {len(faults):,}. {some_of(faults)}.")
+    notes = [*listing.tell(), *count_notes(counts), *warnings, *tell_alike(classes)]
+    if problems:
+        notes.append(f"Images of unknown size, skipped: {len(problems):,}. {some_of(problems)}.")
     images = Images([names[i] for i in order], sizes[order], folder)
     splits = [listing.splits[index] for index in order] if listing.splits else []
     numbering = listing.numbering(classes)
@@ -72,35 +73,35 @@ def assemble(listing: Listing, name: str, source: Path, folder: Path | None) -> 
     return Dataset(name, images, classes, objects, *about, ids=ids)
 
 
-def _tell_misfits(listing: Listing, boxes: Floats, sizes: Floats, kept: Ints) -> list[str]:
-    """Count the `kept` rows of (N, 4) `boxes` that had to be mended, and say what would explain it.
+def _fixed_box_notes(listing: Listing, boxes: Floats, sizes: Floats, kept: Ints) -> list[str]:
+    """Count the `kept` rows of (N, 4) `boxes` that needed fixing, and suggest a cause.
 
     The (N, 2) `sizes` are those of each box's image.
     """
 
     def fit(boxes: Floats, sizes: Floats) -> Bools:
-        return np.maximum(-boxes, boxes - np.tile(sizes, 2)).max(axis=1) <= SLACK
+        return np.maximum(-boxes, boxes - np.tile(sizes, 2)).max(axis=1) <= TOLERANCE
 
-    def are_upright(boxes: Floats) -> Bools:
+    def are_ordered(boxes: Floats) -> Bools:
         return (boxes[:, 2] >= boxes[:, 0]) & (boxes[:, 3] >= boxes[:, 1])
 
-    faults = {
-        "Boxes with their corners the wrong way round, put right": kept[~are_upright(boxes)[kept]],
+    problems = {
+        "Boxes with swapped corners, fixed": kept[~are_ordered(boxes)[kept]],
         "Boxes that reach out of their image, clipped": kept[~fit(boxes, sizes)[kept]],
     }
     notes = [
         f"{what}: {len(rows):,} (in {some_of(_images_of(listing, rows), 3)})."
-        for what, rows in faults.items()
+        for what, rows in problems.items()
         if len(rows)
     ]
-    if listing.fractions or sum(map(len, faults.values())) <= MANY * len(kept):
+    if listing.fractions or sum(map(len, problems.values())) <= SUSPICIOUS_SHARE * len(kept):
         return notes
     other: BoxForm = "xyxy" if listing.box_form == "xywh" else "xywh"
     meant = reread(boxes, listing.box_form, other)
-    if (fit(meant, sizes) & are_upright(meant)).all():
+    if (fit(meant, sizes) & are_ordered(meant)).all():
         numbers = "a second corner" if other == "xyxy" else "a width and a height"
         notes.append(f"All boxes would fit if their last two numbers were {numbers}.")
-    elif (fit(boxes, sizes[:, ::-1]) & are_upright(boxes)).all():
+    elif (fit(boxes, sizes[:, ::-1]) & are_ordered(boxes)).all():
         notes.append("All boxes would fit if the images' stated widths and heights were swapped.")
     return notes
 
@@ -110,7 +111,7 @@ def _images_of(listing: Listing, rows: Ints) -> list[str]:
 
 
 def merge_classes(listing: Listing) -> tuple[list[str], Ints]:
-    """Return the classes, each in its commonest spelling, and the (C,) new index of each."""
+    """Merge spellings of a class into the most common. Return the names and (C,) new indices."""
     uses = np.bincount(listing.label, minlength=len(listing.classes))
     keys = [class_key(name) for name in listing.classes]
     spelling = {keys[i]: tidy(listing.classes[i]) for i in np.argsort(-uses, kind="stable")[::-1]}
@@ -118,14 +119,14 @@ def merge_classes(listing: Listing) -> tuple[list[str], Ints]:
     return [spelling[key] for key in position], np.array([position[k] for k in keys], dtype=int)
 
 
-def _complete_images(
+def _fill_in_sizes(
     listing: Listing, source: Path, folder: Path | None
 ) -> tuple[list[str], Floats, list[str]]:
-    """Take the sizes that the annotations lack from the image files, and their extensions too.
+    """Read missing sizes from the image files, and add missing extensions to the names.
 
-    Return the names, the sizes, and why some sizes are still zero.
+    Return the names, the sizes, and the reason for each size that is still zero.
     """
-    names, sizes, faults = list(listing.images), listing.sizes.copy(), []
+    names, sizes, problems = list(listing.images), listing.sizes.copy(), []
     unknown = np.flatnonzero((sizes <= 0).any(axis=1))
     if not len(unknown):
         return names, sizes, []
@@ -134,7 +135,7 @@ def _complete_images(
     absent = [names[i] for i in np.intersect1d(unknown, labelled) if files[i] is None]
     if absent and len(absent) == len(labelled):
         raise IadError(
-            f"{source} gives no size for {some_of(absent)}, and no such image is at hand"
+            f"{source} gives no size for {some_of(absent)}, and no such image was found"
             f"{f' in {folder}' if folder else ''}. Set dataset.images to the folder of images."
         )
     for index in track(unknown.tolist(), "Measuring images"):
@@ -145,5 +146,5 @@ def _complete_images(
             if not has_image_suffix(names[index]) or f"/{names[index]}".endswith(f"/{file.stem}"):
                 names[index] += file.suffix
         except IadError as error:
-            faults.append(str(error).rstrip("."))
-    return names, sizes, faults
+            problems.append(str(error).rstrip("."))
+    return names, sizes, problems

@@ -1,4 +1,4 @@
-"""Detections of any format are read here, and their ids and indices are turned into names."""
+"""Reading of detections in any format, and mapping of their ids and indices to names."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,12 +21,12 @@ ImageIds = Literal["ids", "names"]
 
 @dataclass(frozen=True)
 class Conventions:
-    """These say what a file of detections means, where that is not what its format has by rule.
+    """Settings for a detections file that does not follow its format's defaults.
 
     Attributes:
-        first_class: The classes are numbered in their order, and the first has this number.
-        boxes: The four numbers of a box are to be read in this way.
-        image_ids: A result's `image_id` is an id of the ground truth, or an image's name.
+        first_class: Number of the first class. The others follow in order.
+        boxes: Meaning of the four numbers of a box.
+        image_ids: Whether a result's `image_id` is a ground-truth id or an image name.
     """
 
     first_class: int | None = None
@@ -35,7 +35,7 @@ class Conventions:
 
 
 def read_detections(path: Path, stated: str | None) -> Listing:
-    """Read detections in the `stated` or recognised format, with their numbers as they are."""
+    """Read detections in the `stated` or detected format. Ids and indices are not yet named."""
     reading = Recogniser(path, "detections", "detector").choose(stated)
     assert reading.form.detections
     listing = reading.form.detections.read(DetectionRequest(reading.path, bool(stated)))
@@ -55,7 +55,7 @@ def read_numbering(path: Path, of_dataset: Numbering) -> Numbering:
 def interpret(
     listing: Listing, numbering: Numbering, conventions: Conventions, source: Path
 ) -> Listing:
-    """Return the detections of a `source` with names for its numbers, and a note on each guess."""
+    """Replace the ids and indices in detections with names, and add a note for each guess."""
     if conventions.boxes:
         listing = replace(listing, boxes=reread(listing.boxes, listing.box_form, conventions.boxes))
     named = _name_classes(listing, numbering, conventions.first_class, source)
@@ -81,7 +81,7 @@ def _name_classes(
     numbers, notes = list(map(int, given)), listing.notes
     if first is None and (first := _guess_first(listing, numbers, numbering, source)) is not None:
         notes += (
-            f"The classes in {source.name} are taken to count from {first}, which is {order[0]}."
+            f"The classes in {source.name} are assumed to count from {first}, which is {order[0]}."
             " detector.first_class sets that.",
         )
     if first is None and listing.numbered != "indices":
@@ -103,7 +103,7 @@ def _name_classes(
 def _guess_first(
     listing: Listing, numbers: list[int], numbering: Numbering, source: Path
 ) -> int | None:
-    """Return the first class's number, or None if the `numbers` are what the format has by rule.
+    """Guess the number of the first class, or return None if the format's default applies.
 
     Ultralytics counts a custom dataset's classes from 1 since December 2024, and did from 0
     before. Only its newer releases put a `file_name` beside a result.
@@ -135,7 +135,7 @@ def _guess_first(
 
 
 def _first_id(numbering: Numbering) -> int | None:
-    """Return 0 or 1 if the ids merely count the classes from there."""
+    """Return 0 or 1 if the class ids count up from that number, else None."""
     for first in (0, 1):
         counted = {str(n): name for n, name in enumerate(numbering.class_order, start=first)}
         if counted == numbering.class_ids:
@@ -144,7 +144,7 @@ def _first_id(numbering: Numbering) -> int | None:
 
 
 def _are_stems(ids: list[str], known: dict[str, str]) -> bool:
-    """Say whether some of the `ids` are none of the `known` ones, and all are images' stems."""
+    """Check that only some `ids` are `known` ids, but all of them match an image's stem."""
     if known.keys() >= set(ids) or known.keys().isdisjoint(ids):
         return False
     return bool(np.all(match_images(ids, list(known.values())) >= 0))

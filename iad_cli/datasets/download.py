@@ -1,4 +1,4 @@
-"""This module downloads VOC 2007 from its publishers, through torchvision."""
+"""Download of VOC 2007 from its publishers, through torchvision."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ SPLITS = ("train", "val", "trainval", "test")
 
 
 def download_voc2007(root: Path, split: str) -> Path:
-    """Return the VOC2007 folder under `root`, fetching the archive of `split` if need be."""
+    """Return the VOC2007 folder under `root`, downloading the archive of `split` if needed."""
     require_choice("dataset.split", split, SPLITS)
     archive = "test" if split == "test" else "trainval"
     unpacked = root / f"{archive}.unpacked"

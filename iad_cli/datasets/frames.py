@@ -1,4 +1,4 @@
-"""Datasets become DataFrames here, and DataFrames of boxes become listings."""
+"""Conversion of datasets to DataFrames, and of DataFrames of boxes to listings."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ FLAG_VALUES = {
     **dict.fromkeys(("1", "1.0", "true", "yes"), True),
     **dict.fromkeys(("", "0", "0.0", "-1", "false", "no"), False),
 }
-"""These are the spellings of `difficult` and `crowd` in a table. Open Images' -1 means unknown."""
+"""Accepted values of `difficult` and `crowd` in a table. Open Images uses -1 for unknown."""
 
 
 def to_frame(dataset: Dataset) -> pd.DataFrame:
@@ -54,7 +54,7 @@ def _image_frame(dataset: Dataset) -> pd.DataFrame:
 
 
 def listing_from_frame(frame: pd.DataFrame, source: str, scored: bool) -> Listing:
-    """Read the boxes of a `frame`, which errors call `source`. They count its rows from 1.
+    """Read the boxes in a `frame`. Errors call it `source`, and count its rows from 1.
 
     The frame has the columns image, class, x0, y0, x1 and y1 in pixels, and score if it is
     `scored`. It may have the image's width and height, difficult and crowd. A row with neither
@@ -100,17 +100,17 @@ def _check_columns(frame: object, source: str, needed: list[str]) -> None:
 
 @dataclass(frozen=True)
 class _Columns:
-    """This converts the columns of a frame of N rows to arrays, and names the first faulty row."""
+    """Converter of a frame's N-row columns to arrays. Errors name the first invalid row."""
 
     frame: pd.DataFrame
     source: str
 
-    def refuse(self, faulty: Bools, fault: str, column: str | None = None) -> None:
-        """Raise an error for the first of the (N,) `faulty` rows, with its cell of `column`."""
-        if faulty.any():
-            row = int(faulty.argmax())
+    def refuse(self, invalid: Bools, problem: str, column: str | None = None) -> None:
+        """Raise an error for the first of the (N,) `invalid` rows, with its cell of `column`."""
+        if invalid.any():
+            row = int(invalid.argmax())
             found = f", found '{str(self.frame[column].iloc[row])[:80]}'." if column else ""
-            raise IadError(f"{self.source}, row {row + 1}{fault}{found}")
+            raise IadError(f"{self.source}, row {row + 1}{problem}{found}")
 
     def names(self, column: str) -> tuple[Ints, list[str]]:
         """Return each row's (N,) index among the distinct names, -1 if blank, and those names."""
@@ -132,8 +132,8 @@ class _Columns:
             is_blank = cells.isna() | (cells == "")
             cells = pd.to_numeric(cells, errors="coerce")
         values = cells.to_numpy(float, na_value=np.nan)
-        is_due = ~is_blank.to_numpy() | (False if needed is None else needed)
-        self.refuse(is_due & ~np.isfinite(values), f": {column} must be a finite number", column)
+        checked = ~is_blank.to_numpy() | (False if needed is None else needed)
+        self.refuse(checked & ~np.isfinite(values), f": {column} must be a finite number", column)
         return values
 
     def flags(self, column: str) -> Bools:

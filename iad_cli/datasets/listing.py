@@ -1,4 +1,4 @@
-"""A reader returns a listing: a file's boxes as it states them, before matching or cleaning."""
+"""The `Listing` that every reader returns: a file's boxes before matching or cleaning."""
 
 from array import array
 from collections import Counter
@@ -19,56 +19,56 @@ from iad_cli.core.records import Numbering
 from iad_cli.datasets.notes import count_notes
 
 NO_CLASS = "object"
-"""The class of a box that its file gives none."""
+"""Class name for boxes that have no class in their file."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """This holds a file's I images, C classes and N boxes as columns."""
+    """A file's I images, C classes and N boxes, stored as columns."""
 
     images: list[str]
     sizes: Floats
-    """These are the (I, 2) widths and heights, which are zero where the file gives none."""
+    """(I, 2) widths and heights, or zeros where the file gives none."""
     classes: list[str]
     image: Ints
-    """Each box has one of these (N,) indices into `images`."""
+    """(N,) indices into `images`."""
     label: Ints
-    """Each box has one of these (N,) indices into `classes`."""
+    """(N,) indices into `classes`."""
     boxes: Floats
-    """These are the (N, 4) corners x0, y0, x1, y1."""
+    """(N, 4) corners x0, y0, x1, y1."""
     scores: Floats
     difficult: Bools
     crowd: Bools
     skipped: Counter[str]
-    """It counts what was left out, under a description of each kind."""
+    """Number of skipped items, keyed by a description of their kind."""
     fractions: bool = False
-    """It is true if `boxes` are in fractions of their image's size, instead of pixels."""
+    """True if `boxes` are fractions of the image size, not pixels."""
     box_form: BoxForm = "xyxy"
-    """The file's four numbers were read in this way."""
+    """How the four numbers of each box in the file were read."""
     class_order: list[str] = field(default_factory=list)
-    """These are the classes by their indices, if the file states an order."""
+    """Class names by index, if the file states an order."""
     numbered: Literal["names", "cells", "ids", "indices"] = "names"
-    """In detections, classes are names, a table's names or ids, COCO's ids, or YOLO's indices."""
+    """What detections give as classes: names, table cells (names or ids), COCO ids, or indices."""
     image_ids: dict[str, int] = field(default_factory=dict)
-    """It maps the file's ids to indices into `images`, or to -1 where they are of no use."""
+    """Index into `images` for each id in the file, or -1 for an id that cannot be used."""
     class_ids: dict[str, int] = field(default_factory=dict)
-    """It maps the file's ids to indices into `classes`."""
+    """Index into `classes` for each id in the file."""
     folder: Path | None = None
-    """The format keeps its images here."""
+    """Folder of the images, if the format defines one."""
     name: str | None = None
-    """This names the dataset, where its path and split would not."""
+    """Name of the dataset, if it differs from the default made of path and split."""
     splits: list[str] = field(default_factory=list)
-    """This is each image's split, train, val or test, if the file gives every image one."""
+    """Each image's split (train, val or test), if the file gives one for every image."""
     incomplete: Ints = field(default_factory=lambda: np.zeros((0, 2), dtype=int))
-    """These (K, 2) images and classes are known to have objects without a box."""
+    """(K, 2) pairs of image and class that are known to have objects without a box."""
     notes: tuple[str, ...] = ()
-    """These sentences say what the reader guessed or doubts."""
+    """The reader's guesses and warnings, as sentences."""
     ids: SourceIds = field(default_factory=SourceIds)
 
     def check_numbers(self, source: Path) -> None:
-        """Refuse numbers that no image has, and fractions where pixels are due.
+        """Reject numbers that are too large for any image, and fractions given as pixels.
 
-        Such fractions would pass as specks in the corner.
+        Such fractions would otherwise be read as tiny boxes in the top left corner.
         """
         for values, image in (self.boxes, self.image), (self.sizes, range(len(self.sizes))):
             if not -MAX_QUANTITY <= values.min(initial=0) <= values.max(initial=0) <= MAX_QUANTITY:
@@ -83,7 +83,7 @@ class Listing:
             )
 
     def numbering(self, alphabet: list[str]) -> Numbering:
-        """Return what the file's numbers mean. Classes that it gives no order follow `alphabet`."""
+        """Return what the file's ids mean. If it has no class order, `alphabet` is the order."""
         return Numbering(
             self.class_order or alphabet,
             {
@@ -95,12 +95,12 @@ class Listing:
         )
 
     def tell(self) -> list[str]:
-        """Return sentences on all that the reader skipped or doubts."""
+        """Return the notes, including the counts of skipped items."""
         skipped = {f"{what}, skipped": count for what, count in self.skipped.items()}
         return [*count_notes(skipped), *self.notes]
 
     def take_images(self, is_kept: Bools) -> "Listing":
-        """Return the listing of some of the I images alone."""
+        """Return a listing of only the images marked in the (I,) mask."""
         new, rows = np.where(is_kept, is_kept.cumsum() - 1, -1), is_kept[self.image]
         incomplete = self.incomplete[is_kept[self.incomplete[:, 0]]]
         return replace(
@@ -120,9 +120,10 @@ _BOX_COLUMNS = "label", "boxes", "scores", "difficult", "crowd"
 
 
 def join_listings(parts: Sequence[Listing]) -> Listing:
-    """Join listings of one format, in which equal names are one image or class.
+    """Join listings of one format. Images or classes with the same name are merged.
 
-    An id that the parts give to different images stands for none, and to different classes is lost.
+    An id that the parts give to different images maps to -1. One that they give to different
+    classes is dropped.
     """
     images: dict[str, int] = {}
     classes: dict[str, int] = {}
@@ -164,7 +165,7 @@ def join_listings(parts: Sequence[Listing]) -> Listing:
 
 
 def _join_ids(parts: Sequence[Listing]) -> SourceIds:
-    """Parts that have ids are the splits of a dataset, and share no image."""
+    """Join the source ids. Parts that have ids are splits of a dataset, and share no image."""
     categories = {str(each["name"]): each for part in parts[::-1] for each in part.ids.categories}
     names = dict.fromkeys(str(each["name"]) for part in parts for each in part.ids.categories)
     return SourceIds(
@@ -182,7 +183,7 @@ def id_text(identifier: object) -> str:
 
 
 class ListingBuilder:
-    """A reader gathers its `Listing` with this, a box or a block of boxes at a time."""
+    """Builder of a `Listing`, one box or one block of boxes at a time."""
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
@@ -204,11 +205,10 @@ class ListingBuilder:
         return index
 
     def has_image(self, name: str) -> bool:
-        """Say whether an image of this name has been added."""
         return name in self._images
 
     def add_new_image(self, name: str, width: float, height: float, source: object) -> int:
-        """Do as `add_image` does, for a format in which a `source` lists each image once."""
+        """Add an image like `add_image`, but raise an error if `source` has listed it before."""
         if self.has_image(name):
             raise IadError(f"{source} lists the image {name} twice.")
         return self.add_image(name, width, height)

@@ -1,4 +1,4 @@
-"""This module loads the dataset that the settings name."""
+"""Dataset settings, and loading of the ground truth that they name."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,20 +16,20 @@ from iad_cli.datasets.source import existing
 
 @dataclass
 class DatasetSettings:
-    """These settings say where the ground truth is, and how to read it."""
+    """Where the ground truth is, and how to read it."""
 
     KEY: ClassVar[str] = "dataset"
 
     path: str | None = None
-    """If it is unset, VOC 2007 trainval is used, with the shipped proposals."""
+    """File or folder of annotations. Default: VOC 2007 trainval, with the shipped proposals."""
     split: str | None = None
-    """If it is unset, every image is read. The paper's experiment takes a devkit's trainval."""
+    """Default: every image. The paper's experiment defaults to a VOC devkit's trainval."""
     images: str | None = None
-    """This is the folder of images. If it is unset, they are looked for beside the annotations."""
+    """Folder of images. Default: search near the annotations."""
     format: str | None = None
-    """This is a name in the table of formats. If it is unset, the format is recognised."""
+    """Name of a format in `FORMATS`. Default: detected from the files."""
     download: bool = False
-    """Fetch VOC 2007 from its publishers into the cache folder, and detect from its pixels."""
+    """Download VOC 2007 from its publishers into the cache, and run the detector on its images."""
 
     def __post_init__(self) -> None:
         if self.format is not None:
@@ -47,7 +47,7 @@ class DatasetSettings:
 
 @dataclass
 class HeldOutSettings(DatasetSettings):
-    """These settings name the test set on which retrained detectors are scored."""
+    """The test set on which retrained detectors are scored."""
 
     KEY: ClassVar[str] = "test"
 
@@ -67,7 +67,10 @@ def load_dataset(settings: DatasetSettings, prefers_trainval: bool = False) -> D
 
 
 def find_dataset(settings: DatasetSettings, valid: str) -> tuple[Reading, TruthRequest]:
-    """Return how to read `settings.path`, which must be `valid`, less any files of other splits."""
+    """Detect how to read `settings.path`, and drop the files of other splits.
+
+    `valid` describes a valid path, for the error if the path does not exist.
+    """
     given = existing(f"{settings.KEY}.path", str(settings.path), valid)
     reading = Recogniser(given, "truth", settings.KEY).choose(settings.format)
     path = given if len(reading.paths) > 1 else reading.path

@@ -1,4 +1,4 @@
-"""This module opens users' files, with errors that name the file and the place."""
+"""Finding and reading of users' text files, with errors that name the file and the line."""
 
 import os
 import re
@@ -39,19 +39,19 @@ def files_under(folder: Path, suffix: str) -> list[Path]:
 
 
 def annotation_files(path: Path, suffix: str) -> list[Path]:
-    """Return the file at `path`, or the files under it that are no README, class list or such."""
+    """Return the file at `path`, or the files under it except READMEs, class lists and such."""
     if path.is_file():
         return [path]
     return [file for file in files_under(path, suffix) if not _SIDE_FILE.fullmatch(file.name)]
 
 
 def common_folder(files: Iterable[Path]) -> Path:
-    """Return the deepest folder that holds all the `files`."""
+    """Return the deepest folder that contains all the `files`."""
     return Path(os.path.commonpath({file.parent for file in files}))
 
 
 def name_beside(file: Path, root: Path) -> str:
-    """Return the name, without an extension, of the image that an annotation file is named for."""
+    """Return the image name for an annotation file: its path under `root`, without extension."""
     return file.relative_to(root if root.is_dir() else root.parent).with_suffix("").as_posix()
 
 
@@ -75,25 +75,24 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def read_text(path: Path) -> str:
-    """Return the whole text of a UTF-8 file."""
     with open_text(path) as stream:
         return stream.read()
 
 
 def read_head(path: Path) -> str:
-    """Return the start of a UTF-8 file, which is enough to tell its format."""
+    """Return the start of a UTF-8 file, which is enough to detect its format."""
     with open_text(path) as stream:
         return stream.read(HEAD)
 
 
 def first_lines(path: Path) -> list[list[str]]:
-    """Return the words of a few lines at the start of a file, less those that are blank."""
+    """Return the words of the first 20 lines that are not blank."""
     lines = (head := read_head(path)).split("\n")
     return list(islice(filter(None, map(str.split, lines[: -(len(head) == HEAD) or None])), 20))
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Yield the place and the text of each line that is not blank."""
+    """Yield the place (file and line number, for errors) and the text of each non-blank line."""
     name = str(path)
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line := line.strip():
@@ -112,7 +111,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def numbers(texts: Sequence[str], place: object, shown: Sequence[str] = ()) -> list[float]:
-    """Parse finite numbers, or name their `place` and quote them, or the cells that are `shown`."""
+    """Parse finite numbers. An error names the `place` and quotes `shown`, or else `texts`."""
     try:
         values = list(map(float, texts))
         if all(map(isfinite, values)):

@@ -1,4 +1,4 @@
-"""This module loads true masks from a COCO file, or from a VOC devkit's instance PNGs."""
+"""Loading of ground-truth masks from a COCO file or a VOC devkit's instance PNGs."""
 
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -30,20 +30,20 @@ VOID = 255
 
 @dataclass(frozen=True)
 class TrueMasks:
-    """This holds a dataset with the masks of its objects."""
+    """A dataset with the masks of its objects."""
 
     dataset: Dataset
     masks: Masks
-    """These are the masks of the objects. Crowds are left out."""
+    """Masks of all objects except crowds."""
     boxes: Floats
-    """These are the objects' boxes, as the annotations give them."""
+    """The annotated box of each mask."""
     valid: dict[int, str]
-    """It maps an image that has void pixels to the mask of all its other pixels."""
+    """For each image that has void pixels, the mask of all its other pixels."""
     ids: SourceIds = field(default_factory=SourceIds)
     """The ids of the dataset's images and classes, and of the objects that have a mask."""
 
     def measure_own(self, found: Masks, rows: Ints) -> Floats:
-        """Return each mask's (N,) IoU with the object in its one of the (N,) `rows`."""
+        """Return the (N,) IoU of each found mask with the true mask at its entry in `rows`."""
         sizes, ious = self.dataset.images.sizes, []
         for counts, image, row in zip(found.counts, found.image, rows, strict=True):
             iou = mask_iou([counts], [self.masks.counts[row]], sizes[image], self.valid.get(image))
@@ -88,13 +88,13 @@ def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
     listing = read_coco(path)
     folder = settings.image_folder() or guess_image_folder(path, listing.images)
     dataset = assemble(listing, path.name, path, folder)
-    image, label = _place(listing, dataset)
+    image, label = _dataset_indices(listing, dataset)
     rows = np.flatnonzero((image >= 0) & ~listing.crowd)
     sizes = dataset.images.sizes[image[rows]]
     counts = read_segmentations(path, rows, sizes)
     has_mask = [bool(c and mask_area(c, size)) for c, size in zip(counts, sizes, strict=True)]
-    if lacking := has_mask.count(False):
-        note = f"Objects without a mask, which no mask can match: {lacking:,}."
+    if missing := has_mask.count(False):
+        note = f"Objects without a mask, which no mask can match: {missing:,}."
         dataset = replace(dataset, notes=(*dataset.notes, note))
     rows = rows[has_mask]
     masks = Masks(image[rows], label[rows], list(map(str, compress(counts, has_mask))))
@@ -103,13 +103,13 @@ def _read_coco(path: Path, settings: DatasetSettings) -> TrueMasks:
 
 
 def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
-    """Take the images that have a PNG. Its index k is the k-th object of the XML."""
+    """Read the images that have a PNG. Pixel value k is the k-th object in the image's XML."""
     files = {file.stem: file for file in files_under(devkit / "SegmentationObject", ".png")}
     listing = voc.read_voc(devkit, settings.split)
     name = "-".join(filter(None, [devkit.resolve().name, settings.split]))
     dataset = assemble(listing, name, devkit, settings.image_folder() or listing.folder)
     dataset = dataset.take_images(np.flatnonzero([stem(n) in files for n in dataset.images.names]))
-    image, label = _place(listing, dataset)
+    image, label = _dataset_indices(listing, dataset)
 
     rows, counts, valid = [], [], {}
     for index in track(range(len(dataset.images.names)), "Reading masks"):
@@ -126,15 +126,15 @@ def _read_voc(devkit: Path, settings: DatasetSettings) -> TrueMasks:
 
 
 def _boxes(listing: Listing, dataset: Dataset, image: Ints, rows: Ints) -> Floats:
-    """Return some rows' boxes inside their images, a pixel or more each way."""
+    """Return the boxes of some `rows`, clipped to their images but at least 1 x 1 pixel."""
     sizes = dataset.images.sizes[image[rows]]
     boxes = sort_corners(listing.boxes[rows])
     low = boxes[:, :2].clip(0, sizes - 1)
     return np.hstack([low, boxes[:, 2:].clip(low + 1, sizes)])
 
 
-def _place(listing: Listing, dataset: Dataset) -> tuple[Ints, Ints]:
-    """Return the dataset's image, or -1, and its class, for each row of the file it came from."""
+def _dataset_indices(listing: Listing, dataset: Dataset) -> tuple[Ints, Ints]:
+    """Return the dataset's image index (or -1) and class index for each row of the `listing`."""
     position = {class_key(name): index for index, name in enumerate(dataset.classes)}
     labels = np.array([position[class_key(name)] for name in listing.classes], dtype=int)
     return match_images(listing.images, dataset.images.names)[listing.image], labels[listing.label]

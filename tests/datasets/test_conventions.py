@@ -70,7 +70,7 @@ def test_ultralytics_results_count_classes_from_0_or_from_1(accepted, yolo, tmp_
     keys = [f"detector.names={yolo}"] * (truth == "names")
     share, notes = accepted(results(first), dataset, *keys)
     is_guessed = truth == "yolo" or first != (truth == "ids from 1")
-    assert (share, f"taken to count from {first}, which is hen" in notes) == (1, is_guessed)
+    assert (share, f"assumed to count from {first}, which is hen" in notes) == (1, is_guessed)
 
 
 def test_a_start_that_the_classes_leave_open_must_be_set_or_is_doubted(accepted, yolo):
@@ -262,4 +262,4 @@ def test_ultralytics_oriented_results_give_the_box_round_their_corners(detect):
 def test_a_model_may_count_roboflows_parent_category(accepted, tmp_path):
     dataset = coco(tmp_path, root=[{"id": 0, "name": "dog", "supercategory": "none"}])
     share, notes = accepted(lines("0.9", first=1), dataset, name="1.txt")
-    assert (share, "taken to count from 1" in notes) == (1 / 3, True)
+    assert (share, "assumed to count from 1" in notes) == (1 / 3, True)

@@ -95,7 +95,7 @@ def test_reversed_corners_are_put_right_and_sizes_in_their_place_are_suspected(t
     dataset = load_dataset(write(tmp_path / "t.csv", f"{HEAD}\na.jpg,100,80,cat,40,60,10.5,20"))
     assert boxes_of(dataset) == READ
     assert dataset.warnings == [
-        "Boxes with their corners the wrong way round, put right: 1 (in a.jpg).",
+        "Boxes with swapped corners, fixed: 1 (in a.jpg).",
         "All boxes would fit if their last two numbers were a width and a height.",
     ]
 

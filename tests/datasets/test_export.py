@@ -135,8 +135,8 @@ def test_each_format_holds_a_provenance_in_its_own_way(tmp_path, incomplete):
         assert (tmp_path / form / "provenance.csv").read_text().endswith(f"{dog},'=bo,b.jpg\n")
         marks = [file.read_text() for file in (tmp_path / form).glob("INCOMPLETE.md")]
         assert marks == [f"{incomplete}\n"] * bool(incomplete)
-    no_images = "No image is at hand to copy. YOLO needs them in yolo/images."
-    alone = "Images that are not at hand, whose labels are written alone: 2 (000007.jpg, b.jpg)."
+    no_images = "No image was found to copy. YOLO needs them in yolo/images."
+    alone = "Images that are missing, whose labels are written alone: 2 (000007.jpg, b.jpg)."
     last = {form: told[-1] for form, told in warnings.items() if told}
     assert last == {"voc": alone, "yolo": no_images}
     assert '<attribute name="annotator">=bo<' in (tmp_path / "cvat").read_text()

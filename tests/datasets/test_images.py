@@ -74,7 +74,7 @@ def test_boxes_that_ignored_the_rotation_stay_on_their_object(tmp_path, suffix, 
     assert np.mean(read_image(file, np.array([100, 80])).crop((10, 20, 40, 50))) > 245
 
     stated = write(tmp_path / "a.xml", voc_xml(voc_object("cat", [11, 21, 40, 50])))
-    with pytest.warns(UserWarning, match="turned with the picture: 1|not split"):
+    with pytest.warns(UserWarning, match="rotated with the picture: 1|not split"):
         load_dataset(stated).export(tmp_path / "out", form)
     (row,) = load_dataset(tmp_path / "out", format=form).to_frame().round().itertuples()
     assert (row.width, row.height, row.x1 - row.x0) == (80, 100, 30)
@@ -108,9 +108,7 @@ def test_a_jpeg_may_lack_its_last_bytes_and_not_much_of_its_picture(tmp_path, pr
     assert tell_cut_short([file]) == []
     file.write_bytes(content[:-20])
     assert (np.asarray(read_image(file, size))[:140] == whole[:140]).all()
-    assert tell_cut_short([file]) == [
-        "JPEGs that lack their last bytes, used as far as they go: 1 (a.jpg)."
-    ]
+    assert tell_cut_short([file]) == ["Truncated JPEGs, used as far as they go: 1 (a.jpg)."]
     file.write_bytes(content[: len(content) // 2])
     with pytest.raises(IadError, match="much of its picture is cut off"):
         read_image(file, size)
@@ -122,6 +120,4 @@ def test_what_pillow_opens_is_used_and_other_files_are_counted(tmp_path):
     write(tmp_path / "e.HEIC", "")
     folder = ImageFolder(tmp_path)
     assert folder.images().sizes.tolist() == [[100, 80]] * 4
-    assert folder.notes == [
-        "Files that are of no kind of image that is read, left out: 1 (e.HEIC)."
-    ]
+    assert folder.notes == ["Files that are not in a supported image format, left out: 1 (e.HEIC)."]

@@ -1,4 +1,4 @@
-"""Formats that are not read are told by their marks, so that an error can name them."""
+"""Detection of unsupported formats, so that an error can name them."""
 
 import re
 from pathlib import Path
@@ -46,21 +46,21 @@ _MASK_FOLDER = re.compile(r"masks?|seg\w*|labels?|annotations?", re.IGNORECASE)
 
 
 def foreign_json(keys: set[str]) -> str | None:
-    """Return the name of the format that is not read, and of which these `keys` are typical."""
+    """Return the name of the unsupported format that has these JSON `keys`, if any."""
     if {"bbox", "category_id"} <= keys and "segments_info" not in keys:
-        return None  # These are COCO's boxes, whatever else the file has.
-    return next((name for name, marks in _JSON_KEYS.items() if marks <= keys), None)
+        return None  # COCO boxes, whatever else the file has.
+    return next((name for name, typical in _JSON_KEYS.items() if typical <= keys), None)
 
 
 def name_by_path(file: Path, root: Path) -> str | None:
-    """Say what a file is whose suffix no reader takes, going by its path under `root`."""
+    """Name the unsupported format of a file from its suffix and its folders under `root`."""
     suffix, folders = file.suffix.lower(), file.relative_to(root).parts[:-1]
     if suffix in (".png", ".tif", ".tiff") and any(map(_MASK_FOLDER.fullmatch, folders)):
         return "a mask saved as an image"
     return next((name for name, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
 
 
-def tell_marks(file: Path) -> str:
+def describe_content(file: Path) -> str:
     """Quote the keys or the first line of a text file in no known format."""
     if file.suffix.lower() == ".json":
         return f" It has the keys {some_of(sorted(json_keys(file)), 8) or 'none'}."
@@ -69,7 +69,7 @@ def tell_marks(file: Path) -> str:
 
 
 def name_foreign_format(file: Path) -> str | None:
-    """Say what a file is that no reader has recognised. One that is broken raises an error."""
+    """Name the unsupported format of a file from its contents. A broken file raises an error."""
     match file.suffix.lower():
         case ".json":
             if name := foreign_json(keys := json_keys(file)):
@@ -82,6 +82,7 @@ def name_foreign_format(file: Path) -> str | None:
             return f"{_XML_ROOTS.get(tag, 'XML')} that starts with <{tag}>"
         case ".txt" | ".csv":
             lines = [line.strip()[:1000] for line in read_head(file).split("\n")[:5]]
-            fitting = (n for n, mark in _LINES.items() for x in lines if re.fullmatch(mark, x))
-            return next(fitting, None)
+            for name, pattern in _LINES.items():
+                if any(re.fullmatch(pattern, line) for line in lines):
+                    return name
     return None

@@ -1,4 +1,4 @@
-"""The files of a dataset's splits become one listing here, and its images are found."""
+"""Joining of a dataset's splits into one listing, and search for its images."""
 
 import os
 import re
@@ -15,11 +15,11 @@ from iad_cli.datasets.images.files import guess_image_folder, list_images, locat
 from iad_cli.datasets.listing import Listing, join_listings
 from iad_cli.datasets.source import common_folder
 
-_NO_PHOTOS = re.compile(r"(^|/)(masks?|segmentation\w*|previews?|thumbnails?)/", re.IGNORECASE)
+_DERIVED_IMAGES = re.compile(r"(^|/)(masks?|segmentation\w*|previews?|thumbnails?)/", re.IGNORECASE)
 
 
 def read_listing(reading: Reading, request: TruthRequest) -> Listing:
-    """Return what is asked for, with the folder of its images and their splits where known."""
+    """Read the requested split or all, with the image folder and each image's split if known."""
     parts = {
         split: _read_part(reading, replace(request, path=path))
         for split, path in reading.paths.items()
@@ -39,7 +39,7 @@ def _read_part(reading: Reading, request: TruthRequest) -> Listing:
     assert reading.form.truth
     listing = reading.form.truth.read(request)
     folder = request.images or listing.folder or guess_image_folder(request.path, listing.images)
-    if request.images or not request.given.is_dir() or _holds_some(folder, listing):
+    if request.images or not request.given.is_dir() or _has_any_image(folder, listing):
         return replace(listing, folder=folder)
 
     try:
@@ -58,19 +58,19 @@ def _read_part(reading: Reading, request: TruthRequest) -> Listing:
 
 
 def _search(request: TruthRequest, names: list[str]) -> list[Path | None]:
-    """Look in all of the folder that the user has named, but for pictures that are no photos."""
+    """Search the whole folder that the user named, except folders of masks and previews."""
     root, home = request.given.resolve(), Path(os.path.relpath(request.path, request.given))
-    files = [name for name in list_images(root) if not _NO_PHOTOS.search(name)]
+    files = [name for name in list_images(root) if not _DERIVED_IMAGES.search(name)]
     found = match_images([f"{home.as_posix()}/{name}" for name in names], files)
     return [root / files[index] if index >= 0 else None for index in found]
 
 
-def _holds_some(folder: Path | None, listing: Listing) -> bool:
+def _has_any_image(folder: Path | None, listing: Listing) -> bool:
     return bool(folder and folder.is_dir() and any(locate_images(listing.images[:100], folder)))
 
 
 def _join_splits(parts: dict[str, Listing], request: TruthRequest) -> Listing:
-    """Name each image from the folder that all the splits' images lie under."""
+    """Join the splits. Image names become relative to the folder that contains all images."""
     folders = [part.folder for part in parts.values() if part.folder]
     root = Path(os.path.commonpath(folders)) if folders else None
     named: dict[str, str] = {}

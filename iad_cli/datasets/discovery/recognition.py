@@ -1,4 +1,4 @@
-"""A file's format is told by its contents, and a folder's by the files in it."""
+"""Detection of a file's format from its contents, and of a folder's from its files."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,27 +9,27 @@ from typing import Any, Literal
 
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import split_named, split_of
-from iad_cli.datasets.discovery.foreign import name_by_path, name_foreign_format, tell_marks
+from iad_cli.datasets.discovery.foreign import describe_content, name_by_path, name_foreign_format
 from iad_cli.datasets.formats.interface import Format, Reader
 from iad_cli.datasets.formats.table import FORMATS, find_format, format_names, plug_in_names
 from iad_cli.datasets.source import annotation_files, files_under
 
 Content = Literal["truth", "detections"]
 
-GLANCES = 30
-"""Of a folder's files with one suffix, about so many are looked into."""
+SAMPLED_FILES = 30
+"""About this many files are inspected for each folder and suffix."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """This is one way to read what a user has named."""
+    """One way to read a path: a format and its files."""
 
     name: str
     form: Format
     paths: dict[str, Path]
-    """These are the files of several splits by their names, or else one path under no name."""
+    """The file of each split by split name, or else one path under the name ""."""
     notes: tuple[str, ...] = ()
-    """These sentences say what else lies in the folder."""
+    """Notes on what else the folder contains."""
 
     @property
     def path(self) -> Path:
@@ -38,37 +38,37 @@ class Reading:
 
 @dataclass(frozen=True)
 class Recogniser:
-    """It finds how to read the `content` at `path`, which a key of this `section` names."""
+    """Detector of the format at `path`. Errors name the settings under `section`."""
 
     path: Path
     content: Content
     section: str
 
     def choose(self, stated: str | None) -> Reading:
-        """Return the one reading, in the `stated` format if there is one, or name the choices."""
+        """Return the reading, in the `stated` format if given. If several fit, raise an error."""
         if self.path.is_file():
-            return self._reading(stated or self._of_file(), self.path)
-        found, strangers, faults = self._sort_files()
+            return self._reading(stated or self._format_of_file(), self.path)
+        found, unknown, errors = self._group_by_format()
         readings = [r for name, files in found.items() for r in self._readings(name, files)]
         for name, reader in self._readers.items():
             if stated in (None, name) and (home := reader.find_layout(self.path)):
                 rivals = [] if stated else [r for r in readings if r.name != name]
-                others = [self._offer(reading, readings) for reading in rivals]
+                others = [self._setting_for(reading, readings) for reading in rivals]
                 beside = {f.parent for f in found.get(name, ()) if not f.is_relative_to(home)}
                 others += [f"{self.section}.path={folder}" for folder in sorted(beside)]
                 note = f"{home} is read as {name}. {self.path} also holds {some_of(others)}."
                 return replace(self._reading(name, self.path), notes=(note,) * bool(others))
         if stated:
             readings = [r for r in readings if r.name == stated] or self._by_suffix(stated)
-        elif faults and not readings:
-            raise faults[0]
+        elif errors and not readings:
+            raise errors[0]
         elif not readings:
-            readings = self._last_resorts(strangers)
-            readings = readings or self._by_suffix(self._of_strangers(strangers))
+            readings = self._fallbacks(unknown)
+            readings = readings or self._by_suffix(self._format_of_unknown(unknown))
         if len(readings) > 1:
-            offers = some_of((self._offer(reading, readings) for reading in readings), 8)
-            raise IadError(f"{self.path} can be read in several ways. Set one key: {offers}.")
-        return replace(readings[0], notes=self._tell_unread(readings[0], strangers))
+            choices = some_of((self._setting_for(reading, readings) for reading in readings), 8)
+            raise IadError(f"{self.path} can be read in several ways. Set one key: {choices}.")
+        return replace(readings[0], notes=self._unread_notes(readings[0], unknown))
 
     @property
     def _readers(self) -> dict[str, Reader[Any]]:
@@ -82,39 +82,39 @@ class Recogniser:
         fitting = ((n, r) for n, r in self._readers.items() if r.may_read(file))
         return next((name for name, reader in fitting if reader.matches(file)), None)
 
-    def _of_file(self) -> str:
+    def _format_of_file(self) -> str:
         suffix = self.path.suffix.lower()
         if name := self._match(self.path):
             return name
         if suffix not in _built_in_suffixes():
-            return self._of_plug_in()
+            return self._plug_in_format()
         foreign = name_foreign_format(self.path)
         owners = [name for name, reader in self._readers.items() if suffix in reader.own_suffixes]
         if foreign or not owners:
-            raise self._not_read(self.path, foreign)
+            raise self._unsupported(self.path, foreign)
         return owners[0]
 
-    def _sort_files(self) -> tuple[dict[str, list[Path]], list[Path], list[IadError]]:
-        """Return the files of each format, those of none, and why some cannot be looked into."""
+    def _group_by_format(self) -> tuple[dict[str, list[Path]], list[Path], list[IadError]]:
+        """Return the files of each format, the files of unknown format, and any read errors."""
         groups, suffixes = defaultdict(list), _built_in_suffixes()
         names = {name for reader in self._readers.values() for name in reader.file_names}
         for file in annotation_files(self.path, ""):
             if (suffix := file.suffix.lower()) in suffixes or file.name in names:
                 groups[file.parent, suffix].append(file)
         found: dict[str | None, list[Path]] = defaultdict(list)
-        faults = []
-        for file in (file for group in groups.values() for file in _glanced_at(group)):
+        errors = []
+        for file in (file for group in groups.values() for file in _sample(group)):
             try:
                 found[self._match(file)].append(file)
             except IadError as error:
-                faults.append(error)
+                errors.append(error)
                 found[None].append(file)
-        return {name: files for name, files in found.items() if name}, found[None], faults
+        return {name: files for name, files in found.items() if name}, found[None], errors
 
     def _readings(self, name: str, files: list[Path]) -> list[Reading]:
         if not (reading := self._reading(name, self.path)).form.is_one_file:
             places = getattr(reading.form, self.content).locate(files)
-            return [self._reading(name, self._widened(place)) for place in places]
+            return [self._reading(name, self._dataset_root(place)) for place in places]
         # Beside its instances, COCO publishes keypoints and stuff in the same format.
         if any(file.name.startswith("instances_") for file in files):
             files = [f for f in files if not f.name.startswith(("person_keypoints_", "stuff_"))]
@@ -123,10 +123,10 @@ class Recogniser:
             return [replace(reading, paths=dict(zip(splits, files, strict=True)))]
         return [self._reading(name, file) for file in files]
 
-    def _widened(self, place: Path) -> Path:
-        """Go up to the folder that holds the splits, of which another may have only empty files.
+    def _dataset_root(self, place: Path) -> Path:
+        """Go up to the folder that holds all splits, because a split may have only empty files.
 
-        The folders of detections are part of their images' names, up to Ultralytics' labels/.
+        For detections, subfolders are part of the image names, except Ultralytics' labels/.
         """
         if not place.is_relative_to(self.path):
             return self.path
@@ -136,46 +136,47 @@ class Recogniser:
         return self.path.joinpath(*takewhile(lambda part: not split_of(f"{part}/"), parts))
 
     def _by_suffix(self, name: str) -> list[Reading]:
-        """Return the readings in a format that no file was recognised to have."""
+        """Return the readings in format `name`, choosing files by suffix and not by contents."""
         if not (reading := self._reading(name, self.path)).form.is_one_file:
             return [reading]
         if not (files := files_under(self.path, suffix := reading.form.suffix)):
             raise IadError(f"{self.path} holds no {suffix} file. Set {self.section}.path to one.")
         return self._readings(name, files)
 
-    def _last_resorts(self, files: list[Path]) -> list[Reading]:
+    def _fallbacks(self, files: list[Path]) -> list[Reading]:
         found = {
-            name: [file for file in files if reader.may_read(file) and reader.last_resort(file)]
+            name: [file for file in files if reader.may_read(file) and reader.fallback(file)]
             for name, reader in self._readers.items()
         }
         return [r for name, own in found.items() if own for r in self._readings(name, own)]
 
-    def _of_strangers(self, files: list[Path]) -> str:
-        """Return the format of a folder in which no file is recognised, or say what is wrong."""
+    def _format_of_unknown(self, files: list[Path]) -> str:
+        """Return the format of a folder in which no file was recognised, or raise an error."""
         try:
-            return self._of_plug_in()
+            return self._plug_in_format()
         except IadError:
-            if not (files := [file for file in files if file.suffix.lower() not in _SETTINGS]):
+            files = [file for file in files if file.suffix.lower() not in _CONFIG_SUFFIXES]
+            if not files:
                 raise
         if len(files) == 1:
-            return replace(self, path=files[0])._of_file()
+            return replace(self, path=files[0])._format_of_file()
         if foreign := name_foreign_format(files[0]):
-            raise self._not_read(files[0], foreign)
+            raise self._unsupported(files[0], foreign)
         names = some_of(file.relative_to(self.path) for file in files)
         raise IadError(
             f"{self.path} holds {names}, in no format that is read as {self._what}. Set"
             f" {self.section}.path to one of them, to see what it lacks."
         )
 
-    def _of_plug_in(self) -> str:
-        """Return the one plug-in whose suffix is here. A failure names the broken plug-ins."""
-        reserved, fitting, faults = _built_in_suffixes(), [], []
+    def _plug_in_format(self) -> str:
+        """Return the one plug-in whose suffix occurs here. An error also names broken plug-ins."""
+        reserved, fitting, errors = _built_in_suffixes(), [], []
         files = [f for f in annotation_files(self.path, "") if f.suffix.lower() not in reserved]
         for name in plug_in_names():
             try:
                 suffix = FORMATS[name].suffix
             except IadError as error:
-                faults.append(str(error))
+                errors.append(str(error))
                 continue
             if any(file.name.lower().endswith(suffix) for file in files):
                 fitting.append(name)
@@ -185,34 +186,34 @@ class Recogniser:
         reason = f"Cannot tell the format of {self.path}{fits}. {self._choices}"
         named = ((file, name_by_path(file, self.path)) for file in files if not fitting)
         if unread := next(((file, name) for file, name in named if name), None):
-            reason = str(self._not_read(*unread))
+            reason = str(self._unsupported(*unread))
         elif self.path.is_dir() and not fitting:
             reason = f"{self.section}.path={self.path} holds no .xml, .json, .txt or .csv file."
-        raise IadError(" ".join([reason, *faults * (not fitting)]))
+        raise IadError(" ".join([reason, *errors * (not fitting)]))
 
-    def _offer(self, reading: Reading, among: list[Reading]) -> str:
-        """Return the key that picks a `reading`, and what it then reads."""
+    def _setting_for(self, reading: Reading, among: list[Reading]) -> str:
+        """Return the setting that selects a `reading`, and what it would read."""
         if sum(other.name == reading.name for other in among) > 1:
             return f"{self.section}.path={reading.path} ({reading.name})"
         places = (path.relative_to(self.path).as_posix() for path in reading.paths.values())
         return f"{self.section}.format={reading.name} ({' and '.join(places)})"
 
-    def _tell_unread(self, reading: Reading, strangers: list[Path]) -> tuple[str, ...]:
-        """A reader of many files counts those of its own suffix that it passes over."""
+    def _unread_notes(self, reading: Reading, unknown: list[Path]) -> tuple[str, ...]:
+        """Return a note on unused files, except those that the reader counts as skipped."""
         unread = [
             file.relative_to(self.path)
-            for file in strangers
-            if file.suffix.lower() not in (*_SETTINGS, ".txt")
+            for file in unknown
+            if file.suffix.lower() not in (*_CONFIG_SUFFIXES, ".txt")
             and file not in reading.paths.values()
             and not (file.is_relative_to(reading.path) and file.suffix == reading.form.suffix)
         ]
-        return (f"Files in no format that is read, left alone: {some_of(unread)}.",) * bool(unread)
+        return (f"Files in no supported format, ignored: {some_of(unread)}.",) * bool(unread)
 
-    def _not_read(self, file: Path, foreign: str | None) -> IadError:
+    def _unsupported(self, file: Path, foreign: str | None) -> IadError:
         if foreign:
             return IadError(f"{file} looks like {foreign}, which cannot be read as {self._what}.")
-        fault = f"{file} is in no format that is read as {self._what}.{tell_marks(file)}"
-        return IadError(f"{fault} {self._choices}")
+        problem = f"{file} is in no format that is read as {self._what}.{describe_content(file)}"
+        return IadError(f"{problem} {self._choices}")
 
     @property
     def _what(self) -> str:
@@ -223,13 +224,13 @@ class Recogniser:
         return f"Set {self.section}.format to one of: {', '.join(format_names(self.content))}."
 
 
-_SETTINGS = (".yaml", ".yml", ".data")
+_CONFIG_SUFFIXES = (".yaml", ".yml", ".data")
 
 
-def _glanced_at(files: list[Path]) -> Iterator[Path]:
-    """Yield some of many files, evenly. An image without objects may have an empty one."""
+def _sample(files: list[Path]) -> Iterator[Path]:
+    """Yield an even sample of the files. Empty ones (images without objects) show no format."""
     filled = [file for file in files if file.is_file() and file.stat().st_size] or files
-    yield from filled[:: len(filled) // GLANCES + 1]
+    yield from filled[:: len(filled) // SAMPLED_FILES + 1]
 
 
 def _built_in_suffixes() -> set[str]:

@@ -38,7 +38,7 @@ def write_boxes(
 def write_with(
     form: Format, dataset: Dataset, path: Path, provenance: Provenance | None
 ) -> list[str]:
-    """Call a format's writer. A format of one file gets its images too, where it needs them."""
+    """Call a format's writer. For a single-file format, also write the images if needed."""
     assert form.write
     splits = provenance.splits if provenance else None
     if form.layout.needs_splits:
@@ -49,7 +49,7 @@ def write_with(
                 " 80,10,10."
             )
     if splits and form.is_one_file:
-        return _write_a_file_a_split(dataset, splits, form, path, provenance)
+        return _write_splits(dataset, splits, form, path, provenance)
     if provenance and form.is_for_training:
         files = plan_image_files(dataset.images)
         if not all(file.is_unchanged for file in files):
@@ -60,7 +60,7 @@ def write_with(
     return form.write(dataset, path, provenance) or []
 
 
-def _write_a_file_a_split(
+def _write_splits(
     dataset: Dataset, splits: list[str], form: Format, path: Path, provenance: Provenance | None
 ) -> list[str]:
     assert form.write
@@ -68,7 +68,7 @@ def _write_a_file_a_split(
     places = [layout.images.format(split=folder) for folder in folders]
     files = plan_image_files(dataset.images)
     if not (provenance and provenance.splits):  # the names start with the source's split
-        names = [_inside_split(name) for name in dataset.images.names]
+        names = [_without_split_folder(name) for name in dataset.images.names]
         dataset = replace(dataset, images=replace(dataset.images, names=names))
     dataset, warnings = _write_images(dataset, files, path, places)
     for split in sorted(set(folders)):
@@ -81,7 +81,7 @@ def _write_a_file_a_split(
     return list(dict.fromkeys(warnings))
 
 
-def _inside_split(name: str) -> str:
+def _without_split_folder(name: str) -> str:
     first, _, rest = name.partition("/")
     return rest if rest and split_of(f"{first}/") else name
 
@@ -89,14 +89,14 @@ def _inside_split(name: str) -> str:
 def _write_images(
     dataset: Dataset, files: list[ImageFile], path: Path, folders: list[str] | None = None
 ) -> tuple[Dataset, list[str]]:
-    """Write each image into its one of the `folders`. Return the dataset with the files' names."""
+    """Write each image into its entry of `folders`. Return the renamed dataset and warnings."""
     folders = folders or [""] * len(files)
     listed = list(zip(folders, dataset.images.names, files, strict=True))
     taken, names = {(folder, name.casefold()) for folder, name, _ in listed}, []
     for folder, name, file in listed:
         (stem,) = safe_names([name])
         new = stem + file.suffix if file.source else name
-        while new != name and (folder, new.casefold()) in taken:  # as a.gif would, beside a.png
+        while new != name and (folder, new.casefold()) in taken:  # a.gif must not become a.png too
             new = f"{stem}{file.source and file.source.suffix}{file.suffix}"
             stem += "_"
         taken.add((folder, new.casefold()))

@@ -1,4 +1,4 @@
-"""The parts that exports with a file for each image share. No name leads out of the folder."""
+"""Output folder of the formats with one file per image. No image name can escape the folder."""
 
 import re
 from pathlib import Path
@@ -38,11 +38,11 @@ class FolderExport:
         (self.path / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
     def write_images(self, folder: str) -> list[str]:
-        """Write the images that are at hand into a `folder` of the export. Return warnings."""
+        """Write the available images into a `folder` of the export, and return warnings."""
         return write_image_files(self._files, [self.path / folder / name for name in self.names])
 
     def write_provenance(self, provenance: Provenance | None, by_split: bool) -> None:
-        """Write provenance.csv and the statements. `by_split` says that each split has a folder."""
+        """Write provenance.csv and the .md files. `by_split` means each split has a folder."""
         if provenance is None:
             return
         names = [n.partition("/")[2] if by_split and provenance.splits else n for n in self.names]
@@ -55,21 +55,21 @@ class FolderExport:
 
 
 def write_statements(provenance: Provenance, folder: Path) -> None:
-    """Write INCOMPLETE.md if objects are missing, and CERTIFIED.md if that is stated."""
+    """Write INCOMPLETE.md if objects are missing, and CERTIFIED.md if anything is certified."""
     for name, text in (("INCOMPLETE", provenance.incomplete), ("CERTIFIED", provenance.certified)):
         if text:
             (folder / f"{name}.md").write_bytes(f"{text}\n".encode())
 
 
 def safe_names(names: list[str]) -> list[str]:
-    """Return relative paths without extension that cannot climb, hide or name a drive."""
+    """Return relative paths without extension, and without `..`, hidden parts or a drive."""
     first: dict[str, int] = {}
     safe = []
     for index, name in enumerate(names):
         parts = re.sub(r'[\x00-\x1f:*?"<>|]', "_", without_suffix(name)).split("/")
         cleaned = (part.lstrip(". ").rstrip() for part in parts)
         safe.append("/".join(filter(None, cleaned)) or "_")
-        # Some file systems take upper and lower case for the same.
+        # Some file systems ignore case.
         if (other := first.setdefault(safe[-1].casefold(), index)) != index:
             clash = " and ".join(each.lstrip("/") for each in (names[other], name))
             raise IadError(f"The images {clash} would share a file. Export COCO or CSV.")

@@ -1,7 +1,7 @@
-"""The image files of an export, which every common reader decodes to the pixels that were shown.
+"""Export of image files, so that every common reader decodes the pixels that annotators saw.
 
-A file that is portable is copied. Any other is encoded again: upright, in 8-bit RGB, and without
-EXIF, transparency or further frames.
+A file that passes `is_portable` is copied. Any other is encoded again: upright, in 8-bit RGB,
+and without EXIF, transparency or extra frames.
 """
 
 import shutil
@@ -35,8 +35,8 @@ class ImageFile:
     """How one image gets into an export.
 
     Attributes:
-        source: The file, or None if it is not at hand.
-        suffix: That of the exported file.
+        source: The file, or None if it is missing.
+        suffix: Suffix of the exported file.
         size: The (2,) width and height to encode it at, or None if it is copied.
     """
 
@@ -50,7 +50,7 @@ class ImageFile:
 
 
 def plan_image_files(images: Images, any_size: bool = False) -> list[ImageFile]:
-    """Decide how to export each image. With `any_size`, the boxes are fractions of it, upright."""
+    """Decide how to export each image. `any_size` means the boxes are fractions, upright."""
     files = list(zip(locate_images(images.names, images.folder), images.sizes, strict=True))
     return [
         _plan(file, None if any_size else size) if file else ImageFile(None)
@@ -59,7 +59,7 @@ def plan_image_files(images: Images, any_size: bool = False) -> list[ImageFile]:
 
 
 def write_image_files(files: Sequence[ImageFile], places: Sequence[Path]) -> list[str]:
-    """Write each image that is at hand to its place, and return warnings."""
+    """Write each available image to its path, and return warnings."""
     faults, encoded = [], []
     for file, place in track(list(zip(files, places, strict=True)), "Writing images"):
         if file.source is None:
@@ -77,7 +77,7 @@ def write_image_files(files: Sequence[ImageFile], places: Sequence[Path]) -> lis
     groups = {
         "Images that other readers would decode differently, written as they are shown": encoded,
         "Images that cannot be read, whose labels are written alone": faults,
-        "Images that are not at hand, whose labels are written alone": absent,
+        "Images that are missing, whose labels are written alone": absent,
     }
     converted = (file.source for file in files if file.size is not None)
     return name_notes(groups) + tell_further_frames(converted)
@@ -89,7 +89,7 @@ def _plan(file: Path, stated: Floats | None) -> ImageFile:
         size = actual if stated is None else stated
         is_copy = is_portable(file) and np.array_equal(actual, size.round())
     except IadError:
-        return ImageFile(file, file.suffix, np.ones(2))  # writing it reports the fault
+        return ImageFile(file, file.suffix, np.ones(2))  # writing it reports the error
     suffixes = _SUFFIXES[kind if is_copy or kind == "JPEG" else "PNG"]
     is_listed = is_copy and file.suffix.lower() in (*_SUFFIXES["JPEG"], *_SUFFIXES["PNG"])
     suffix = file.suffix if is_listed or file.suffix.lower() in suffixes else suffixes[0]
@@ -97,7 +97,7 @@ def _plan(file: Path, stated: Floats | None) -> ImageFile:
 
 
 def _encode(image: Image.Image, size: Floats, place: Path) -> None:
-    """A JPEG stays one, at the highest quality, as its PNG would be several times as large."""
+    """Save at `size`. A JPEG stays a JPEG, at top quality: a PNG would be several times larger."""
     if image.size != (wanted := (round(size[0]), round(size[1]))):
         image = image.resize(wanted, Image.Resampling.BICUBIC)
     if place.suffix.lower() == ".png":

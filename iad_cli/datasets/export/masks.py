@@ -1,4 +1,4 @@
-"""Masks are written as COCO, as YOLO's polygons, or as a PNG of instances for each image."""
+"""Export of masks as COCO, as YOLO polygons, or as one instance PNG per image."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,9 +25,9 @@ from iad_cli.datasets.notes import count_notes
 from iad_cli.storage.files import write_text
 
 MASK = "mask"
-"""A provenance's column of this name holds the encoded masks, and is not written as a column."""
-LACKING = "without_mask"
-MOST_INSTANCES = 65_535
+"""Name of the provenance column that holds the encoded masks. Not exported as a column."""
+WITHOUT_MASK = "without_mask"
+MAX_INSTANCES = 65_535
 
 
 def write_masks(
@@ -37,7 +37,7 @@ def write_masks(
     provenance: Provenance,
     lacking: Sequence[dict[str, object]],
 ) -> list[str]:
-    """Write a dataset whose `provenance` holds its masks, and list what is `lacking` one."""
+    """Write the masks in `provenance`, and a list of the items that are `lacking` a mask."""
     write_coco = partial(_write_coco, lacking=[] if provenance.splits else lacking)
     writers = {
         "coco": Format(".json", write=write_coco, is_for_training=True),
@@ -51,11 +51,11 @@ def write_masks(
         table = pd.DataFrame(lacking)
         if "box" in table:
             table[["x0", "y0", "x1", "y1"]] = table.pop("box").tolist()
-        write_text(path / f"{LACKING}.csv", to_csv(table))
+        write_text(path / f"{WITHOUT_MASK}.csv", to_csv(table))
     return warnings
 
 
-def _apart(provenance: Provenance | None) -> tuple[Sequence[str], Provenance]:
+def _separate_masks(provenance: Provenance | None) -> tuple[Sequence[str], Provenance]:
     assert provenance
     columns = {name: values for name, values in provenance.columns.items() if name != MASK}
     return provenance.columns[MASK], replace(provenance, columns=columns)
@@ -64,26 +64,26 @@ def _apart(provenance: Provenance | None) -> tuple[Sequence[str], Provenance]:
 def _write_coco(
     dataset: Dataset, path: Path, given: Provenance | None, lacking: Sequence[object]
 ) -> list[str]:
-    counts, provenance = _apart(given)
-    info = provenance.to_info() | ({LACKING: lacking} if lacking else {})
+    counts, provenance = _separate_masks(given)
+    info = provenance.to_info() | ({WITHOUT_MASK: lacking} if lacking else {})
     return write_coco_masks(dataset, counts, provenance.columns, path, **info)
 
 
 def _write_yolo(dataset: Dataset, path: Path, given: Provenance | None) -> list[str]:
-    (counts, provenance), objects = _apart(given), dataset.objects
+    (counts, provenance), objects = _separate_masks(given), dataset.objects
     orientation = ignored_orientations(dataset.images)
     _, indices = dataset.ids.class_indices(dataset.classes)
     lines: list[list[str]] = [[] for _ in dataset.images.names]
     for image, label, mask in zip(objects.image, objects.label, counts, strict=True):
         size = dataset.images.sizes[image]
-        shares = (one_polygon(mask_rings(mask, size)) / size).clip(0, 1)
-        points = turn_points(shares, np.ones(2), orientation[image]).ravel()
+        fractions = (one_polygon(mask_rings(mask, size)) / size).clip(0, 1)
+        points = turn_points(fractions, np.ones(2), orientation[image]).ravel()
         lines[image].append(f"{indices[label]} {' '.join(f'{value:.6f}' for value in points)}\n")
     return write_yolo_lines(dataset, path, provenance, lines)
 
 
 def one_polygon(rings: list[Floats]) -> Floats:
-    """Join a mask's parts and holes by bridges of no width, as YOLO has one polygon an object."""
+    """Join a mask's parts and holes by zero-width bridges: YOLO has one polygon per object."""
     from scipy.spatial import KDTree
 
     joined = rings[0]
@@ -96,14 +96,14 @@ def one_polygon(rings: list[Floats]) -> Floats:
 
 
 def _write_png(dataset: Dataset, path: Path, given: Provenance | None) -> list[str]:
-    """A pixel holds its mask's `instance` in provenance.csv, or 0. The smaller mask lies on top."""
-    (counts, provenance), images = _apart(given), dataset.images
+    """Write PNGs of each mask's `instance` in provenance.csv, or 0. Smaller masks are on top."""
+    (counts, provenance), images = _separate_masks(given), dataset.images
     by_image = rows_by_group(dataset.objects.image, len(images.names))
     instance = np.zeros(len(counts), int)
     for rows in by_image:
         instance[rows] = np.arange(1, len(rows) + 1)
-    if instance.max(initial=0) > MOST_INSTANCES:
-        raise IadError(f"A PNG holds at most {MOST_INSTANCES:,} masks. Export as coco.")
+    if instance.max(initial=0) > MAX_INSTANCES:
+        raise IadError(f"A PNG holds at most {MAX_INSTANCES:,} masks. Export as coco.")
     provenance = replace(provenance, columns={"instance": instance.tolist(), **provenance.columns})
     splits, overlapping = provenance.splits or [""] * len(by_image), 0
     places = [f"{split}/{name}" for split, name in zip(splits, images.names, strict=True)]

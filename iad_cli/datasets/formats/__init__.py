@@ -1,1 +1,1 @@
-"""Readers and writers of annotation formats, a module each."""
+"""Readers and writers of annotation formats, one module per format."""

@@ -1,4 +1,4 @@
-"""This module reads and writes COCO's annotation files, and reads its lists of results."""
+"""Reader and writer of COCO JSON, and reader of COCO result lists."""
 
 import json
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ from iad_cli.datasets.formats.coco_boxes import (
     Annotation,
     NamedAnnotation,
     PlainAnnotation,
-    TurnedAnnotation,
+    RotatedAnnotation,
     add_annotations,
 )
 from iad_cli.datasets.formats.interface import (
@@ -35,7 +35,7 @@ from iad_cli.datasets.formats.interface import (
     Reader,
 )
 from iad_cli.datasets.formats.json_source import (
-    DECODING_FAULTS,
+    DECODING_ERRORS,
     Schemas,
     decode_blocks,
     decode_part,
@@ -63,7 +63,7 @@ class _Image(Struct, gc=False):
 
     @property
     def name(self) -> str:
-        """LVIS gives only a link, which ends in a folder such as val2017 and the file's name."""
+        """File name. LVIS gives only a URL, which ends in a folder such as val2017 and the name."""
         if self.file_name or not self.coco_url:
             return self.file_name or id_text(self.id)
         *folders, file = self.coco_url.partition("?")[0].split("/")
@@ -84,11 +84,11 @@ class _File(Struct):
     images: list[_Image]
     categories: list[_Category]
     annotations: list[Raw] = []
-    """They are decoded a block at a time, which takes a fifth of the memory."""
+    """Decoded one block at a time, which takes a fifth of the memory."""
 
 
 def read_coco(path: Path, scored: bool = False) -> Listing:
-    """Read a full file: ground truth, or detections if it must be `scored`."""
+    """Read a full COCO file: as detections if `scored`, else as ground truth."""
     file = read_json(path, _File, "a COCO file")
     builder = ListingBuilder()
     images, names, sizes = _index_images(file.images, path)
@@ -100,12 +100,12 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
     labels = {key: builder.add_class(name) for key, name in classes.items() if key != root}
 
     def find_class(key: str) -> int:
-        if key == root:  # It is a class after all, as a box has it.
+        if key == root:  # A box uses the parent category, so it is a real class.
             labels[key] = builder.add_class(classes[key])
         return labels.get(key, -1)
 
     what = f"{path}, annotation"
-    schemas = (TurnedAnnotation, TurnedAnnotation) if mentions_key(path, "rotation") else _USUAL
+    schemas = (RotatedAnnotation, RotatedAnnotation) if mentions_key(path, "rotation") else _USUAL
     blocks = decode_blocks(file.annotations, schemas, what)
     add_annotations(builder, blocks, lambda key: images.get(key, -1), find_class, scored, what)
     listing = builder.build()
@@ -157,14 +157,14 @@ def _roboflow_root(categories: list[_Category]) -> str | None:
 
 
 def read_coco_results(path: Path) -> Listing:
-    """Read a list of results. Its `images` and `classes` are ids, which it does not explain.
+    """Read a list of results. The listing's `images` and `classes` are ids, not names.
 
-    Where a result has a `file_name`, that stands for its image.
+    A result's `file_name`, if it has one, replaces its `image_id`.
     """
     schemas = (NamedAnnotation, NamedAnnotation) if "file_name" in json_keys(path) else _USUAL
     if halves := halve_list(path):
-        # To name a fault, or if the cut lies inside an item, the list is read again in one.
-        with suppress(IadError, *DECODING_FAULTS):
+        # On an error, or a cut inside an item, read the list again whole to get the item's number.
+        with suppress(IadError, *DECODING_ERRORS):
             read_half = partial(_read_half, path, schemas)
             return join_listings(map_beside(read_half, halves, wanted=True))
     blocks = stream_blocks(path, schemas, "a list of COCO results", "result")
@@ -189,9 +189,9 @@ def read_coco_detections(request: DetectionRequest) -> Listing:
 
 def _is_full_file(file: Path) -> bool:
     keys = json_keys(file)
-    marks = {"images", "categories", "annotations", "file_name", "coco_url", "category_id"}
-    is_marked = len(keys & marks) > 1 or keys == {"images"}
-    return is_marked and not foreign_json(keys) and not is_json_list(file)
+    typical = {"images", "categories", "annotations", "file_name", "coco_url", "category_id"}
+    is_coco = len(keys & typical) > 1 or keys == {"images"}
+    return is_coco and not foreign_json(keys) and not is_json_list(file)
 
 
 def _is_detections(file: Path) -> bool:

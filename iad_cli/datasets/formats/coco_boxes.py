@@ -1,4 +1,4 @@
-"""COCO's annotations and results become the columns of a listing here, a block at a time."""
+"""Conversion of COCO annotations and results to listing columns, one block at a time."""
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
@@ -21,13 +21,13 @@ from iad_cli.datasets.formats.json_source import decode_item
 from iad_cli.datasets.listing import ListingBuilder, id_text
 
 _PLAIN_LIMIT = 2.0**53
-"""A float holds every whole number below this size exactly, and sums of such are finite."""
+"""Below this size a float holds every whole number exactly, and sums stay finite."""
 
 _Number = Annotated[float, Meta(gt=-_PLAIN_LIMIT, lt=_PLAIN_LIMIT)]
 
 
 class Rle(Struct):
-    """This is a mask in run-length encoding. Its `size` is height and width."""
+    """A run-length encoded mask. `size` is height and width."""
 
     size: tuple[int, int]
     counts: str | list[int]
@@ -37,7 +37,7 @@ Segmentation = list[list[float]] | Rle | None
 
 
 class Annotation(Struct, gc=False):
-    """This is an annotation or a result in any form that is read."""
+    """An annotation or a result, in any supported form."""
 
     image_id: Id
     category_id: Id
@@ -51,7 +51,7 @@ class Annotation(Struct, gc=False):
 
 
 class NamedAnnotation(Annotation):
-    """Ultralytics makes an `image_id` of a numeric stem, which may be another image's id."""
+    """A result with `file_name`. Ultralytics' `image_id` is the stem, maybe another image's id."""
 
     file_name: str | None = None
 
@@ -59,8 +59,8 @@ class NamedAnnotation(Annotation):
         self.image_id = self.file_name or self.image_id
 
 
-class TurnedAnnotation(Annotation):
-    """CVAT writes a rotated box as it was before it was turned, with the angle as an attribute."""
+class RotatedAnnotation(Annotation):
+    """A rotated box from CVAT, which writes the unrotated box and the angle as an attribute."""
 
     attributes: Any = None
 
@@ -81,7 +81,7 @@ class _PlainBox(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
 
 
 class PlainAnnotation(Struct, gc=False):
-    """This is the usual form of an `Annotation`, which has only numbers and is read faster."""
+    """The usual form of an `Annotation`, which has only numbers and is faster to read."""
 
     image_id: _Number
     category_id: _Number
@@ -92,7 +92,7 @@ class PlainAnnotation(Struct, gc=False):
 
 
 class _Columns(NamedTuple):
-    """These are the columns of N items. NaN stands for a box or a needed score that is missing."""
+    """Columns of N items. NaN marks a missing box or a missing required score."""
 
     image_ids: NDArray[Any]
     class_ids: NDArray[Any]
@@ -110,10 +110,10 @@ def add_annotations(
     scored: bool,
     what: str,
 ) -> None:
-    """Add `blocks` of either kind of annotation. Errors name an item as `what` and its number.
+    """Add `blocks` of plain or general annotations. Errors name an item as `what` and its number.
 
-    The two functions give the index for an id, or -1 if the file does not list it. Only an item
-    that may be faulty, or whose box must be taken from its mask, is looked at by itself.
+    `find_image` and `find_class` return the index for an id, or -1 if the file does not list it. An
+    item is handled one by one only if it may be invalid or its box must come from its mask.
     """
     class_index = cache(lambda identifier: find_class(id_text(identifier)))
     for items in filter(None, blocks):
@@ -122,10 +122,10 @@ def add_annotations(
         image = _indices(columns.image_ids, lambda identifier: find_image(id_text(identifier)))
         label = _indices(columns.class_ids, class_index)
         boxes, scores = columns.boxes, columns.scores
-        is_sound = (image >= 0) & (label >= 0) & (abs(scores) < _PLAIN_LIMIT)
+        is_valid = (image >= 0) & (label >= 0) & (abs(scores) < _PLAIN_LIMIT)
         if not is_plain:
-            is_sound &= (abs(boxes) < _PLAIN_LIMIT).all(axis=1)
-        for row in np.flatnonzero(~is_sound).tolist():
+            is_valid &= (abs(boxes) < _PLAIN_LIMIT).all(axis=1)
+        for row in np.flatnonzero(~is_valid).tolist():
             place = f"{what} {len(builder) + row + 1}"
             if min(image[row], label[row]) < 0:
                 key = "image_id" if image[row] < 0 else "category_id"
@@ -140,7 +140,7 @@ def add_annotations(
 
 
 def _plain_columns(items: list[PlainAnnotation], scored: bool) -> _Columns:
-    """Copy the numbers out without a step of Python for each.
+    """Extract the columns without a Python loop over the items.
 
     MessagePack writes every float in eight bytes, so the encoded items are records of one size,
     which NumPy reads in place.
@@ -189,7 +189,7 @@ def _indices(ids: NDArray[Any], find: Callable[[Id], int]) -> Ints:
 
 
 def _checked_box(item: Annotation, place: str) -> Sequence[float]:
-    """Return an item's x, y, width and height, or raise the error that names its fault."""
+    """Return an item's x, y, width and height, or raise the error that says what is wrong."""
     corners = item.poly and Raw(msgspec.json.encode([item.poly]))
     box = item.bbox or _box_of_mask(corners or item.segmentation, place)
     if len(box) != 4 or not isfinite(sum(box) + (item.score or 0)):
@@ -198,7 +198,7 @@ def _checked_box(item: Annotation, place: str) -> Sequence[float]:
 
 
 def _box_of_mask(segmentation: Raw, place: str) -> list[float]:
-    """Return x, y, width and height round polygons or a run-length encoded mask."""
+    """Return x, y, width and height around polygons or a run-length encoded mask."""
     from pycocotools import mask as rle
 
     mask = decode_item(segmentation, Segmentation, f"{place}, segmentation")

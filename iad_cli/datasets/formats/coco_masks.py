@@ -1,4 +1,4 @@
-"""This module reads COCO's polygons and both its run-length encodings, and writes masks."""
+"""Reader of COCO polygons and both run-length encodings, and writer of COCO masks."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -44,7 +44,7 @@ def read_segmentations(path: Path, rows: Ints, sizes: Floats) -> list[str | None
 
 
 def _to_counts(mask: Segmentation, size: Floats, place: str) -> str | None:
-    """Encode a mask, refusing the faults on which pycocotools would hang or crash."""
+    """Encode a mask. Reject input on which pycocotools would hang or crash."""
     width, height = map(round, size)
     if width * height > MAX_IMAGE_PIXELS:
         raise IadError(f"{place}: its image has over the limit of {MAX_IMAGE_PIXELS:,} pixels.")
@@ -73,7 +73,7 @@ def _polygons(given: list[list[float]], side: int, place: str) -> Iterator[list[
 
 
 def _runs(counts: str) -> list[int]:
-    """Unpack counts: each is signed groups of 5 bits, and from the fourth on a difference."""
+    """Decode compressed counts: signed groups of 5 bits, and differences from the fourth on."""
     runs: list[int] = []
     for digits in re.findall("[P-o]{0,6}[0-O]", counts):
         value = sum((ord(digit) - 48 & 31) << 5 * place for place, digit in enumerate(digits))

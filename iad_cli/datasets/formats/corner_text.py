@@ -1,4 +1,4 @@
-"""This module reads a text file for each image, with `class x0 y0 x1 y1` in pixels on each line."""
+"""Reader of one text file per image, with `class x0 y0 x1 y1` in pixels on each line."""
 
 import re
 from dataclasses import replace
@@ -18,7 +18,7 @@ _NUMBER = r" -?\d+\.?\d*"
 def read_corner_text(path: Path, scored: bool = False) -> Listing:
     """Read ground truth, or detections if they are `scored`: `class score x0 y0 x1 y1`.
 
-    A class may have spaces, commas may part the numbers, and a line may end in `difficult`.
+    A class may have spaces, commas may separate the numbers, and a line may end in `difficult`.
     """
     builder, count = ListingBuilder(), 4 + scored
     for name, file in track(list(label_files(path).items()), "Reading labels"):
@@ -40,7 +40,7 @@ def read_corner_text(path: Path, scored: bool = False) -> Listing:
 
 
 def _read_truth(request: TruthRequest) -> Listing:
-    """Classes that are all numbers are named by a list beside the files, if there is one."""
+    """Read ground truth. Numeric classes get their names from a nearby class list, if any."""
     listing, home = read_corner_text(request.path), request.path
     are_indices = all(re.fullmatch(r"[0-9]{1,9}", name) for name in listing.classes)
     if not (listing.classes and are_indices):

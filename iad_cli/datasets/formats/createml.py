@@ -1,4 +1,4 @@
-"""This module reads Create ML's JSON: one list for all the images, or labelImg's file for each."""
+"""Reader of Create ML JSON: one list for all images, or labelImg's one file per image."""
 
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -14,7 +14,7 @@ from iad_cli.datasets.source import name_beside
 
 
 class _Coordinates(Struct):
-    """The x and y are those of the box's centre."""
+    """A box, where x and y are its centre."""
 
     x: float
     y: float
@@ -28,7 +28,7 @@ class _Annotation(Struct):
 
 
 class _Image(Struct):
-    """Apple's documents give each field two names."""
+    """An image and its boxes. Apple's documentation uses two names for each field."""
 
     image: str = ""
     imagefilename: str = ""
@@ -37,7 +37,7 @@ class _Image(Struct):
 
 
 def read_createml(path: Path) -> Listing:
-    """Read a file or a folder. A file's images lie beside it."""
+    """Read a file or a folder. Images are in the same folder as their file."""
     builder = ListingBuilder()
     for file in files_of_format(path, _matches, builder.skipped):
         home = PurePosixPath(name_beside(file, path)).parent

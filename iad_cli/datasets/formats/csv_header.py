@@ -1,4 +1,4 @@
-"""This module finds a table's delimiter and headings, and yields the rows below them."""
+"""Detection of a CSV's delimiter and header row, and reading of the rows below it."""
 
 import csv
 import re
@@ -18,17 +18,17 @@ _RETINANET = ["path", "x1", "y1", "x2", "y2", "class"]
 
 @dataclass(frozen=True)
 class Heading:
-    """The rows start after this `line`. The `cells` are in lower case, and without signs."""
+    """A header row. Data starts after `line`. `cells` are lower case, letters and digits only."""
 
     line: int
     delimiter: str
     cells: list[str]
     is_assumed: bool = False
-    """It is true if the file has no headings."""
+    """True if the file has no header row."""
 
 
 def find_heading(path: Path, fits: Callable[[list[str]], object]) -> Heading | None:
-    """Return the first row, below any titles, whose cells are headings that `fit`."""
+    """Return the first row, below any title rows, whose cells satisfy `fits`."""
     for number, line in enumerate(_first_lines(path), start=1):
         for delimiter in _DELIMITERS:
             cells = [re.sub(r"[\W_]", "", cell).lower() for cell in line.split(delimiter)]
@@ -38,7 +38,7 @@ def find_heading(path: Path, fits: Callable[[list[str]], object]) -> Heading | N
 
 
 def find_retinanet(path: Path) -> Heading | None:
-    """Return the headings that RetinaNet's table lacks, if the first full row is one of its."""
+    """Return RetinaNet's implied header if the first full row looks like RetinaNet data."""
     for number, line in enumerate(_first_lines(path)):
         for delimiter in _DELIMITERS:
             try:
@@ -50,7 +50,7 @@ def find_retinanet(path: Path) -> Heading | None:
                 fits = len(cells) >= 6 and has_corners and not any(cells[6:])
                 return Heading(number, delimiter, _RETINANET, is_assumed=True) if fits else None
             if sum(map(bool, cells)) >= 6:
-                return None  # These are headings, which may put the columns in another order.
+                return None  # A header row, which may put the columns in another order.
     return None
 
 

@@ -1,4 +1,4 @@
-"""This module reads and writes CSV with a row for each box, in plain or Open Images' columns."""
+"""Reader and writer of CSV with one row per box, including Open Images tables."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
-from iad_cli.datasets.discovery.foreign import tell_marks
+from iad_cli.datasets.discovery.foreign import describe_content
 from iad_cli.datasets.formats.csv_header import Heading, find_heading, find_retinanet, read_rows
 from iad_cli.datasets.formats.interface import Format, Provenance, Reader
 from iad_cli.datasets.formats.number_marks import find_decimal_mark, parse_numbers
@@ -30,11 +30,11 @@ _NAMES = {
     "difficult": ("difficult",),
     "crowd": ("crowd", "iscrowd", "isgroupof"),
 }
-"""These are each column's headings, in lower case and without signs, the likeliest first."""
+"""Accepted headings of each column, most likely first, normalised like `Heading.cells`."""
 
 _RARE_CLASS_NAMES = "classid", "categoryid", "labelid", "classes", "categories", "labels", "species"
-_NO_CLASS_NAMES = {"", "unnamed0", "index", "id", "area", "source", "split", "subset", "fold"}
-"""A table may go without a class if it has no other columns than these and those that are read."""
+_IGNORED_COLUMNS = {"", "unnamed0", "index", "id", "area", "source", "split", "subset", "fold"}
+"""Columns that cannot be the class. A table may lack a class if all unused columns are these."""
 _ONE_CELL = ("bbox", "box", "bboxes", "boxes")
 _CORNERS = ("xmin ymin xmax ymax", "x0 y0 x1 y1", "x1 y1 x2 y2", "left top right bottom")
 _CORNER_AND_SIZE = ("x y w h", "x y width height", "bboxx bboxy bboxwidth bboxheight")
@@ -44,7 +44,7 @@ _IMAGE_SIZE = ("imagewidth imageheight", "width height")
 
 @dataclass(frozen=True)
 class _Header:
-    """This says where a table's headings are, and at which index each column is."""
+    """A table's header row, and the index of each column."""
 
     heading: Heading
     columns: dict[str, int]
@@ -62,7 +62,7 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
         raise IadError(f"{path} has no score or confidence column, which detections need.")
     in_one_cell, score = len(header.box) == 1, [columns["score"]] if scored else []
     numeric = score if in_one_cell else [*header.box, *score]
-    flags = [columns.get(flag) for flag in ("difficult", "crowd")]
+    flag_columns = [columns.get(flag) for flag in ("difficult", "crowd")]
 
     mark = _decimal_mark(path, header.heading, [*numeric, *header.image_size])
 
@@ -81,14 +81,14 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
             continue  # The row stands for an image without objects.
         values = parse_numbers([row[index] for index in numeric], mark, place)
         listed = _boxes_in(row[header.box[0]], place) if in_one_cell else [values[:4]]
-        marks = [index is not None and _is_set(row[index], place) for index in flags]
+        flags = [index is not None and _is_set(row[index], place) for index in flag_columns]
         names.add(label, row)
         labels = _classes_in(label, len(listed), place) if in_one_cell else [label]
         for box, own in zip(listed, labels, strict=True):
             if fractions and max(box) > 2:
                 raise IadError(f"{place}: Open Images' coordinates are fractions of the image.")
             sizes.compare(size, box)
-            builder.add_box(image, builder.add_class(own), box, values[-1] if scored else 0, *marks)
+            builder.add_box(image, builder.add_class(own), box, values[-1] if scored else 0, *flags)
 
     listing = builder.build()
     if sizes.are_of_boxes:
@@ -104,7 +104,7 @@ def read_csv(path: Path, fractions: bool = False, scored: bool = False) -> Listi
     }
     listing = replace(
         listing,
-        classes=names.spell(listing.classes),
+        classes=names.resolve(listing.classes),
         boxes=boxes,
         fractions=fractions,
         box_form="xywh" if header.box_has_size else "xyxy",
@@ -134,7 +134,7 @@ def _boxes_in(cell: str, place: str) -> list[list[float]]:
 
 
 def is_table(path: Path) -> bool:
-    """Say whether `path` is a file that `read_labels` can take, going by its suffix."""
+    """Check from its suffix whether `path` is a file for `read_labels`."""
     return path.suffix.lower() in _SUFFIXES and path.is_file()
 
 
@@ -156,9 +156,10 @@ def read_labels(path: Path) -> Listing:
 
 
 def _split_cells(cells: list[str]) -> tuple[dict[str, list[str]], tuple[str, ...]]:
-    """Return the classes of each of the distinct `cells` that lists several, and a note on them.
+    """Return the classes of each of the distinct `cells` that lists several, and a note.
 
-    A class may have a comma of its own, as in ImageNet. A list shares its parts with other cells.
+    A class name may contain a comma, as in ImageNet. Cells count as lists only if one has
+    brackets, or shares a part with another cell.
     """
     parts = {cell: [part.strip("[]'\" ") for part in re.split(r"[,;|\n]", cell)] for cell in cells}
     uses = Counter(class_key(part) for own in parts.values() for part in set(own) if part)
@@ -185,7 +186,8 @@ def _find_header(path: Path, needs_box: bool = True) -> _Header:
             raise IadError(f"{path} has no row of headings. Put image,class on its first line.")
         raise IadError(
             f"{path} has no row of headings with an image, a class and a box, such as"
-            f" image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax.{tell_marks(path)}"
+            " image,class,x0,y0,x1,y1 or ImageID,LabelName,XMin,XMax,YMin,YMax."
+            f"{describe_content(path)}"
         )
     cells = heading.cells
     columns = {key: found[0] for key, names in _NAMES.items() if (found := _first(cells, names))}
@@ -199,7 +201,7 @@ def _find_header(path: Path, needs_box: bool = True) -> _Header:
     is_open_images = {"imageid", "labelname", "xmin"} <= set(cells)
     size = _first([c if index not in box else "" for index, c in enumerate(cells)], _IMAGE_SIZE)
     unread = [cell for n, cell in enumerate(cells) if n not in (*columns.values(), *box, *size)]
-    if "class" not in columns and (others := [c for c in unread if c not in _NO_CLASS_NAMES]):
+    if "class" not in columns and (others := [c for c in unread if c not in _IGNORED_COLUMNS]):
         raise IadError(
             f"{path}, line {heading.line}: no column is called class. If {some_of(others)} holds"
             " the classes, rename it. Otherwise add a column class."
@@ -222,7 +224,7 @@ def _first(cells: list[str], choices: tuple[str, ...]) -> list[int]:
 
 
 def _decimal_mark(path: Path, heading: Heading, columns: list[int]) -> str:
-    """Where commas part the cells, only a quoted one can hold a comma."""
+    """Detect the decimal mark. With a comma as delimiter, only a quoted cell can contain one."""
     with open_text(path) as stream:
         sign = '"' if heading.delimiter == "," else ","
         if not any(sign in line for line in stream):
@@ -237,7 +239,7 @@ def _is_set(cell: str, place: str) -> bool:
 
 
 class _Sizes:
-    """This finds out whether the columns width and height are the image's or the box's."""
+    """Check of whether the columns width and height are the image's size or the box's."""
 
     def __init__(self) -> None:
         self.conflict: str | None = None
@@ -260,7 +262,7 @@ class _Sizes:
 
 
 class _ClassNames:
-    """This finds out whether a column of names spells out a column of class numbers."""
+    """Check of whether a name column gives the names for a column of class numbers."""
 
     def __init__(self, column: int | None) -> None:
         self._column = column
@@ -270,11 +272,11 @@ class _ClassNames:
         if self._column is not None:
             self._names.add((label, from_text(row[self._column].strip())))
 
-    def spell(self, classes: list[str]) -> list[str]:
+    def resolve(self, classes: list[str]) -> list[str]:
         names = dict(self._names)
         are_numbers = all(re.fullmatch(r"\d+([.,]0*)?", label) for label in classes)
-        is_spelt = are_numbers and len(self._names) == len(classes) == len({*names.values()} - {""})
-        return [names[label] for label in classes] if is_spelt else classes
+        is_one_to_one = len(self._names) == len(classes) == len({*names.values()} - {""})
+        return [names[label] for label in classes] if are_numbers and is_one_to_one else classes
 
 
 def write_csv(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
@@ -295,7 +297,7 @@ CSV = Format(
         _SUFFIXES,
         _matches,
         _SUFFIXES,
-        last_resort=lambda file: bool(_find_heading(file)),
+        fallback=lambda file: bool(_find_heading(file)),
     ),
     detections=Reader(
         lambda request: read_csv(request.path, scored=True), _SUFFIXES, _matches, _SUFFIXES

@@ -1,4 +1,4 @@
-"""This module reads and writes the format "CVAT for images 1.1"."""
+"""Reader and writer of "CVAT for images 1.1" XML."""
 
 from dataclasses import replace
 from math import nan, radians
@@ -21,7 +21,7 @@ _SCORES = "score", "confidence", "conf"
 
 
 def read_cvat(path: Path, scored: bool = False) -> Listing:
-    """Read an XML export, as detections if it is `scored`. A shape gives the box round it."""
+    """Read an XML export, as detections if `scored`. Each shape gives its bounding box."""
     root = read_xml(path)
     if root.tag != "annotations":
         raise IadError(f"{path} is not a CVAT export: it starts with <{root.tag}>.")

@@ -1,4 +1,4 @@
-"""Reader of Hugging Face's ImageFolder: a metadata.jsonl with a line for each image beside it."""
+"""Reader of Hugging Face's ImageFolder: a metadata.jsonl with one line per image."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from iad_cli.core.boxes import xyxy_from_xywh
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.limits import MAX_CLASS_INDEX
 from iad_cli.datasets.formats.interface import Format, Reader
-from iad_cli.datasets.formats.json_source import DECODING_FAULTS, json_keys
+from iad_cli.datasets.formats.json_source import DECODING_ERRORS, json_keys
 from iad_cli.datasets.listing import NO_CLASS, Listing, ListingBuilder, id_text
 from iad_cli.datasets.source import read_lines
 
@@ -35,7 +35,7 @@ def read_image_folder(path: Path) -> Listing:
         try:
             line = msgspec.json.decode(text, type=_Line, strict=False)
             boxes = _boxes(line, place)
-        except DECODING_FAULTS as error:
+        except DECODING_ERRORS as error:
             raise IadError(f"{place} is not an image with objects: {error}.") from None
         image = builder.add_new_image(line.file_name, line.width, line.height, place)
         for box, label in boxes:
@@ -70,7 +70,7 @@ def _boxes(line: _Line, place: str) -> list[tuple[_Box, int | float | str]]:
 
 
 def _by_index(classes: list[str]) -> list[str]:
-    """Classes that are all numbers keep those as their indices."""
+    """Return a class order in which numeric classes keep their numbers, if all are numeric."""
     numbers = [int(name) for name in classes if name.isdecimal() and len(name) < 10]
     is_indexed = len(numbers) == len(classes) and max(numbers, default=0) <= MAX_CLASS_INDEX
     return list(map(str, range(max(numbers, default=-1) + 1))) if is_indexed else []

@@ -1,4 +1,4 @@
-"""A format's module describes itself with a `Format`, and is called with the records here."""
+"""The `Format` record that describes a format, and the arguments of its readers and writer."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
@@ -17,33 +17,33 @@ from iad_cli.datasets.source import common_folder
 Request = TypeVar("Request")
 
 ALL = "all"
-"""This split is every image, unless a dataset has a split of the name."""
+"""Split name that selects every image, unless the dataset has a split with this name."""
 
 
 @dataclass(frozen=True)
 class TruthRequest:
-    """This says which ground truth to read."""
+    """Which ground truth to read."""
 
     path: Path
     split: str | None
     images: Path | None
-    """This is the folder of images, if the user named one."""
+    """Folder of images, if the user named one."""
     section: str
-    """Errors name the settings under this key, such as `dataset` or `test`."""
+    """Prefix of the settings in error messages, such as `dataset` or `test`."""
     given: Path
-    """The user named this path, which is `path` or a folder above it."""
+    """The path that the user named: `path` or a folder above it."""
     prefers_trainval: bool = False
-    """With no `split`, a VOC devkit gives its trainval alone, as in the paper's experiment."""
+    """Whether a VOC devkit defaults to its trainval split, as in the paper's experiment."""
 
     @property
     def dataset_name(self) -> str:
-        """Results are labelled with this name, such as VOC2007-trainval."""
+        """Name for labelling results, such as VOC2007-trainval."""
         return "-".join(filter(None, [self.path.resolve().name, self.split]))
 
     def choose_split(self, splits: Collection[str]) -> str | None:
-        """Return the one of the `splits` that is asked for, or None for all the images.
+        """Return the requested split from `splits`, or None for all images.
 
-        The spellings of a split, such as val, valid and val2017, stand for each other.
+        Spellings such as val, valid and val2017 mean the same split.
         """
         if self.split in splits or self.split is None:
             return self.split
@@ -58,28 +58,28 @@ class TruthRequest:
 
 @dataclass(frozen=True)
 class DetectionRequest:
-    """This says which detections to read."""
+    """Which detections to read."""
 
     path: Path
     is_format_stated: bool
-    """It is true if the user named the format, and false if it was recognised."""
+    """True if the user named the format, false if it was detected."""
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """This says how a campaign's boxes came about. Each format stores it in its own way."""
+    """How a campaign's boxes were made. Each format stores it in its own way."""
 
     columns: Extra
-    """Each column, such as `annotator`, has a value for every object of the dataset."""
+    """Columns such as `annotator`, each with one value per object."""
     incomplete: str | None = None
-    """This sentence says what is missing. It is None if every object has its box."""
+    """A sentence on what is missing, or None if every object has a box."""
     certified: str | None = None
-    """These sentences say what audits certify."""
+    """Sentences on what the audits certify."""
     splits: list[str] | None = None
-    """This is each image's split: train, val or test."""
+    """Each image's split: train, val or test."""
 
     def to_info(self) -> dict[str, object]:
-        """Return what a COCO file's `info` says of it."""
+        """Return the fields for a COCO file's `info`."""
         info: dict[str, object] = {
             "complete": not self.incomplete,
             "description": self.incomplete or "",
@@ -101,35 +101,35 @@ def split_for_export(dataset: Dataset, provenance: Provenance | None) -> list[st
 
 @dataclass(frozen=True)
 class Reader(Generic[Request]):
-    """A reader reads a format as ground truth or as detections, and recognises its files."""
+    """Functions that recognise a format's files and read them as ground truth or detections."""
 
     read: Callable[[Request], Listing]
     suffixes: tuple[str, ...] = ()
-    """Files with these suffixes may be in this format. With none, users must name the format."""
+    """Suffixes of the format's files. Without any, users must name the format."""
     matches: Callable[[Path], bool] = lambda _: True
-    """It says, from a glance, whether a file with such a suffix is in this format."""
+    """Quick check that a file with one of the `suffixes` is in this format."""
     own_suffixes: tuple[str, ...] = ()
-    """A file that users name is read by this suffix alone, so that the error says what it lacks."""
+    """Suffixes that select this reader for a named file that nothing matches, for a clear error."""
     find_layout: Callable[[Path], Path | None] = lambda _: None
-    """If a folder has this format's layout, it returns the part that is read, before any other."""
+    """Return the part to read if a folder has this format's layout, which wins over other files."""
     locate: Callable[[list[Path]], list[Path]] = lambda files: [common_folder(files)]
-    """In a format of many files, it leads from those that match to each path that can be read."""
-    last_resort: Callable[[Path], bool] = lambda _: False
-    """It picks out files that are read only if their folder holds nothing that `matches`."""
+    """For a format of many files: return the paths to read, given the files that match."""
+    fallback: Callable[[Path], bool] = lambda _: False
+    """Looser check than `matches`, used only if nothing in the folder matches any format."""
     file_names: tuple[str, ...] = ()
-    """Files of these names may be in this format too, whatever their suffix."""
+    """File names to check whatever their suffix."""
 
     def may_read(self, file: Path) -> bool:
         return file.suffix.lower() in self.suffixes or file.name in self.file_names
 
 
 Writer = Callable[[Dataset, Path, Provenance | None], list[str] | None]
-"""A writer writes a dataset to a new path, whole or not at all, and may return warnings."""
+"""Function that writes a dataset to a new path, whole or not at all, and may return warnings."""
 
 
 @dataclass(frozen=True)
 class SplitLayout:
-    """Where a format of one file puts each split's annotations and images."""
+    """Where a single-file format puts each split's annotations and images."""
 
     annotations: str = "annotations/instances_{split}{suffix}"
     images: str = "images/{split}"
@@ -143,20 +143,20 @@ ROBOFLOW_LAYOUT = SplitLayout("{split}/_annotations.coco{suffix}", "{split}", "v
 
 @dataclass(frozen=True)
 class Format:
-    """A format has any of a reader of ground truth, a reader of detections and a writer."""
+    """A format's ground-truth reader, detections reader and writer. Each is optional."""
 
     suffix: str
-    """A folder is searched for files with this suffix, which is in lower case."""
+    """Lower-case suffix of the files to look for in a folder."""
     truth: Reader[TruthRequest] | None = None
     detections: Reader[DetectionRequest] | None = None
     write: Writer | None = None
     is_one_file: bool = True
-    """If this is true, a folder stands for the one file with `suffix` that it holds."""
+    """Whether one file holds all annotations. A folder then means its one file with `suffix`."""
     has_splits: bool = False
-    """If this is true, the reader picks the split. Else folders and the files' names do."""
+    """Whether the reader selects the split. Otherwise folder and file names define the splits."""
     keeps_crowds: bool = True
     is_upright: bool = False
-    """If this is true, the format's tools turn every photo by its EXIF, and so must the boxes."""
+    """Whether the format's tools apply EXIF rotation, so that boxes must be rotated too."""
     is_for_training: bool = False
-    """If this is true, training code reads the one file, and must find the images as shown."""
+    """Whether training code reads the file, and so needs the images as annotators saw them."""
     layout: SplitLayout = SplitLayout()

@@ -1,4 +1,4 @@
-"""This module decodes users' JSON against a schema, with errors that name the place."""
+"""Decoding of users' JSON against a schema, with errors that name the place."""
 
 import re
 from codecs import BOM_UTF8
@@ -24,15 +24,15 @@ _BLOCK_ITEMS = 20_000
 _BLOCK_BYTES = 400_000
 """Blocks are large enough to spread the cost of each step, and take only a few megabytes."""
 _HALVED_BYTES = 200_000_000
-"""For a shorter list, a second process takes longer to start than it saves."""
+"""Smallest list to read in two processes. Below it, the second costs more than it saves."""
 
-DECODING_FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+DECODING_ERRORS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 _KEY = re.compile(rb'"([\w ]{1,40})"\s*:')
 _UP_TO_LAST_GAP = re.compile(rb".*\}\s*,(?=\s*\{)", re.DOTALL)
 
 
 def is_json_list(path: Path) -> bool:
-    """Say whether a JSON file starts as a list."""
+    """Check whether a JSON file starts as a list."""
     return read_head(path).lstrip().startswith("[")
 
 
@@ -45,7 +45,7 @@ def json_keys(path: Path) -> set[str]:
 
 
 def mentions_key(path: Path, key: str) -> bool:
-    """Say whether a JSON file that is not empty has this `key` anywhere, without parsing it."""
+    """Check whether a JSON file that is not empty has this `key` anywhere, without parsing it."""
     with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as content:
         return content.find(f'"{key}"'.encode()) >= 0
 
@@ -58,7 +58,7 @@ def files_of_format(
         if file == path or matches(file):
             yield file
         else:
-            read_json(file, msgspec.Raw, "JSON")  # One that is broken may have been of the format.
+            read_json(file, msgspec.Raw, "JSON")  # Report a broken file: it may be in this format.
             skipped["JSON files of another format"] += 1
 
 
@@ -113,7 +113,7 @@ def stream_blocks(path: Path, schemas: Schemas, what: str, item: str) -> Iterato
     """Yield a file that is one JSON list as `decode_blocks` does, without holding all its text.
 
     The text is cut where one object seems to end and another to begin. A cut inside an item
-    leaves a block that is not valid JSON. After such a cut, as after a true fault, the file is
+    leaves a block that is not valid JSON. After such a cut, or a real error, the file is
     parsed whole. Errors say that it is not `what`, or name an `item` by its number.
     """
     count = 0
@@ -121,7 +121,7 @@ def stream_blocks(path: Path, schemas: Schemas, what: str, item: str) -> Iterato
         for block in decode_part(path, range(path.stat().st_size), schemas):
             count += len(block)
             yield block
-    except DECODING_FAULTS:
+    except DECODING_ERRORS:
         items = read_json(path, list[msgspec.Raw], what)
         yield from decode_blocks(items, schemas, f"{path}, {item}", skipped=count)
 
@@ -135,7 +135,7 @@ def _decode_list(text: bytes, schemas: Schemas) -> list[Any]:
 
 
 def halve_list(path: Path) -> list[range] | None:
-    """Return the bytes of the two halves of a long JSON list, between which lies a comma."""
+    """Return the byte ranges of a long JSON list's two halves, without the comma between them."""
     size = path.stat().st_size
     if size < _HALVED_BYTES:
         return None
@@ -146,7 +146,7 @@ def halve_list(path: Path) -> list[range] | None:
 
 
 def decode_part(path: Path, part: range, schemas: Schemas) -> Iterator[list[Any]]:
-    """Yield the blocks in a `part` of a list's bytes. Any fault raises one of `DECODING_FAULTS`."""
+    """Yield the blocks in a byte range of a list. Bad input raises one of `DECODING_ERRORS`."""
     check_size(path)
     with path.open("rb") as stream:
         pending = [b"["] if stream.seek(part.start) else []

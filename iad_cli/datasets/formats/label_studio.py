@@ -1,4 +1,4 @@
-"""This module reads Label Studio's exports JSON and JSON-MIN."""
+"""Reader of Label Studio's JSON and JSON-MIN exports."""
 
 import re
 from collections import Counter, defaultdict
@@ -19,12 +19,12 @@ from iad_cli.datasets.formats.label_studio_export import write_label_studio
 from iad_cli.datasets.listing import Listing, ListingBuilder
 
 _Key = tuple[str, int | None]
-"""An image has a key in its task's data, and an index if that key holds a list."""
+"""An image's key in its task's data, and its index if that key holds a list."""
 _MAIN: _Key = "image", None
 
 
 class _Value(Struct):
-    """This is a region, in percent of the image's size."""
+    """A region, in percent of the image size."""
 
     x: float = 0
     y: float = 0
@@ -46,7 +46,7 @@ class _Value(Struct):
 
     @property
     def has_area(self) -> bool:
-        """A keypoint has a width, which is that of its dot, and no height."""
+        """False for a keypoint, which has a width (that of its dot) but no height."""
         return bool(self.points or self.height or self.radius_x)
 
 
@@ -110,7 +110,7 @@ def read_label_studio(path: Path) -> Listing:
 
 
 def _read_min(path: Path) -> list[_Task]:
-    """JSON-MIN has a row for each annotation, with the task's data beside lists of regions."""
+    """Read JSON-MIN: one row per annotation, with the task's data and lists of regions."""
     tasks: dict[object, _Task] = {}
     for number, row in enumerate(read_json(path, list[dict[str, Any]], "JSON-MIN"), start=1):
         listed = (item for value in row.values() if isinstance(value, list) for item in value)
@@ -130,7 +130,7 @@ def _read_min(path: Path) -> list[_Task]:
 
 
 def _image_names(task: _Task, place: str) -> dict[_Key, str]:
-    """Return the images of a task on which regions may lie."""
+    """Return the images of a task that can have regions."""
     names = {}
     for key, value in task.data.items():
         links: Any = enumerate(value) if isinstance(value, list) else [(None, value)]
@@ -139,17 +139,17 @@ def _image_names(task: _Task, place: str) -> dict[_Key, str]:
                 names[key, index] = name
     if not names:
         raise IadError(f"{place} names no image in its data.")
-    # Beside its image, a task may have a thumbnail or the file's name, on which no region lies.
+    # A task may also list a thumbnail or the file's name. Those have no regions.
     first = _MAIN if _MAIN in names else next(iter(names))
     results = [r for each in task.annotations or task.completions for r in each.result]
     tags = {result.to_name for result in results if result.value.has_area}
     files = {key: UPLOAD_PREFIX.sub("", name.rpartition("/")[2]) for key, name in names.items()}
 
-    def is_aside(key: _Key) -> bool:
+    def is_extra(key: _Key) -> bool:
         is_copy = files[key] == files[first] or re.search("thumb|preview", key[0], re.IGNORECASE)
         return key != first and key[1] is None and key[0] not in tags and bool(is_copy)
 
-    return {key: name for key, name in names.items() if not is_aside(key)}
+    return {key: name for key, name in names.items() if not is_extra(key)}
 
 
 def _name(link: str) -> str:
@@ -159,7 +159,7 @@ def _name(link: str) -> str:
 
 
 def _stated_size(task: _Task) -> tuple[float, float]:
-    """Our export notes the size, which an image without a region would otherwise lack."""
+    """Return the size from `meta`. Our export writes it, for images that have no region."""
     size = (task.meta.width, task.meta.height) if task.meta else (0, 0)
     return size if all(isinstance(side, int) and side < 2**31 for side in size) else (0, 0)
 
@@ -167,7 +167,7 @@ def _stated_size(task: _Task) -> tuple[float, float]:
 def _add_region(
     builder: ListingBuilder, names: dict[_Key, str], results: list[_Result], place: str
 ) -> None:
-    """Add a region, of which one of the `results` may give the shape and another the label."""
+    """Add a region. One of its `results` may give the shape and another the label."""
     shape = next((result for result in results if result.value.has_area), None)
     labels = [label for result in results for label in result.value.names]
     labels = labels or [str(choice) for result in results for choice in result.value.choices or []]

@@ -1,4 +1,4 @@
-"""A dataset is written here as Label Studio's tasks, with the interface that shows them."""
+"""Writer of Label Studio tasks and their labelling interface."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,8 @@ from iad_cli.core.records import Dataset
 from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.datasets.formats.xml_files import xml_text
 from iad_cli.storage.files import write_text
+
+_BOX_KEYS = "x", "y", "width", "height"
 
 
 def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> None:
@@ -26,9 +28,9 @@ def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | No
         if crowd:
             continue
         across, down = 100 / images.sizes[image]
-        shares = x0 * across, y0 * down, (x1 - x0) * across, (y1 - y0) * down
-        value = {k: round(v, 8) for k, v in zip(("x", "y", "width", "height"), shares, strict=True)}
-        told = [f"{name}: {values[row]}" for name, values in columns.items()]
+        box_percent = x0 * across, y0 * down, (x1 - x0) * across, (y1 - y0) * down
+        value = dict(zip(_BOX_KEYS, (round(each, 8) for each in box_percent), strict=True))
+        meta = [f"{name}: {values[row]}" for name, values in columns.items()]
         result = {
             "id": f"box{len(results[image]) + 1}",
             "type": "rectanglelabels",
@@ -38,7 +40,7 @@ def write_label_studio(dataset: Dataset, path: Path, provenance: Provenance | No
             "original_height": sizes[image][1],
             "image_rotation": 0,
             "value": value | {"rotation": 0, "rectanglelabels": [dataset.classes[label]]},
-            **({"meta": {"text": [", ".join(told)]}} if told else {}),
+            **({"meta": {"text": [", ".join(meta)]}} if meta else {}),
         }
         results[image].append(result)
     info = provenance.to_info() if provenance else {}

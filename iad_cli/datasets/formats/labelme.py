@@ -1,4 +1,4 @@
-"""This module reads LabelMe's JSON, of which each image has a file."""
+"""Reader of LabelMe JSON, which has one file per image."""
 
 from collections import defaultdict
 from math import dist
@@ -53,12 +53,12 @@ def read_labelme(path: Path) -> Listing:
 
 
 def _image_name(file: Path, root: Path, stated: str) -> str:
-    """Go by the `stated` name, unless it has gone stale and an image is named as the file is."""
+    """Return the `stated` name, unless an image with the JSON file's own name is beside it."""
     own, (folders, _, stated) = name_beside(file, root), stated.replace("\\", "/").rpartition("/")
     suffix = stated[len(without_suffix(stated)) :]
     if not stated or file.with_name(f"{file.stem}{suffix}").exists():
         return own + suffix
-    # Of a path such as ../images/day1/0.jpg, the folders under the images' own are kept.
+    # From a path such as ../images/day1/0.jpg, keep day1/.
     inner = [part for part in folders.split("/") if part != ".."][1:] if folders[:2] == ".." else []
     home = PurePosixPath(own).parent
     return str((home if home.parts else PurePosixPath(*inner)) / stated)

@@ -1,4 +1,4 @@
-"""A table's numbers have a decimal point or a decimal comma, and may separate their thousands."""
+"""Parsing of numbers with a decimal point or comma, and optional thousands separators."""
 
 import re
 from collections.abc import Iterable
@@ -12,37 +12,37 @@ _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}([{other} '\u2019\xa0\u202f]\d{{3}})+([{mark}]\d*)?")
     for mark, other in _OTHER.items()
 }
-"""For each decimal mark, this is a number whose thousands are separated."""
+"""For each decimal mark, the pattern of a number with thousands separators."""
 
 
 def find_decimal_mark(rows: Iterable[tuple[str, list[str]]]) -> str:
     """Return the mark that the cells of all `rows` agree on. Each row comes with its place.
 
-    A cell such as 1,234 fits both marks, so another must settle it. 1.234 alone is a fraction.
+    A cell such as 1,234 fits both marks, so another cell must decide. 1.234 alone is a decimal.
     """
-    needs: dict[str, str] = {}
-    doubts: dict[str, str] = {}
+    certain: dict[str, str] = {}
+    ambiguous: dict[str, str] = {}
     for place, cells in rows:
-        for cell in map(str.strip, cells if len(needs) < 2 else ()):
+        for cell in map(str.strip, cells if len(certain) < 2 else ()):
             if marks := [mark for mark in _OTHER if mark in cell]:
                 fitting = [mark for mark in _OTHER if _fits(cell, mark)]
                 if len(fitting) == 1:
-                    needs.setdefault(fitting[0], f"{place} has '{cell}'")
+                    certain.setdefault(fitting[0], f"{place} has '{cell}'")
                 if len(fitting) == 2:
-                    doubts.setdefault(marks[0], f"{place} has '{cell}'")
+                    ambiguous.setdefault(marks[0], f"{place} has '{cell}'")
                 if fitting == [","] and "." in marks:
-                    doubts["."] = ""  # Its points separate thousands, and so may the others'.
-    quoted = [*needs.values()] if len(needs) == 2 else []
-    if not needs and "," in doubts:
-        quoted = [doubts[","]]
-    if list(needs) == [","] and doubts.get("."):
-        quoted = [needs[","], doubts["."]]
+                    ambiguous["."] = ""  # Points separate thousands here, so maybe everywhere.
+    quoted = [*certain.values()] if len(certain) == 2 else []
+    if not certain and "," in ambiguous:
+        quoted = [ambiguous[","]]
+    if list(certain) == [","] and ambiguous.get("."):
+        quoted = [certain[","], ambiguous["."]]
     if quoted:
         raise IadError(
             f"{' and '.join(quoted)}: a mark may be a decimal one or may separate thousands."
             " Use one decimal mark, and no separators."
         )
-    return next(iter(needs), ".")
+    return next(iter(certain), ".")
 
 
 def parse_numbers(cells: list[str], mark: str, place: str) -> list[float]:

@@ -1,4 +1,4 @@
-"""Open Images' class descriptions, which give the names behind ids such as /m/01g317."""
+"""Reader of Open Images class descriptions, which map ids such as /m/01g317 to names."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""This is the table of formats. A new format is one module and one row here."""
+"""Registry of formats. A new format needs one module and one row here."""
 
 from contextlib import suppress
 from typing import Literal
@@ -43,11 +43,11 @@ FORMATS: Registry[Format] = Registry(
 )
 
 Use = Literal["truth", "detections", "write"]
-"""A use is the name of the field that a `Format` needs for it."""
+"""Name of a field of `Format`."""
 
 
 def find_format(key: str, name: str, use: Use) -> Format:
-    """Return the format that the setting `key` names, or list those that serve this `use`.
+    """Return the format that the setting `key` names, if it supports this `use`.
 
     No plug-in is imported for a built-in name, so none can break or replace a built-in format.
     """
@@ -65,7 +65,7 @@ def check_detection_format(name: str | None) -> None:
 
 
 def format_names(use: Use) -> list[str]:
-    """Return the names of the formats that serve this `use`, leaving out broken plug-ins."""
+    """Return the names of the formats that support this `use`, without broken plug-ins."""
     formats = dict(FORMATS.built_in)
     for name in plug_in_names():
         with suppress(IadError):

@@ -1,4 +1,4 @@
-"""Other packages add a format by giving functions that read and write a DataFrame."""
+"""Plug-in formats, defined by functions that read and write a DataFrame."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -21,7 +21,7 @@ _WriteFrame = Callable[[pd.DataFrame, Path], object]
 
 @dataclass(frozen=True)
 class TableFormat:
-    """This describes a file format with a row for each box. An `iad.formats` entry point names it.
+    """A file format with one row per box. Register it under an `iad.formats` entry point.
 
     The rows have the columns image, class, x0, y0, x1 and y1, in pixels. They may also have the
     image's width and height, difficult and crowd. With a column score, the file can serve as
@@ -29,11 +29,11 @@ class TableFormat:
     """
 
     suffix: str
-    """Files that end in this, such as `.parquet`, are recognised unless a built-in format's do."""
+    """Suffix such as `.parquet`. Selects this format, unless a built-in format uses it too."""
     read: Callable[[Path], pd.DataFrame]
-    """It returns the rows of one file."""
+    """Function that returns the rows of one file."""
     write: _WriteFrame | None = None
-    """It writes rows to one new file. Without it, nothing can be exported in this format.
+    """Function that writes rows to one new file. Needed only for export.
 
     The rows have every column but score. Those of a campaign also have source, annotator,
     seconds and complete.
@@ -47,7 +47,7 @@ class TableFormat:
 
 
 def adopt_table_format(plug_in: object) -> Format:
-    """Turn the object that an entry point names into a row of the table of formats."""
+    """Convert the object that an entry point names to a `Format`."""
     if not isinstance(plug_in, TableFormat):
         raise TypeError("it must be an instance of iad_cli.extend.TableFormat.")
     read = partial(_read, plug_in)

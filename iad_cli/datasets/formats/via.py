@@ -1,4 +1,4 @@
-"""This module reads the exports and projects of VIA, the VGG Image Annotator, versions 1 and 2."""
+"""Reader of exports and projects of VIA (VGG Image Annotator) 1 and 2."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -54,13 +54,13 @@ class _Project(Struct):
 
 
 _Found = tuple[str, str, list[_Region]]
-"""These are a place in the file, an image's name, and some of its regions."""
+"""A place in the file, an image name, and some of that image's regions."""
 
 
 def read_via(path: Path) -> Listing:
-    """Read JSON or CSV. VIA has no classes as such, so an attribute of the regions gives them."""
+    """Read JSON or CSV. VIA has no classes, so a region attribute is used as the class."""
     found = list(_from_json(path) if path.suffix.lower() == ".json" else _from_csv(path))
-    _mend_attributes(every := [region for *_, regions in found for region in regions], path)
+    _normalise_attributes(every := [region for *_, regions in found for region in regions], path)
     attribute, notes = _class_attribute(every, path)
     builder = ListingBuilder()
     for place, name, regions in found:
@@ -101,8 +101,8 @@ def _from_csv(path: Path) -> Iterator[_Found]:
         yield place, name, [region] if region.shape_attributes.name else []
 
 
-def _mend_attributes(regions: list[_Region], path: Path) -> None:
-    """Spell out a project's numbered options, and make one attribute of several yes or no."""
+def _normalise_attributes(regions: list[_Region], path: Path) -> None:
+    """Replace a project's option numbers with names, and merge yes/no attributes into one."""
     declared = {}
     if path.suffix.lower() == ".json" and not is_json_list(path):
         declared = read_json(path, _Project, "VIA's JSON").attributes.get("region", {})
@@ -137,7 +137,7 @@ def _class_attribute(regions: list[_Region], path: Path) -> tuple[str | None, tu
 
 
 def _labels(value: object) -> list[str]:
-    """A text, a radio button or a list has one value, and check boxes map theirs to true."""
+    """Return an attribute's values: the ticked check boxes, or the one value of any other input."""
     if isinstance(value, dict):
         return [name for name, is_ticked in value.items() if is_ticked]
     return [text] if isinstance(value, str | int) and (text := str(value).strip()) else []

@@ -1,4 +1,4 @@
-"""This module reads and writes PASCAL VOC's XML annotations, and reads its result files."""
+"""Reader and writer of PASCAL VOC XML, and reader of VOC result files."""
 
 import json
 import os
@@ -49,11 +49,11 @@ OTHER_SHAPES = {
 }
 
 _LISTS = {"test": "test", "trainval": "train", "val": "val", "train": "train"}
-"""The split that each list of a devkit stands for. A later list overrides an earlier one."""
+"""Split for each image list of a devkit. A later list overrides an earlier one."""
 
 RESULT_PREFIX = re.compile(r"^(comp\d+_([0-9a-f-]{36}_)?)?det_[^_]+_")
 META = "dataset_meta.json"
-"""Datumaro's list of the classes in their order. Without it, it knows only PASCAL's own."""
+"""Datumaro's ordered class list. Without this file, Datumaro knows only PASCAL's classes."""
 
 
 class _Meta(Struct):
@@ -73,7 +73,7 @@ def find_devkit(path: Path) -> Path | None:
 
 
 def list_splits(devkit: Path) -> dict[str, Path]:
-    """Return the devkit's lists of images, less the per-class ones such as cat_train.txt."""
+    """Return the devkit's lists of images, except the per-class ones such as cat_train.txt."""
     lists = {file.stem: file for file in files_under(devkit / "ImageSets" / "Main", ".txt")}
     return {
         name: file
@@ -163,14 +163,14 @@ def _read_annotation(root: Element, file: Path, name: str, builder: ListingBuild
         place = f"{file}, object {number}"
         for tag in ("name", *(f"bndbox/{corner}" for corner in CORNERS)):
             if not _text(item, tag):
-                raise IadError(f"{place}: <{tag}> is missing or empty.{_tell_other_shape(item)}")
+                raise IadError(f"{place}: <{tag}> is missing or empty.{_other_shape_hint(item)}")
         box = numbers([_text(item, f"bndbox/{corner}") for corner in CORNERS], place)
         difficult = _text(item, "difficult").lower() in ("1", "true")
         builder.add_box(image, builder.add_class(_text(item, "name")), box, difficult=difficult)
 
 
-def _tell_other_shape(item: Element) -> str:
-    """Name the layout of an object that has another shape than VOC's box."""
+def _other_shape_hint(item: Element) -> str:
+    """Return a sentence that names an object's unsupported shape, if it has one."""
     found = [(tag, name) for tag, name in OTHER_SHAPES.items() if item.find(tag) is not None]
     return f" Its <{found[0][0]}> is {found[0][1]}, which is not read." if found else ""
 
@@ -195,7 +195,7 @@ def read_voc_results(path: Path) -> Listing:
 
 
 def _are_results(file: Path) -> bool:
-    """Tell results from YOLO's lines, in whose middle three columns there are only fractions."""
+    """Check for VOC results. YOLO lines differ: their middle three columns are fractions."""
     lines = (words for words in first_lines(file) if len(words) > 5)
     pixels = (word for words in lines if _is_named(words) for word in words[-4:-1])
     is_pixel = re.compile(r"([2-9]|[1-9]\d+)(\.\d*)?").fullmatch
@@ -203,7 +203,7 @@ def _are_results(file: Path) -> bool:
 
 
 def _is_named(words: list[str]) -> bool:
-    """An image's name may have spaces, but a longer line of mere numbers is another format's."""
+    """Check for an image name. It may contain spaces, but a long line of numbers is not VOC."""
     return len(words) == 6 or not re.fullmatch(r"[\d.e+-]+", words[-6])
 
 
@@ -218,7 +218,7 @@ def _locate(files: list[Path]) -> list[Path]:
 
 
 def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> list[str]:
-    """Write a devkit with the images at hand, and return any warnings. Crowds are left out."""
+    """Write a devkit with the available images, and return any warnings. Crowds are left out."""
     images, export = dataset.images, FolderExport(dataset, path, dataset.images.names)
     roots = [Element("annotation") for _ in images.names]
     for root, name, size in zip(roots, export.names, images.sizes, strict=True):

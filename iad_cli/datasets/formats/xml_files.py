@@ -14,7 +14,7 @@ from iad_cli.datasets.source import check_size, read_text
 
 
 def read_xml(path: Path) -> Element:
-    """Return the root element of an XML file."""
+    """Parse an XML file and return its root."""
     root, *_ = _xml_elements(path)
     return root
 
@@ -53,7 +53,7 @@ def add_children(parent: Element, **children: object) -> None:
 
 
 def xml_text(root: Element) -> str:
-    """Return a document's text. XML cannot hold control characters at all."""
+    """Serialise a document. Control characters are an error, because XML cannot hold them."""
     indent(root)
     text = tostring(root, encoding="unicode")
     if found := re.search(r"[^<>\"]{0,40}[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", text):

@@ -1,4 +1,4 @@
-"""YOLO has a text file for each image, with a class index and a box in fractions on each line."""
+"""Reader of YOLO labels and detections: one text file per image, with boxes in fractions."""
 
 import re
 from collections.abc import Callable
@@ -29,10 +29,10 @@ from iad_cli.datasets.listing import Listing, ListingBuilder
 from iad_cli.datasets.source import common_folder, first_lines, read_lines
 
 SCORE_COLUMN = {"yolo": 4, "yolo-score-second": 0}
-"""In each form of detections, the score has this index among the numbers after the class."""
+"""For each detections format, the index of the score among the numbers after the class."""
 
-_WHOLE = "The scores are whole numbers. If they are track ids, save again with save_conf=True."
-_KEYPOINTS = "The lines are taken for boxes with keypoints, of which the boxes are read."
+_IDS_NOTE = "The scores are whole numbers. If they are track ids, save again with save_conf=True."
+_KEYPOINTS_NOTE = "The lines are taken for boxes with keypoints, of which the boxes are read."
 
 
 def read_yolo(request: TruthRequest) -> Listing:
@@ -72,14 +72,14 @@ def read_yolo(request: TruthRequest) -> Listing:
         class_order=lists[0].order,
         class_ids={str(index): label for index, label in indices.items()},
         splits=layout.splits,
-        notes=(*[_KEYPOINTS] * is_guessed, *layout.tell()),
+        notes=(*[_KEYPOINTS_NOTE] * is_guessed, *layout.notes()),
     )
 
 
 def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
-    """Read detections in this `form` if the user stated it, else in the one that their values fit.
+    """Read detections as `form` if the user stated it, else detect the form from the values.
 
-    The `form` is a key of `SCORE_COLUMN`. The classes are indices, which the files do not explain.
+    `form` is a key of `SCORE_COLUMN`. The listing's classes are indices, not names.
     """
     builder, files = ListingBuilder(), label_files(request.path)
     sample = sample_rows(files.values())
@@ -102,8 +102,8 @@ def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
         earlier = int((listing.image[:row] == listing.image[row]).sum())
         return list(read_lines(list(files.values())[listing.image[row]]))[earlier][0]
 
-    is_in_doubt = not is_tracked and _could_be_track_ids(listing.scores, listing.image)
-    if is_in_doubt and _count_up(listing.scores, listing.image):
+    may_be_ids = not is_tracked and _could_be_track_ids(listing.scores, listing.image)
+    if may_be_ids and _look_like_ids(listing.scores, listing.image):
         raise IadError(
             f"{where(int(listing.scores.argmax()))}: the last number looks like a track id, and no"
             " score. Save the detections with save_conf=True, or give scores from 0 to 1."
@@ -118,25 +118,25 @@ def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:
         fractions=True,
         box_form="cxcywh",
         numbered="indices",
-        notes=(*[_KEYPOINTS] * is_pose, *[_WHOLE] * (is_in_doubt and form == "yolo")),
+        notes=(*[_KEYPOINTS_NOTE] * is_pose, *[_IDS_NOTE] * (may_be_ids and form == "yolo")),
     )
 
 
 def _could_be_track_ids(last: Floats, image: Ints) -> bool:
-    """Ids are whole numbers from 1, of which none comes twice in an image."""
+    """Check that the `last` numbers are whole, at least 1, and unique within each image."""
     if not len(last) or (last % 1).any() or last.min() < 1 or last.max() == 1:
         return False
     return len(np.unique(np.c_[image, last], axis=0)) == len(last)
 
 
-def _count_up(last: Floats, image: Ints) -> bool:
-    """Say whether such numbers are unlike percentages: a first frame has the ids 1, 2 and so on."""
+def _look_like_ids(last: Floats, image: Ints) -> bool:
+    """Check that numbers look like ids and not percentages: the first frame has 1, 2 and so on."""
     first = last[image == image[0]]
     return bool(first.max() == len(first) > 1 or (last.min() == 1 and last.max() < 30))
 
 
 def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[int], str]) -> str:
-    """Choose by the (N, 5) `rows`: in the wrong order, boxes keep leaving their images."""
+    """Detect the score column of (N, 5) `rows`. The wrong one puts many boxes outside the image."""
     impossible: dict[str, Bools] = {}
     outside: dict[str, Bools] = {}
     for form, column in SCORE_COLUMN.items():
@@ -144,12 +144,12 @@ def _choose_form(rows: Floats, stated: str | None, path: Path, where: Callable[[
         impossible[form] = abs(centred - 0.5).max(axis=1) > 1.5
         outside[form] = abs(xyxy_from_cxcywh(centred) - 0.5).max(axis=1) > 0.55
 
-    def misfits(form: str, other: str) -> Bools:
+    def wrong_rows(form: str, other: str) -> Bools:
         often = max(10, len(rows) / 10, 10 * outside[other].sum())
         suspect = outside[form].sum() >= often and not impossible[other].any()
         return outside[form] if suspect and not impossible[form].any() else impossible[form]
 
-    wrong = {form: misfits(form, other) for form, other in permutations(SCORE_COLUMN)}
+    wrong = {form: wrong_rows(form, other) for form, other in permutations(SCORE_COLUMN)}
     fitting = [form for form in SCORE_COLUMN if not wrong[form].any()]
     if stated is None and len(fitting) == 2 and len(rows):
         ways = permutations(SCORE_COLUMN)
@@ -175,14 +175,14 @@ def _is_truth(file: Path) -> bool:
 
 
 def _has_fractions(file: Path) -> bool:
-    """Say whether a file is empty, or has a line with an index and then three small numbers."""
+    """Check whether a file is empty, or has a line with an index and then three small numbers."""
     lines = [" ".join(words[:5]) for words in first_lines(file)]
     fraction = r" -?([01]?\.\d+|[01]\.?|\d(\.\d+)?[eE][+-]\d+)"
     return not lines or any(re.fullmatch(rf"[\d.e+]+ [\d.e+-]+({fraction}){{3}}", x) for x in lines)
 
 
 def _find_labels(folder: Path) -> Path | None:
-    """Return the `folder` if it holds a file such as data.yaml, or else its labels/ of YOLO's."""
+    """Return `folder` if it has a file such as data.yaml, else its labels/ if those are YOLO."""
     if descriptions_in(folder):
         return folder
     files = label_files(folder / "labels").values()

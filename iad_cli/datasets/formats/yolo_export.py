@@ -1,4 +1,4 @@
-"""A dataset is written here as Ultralytics reads it."""
+"""Writer of YOLO datasets in Ultralytics' layout."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from iad_cli.datasets.formats.interface import Provenance, split_for_export
 
 
 def write_yolo(dataset: Dataset, path: Path, provenance: Provenance | None = None) -> list[str]:
-    """Write data.yaml, labels/ and, for those at hand, images/. Crowds are left out."""
+    """Write data.yaml, labels/ and the available images/. Crowds are left out."""
     lines: list[list[str]] = [[] for _ in dataset.images.names]
     _, indices = dataset.ids.class_indices(dataset.classes)
     for image, label, (x0, y0, x1, y1), _, crowd in dataset.objects.rows():
@@ -34,7 +34,7 @@ def write_yolo_lines(
     classes, _ = dataset.ids.class_indices(dataset.classes)
     description = sources | {"names": dict(enumerate(classes))}
     listed = zip(dataset.images.names, splits or [""] * len(lines), strict=True)
-    places = [_place(name, split) for name, split in listed]
+    places = [_image_path(name, split) for name, split in listed]
     export = FolderExport(dataset, path, places, any_size=True)
     export.write("data.yaml", yaml.safe_dump(description, allow_unicode=True, sort_keys=False))
     for name, image_lines in zip(export.stems, lines, strict=True):
@@ -47,11 +47,11 @@ def write_yolo_lines(
             f" `train: {train}` and `val: {sources['val']}`."
         )
     if not (path / "images").exists():
-        warnings.append(f"No image is at hand to copy. YOLO needs them in {path.name}/images.")
+        warnings.append(f"No image was found to copy. YOLO needs them in {path.name}/images.")
     return warnings
 
 
-def _place(name: str, split: str) -> str:
+def _image_path(name: str, split: str) -> str:
     """Return an image's path under images/, in which no other folder may have that name.
 
     Ultralytics finds a label by swapping the last /images/ of a path for /labels/.

@@ -1,4 +1,4 @@
-"""This module finds where a YOLO dataset keeps its images and labels."""
+"""Search for the images and label files of a YOLO dataset."""
 
 import os
 from dataclasses import dataclass, field
@@ -21,32 +21,32 @@ from iad_cli.datasets.formats.yolo_paths import find, resolve, swap
 from iad_cli.datasets.images.files import list_images
 from iad_cli.datasets.source import annotation_files, name_beside, read_lines
 
-_NO_SPLITS = {"path", "names", "download", "backup"}
+_OTHER_KEYS = {"path", "names", "download", "backup"}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """This says which files make up a YOLO dataset."""
+    """The files of a YOLO dataset. Its description is its data.yaml or Darknet .data file."""
 
     names: dict[Path | None, Names]
-    """These hold for a folder's label files, and those under None for all the others."""
+    """Class names for the label files in each folder. The key None covers all other folders."""
     folder: Path
-    """The images' names start from this folder."""
+    """Folder to which the image names are relative."""
     labels: dict[str, Path | None]
-    """It maps each image to its label file, if it has one."""
+    """Label file of each image, if it has one."""
     orphans: int
-    """This many label files have no image."""
+    """Number of label files without an image."""
     splits: list[str] = field(default_factory=list)
-    """This is each image's split, if the description gives every image one."""
+    """Each image's split, if the description gives one for every image."""
     absent: int = 0
-    """This many of the description's folders or lists are not there."""
+    """Number of folders or lists that the description names but that do not exist."""
     has_keypoints: bool | None = None
-    """It is None if no description says."""
+    """None if there is no description."""
     unlabelled: list[Path] = field(default_factory=list)
-    """No image of these folders or lists has a label file."""
+    """Folders or lists in which no image has a label file."""
 
-    def tell(self) -> list[str]:
-        """Return notes on what may not be meant so."""
+    def notes(self) -> list[str]:
+        """Return warnings about what may be a mistake in the layout."""
         notes = []
         if len({tuple(names.order) for names in self.names.values()}) > 1:
             notes.append(
@@ -61,7 +61,7 @@ class Layout:
 
 
 def descriptions_in(folder: Path) -> list[Path]:
-    """Return the files such as data.yaml that lie in the `folder` itself."""
+    """Return the files such as data.yaml that are directly in `folder`."""
     files = (f for f in sorted(folder.iterdir()) if f.suffix.lower() in DESCRIPTIONS)
     return [f for f in files if f.is_file() and not f.name.startswith(".") and is_description(f)]
 
@@ -75,7 +75,7 @@ def find_layout(request: TruthRequest) -> Layout:
     if len(files) > 1:
         keys = some_of(f"{request.section}.path={file}" for file in files)
         raise IadError(f"{path} holds several descriptions. Set one key: {keys}.")
-    return _described(files[0], request) if files else _bare(request)
+    return _layout_of_description(files[0], request) if files else _layout_of_folder(request)
 
 
 def label_files(path: Path) -> dict[str, Path]:
@@ -83,7 +83,7 @@ def label_files(path: Path) -> dict[str, Path]:
     return {name_beside(file, path): file for file in annotation_files(path, ".txt")}
 
 
-def _bare(request: TruthRequest) -> Layout:
+def _layout_of_folder(request: TruthRequest) -> Layout:
     path = request.path
     label_folder = path / "labels" if (path / "labels").is_dir() else path
     folder = request.images or swap(label_folder.resolve(), "labels", "images")
@@ -100,12 +100,12 @@ def _bare(request: TruthRequest) -> Layout:
     return Layout(names, folder, labels, orphans)
 
 
-def _described(file: Path, request: TruthRequest) -> Layout:
+def _layout_of_description(file: Path, request: TruthRequest) -> Layout:
     description = read_description(file)
     root = description.get("path")
     root = root if isinstance(root, str) else ""
-    splits = {key: _listed(value) for key, value in description.items() if key not in _NO_SPLITS}
-    # CVAT names a subset as its owner did, and lists its images in a file of that name.
+    splits = {key: _as_list(value) for key, value in description.items() if key not in _OTHER_KEYS}
+    # In CVAT a subset can have any name, and its images are listed in a file of that name.
     splits = {
         key: entries
         for key, entries in splits.items()
@@ -127,11 +127,12 @@ def _described(file: Path, request: TruthRequest) -> Layout:
     folders: list[Path] = []
     orphans, unlabelled = 0, []
     for source, key in sources.items():
-        own, homes, alone = _gather_listed(source) if source.is_file() else _gather_folder(source)
+        gather = _gather_listed if source.is_file() else _gather_folder
+        own, homes, unmatched = gather(source)
         labels |= own
         unlabelled += [source] * bool(own and not any(own.values()))
         split |= dict.fromkeys(own, split_named(key) or "")
-        folders, orphans = folders + homes, orphans + alone
+        folders, orphans = folders + homes, orphans + unmatched
     folder = Path(os.path.commonpath(folders or list(sources)))
     return Layout(
         {None: names_of(description, file)},
@@ -145,13 +146,13 @@ def _described(file: Path, request: TruthRequest) -> Layout:
     )
 
 
-def _listed(entry: Any) -> list[str]:
+def _as_list(entry: Any) -> list[str]:
     entries = entry if isinstance(entry, list) else [entry]
     return [item for item in entries if isinstance(item, str)]
 
 
 _Gathered = tuple[dict[Path, Path | None], list[Path], int]
-"""These are each image's label file, the images' folders, and how many labels have no image."""
+"""Each image's label file, the image folders, and the number of labels without an image."""
 
 
 def _gather_listed(source: Path) -> _Gathered:
@@ -180,7 +181,7 @@ def _label_folder(images: Path) -> Path:
 
 
 def _pair_up(images: Path, labels: Path) -> tuple[dict[str, Path | None], int]:
-    """Give each image its label file. With no image at hand, the label files name the images."""
+    """Match images to label files. If there are no images, the label files give the image names."""
     files, names = label_files(labels), list_images(images)
     if not names:
         return dict(files), 0

@@ -1,6 +1,7 @@
-"""A line of YOLO's has a class and then a box, a box with keypoints, or a polygon.
+"""Parsing of YOLO lines: a class and then a box, a box with keypoints, or a polygon.
 
-Ultralytics' `save_txt` adds a score if asked to, and a track id if it tracks. No mark says which.
+Ultralytics' `save_txt` can append a score and a track id. Nothing in the file marks which columns
+are present, so they are detected from the values.
 """
 
 from collections.abc import Iterable, Iterator
@@ -30,12 +31,12 @@ def read_rows(file: Path) -> Iterator[tuple[str, int, list[float]]]:
 
 
 def sample_rows(files: Iterable[Path]) -> list[list[float]]:
-    """Return the numbers of the first lines, by which the columns of all are told."""
+    """Return the numbers on the first lines, from which the columns of all lines are detected."""
     return list(islice((values for file in files for *_, values in read_rows(file)), SAMPLE))
 
 
 def centred(values: list[float]) -> list[float]:
-    """Return the centre and size of a box, or of the box round a polygon."""
+    """Return the centre and size of a box, or of the box around a polygon."""
     if len(values) == 4:
         return values
     x0, y0, x1, y1 = enclose(values)
@@ -43,12 +44,12 @@ def centred(values: list[float]) -> list[float]:
 
 
 def without_track_id(row: list[float]) -> list[float]:
-    """Drop a last number that can be an id. A tracker gives none to an object that is new."""
+    """Drop the last number if it can be a track id. A new object does not have one yet."""
     return row[:-1] if len(row) > 5 and row[-1] >= 1 and row[-1].is_integer() else row
 
 
 def has_track_ids(rows: list[list[float]]) -> bool:
-    """Say whether the `rows` end in a score and a track id, and not in a score alone."""
+    """Check whether the `rows` end in a score and a track id, and not in a score alone."""
     marked = [row for row in rows if without_track_id(row) != row]
     if not marked or 2 * len(marked) < len(rows):
         return False
@@ -58,7 +59,7 @@ def has_track_ids(rows: list[list[float]]) -> bool:
 
 
 def has_keypoints(rows: list[list[float]], triples_only: bool = False) -> bool:
-    """Say whether the `rows` are boxes with keypoints, and not polygons.
+    """Check whether the `rows` are boxes with keypoints, and not polygons.
 
     Such rows are equally long, and their points lie in their boxes. A point may have a third
     number, its confidence or visibility, and may lie anywhere if that is low.
@@ -81,9 +82,9 @@ def has_keypoints(rows: list[list[float]], triples_only: bool = False) -> bool:
 
 
 def _share_inside(points: Floats, boxes: Floats) -> float:
-    """Return the share of (N, K, 2) `points` in their (N, 4) centred `boxes`, less those at 0, 0.
+    """Return the share of (N, K, 2) `points` in their (N, 4) centred `boxes`, ignoring (0, 0).
 
-    It is 0 if the boxes do not fit their images.
+    The share is 0 if the boxes do not fit their images.
     """
     centre, size = boxes[:, None, :2], boxes[:, None, 2:]
     fits = (abs(centre - 0.5) + size / 2 <= 0.55).all(axis=2)
@@ -92,9 +93,9 @@ def _share_inside(points: Floats, boxes: Floats) -> float:
 
 
 def _are_outlines(points: Floats) -> bool:
-    """Say whether the first two of (N, K, 2) `points` always go on as an outline does.
+    """Check whether the first two of (N, K, 2) `points` are always neighbours on an outline.
 
-    As a centre and a size, they would often lie far apart. An oriented box is a parallelogram.
+    A centre and a size, read as points, are often far apart. An oriented box is a parallelogram.
     """
     if points.shape[1] == 4 and abs(points[:, ::2].sum(1) - points[:, 1::2].sum(1)).max() < 0.01:
         return True

@@ -1,4 +1,4 @@
-"""This module reads YOLO's descriptions of a dataset, and the class names in or beside them."""
+"""Reader of YOLO dataset descriptions (data.yaml, Darknet's .data) and class name files."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _NAME_FILES = ("classes.txt", "*.names", "*.labels", "data.yaml", "dataset.yaml"
 
 @dataclass(frozen=True)
 class Names:
-    """These are the classes' names by their indices, which may start at 1 or have gaps."""
+    """Class names by index. The indices may start at 1 or have gaps."""
 
     by_index: dict[int, str]
 
@@ -33,7 +33,7 @@ class Names:
 
 
 def is_description(file: Path) -> bool:
-    """Say whether a file has both splits and classes, as a data.yaml or Darknet's .data has."""
+    """Check whether a file has both splits and classes, as a data.yaml or Darknet's .data has."""
     keys = set(re.findall(r"(?<![\w-])(\w{2,20})[\"']? *[:=]", read_head(file)))
     return bool(keys & {"names", "nc"}) and any(SPLIT_FOLDER.match(f"{key}/") for key in keys)
 
@@ -49,7 +49,7 @@ def read_description(file: Path) -> dict[str, Any]:
 
 
 def read_names(file: Path) -> Names:
-    """Read class names: one a line from index 0, or those of a description."""
+    """Read class names: one per line from index 0, or those of a description."""
     if file.suffix.lower() in DESCRIPTIONS:
         return names_of(read_description(file), file)
     return _names_by_line(file)

@@ -1,4 +1,4 @@
-"""The paths in YOLO's files start from folders that have since moved, and are found here."""
+"""Resolution of the paths in YOLO files, which often start from a folder that has moved."""
 
 import os
 from pathlib import Path, PurePosixPath
@@ -8,16 +8,16 @@ from iad_cli.core.names import SPLIT_FOLDER
 
 
 def resolve(entry: str, file: Path) -> Path:
-    """Return the path that `file` names, which must be there."""
+    """Return the path that `file` names as `entry`, or raise an error if it is not found."""
     if (path := find(entry, file)) is None:
         raise IadError(f"{file} names {entry[:200]}, which cannot be found.")
     return path
 
 
 def find(entry: str, file: Path, root: str = "", top: Path | None = None) -> Path | None:
-    """Find what `file` names: from its stated `root`, or by the longest ending that is there.
+    """Find the path `entry` that `file` names: under `root`, or by its longest tail that exists.
 
-    The endings are tried beside the file, and then in the folder `top`.
+    The tails are tried beside the file, and then in the folder `top`.
     """
     base = file.resolve().parent
     parts = PurePosixPath(entry.replace("\\", "/")).parts[-100:]

@@ -6,26 +6,26 @@ from PIL import Image
 from iad_cli.core.arrays import Floats
 
 BACKGROUNDS = 255, 0, 160
-"""Grey levels to put behind a transparent image, by preference."""
+"""Grey levels to put behind a transparent image, in order of preference."""
 MIN_CONTRAST = 64
 OUTLIER_SHARE = 0.001
 SAMPLE_PIXELS, STRIP_ROWS = 2_000_000, 256
 
 
 def to_rgb(image: Image.Image, is_deep: bool) -> Image.Image:
-    """Convert a loaded image. `is_deep` says that its file has 16 bits a channel."""
+    """Convert a loaded image. `is_deep` means that its file has 16 bits per channel."""
     if image.mode.startswith(("I", "F")):
         image = _stretch(image)
     if has_transparency(image):
         return _flatten(image)
     if image.mode != "RGB":
         image = image.convert("RGB")
-    # Of 16 bits a colour Pillow keeps the top 8, which 12 bits hardly reach.
+    # Pillow keeps the top 8 of 16 bits per channel, which leaves 12-bit data almost black.
     return _stretch(image) if is_deep else image
 
 
 def has_transparency(image: Image.Image) -> bool:
-    """Tell whether any pixel is less than opaque."""
+    """Check whether any pixel is not fully opaque."""
     return image.has_transparency_data and _alpha(image).getextrema()[0] != 255
 
 
@@ -62,7 +62,7 @@ def _stretch(image: Image.Image) -> Image.Image:
 
 
 def _display_range(values: Floats) -> tuple[float, float]:
-    """Return the lowest and highest value, less far outliers such as hot pixels."""
+    """Return the lowest and highest value, ignoring far outliers such as hot pixels."""
     least, most = (values.min(), values.max()) if values.size else (0, 0)
     if least == most:
         return 0, next((top for top in (1, 255, 4095, 65_535) if most <= top), most)

@@ -1,4 +1,4 @@
-"""This module finds the files of a dataset's images, and says what is wrong with them."""
+"""Finding of a dataset's image files, and notes on their problems."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from iad_cli.core.records import Images
 from iad_cli.datasets.images.reading import (
     count_frames,
     ignored_orientation,
-    is_cut_short,
+    is_truncated,
     read_size,
     same_shape,
 )
@@ -26,14 +26,14 @@ _ENDINGS = "", ".jpg", ".png", ".jpeg", ".JPG", ".JPEG", ".PNG", ".tif", ".tiff"
 def list_images(folder: Path) -> list[str]:
     """Return the sorted relative paths of the image files at any depth under `folder`.
 
-    The root is never searched. It is all that splits on two disks have in common.
+    The file system's root is never searched. Splits on two disks have it as their common folder.
     """
     is_root = folder.is_absolute() and folder == folder.parent
     return [] if is_root else [name for name in list_files(folder) if has_image_suffix(name)]
 
 
 def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
-    """Look where exports keep their images. Any folder above might be too large to search."""
+    """Look in the usual image folders of exports. A parent may be too large to search in full."""
     home = annotations.resolve() if annotations.is_dir() else annotations.resolve().parent
     split = annotations.stem.rpartition("_")[2]  # instances_val2017.json goes with val2017/
     places = [
@@ -43,7 +43,7 @@ def guess_image_folder(annotations: Path, names: Sequence[str]) -> Path | None:
     ]
     places += [home / "images" / split, home.parent / "images" / split, home.parent]
     for place in places:
-        with suppress(OSError):  # A name may be too long to be a file's.
+        with suppress(OSError):  # A name may be too long for the file system.
             if any(Path(f"{place}/{n}{end}").is_file() for n in names[:10] for end in _ENDINGS):
                 return place
     return home / "images" if (home / "images").is_dir() else None
@@ -59,9 +59,9 @@ def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None
 
 
 def tell_other_files(folder: Path) -> list[str]:
-    """Return a note on the files under `folder` that are not taken for images."""
+    """Return notes on the files under `folder` that are not used as images."""
     others = [name for name in list_files(folder) if not has_image_suffix(name)]
-    notes = name_notes({"Files that are of no kind of image that is read, left out": others})
+    notes = name_notes({"Files that are not in a supported image format, left out": others})
     return notes + _system_image_notes(folder)
 
 
@@ -87,17 +87,17 @@ def tell_further_frames(files: Iterable[Path | None]) -> list[str]:
 
 
 def tell_cut_short(files: Iterable[Path | None]) -> list[str]:
-    """Return a note on the JPEGs that lack their end."""
-    cut = [file.name for file in files if file and is_cut_short(file)]
-    return name_notes({"JPEGs that lack their last bytes, used as far as they go": cut})
+    """Return a note on truncated JPEGs."""
+    cut = [file.name for file in files if file and is_truncated(file)]
+    return name_notes({"Truncated JPEGs, used as far as they go": cut})
 
 
 def check_images(images: Images) -> list[str]:
-    """Look at every file's header, and return notes on those that do not fit their annotations."""
+    """Read every image's header, and return notes on those that do not match the annotations."""
     if images.folder is None:
         return []
     files = locate_images(images.names, images.folder)
-    absent, faults, turned, resized, misfits = [], [], [], [], []
+    absent, unreadable, rotated, resized, wrong_shape = [], [], [], [], []
     listed = list(zip(images.names, files, images.sizes, strict=True))
     for name, file, size in track(listed, "Measuring images"):
         if file is None:
@@ -106,22 +106,22 @@ def check_images(images: Images) -> list[str]:
         try:
             if (actual := read_size(file)) == tuple(size):
                 continue
-            told = f"{name} is {actual[0]} x {actual[1]}, not {size[0]:g} x {size[1]:g}"
+            mismatch = f"{name} is {actual[0]} x {actual[1]}, not {size[0]:g} x {size[1]:g}"
             if ignored_orientation(file, size):
-                turned.append(name)
+                rotated.append(name)
             elif same_shape(actual, size):
-                resized.append(told)
+                resized.append(mismatch)
             else:
-                misfits.append(told)
+                wrong_shape.append(mismatch)
         except IadError as error:
-            faults.append(str(error).rstrip("."))
+            unreadable.append(str(error).rstrip("."))
     used = set(files)
     others = [name for name in list_images(images.folder) if images.folder / name not in used]
     faulty = {
-        "Images whose stated size is not the file's, so that no model sees them": misfits,
+        "Images whose stated size is not the file's, so that no model sees them": wrong_shape,
         "Images whose file is a resized copy, with boxes at the stated size": resized,
-        "Images annotated without their EXIF rotation, and used so": turned,
-        "Unreadable images": faults,
+        "Images annotated without their EXIF rotation, and used without it": rotated,
+        "Unreadable images": unreadable,
     }
     unmatched = {
         f"Images that are not in {images.folder}": absent,
@@ -132,7 +132,7 @@ def check_images(images: Images) -> list[str]:
 
 
 def _is_unlisted(folder: Path, name: str, listed: list[str]) -> bool:
-    """Tell whether a name leads to an image that a listing passes over, as in a recycle bin."""
+    """Check whether `name` is an image that `list_images` skips, such as one in a recycle bin."""
     return (not listed or is_of_system(name)) and _is_image_file(folder, name)
 
 

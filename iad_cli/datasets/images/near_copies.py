@@ -1,9 +1,9 @@
-"""Finding copies and near copies among images, in O(N log N) time.
+"""Search for duplicate and near-duplicate images, in O(N log N) time.
 
 Candidates are images whose perceptual hashes sort next to each other under some permutation of
 the bits, and images whose names are neighbours, as a clip's frames are. A candidate is confirmed
-if the gradients of the two thumbnails correlate. A second search, on thumbnails that are turned to
-a canonical orientation, finds mirrored and turned copies.
+if the gradients of the two thumbnails correlate. A second search, on thumbnails that are rotated to
+a canonical orientation, finds mirrored and rotated copies.
 """
 
 import re
@@ -18,20 +18,20 @@ from iad_cli.datasets.images.reading import read_thumbnail
 
 SIDE = 16
 PERMUTATIONS, WINDOW = 32, 4
-"""The hashes are sorted this many times, and each is compared with this many that follow."""
+"""How many times the hashes are sorted, and with how many successors each is compared."""
 MAX_DISTANCE = 14
 """Candidates' hashes differ in at most this many of their 64 bits."""
-MIN_CORRELATION, MIN_NEIGHBOUR_CORRELATION, MIN_TURNED_CORRELATION = 0.7, 0.6, 0.9
+MIN_CORRELATION, MIN_NEIGHBOUR_CORRELATION, MIN_ROTATED_CORRELATION = 0.7, 0.6, 0.9
 _BLOCK = 20_000
 
 
 @dataclass(frozen=True)
 class Signatures(Columns):
-    """What N images look like: as they are, and in their canonical orientation.
+    """Hashes and thumbnails of N images, in their own and in the canonical orientation.
 
     Attributes:
-        hashes: (N, 2, 64) holds the bits of each one's pHash.
-        thumbnails: (N, 2, SIDE, SIDE) holds its grey levels, which are all 0 while it is unknown.
+        hashes: (N, 2, 64) bits of each pHash.
+        thumbnails: (N, 2, SIDE, SIDE) grey levels, all 0 for an image that has not been read.
     """
 
     hashes: Bools
@@ -59,7 +59,7 @@ def find_near_copies(signatures: Signatures, names: list[str]) -> Ints:
     searches = (
         (by_name, 0, MIN_NEIGHBOUR_CORRELATION),
         (rows[_by_hash(hashes[rows, 0])], 0, MIN_CORRELATION),
-        (rows[_by_hash(hashes[rows, 1])], 1, MIN_TURNED_CORRELATION),
+        (rows[_by_hash(hashes[rows, 1])], 1, MIN_ROTATED_CORRELATION),
     )
     confirmed = [
         pairs[_correlation(thumbnails[:, view], pairs) >= least] for pairs, view, least in searches
@@ -68,7 +68,7 @@ def find_near_copies(signatures: Signatures, names: list[str]) -> Ints:
 
 
 def group_by_pairs(pairs: Ints, count: int) -> Ints:
-    """Return the (count,) group of each image: the lowest image that (K, 2) `pairs` join it to."""
+    """Return each image's (count,) group: the lowest index connected to it by (K, 2) `pairs`."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -1,4 +1,4 @@
-"""This module opens image files, upright and in 8-bit RGB."""
+"""Reading of image files as upright 8-bit RGB."""
 
 import warnings
 from collections.abc import Iterator
@@ -14,8 +14,8 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.limits import LARGE_IMAGE_PIXELS, MAX_IMAGE_PIXELS
 from iad_cli.datasets.images.colours import has_transparency, to_rgb
 
-MOST_MISSING = 0.1
-"""A JPEG that is cut short is used if it lacks at most this share of its rows."""
+MAX_MISSING = 0.1
+"""A truncated JPEG is used if at most this share of its rows is missing."""
 
 _PORTABLE_MODES = {
     "JPEG": ("RGB", "L"),
@@ -27,13 +27,13 @@ _PORTABLE_MODES = {
 """Pillow and OpenCV decode these formats and colour modes to the same pixels."""
 _TIFF_COMPRESSIONS = "raw", "packbits", "tiff_lzw", "tiff_adobe_deflate"
 _SCAN, _END = b"\xff\xda", b"\xff\xd9"
-_TURNED_BACK = {
+_TO_STORED = {
     5: Image.Transpose.TRANSPOSE,
     6: Image.Transpose.ROTATE_90,
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_270,
 }
-"""An image of each of these EXIF orientations lies on its side, and is so turned from upright."""
+"""For each EXIF orientation that swaps width and height, the transform from upright to stored."""
 
 
 def read_size(path: Path) -> tuple[int, int]:
@@ -62,13 +62,13 @@ def read_image(path: Path, size: Floats, side: int | None = None) -> Image.Image
             )
         if side and width * height > LARGE_IMAGE_PIXELS:
             _draft(stored, side)
-        is_turned, is_deep = _orientation(stored), _is_deep(stored)
+        orientation, is_deep = _orientation(stored), _is_deep(stored)
         image = _decoded(stored, path)
-        if is_turned:
+        if orientation:
             ImageOps.exif_transpose(image, in_place=True)
         image = to_rgb(image, is_deep)
         image.info = {}
-        return image.transpose(_TURNED_BACK[ignored]) if ignored else image
+        return image.transpose(_TO_STORED[ignored]) if ignored else image
 
 
 def read_thumbnail(path: Path, side: int) -> Image.Image:
@@ -81,20 +81,20 @@ def read_thumbnail(path: Path, side: int) -> Image.Image:
 
 
 def read_format(path: Path) -> str:
-    """Return Pillow's name for a file's format. A JPEG with further previews is a JPEG."""
+    """Return Pillow's name for a file's format. A JPEG with extra previews (MPO) is a JPEG."""
     with _opened(path) as image:
         return _format(image)
 
 
 def is_portable(path: Path) -> bool:
-    """Tell whether common readers, with or without EXIF, decode a file as `read_image` does."""
+    """Check that common readers, with or without EXIF, decode a file as `read_image` does."""
     with _opened(path) as image:
         return (
             image.mode in _PORTABLE_MODES.get(_format(image), ())
             and (image.format != "TIFF" or image.info["compression"] in _TIFF_COMPRESSIONS)
             and _orientation(image) not in range(2, 9)
             and not (_is_deep(image) or _frames(image) > 1 or has_transparency(image))
-            and not is_cut_short(path)
+            and not is_truncated(path)
         )
 
 
@@ -115,8 +115,8 @@ def read_indices(path: Path, size: Floats) -> Ints:
         return np.asarray(image)
 
 
-def is_cut_short(path: Path) -> bool:
-    """Say whether a file is a JPEG that ends in the middle of its picture, and is still used."""
+def is_truncated(path: Path) -> bool:
+    """Check whether a file is a JPEG that ends early but is still usable."""
     try:
         with path.open("rb") as stream:
             if stream.read(2) != b"\xff\xd8":
@@ -124,19 +124,19 @@ def is_cut_short(path: Path) -> bool:
             stream.seek(max(path.stat().st_size - 16_384, 0))
             if (tail := stream.read()).rfind(_END) > tail.rfind(_SCAN):
                 return False
-        with _opened(path) as image:  # A camera may have put a film after the picture.
+        with _opened(path) as image:  # A camera may have appended a video to the picture.
             return _decoded(image, path) is not image
     except (IadError, OSError):
         return False
 
 
 def same_shape(actual: tuple[int, int], stated: Floats) -> bool:
-    """Say whether an image could be a resized copy of one of the (2,) `stated` size."""
+    """Check whether an image could be a resized copy of one of the (2,) `stated` size."""
     return bool(np.isclose(actual[0] * stated[1], actual[1] * stated[0], rtol=0.03))
 
 
 def _decoded(image: Image.Image, path: Path) -> Image.Image:
-    """Load the pixels. A JPEG that is cut short is given an end, and is grey where it has none."""
+    """Load the pixels. A truncated JPEG gets an end marker, and its missing rows are grey."""
     try:
         image.load()
     except OSError:
@@ -146,14 +146,14 @@ def _decoded(image: Image.Image, path: Path) -> Image.Image:
         ended = Image.open(BytesIO(content + _END))
         grey = np.ptp(pixels := np.asarray(ended.convert("L")), axis=1) == 0
         missing = np.cumprod((grey & (pixels[:, 0] == 128))[::-1]).mean()
-        if missing > MOST_MISSING or not _is_in_last_pass(content):
+        if missing > MAX_MISSING or not _is_in_last_pass(content):
             raise OSError("much of its picture is cut off") from None
         return ended
     return image
 
 
 def _is_in_last_pass(jpeg: bytes) -> bool:
-    """Say whether the last scan holds the finest detail. A progressive JPEG has several."""
+    """Check whether the last scan holds the finest detail. A progressive JPEG has several."""
     start = jpeg.rfind(_SCAN) + 2
     end = start + int.from_bytes(jpeg[start : start + 2])
     return end <= len(jpeg) and jpeg[end - 2] == 63 and not jpeg[end - 1] & 15
@@ -169,37 +169,40 @@ def _format(image: Image.Image) -> str:
 
 
 def _frames(image: Image.Image) -> int:
-    """A JPEG's further pictures are previews, and a Photoshop file's are layers."""
+    """Count the frames. Extra images in a JPEG are previews, and in a Photoshop file layers."""
     return 1 if image.format in ("MPO", "PSD") else getattr(image, "n_frames", 1)
 
 
 def _is_deep(image: Image.Image) -> bool:
-    """Tell whether a file has 16 bits a channel that Pillow cuts to 8. It must not be loaded."""
+    """Check for 16 bits per channel that Pillow cuts to 8. Call before loading the pixels."""
     return ";16" in str(getattr(image, "tile", "")) and not image.mode.startswith(("I", "F"))
 
 
 def _orientation(image: Image.Image) -> int | None:
-    """Look in the header alone, as browsers do. A PNG's own method decodes all its pixels."""
+    """Read the EXIF orientation from the header only, as browsers do.
+
+    Pillow's own method for PNG would decode all the pixels.
+    """
     return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
-    """Pillow turns a TIFF by itself, and gives its upright size."""
-    on_its_side = _orientation(image) in _TURNED_BACK and image.format != "TIFF"
+    """Return the size after EXIF rotation. For a TIFF, Pillow has already applied it."""
+    on_its_side = _orientation(image) in _TO_STORED and image.format != "TIFF"
     return (image.height, image.width) if on_its_side else image.size
 
 
 def _ignored_orientation(image: Image.Image, size: Floats) -> int | None:
     width, height = _upright_size(image)
     is_stored = not same_shape((width, height), size) and same_shape((height, width), size)
-    return _orientation(image) if is_stored and _orientation(image) in _TURNED_BACK else None
+    return _orientation(image) if is_stored and _orientation(image) in _TO_STORED else None
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     too_large = IadError(f"{path} has more than the limit of {MAX_IMAGE_PIXELS:,} pixels.")
     try:
-        # Given a path, Pillow maps a TIFF's pixels at the size that it has once it is turned.
+        # Given a path, Pillow maps a TIFF's pixels at the size that it has after rotation.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as stream:
             image = Image.open(stream)
             if image.width * image.height > MAX_IMAGE_PIXELS:
@@ -208,6 +211,6 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise too_large from None
     except Image.UnidentifiedImageError:
-        raise IadError(f"{path} cannot be read as an image: its kind is unknown.") from None
+        raise IadError(f"{path} cannot be read as an image: its format is unknown.") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise IadError(f"{path} cannot be read as an image: {error}.") from None

@@ -1,4 +1,4 @@
-"""Boxes that ignored a photo's EXIF rotation are turned here, for tools that show it upright."""
+"""Rotation of boxes that ignored a photo's EXIF orientation, for tools that show it upright."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -39,7 +39,7 @@ def turn_upright(dataset: Dataset) -> tuple[Dataset, list[str]]:
     sizes = np.where(orientation[:, None] > 0, images.sizes[:, ::-1], images.sizes)
     objects = replace(objects, boxes=sort_corners(np.hstack(corners)))
     note = (
-        "Images annotated without their EXIF rotation, whose boxes are turned with the picture:"
+        "Images annotated without their EXIF rotation, whose boxes are rotated with the picture:"
         f" {np.count_nonzero(orientation):,}."
     )
     return replace(dataset, images=replace(images, sizes=sizes), objects=objects), [note]
