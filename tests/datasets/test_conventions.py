@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from iad_cli import IadError, load_dataset
-from tests.generated import coco_text, experiment, write, write_image
+from iad_cli.config import load_settings
+from iad_cli.experiments.table.experiment import Experiment
+from tests.generated import coco_text, write, write_image
 
 CLASSES = ["hen", "cat", "dog"]
 BOXES = np.array([[4, 30, 20, 40], [38, 10, 24, 30], [70, 44, 26, 20]])
@@ -132,16 +134,24 @@ def shapes(kind, generator):
             yield [*box, *np.c_[points, generator.random(len(points))].ravel()]
 
 
+@pytest.fixture(scope="module")
+def found_settings():
+    """Relative paths let all cases share these settings, which are slow to compose."""
+    return load_settings(["dataset.path=set/data.yaml", "detector=file", "detector.path=found"])
+
+
 @pytest.mark.parametrize("kind", ["box", "polygon", "oriented", 1, 4, 5, 17])
 @pytest.mark.parametrize("end", ["0.75", "0.75 1", "0.75 {}", "1"])
-def test_save_txt_gives_the_box_and_the_score_whatever_lies_between(yolo, tmp_path, kind, end):
+def test_save_txt_gives_the_box_and_the_score_whatever_lies_between(
+    yolo, tmp_path, monkeypatch, found_settings, kind, end
+):
     generator = np.random.default_rng(0)
     for stem in STEMS:
         rows = enumerate(shapes(kind, generator))
         text = (f"{c} {' '.join(f'{v:g}' for v in row)} {end.format(c + 4)}" for c, row in rows)
         write(tmp_path / f"found/{stem}.txt", "\n".join(text))
-    keys = f"dataset.path={yolo}", "detector=file", f"detector.path={tmp_path / 'found'}"
-    table = experiment(*keys).detection.table
+    monkeypatch.chdir(tmp_path)
+    table = Experiment(found_settings).detection.table
     assert table.iou == pytest.approx([1] * 9, abs=1e-3)
     assert set(table.proposals.scores) == {float(end.split()[0])}
 

@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from iad_cli import IadError, load_dataset
+from iad_cli.datasets.load import DatasetSettings
+from iad_cli.datasets.load import load_dataset as load_truth
 from tests.generated import coco_text, experiment, write, write_image
 from tests.samples import BOXES, DETECTIONS, SAMPLES, boxes_of, write_files, write_sample
 
@@ -30,7 +32,7 @@ def root(tmp_path):
 )
 def test_a_downloaded_folder_is_read_with_its_images(root, kind, annotations, images):
     write_sample(kind, root / annotations, root / images)
-    dataset = experiment(f"dataset.path={root}").dataset
+    dataset = load_truth(DatasetSettings(str(root)), prefers_trainval=True)
     assert all((dataset.images.folder / name).is_file() for name in dataset.images.names)
     rows = boxes_of(load_dataset(root))
     assert ([[name[-5:], *rest] for name, *rest in rows], dataset.notes) == (BOXES, ())
