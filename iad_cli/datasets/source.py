@@ -1,4 +1,4 @@
-"""This module opens users' files, with errors that name the file and the place."""
+"""Finding and reading of users' text files, with errors that name the file and the line."""
 
 import os
 import re
@@ -8,15 +8,12 @@ from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import Any, TextIO
-from xml.etree.ElementTree import Element, ParseError, SubElement, indent, tostring
 
 import yaml
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import iterparse
 from rich.filesize import decimal
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_BYTES
+from iad_cli.core.limits import MAX_FILE_BYTES, MAX_YAML_BYTES
 from iad_cli.storage.files import list_files
 
 HEAD = 65_536
@@ -42,19 +39,19 @@ def files_under(folder: Path, suffix: str) -> list[Path]:
 
 
 def annotation_files(path: Path, suffix: str) -> list[Path]:
-    """Return the file at `path`, or the files under it that are no README, class list or such."""
+    """Return the file at `path`, or the files under it except READMEs, class lists and such."""
     if path.is_file():
         return [path]
     return [file for file in files_under(path, suffix) if not _SIDE_FILE.fullmatch(file.name)]
 
 
 def common_folder(files: Iterable[Path]) -> Path:
-    """Return the deepest folder that holds all the `files`."""
+    """Return the deepest folder that contains all the `files`."""
     return Path(os.path.commonpath({file.parent for file in files}))
 
 
 def name_beside(file: Path, root: Path) -> str:
-    """Return the name, without an extension, of the image that an annotation file is named for."""
+    """Return the image name for an annotation file: its path under `root`, without extension."""
     return file.relative_to(root if root.is_dir() else root.parent).with_suffix("").as_posix()
 
 
@@ -78,25 +75,24 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 
 def read_text(path: Path) -> str:
-    """Return the whole text of a UTF-8 file."""
     with open_text(path) as stream:
         return stream.read()
 
 
 def read_head(path: Path) -> str:
-    """Return the start of a UTF-8 file, which is enough to tell its format."""
+    """Return the start of a UTF-8 file, which is enough to detect its format."""
     with open_text(path) as stream:
         return stream.read(HEAD)
 
 
 def first_lines(path: Path) -> list[list[str]]:
-    """Return the words of a few lines at the start of a file, less those that are blank."""
+    """Return the words of the first 20 lines that are not blank."""
     lines = (head := read_head(path)).split("\n")
     return list(islice(filter(None, map(str.split, lines[: -(len(head) == HEAD) or None])), 20))
 
 
 def read_lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Yield the place and the text of each line that is not blank."""
+    """Yield the place (file and line number, for errors) and the text of each non-blank line."""
     name = str(path)
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         if line := line.strip():
@@ -114,56 +110,8 @@ def read_yaml(path: Path) -> Any:
         raise IadError(f"{path} is not valid YAML: {' '.join(str(error).split())}.") from None
 
 
-def read_xml(path: Path) -> Element:
-    """Return the root element of an XML file."""
-    root, *_ = _xml_elements(path)
-    return root
-
-
-def xml_root_tag(path: Path) -> str:
-    """Return the tag of an XML file's root, without parsing the rest."""
-    return next(_xml_elements(path)).tag
-
-
-def _xml_elements(path: Path) -> Iterator[Element]:
-    """Parse XML, in the encoding that it declares, without expanding entities."""
-    check_size(path)
-    depth = 0
-    try:
-        with path.open("rb") as stream:
-            for event, element in iterparse(stream, events=("start", "end")):
-                depth += 1 if event == "start" else -1
-                if depth > MAX_NESTING:
-                    raise IadError(f"{path} is nested deeper than the limit of {MAX_NESTING}.")
-                if event == "start":
-                    yield element
-    except DefusedXmlException:
-        raise IadError(f"{path} declares XML entities, which are not read. Remove them.") from None
-    except (LookupError, ValueError):
-        raise IadError(f"{path} declares an encoding that is not read. Save it as UTF-8.") from None
-    except ParseError as error:
-        read_text(path)  # Another encoding is the likelier cause, and has its own message.
-        raise IadError(f"{path} is not valid XML: {error}.") from None
-
-
-def add_children(parent: Element, **children: object) -> None:
-    """Give an XML element a child for each tag, with its value as the text."""
-    for tag, value in children.items():
-        is_text = not isinstance(value, int | float)
-        SubElement(parent, tag).text = str(value) if is_text else f"{value:.10g}"
-
-
-def xml_text(root: Element) -> str:
-    """Return a document's text. XML cannot hold control characters at all."""
-    indent(root)
-    text = tostring(root, encoding="unicode")
-    if found := re.search(r"[^<>\"]{0,40}[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", text):
-        raise IadError(f"XML cannot hold the last character of {found[0]!r}. Export COCO or CSV.")
-    return f"{text}\n"
-
-
 def numbers(texts: Sequence[str], place: object, shown: Sequence[str] = ()) -> list[float]:
-    """Parse finite numbers, or name their `place` and quote them, or the cells that are `shown`."""
+    """Parse finite numbers. An error names the `place` and quotes `shown`, or else `texts`."""
     try:
         values = list(map(float, texts))
         if all(map(isfinite, values)):

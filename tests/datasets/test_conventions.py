@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from iad_cli import IadError, load_dataset
-from tests.generated import coco_text, experiment, write, write_image
+from iad_cli.config import load_settings
+from iad_cli.experiments.table.experiment import Experiment
+from tests.generated import coco_text, write, write_image
 
 CLASSES = ["hen", "cat", "dog"]
 BOXES = np.array([[4, 30, 20, 40], [38, 10, 24, 30], [70, 44, 26, 20]])
@@ -70,7 +72,7 @@ def test_ultralytics_results_count_classes_from_0_or_from_1(accepted, yolo, tmp_
     keys = [f"detector.names={yolo}"] * (truth == "names")
     share, notes = accepted(results(first), dataset, *keys)
     is_guessed = truth == "yolo" or first != (truth == "ids from 1")
-    assert (share, f"taken to count from {first}, which is hen" in notes) == (1, is_guessed)
+    assert (share, f"assumed to count from {first}, which is hen" in notes) == (1, is_guessed)
 
 
 def test_a_start_that_the_classes_leave_open_must_be_set_or_is_doubted(accepted, yolo):
@@ -132,16 +134,24 @@ def shapes(kind, generator):
             yield [*box, *np.c_[points, generator.random(len(points))].ravel()]
 
 
+@pytest.fixture(scope="module")
+def found_settings():
+    """Relative paths let all cases share these settings, which are slow to compose."""
+    return load_settings(["dataset.path=set/data.yaml", "detector=file", "detector.path=found"])
+
+
 @pytest.mark.parametrize("kind", ["box", "polygon", "oriented", 1, 4, 5, 17])
 @pytest.mark.parametrize("end", ["0.75", "0.75 1", "0.75 {}", "1"])
-def test_save_txt_gives_the_box_and_the_score_whatever_lies_between(yolo, tmp_path, kind, end):
+def test_save_txt_gives_the_box_and_the_score_whatever_lies_between(
+    yolo, tmp_path, monkeypatch, found_settings, kind, end
+):
     generator = np.random.default_rng(0)
     for stem in STEMS:
         rows = enumerate(shapes(kind, generator))
         text = (f"{c} {' '.join(f'{v:g}' for v in row)} {end.format(c + 4)}" for c, row in rows)
         write(tmp_path / f"found/{stem}.txt", "\n".join(text))
-    keys = f"dataset.path={yolo}", "detector=file", f"detector.path={tmp_path / 'found'}"
-    table = experiment(*keys).detection.table
+    monkeypatch.chdir(tmp_path)
+    table = Experiment(found_settings).detection.table
     assert table.iou == pytest.approx([1] * 9, abs=1e-3)
     assert set(table.proposals.scores) == {float(end.split()[0])}
 
@@ -262,4 +272,4 @@ def test_ultralytics_oriented_results_give_the_box_round_their_corners(detect):
 def test_a_model_may_count_roboflows_parent_category(accepted, tmp_path):
     dataset = coco(tmp_path, root=[{"id": 0, "name": "dog", "supercategory": "none"}])
     share, notes = accepted(lines("0.9", first=1), dataset, name="1.txt")
-    assert (share, "taken to count from 1" in notes) == (1 / 3, True)
+    assert (share, "assumed to count from 1" in notes) == (1 / 3, True)

@@ -1,4 +1,4 @@
-"""This module reads and writes the format "CVAT for images 1.1"."""
+"""Reader and writer of "CVAT for images 1.1" XML."""
 
 from dataclasses import replace
 from math import nan, radians
@@ -11,8 +11,9 @@ from iad_cli.core.boxes import enclose, enclose_ellipse, enclose_rotated
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.formats.interface import Format, Provenance, Reader
+from iad_cli.datasets.formats.xml_files import add_children, read_xml, xml_root_tag, xml_text
 from iad_cli.datasets.listing import Listing, ListingBuilder
-from iad_cli.datasets.source import add_children, numbers, read_xml, xml_root_tag, xml_text
+from iad_cli.datasets.source import numbers
 from iad_cli.storage.files import write_text
 
 CORNERS = "xtl", "ytl", "xbr", "ybr"
@@ -20,7 +21,7 @@ _SCORES = "score", "confidence", "conf"
 
 
 def read_cvat(path: Path, scored: bool = False) -> Listing:
-    """Read an XML export, as detections if it is `scored`. A shape gives the box round it."""
+    """Read an XML export, as detections if `scored`. Each shape gives its bounding box."""
     root = read_xml(path)
     if root.tag != "annotations":
         raise IadError(f"{path} is not a CVAT export: it starts with <{root.tag}>.")

@@ -1,14 +1,14 @@
-"""This module decodes users' JSON against a schema, with errors that name the place."""
+"""Decoding of users' JSON against a schema, with errors that name the place."""
 
 import re
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from types import GenericAlias
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -17,21 +17,22 @@ from iad_cli.core.progress import track
 from iad_cli.datasets.source import HEAD, annotation_files, check_size, read_head, read_text
 
 T = TypeVar("T")
-Plain = TypeVar("Plain")
+Schemas = tuple[Any, Any]
+"""A strict schema that is fast to decode, and a general one for the items that do not fit it."""
 
 _BLOCK_ITEMS = 20_000
 _BLOCK_BYTES = 400_000
 """Blocks are large enough to spread the cost of each step, and take only a few megabytes."""
 _HALVED_BYTES = 200_000_000
-"""For a shorter list, a second process takes longer to start than it saves."""
+"""Smallest list to read in two processes. Below it, the second costs more than it saves."""
 
-DECODING_FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+DECODING_ERRORS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 _KEY = re.compile(rb'"([\w ]{1,40})"\s*:')
 _UP_TO_LAST_GAP = re.compile(rb".*\}\s*,(?=\s*\{)", re.DOTALL)
 
 
 def is_json_list(path: Path) -> bool:
-    """Say whether a JSON file starts as a list."""
+    """Check whether a JSON file starts as a list."""
     return read_head(path).lstrip().startswith("[")
 
 
@@ -44,7 +45,7 @@ def json_keys(path: Path) -> set[str]:
 
 
 def mentions_key(path: Path, key: str) -> bool:
-    """Say whether a JSON file that is not empty has this `key` anywhere, without parsing it."""
+    """Check whether a JSON file that is not empty has this `key` anywhere, without parsing it."""
     with path.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as content:
         return content.find(f'"{key}"'.encode()) >= 0
 
@@ -57,7 +58,7 @@ def files_of_format(
         if file == path or matches(file):
             yield file
         else:
-            read_json(file, msgspec.Raw, "JSON")  # One that is broken may have been of the format.
+            read_json(file, msgspec.Raw, "JSON")  # Report a broken file: it may be in this format.
             skipped["JSON files of another format"] += 1
 
 
@@ -83,62 +84,58 @@ def _decoder(schema: Any, strict: bool = False) -> msgspec.json.Decoder:
     return msgspec.json.Decoder(schema, strict=strict)
 
 
-def decode_items(
-    items: Iterable[msgspec.Raw], schema: type[T], what: str, start: int = 1
-) -> Iterator[tuple[str, T]]:
-    """Yield each item's place, which is `what` and its number from `start`, and its value."""
-    decode = _decoder(cast(Hashable, schema)).decode
-    for number, item in enumerate(items, start=start):
-        try:
-            yield f"{what} {number}", decode(item)
-        except msgspec.DecodeError as error:
-            raise IadError(f"{what} {number}: {error}.") from None
+def decode_item(item: msgspec.Raw, schema: Any, place: str) -> Any:
+    """Decode one item as `schema`. An error names its `place`."""
+    try:
+        return _decoder(schema).decode(item)
+    except msgspec.DecodeError as error:
+        raise IadError(f"{place}: {error}.") from None
 
 
 def decode_blocks(
-    items: Sequence[msgspec.Raw], plain: type[Plain], schema: type[T], what: str, skipped: int = 0
-) -> Iterator[list[Plain] | list[T]]:
-    """Yield the values of the `items` after the `skipped` ones, in blocks.
+    items: Sequence[msgspec.Raw], schemas: Schemas, what: str, skipped: int = 0
+) -> Iterator[list[Any]]:
+    """Decode the `items` after the first `skipped`, and yield them in blocks of one schema.
 
-    A block is of the narrower type `plain` if all its items fit that strictly, else of `schema`.
-    A block with a fault is yielded item by item, up to the error that names the faulty one.
+    A block with an invalid item is yielded item by item. The error calls that item `what` and
+    gives its number.
     """
     for start in track(range(skipped, len(items), _BLOCK_ITEMS), "Reading boxes"):
         block = items[start : start + _BLOCK_ITEMS]
         try:
-            yield _decode_list(b"[%b]" % b",".join(block), plain, schema)
+            yield _decode_list(b"[%b]" % b",".join(block), schemas)
         except msgspec.DecodeError:
-            yield from ([value] for _, value in decode_items(block, schema, what, start + 1))
+            for number, item in enumerate(block, start=start + 1):
+                yield [decode_item(item, schemas[1], f"{what} {number}")]
 
 
-def stream_blocks(
-    path: Path, plain: type[Plain], schema: type[T], what: str, item: str
-) -> Iterator[list[Plain] | list[T]]:
+def stream_blocks(path: Path, schemas: Schemas, what: str, item: str) -> Iterator[list[Any]]:
     """Yield a file that is one JSON list as `decode_blocks` does, without holding all its text.
 
     The text is cut where one object seems to end and another to begin. A cut inside an item
-    leaves a block that is not valid JSON. After such a cut, as after a true fault, the file is
+    leaves a block that is not valid JSON. After such a cut, or a real error, the file is
     parsed whole. Errors say that it is not `what`, or name an `item` by its number.
     """
     count = 0
     try:
-        for block in decode_part(path, range(path.stat().st_size), plain, schema):
+        for block in decode_part(path, range(path.stat().st_size), schemas):
             count += len(block)
             yield block
-    except DECODING_FAULTS:
+    except DECODING_ERRORS:
         items = read_json(path, list[msgspec.Raw], what)
-        yield from decode_blocks(items, plain, schema, f"{path}, {item}", skipped=count)
+        yield from decode_blocks(items, schemas, f"{path}, {item}", skipped=count)
 
 
-def _decode_list(text: bytes, plain: type[Plain], schema: type[T]) -> list[Plain] | list[T]:
+def _decode_list(text: bytes, schemas: Schemas) -> list[Any]:
+    fast, general = schemas
     try:
-        return _decoder(GenericAlias(list, plain), strict=True).decode(text)
+        return _decoder(GenericAlias(list, fast), strict=True).decode(text)
     except msgspec.ValidationError:
-        return _decoder(GenericAlias(list, schema)).decode(text)
+        return _decoder(GenericAlias(list, general)).decode(text)
 
 
 def halve_list(path: Path) -> list[range] | None:
-    """Return the bytes of the two halves of a long JSON list, between which lies a comma."""
+    """Return the byte ranges of a long JSON list's two halves, without the comma between them."""
     size = path.stat().st_size
     if size < _HALVED_BYTES:
         return None
@@ -148,10 +145,8 @@ def halve_list(path: Path) -> list[range] | None:
     return [range(middle + gap.end() - 1), range(middle + gap.end(), size)] if gap else None
 
 
-def decode_part(
-    path: Path, part: range, plain: type[Plain], schema: type[T]
-) -> Iterator[list[Plain] | list[T]]:
-    """Yield the blocks in a `part` of a list's bytes. Any fault raises one of `DECODING_FAULTS`."""
+def decode_part(path: Path, part: range, schemas: Schemas) -> Iterator[list[Any]]:
+    """Yield the blocks in a byte range of a list. Bad input raises one of `DECODING_ERRORS`."""
     check_size(path)
     with path.open("rb") as stream:
         pending = [b"["] if stream.seek(part.start) else []
@@ -159,8 +154,8 @@ def decode_part(
             text = stream.read(min(_BLOCK_BYTES, part.stop - start))
             text = text if start else text.removeprefix(BOM_UTF8)
             if gap := _UP_TO_LAST_GAP.match(text):
-                yield _decode_list(b"".join([*pending, text[: gap.end() - 1], b"]"]), plain, schema)
+                yield _decode_list(b"".join([*pending, text[: gap.end() - 1], b"]"]), schemas)
                 pending = [b"[", text[gap.end() :]]
             else:
                 pending.append(text)
-        yield _decode_list(b"".join(pending) + b"]" * bool(stream.read(1)), plain, schema)
+        yield _decode_list(b"".join(pending) + b"]" * bool(stream.read(1)), schemas)

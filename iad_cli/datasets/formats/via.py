@@ -1,4 +1,4 @@
-"""This module reads the exports and projects of VIA, the VGG Image Annotator, versions 1 and 2."""
+"""Reader of exports and projects of VIA (VGG Image Annotator) 1 and 2."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,7 +11,7 @@ from iad_cli.core.boxes import enclose, enclose_ellipse
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.datasets.formats.csv_header import find_heading, read_rows
 from iad_cli.datasets.formats.interface import Format, Reader
-from iad_cli.datasets.formats.json_source import decode_items, is_json_list, json_keys, read_json
+from iad_cli.datasets.formats.json_source import decode_item, is_json_list, json_keys, read_json
 from iad_cli.datasets.listing import NO_CLASS, Listing, ListingBuilder
 
 _PROJECT = "_via_img_metadata"
@@ -42,7 +42,7 @@ class _Region(Struct):
 
 class _Image(Struct):
     filename: str
-    regions: list[_Region | None] | dict[str, _Region] = field(default_factory=list)
+    regions: list[_Region | None] | dict[str, _Region] = []
 
 
 class _Attribute(Struct):
@@ -50,19 +50,17 @@ class _Attribute(Struct):
 
 
 class _Project(Struct):
-    attributes: dict[str, dict[str, _Attribute]] = field(
-        name="_via_attributes", default_factory=dict
-    )
+    attributes: dict[str, dict[str, _Attribute]] = field(name="_via_attributes", default={})
 
 
 _Found = tuple[str, str, list[_Region]]
-"""These are a place in the file, an image's name, and some of its regions."""
+"""A place in the file, an image name, and some of that image's regions."""
 
 
 def read_via(path: Path) -> Listing:
-    """Read JSON or CSV. VIA has no classes as such, so an attribute of the regions gives them."""
+    """Read JSON or CSV. VIA has no classes, so a region attribute is used as the class."""
     found = list(_from_json(path) if path.suffix.lower() == ".json" else _from_csv(path))
-    _mend_attributes(every := [region for *_, regions in found for region in regions], path)
+    _normalise_attributes(every := [region for *_, regions in found for region in regions], path)
     attribute, notes = _class_attribute(every, path)
     builder = ListingBuilder()
     for place, name, regions in found:
@@ -85,9 +83,10 @@ def _from_json(path: Path) -> Iterator[_Found]:
     else:
         content = read_json(path, dict[str, Raw], "VIA's JSON")
         if _PROJECT in content:
-            _, content = next(decode_items([content[_PROJECT]], dict[str, Raw], f"{path}, project"))
+            content = decode_item(content[_PROJECT], dict[str, Raw], f"{path}, project")
         items = list(content.values())
-    for place, image in decode_items(items, _Image, f"{path}, image"):
+    for number, item in enumerate(items, start=1):
+        image = decode_item(item, _Image, place := f"{path}, image {number}")
         regions = image.regions.values() if isinstance(image.regions, dict) else image.regions
         yield place, image.filename, [region for region in regions if region]
 
@@ -98,12 +97,12 @@ def _from_csv(path: Path) -> Iterator[_Found]:
     for place, row in read_rows(path, heading):
         name, shape, attributes = (row[heading.cells.index(key)].strip() for key in _COLUMNS)
         text = f'{{"shape_attributes":{shape or "{}"},"region_attributes":{attributes or "{}"}}}'
-        _, region = next(decode_items([Raw(text.encode())], _Region, f"{place}, region"))
+        region = decode_item(Raw(text.encode()), _Region, f"{place}, region")
         yield place, name, [region] if region.shape_attributes.name else []
 
 
-def _mend_attributes(regions: list[_Region], path: Path) -> None:
-    """Spell out a project's numbered options, and make one attribute of several yes or no."""
+def _normalise_attributes(regions: list[_Region], path: Path) -> None:
+    """Replace a project's option numbers with names, and merge yes/no attributes into one."""
     declared = {}
     if path.suffix.lower() == ".json" and not is_json_list(path):
         declared = read_json(path, _Project, "VIA's JSON").attributes.get("region", {})
@@ -116,10 +115,8 @@ def _mend_attributes(regions: list[_Region], path: Path) -> None:
             region.region_attributes = {"class": ticks}
         for key in given.keys() & declared.keys():
             options = declared[key].options
-            spelt = (options.get(x) if x.isdecimal() else x for x in _labels(given[key]))
-            given[key] = {
-                new or old: True for new, old in zip(spelt, _labels(given[key]), strict=True)
-            }
+            names = ((x.isdecimal() and options.get(x)) or x for x in _labels(given[key]))
+            given[key] = dict.fromkeys(names, True)
 
 
 def _class_attribute(regions: list[_Region], path: Path) -> tuple[str | None, tuple[str, ...]]:
@@ -140,7 +137,7 @@ def _class_attribute(regions: list[_Region], path: Path) -> tuple[str | None, tu
 
 
 def _labels(value: object) -> list[str]:
-    """A text, a radio button or a list has one value, and check boxes map theirs to true."""
+    """Return an attribute's values: the ticked check boxes, or the one value of any other input."""
     if isinstance(value, dict):
         return [name for name, is_ticked in value.items() if is_ticked]
     return [text] if isinstance(value, str | int) and (text := str(value).strip()) else []
