@@ -1,1 +1,1 @@
-"""Each strategy has a module, and a row in `table`."""
+"""The strategies. Each has a module, and a row in `table`."""

@@ -1,4 +1,4 @@
-"""A trained agent's file. It names its strategy, and holds arrays and plain data."""
+"""The file of a trained agent: its strategy's name, its arrays and plain data."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from iad_cli.storage.tensors import read_tensors, write_tensors
 
 @dataclass(frozen=True)
 class StoredAgent:
-    """This is an agent with what it needs to know about new proposals."""
+    """An agent, with the classes and the NMS threshold that it was trained with."""
 
     agent: Agent
     classes: list[str]

@@ -1,4 +1,4 @@
-"""Training a method's agents through the cache. A second process imports little more than this."""
+"""Cached training of agents. The worker process imports little more than this module."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ MODELS = "models.safetensors"
 
 @dataclass(frozen=True)
 class CachedTraining:
-    """A storable `method` is trained on `jobs`, whose answers and seeds `jobs_key` covers."""
+    """The training of a storable `method`. `jobs_key` is a digest of the answers and seeds."""
 
     method: Method
     jobs: list[TrainingJob]
@@ -49,7 +49,7 @@ class CachedTraining:
         return fitted
 
     def _identity(self) -> tuple[str, Any]:
-        """Only some models depend on the times, so scenarios that differ in them share the rest."""
+        """Return the cache's stage and inputs. The times count only if the models use them."""
         trainer, name = self.method.part, self.method.agent_name
         times = [asdict(job.costs) for job in self.jobs if trainer.models_depend_on_costs]
         return f"train-{STRATEGIES[name].keys or name}", [self.jobs_key, asdict(trainer), times]

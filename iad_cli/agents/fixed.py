@@ -9,7 +9,7 @@ from iad_cli.engine.dialogs.state import DialogState
 
 @dataclass(frozen=True)
 class VerifyAtMost:
-    """This is the paper's V^k D: verify up to so many proposals in score order, and then draw."""
+    """The paper's V^k D: verify up to k `proposals` in score order, then draw."""
 
     proposals: float = inf
 
@@ -18,7 +18,7 @@ class VerifyAtMost:
 
 
 class Adjust:
-    """This is what teams do today: open the top box in an editor, and accept or mend it."""
+    """The usual practice: open the top box in an editor, and accept or edit it."""
 
     def choose(self, state: DialogState) -> Questions:
         first = state.verifications == 0

@@ -1,4 +1,4 @@
-"""IAD-Plus: it compares a series' first proposals, and judges them anew after each rejection."""
+"""IAD-Plus: compare the first proposals of a series, and score them again after a rejection."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,27 +28,27 @@ from iad_cli.engine.dialogs.state import DialogState
 ROLLOUT_DEPTH = 4
 RANK_DECAY = 0.7
 MAX_DIALOGS = 20_000
-"""Training looks at no more dialogs that were held, and rolls out no more."""
+"""The most past dialogs that training uses, and also the most rollouts."""
 SCALER_ROWS = 5_000
 BLOCK = 2_000
 
 
 class PlusAgent(ThresholdAgent):
-    """Its candidate is the likeliest of the shortlist. When all are rejected, it draws."""
+    """Agent that verifies the shortlist's most probable box, and draws when all are rejected."""
 
     def candidates(self, state: DialogState) -> tuple[Ints, Floats]:
-        proposal, chance = state.next_proposal, np.empty(len(state.open))
+        proposal, p_yes = state.next_proposal, np.empty(len(state.open))
         for start in range(0, len(state.open), BLOCK):
             block = slice(start, start + BLOCK)
             shortlist = build_shortlist(state.series, state.open[block])
             every = np.arange(len(shortlist.real))
             rejected = state.rejected[shortlist.proposals] & shortlist.real
             features, is_open = shortlist.features(every, rejected)
-            chances = np.full(is_open.shape, -1.0)
-            chances[is_open] = probability(self.model, features, shortlist.labels_of(is_open))
-            best = chances.argmax(axis=1)
-            proposal[block], chance[block] = shortlist.proposals[every, best], chances[every, best]
-        return proposal, chance
+            p_each = np.full(is_open.shape, -1.0)
+            p_each[is_open] = probability(self.model, features, shortlist.labels_of(is_open))
+            best = p_each.argmax(axis=1)
+            proposal[block], p_yes[block] = shortlist.proposals[every, best], p_each[every, best]
+        return proposal, p_yes
 
 
 @dataclass
@@ -62,7 +62,7 @@ class PlusTrainer(DescentSettings, AgentTrainer):
     softness: Positive = 0.06
     """A training target is sigmoid((IoU - alpha) / softness)."""
     refit_at: list[OpenShare] = field(default_factory=lambda: [0.1, 0.25, 0.5])
-    """When these shares of a job in `iad run` are done, it trains again with the answers."""
+    """The shares of a job in `iad run` after which the agent is trained again."""
 
     def __post_init__(self) -> None:
         rising = all(a < b for a, b in pairwise(self.refit_at))
@@ -75,7 +75,7 @@ class PlusTrainer(DescentSettings, AgentTrainer):
         return PlusAgent(model, costs)
 
     def fit_models(self, jobs: Sequence[TrainingJob]) -> list[tuple[Model, History]]:
-        """A job with nothing to learn from gets a network that gives even odds."""
+        """Fit the networks. A job without examples gets one that always predicts 0.5."""
         sets = {}
         for index, job in enumerate(jobs):
             parts = rollout_examples(job.answered, job.generator, self.softness)
@@ -97,7 +97,7 @@ class PlusTrainer(DescentSettings, AgentTrainer):
 
 
 class Examples(NamedTuple):
-    """These are proposals as they looked at some turn of a dialog, and their chance of a yes."""
+    """Training examples: proposals at one turn of a dialog, with their acceptance targets."""
 
     features: Floats
     labels: Ints
@@ -129,12 +129,13 @@ def asked_examples(answered: AnsweredProposals) -> list[Examples]:
 def rollout_examples(
     answered: AnsweredProposals, generator: np.random.Generator, softness: float
 ) -> list[Examples]:
-    """Go on from where each dialog stopped, in a random order that favours its top proposals.
+    """Continue each dialog from where it stopped, in a random order that favours top proposals.
 
-    That needs the answers to what was not asked, which a training fold or a drawn box gives. A
-    verified box does not: it would make every other proposal look wrong. Each open proposal on
-    the way counts by the chance that a dialog gets that far and would consider it. Its target is
-    softened by how narrowly it passes or fails, which says more than a yes or a no.
+    A rollout needs the answers to questions that were not asked. A training fold or a drawn box
+    gives them. A verified box does not: it would make every other proposal look wrong.
+
+    An example's weight is the probability that a dialog reaches that turn and considers that
+    proposal. Its target is a soft label from the IoU margin, which says more than yes or no.
     """
     known = (answered.source == GIVEN) | (answered.source == BY_DRAWN_BOX)
     dialogs = generator.permutation(_dialogs_with(answered, known))[:MAX_DIALOGS]

@@ -1,4 +1,4 @@
-"""IAD-Prob: a classifier gives a proposal's chance of a yes, and Theorem 1 says if to ask."""
+"""IAD-Prob: a classifier predicts acceptance, and Theorem 1 decides whether to verify."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -33,10 +33,10 @@ class ProbAgent(ThresholdAgent):
             proposal = state.next_proposal
             return proposal, probability(self.model, series.features[proposal], state.labels)
         offsets, rows = take_groups(series.offsets, state.open)
-        chance, labels = np.empty(len(series.rows)), state.labels.repeat(np.diff(offsets))
-        chance[rows] = probability(self.model, series.features[rows], labels)
-        proposal = state.best_proposal(chance)
-        return proposal, chance[proposal]
+        p_yes, labels = np.empty(len(series.rows)), state.labels.repeat(np.diff(offsets))
+        p_yes[rows] = probability(self.model, series.features[rows], labels)
+        proposal = state.best_proposal(p_yes)
+        return proposal, p_yes[proposal]
 
 
 @dataclass
@@ -45,10 +45,10 @@ class ProbTrainer(DescentSettings, AgentTrainer):
 
     classifier: Literal["mlp", "logistic", "forest"] = "mlp"
     sort: bool = False
-    """This verifies by falling probability, as in Algorithm 1, instead of by falling score."""
+    """Whether to verify in order of probability, as in Algorithm 1, instead of score."""
     layers: list[Count] = field(default_factory=lambda: [2, 3, 5])
     units: list[Count] = field(default_factory=lambda: [5, 20, 50])
-    """Cross-validation chooses among every `layers` by `units`."""
+    """Cross-validation chooses among all combinations of `layers` and `units`."""
     cv_folds: Annotated[int, Interval(ge=2)] = 3
 
     def __post_init__(self) -> None:
@@ -69,7 +69,7 @@ class ProbTrainer(DescentSettings, AgentTrainer):
     def _fit(
         self, sets: list[AnsweredProposals], generators: list[np.random.Generator], classes: int
     ) -> Sequence[tuple[Model, History]]:
-        """Fit a classifier to each set, all of which hold both answers."""
+        """Fit a classifier to each set. Every set has accepted and rejected proposals."""
         if self.classifier == "mlp":
             shapes = [[units] * layers for layers in self.layers for units in self.units]
             return fit_mlps(sets, generators, classes, shapes, self.cv_folds, self)
@@ -79,7 +79,7 @@ class ProbTrainer(DescentSettings, AgentTrainer):
 
 
 class EstimatorTrainer(ProbTrainer):
-    """This is IAD-Prob with any scikit-learn classifier, which cannot be cached or stored."""
+    """IAD-Prob with any scikit-learn classifier. Its agents cannot be cached or stored."""
 
     def __init__(self, estimator: Any, sort: bool) -> None:
         super().__init__(sort=sort)
@@ -97,6 +97,6 @@ class EstimatorTrainer(ProbTrainer):
 
 
 def _constant(data: AnsweredProposals, classes: int) -> Model:
-    """With one kind of answer, or none, there is only a rate to learn: Laplace's rule gives it."""
+    """Return a constant rate, by Laplace's rule, for data with at most one kind of answer."""
     odds = (data.accepted.sum() + 1) / ((~data.accepted).sum() + 1)
     return constant_network([np.log(odds)], len(FEATURES), classes)

@@ -1,4 +1,4 @@
-"""IAD-RL: Q-learning with experience replay and a target network, every fold's at once.
+"""IAD-RL: Q-learning with experience replay and a target network, for all folds at once.
 
 A state is a proposal of a series. Rewards are minus the seconds spent, in units of the drawing
 time, and are not discounted. At the end of a series, drawing is the only action.
@@ -30,14 +30,14 @@ from iad_cli.engine.dialogs.state import DialogState
 VALIDATE_EVERY = 10
 BATCHES_AT_ONCE = 6
 DECAY_WARM_UP, DECAY_MIN_PAIRS = 50, 600
-"""The penalty grows over so many iterations, and counts a smaller set as so many pairs.
+"""The L2 penalty grows over the first 50 iterations, and treats a smaller set as 600 pairs.
 
-Any sooner or stronger, it can take the weights to zero, from where no gradient leads back.
+An earlier or stronger penalty can push the weights to zero, where their gradient is zero too.
 """
 
 
 class RlAgent(Agent):
-    """It takes the action of most value. Its model's outputs are those of verifying and drawing."""
+    """Agent that takes the action with the higher Q-value: verify or draw."""
 
     def choose(self, state: DialogState) -> Questions:
         values = self.model(state.series.features[state.next_proposal], state.labels)
@@ -52,24 +52,24 @@ class RlTrainer(AgentTrainer):
     layers: Count = 2
     units: Count = 30
     epsilon: PositiveShare = 0.2
-    """This share of the actions is taken at random while learning."""
+    """The share of random actions during training."""
     batch_size: Count = 64
     learning_rate: PositiveShare = 0.0005
     episodes: Count = 10
     updates: Count = 30
     """An iteration plays `episodes` dialogs, then takes `updates` steps of gradient descent."""
     start_depth: Count = 5
-    """A training dialog starts at any of its series' first so many proposals. Otherwise the later
-    ones, where the choice is closest, would seldom be met."""
+    """A training dialog starts at any of the first N proposals. Otherwise it would rarely reach
+    the later ones, where the choice is hardest."""
     min_iterations: Count = 500
-    """Validation starts here. On its few images, a half-trained network often wins by chance."""
+    """The start of validation. On its few images, a half-trained network often wins by luck."""
     max_iterations: Count = 1000
     patience: Count = 100
-    """Training stops when this many iterations have brought no faster validation dialogs."""
+    """The number of iterations without a better validation time after which training stops."""
     validation: OpenShare = 0.25
-    """This share of the training images is held out for early stopping."""
+    """The share of the training images that is held out for early stopping."""
     l2: NonNegative = 3.0
-    """This is the penalty on the weights, against the squared error summed over the pairs."""
+    """The L2 penalty on the weights, relative to the squared error summed over the pairs."""
     replay_size: Count = 50_000
 
     def __post_init__(self) -> None:
@@ -80,7 +80,7 @@ class RlTrainer(AgentTrainer):
         return RlAgent(model, costs)
 
     def fit_models(self, jobs: Sequence[TrainingJob]) -> list[tuple[Model, History]]:
-        """A job with nothing to learn from gets a network that always draws."""
+        """Fit the Q-networks. A job without answers gets one that always draws."""
         jobs = [replace(job, answered=job.answered.known()) for job in jobs]
         usable = [index for index, job in enumerate(jobs) if len(job.answered.accepted)]
         learnt = _q_learning([jobs[index] for index in usable], self) if usable else []
@@ -102,7 +102,7 @@ def _q_learning(jobs: list[TrainingJob], settings: RlTrainer) -> list[tuple[Netw
     sizes = [len(FEATURES), *[settings.units] * settings.layers, 2]
     decay = [settings.l2 / max(len(train.image), DECAY_MIN_PAIRS) for train, _ in parts]
     q = StackedNetworks(sizes, jobs[0].classes, decay, generators)
-    q.weights[-1][..., :-1], q.weights[-1][..., -1] = 0, -1  # each action is worth drawing's -1
+    q.weights[-1][..., :-1], q.weights[-1][..., -1] = 0, -1  # start at the reward of drawing
 
     learners, marks = np.arange(len(jobs)), snapshot_steps(settings.min_iterations)
     histories: list[dict[int, Network]] = [{} for _ in jobs]
@@ -141,7 +141,7 @@ def _q_learning(jobs: list[TrainingJob], settings: RlTrainer) -> list[tuple[Netw
 
 
 def _squared_error_slope(target: Floats, taken: Floats, values: Floats) -> Floats:
-    """Only the action that was `taken` has an error. Its weight is 2, and the other's 0."""
+    """Return the squared error's derivative. `taken` is 2 for the chosen action, else 0."""
     values -= target
     values *= taken
     return values
@@ -150,7 +150,7 @@ def _squared_error_slope(target: Floats, taken: Floats, values: Floats) -> Float
 def _hold_out(
     data: AnsweredProposals, share: float, generator: np.random.Generator
 ) -> tuple[AnsweredProposals, AnsweredProposals]:
-    """Split into training and validation images. Too few to split serve as both."""
+    """Split into training and validation images. If there are too few, use all for both."""
     images = generator.permutation(np.unique(data.image))
     held = np.isin(data.image, images[: int(share * len(images))])
     if not held.any():
@@ -159,7 +159,7 @@ def _hold_out(
 
 
 class _Environment:
-    """The proposals of all learners' training sets are numbered through as its states."""
+    """The training environment. Its states are the proposals of all learners, in one array."""
 
     def __init__(self, sets: Sequence[AnsweredProposals], start_depth: int) -> None:
         self.scalers = [Scaler.fit(data.series.features) for data in sets]
@@ -178,7 +178,7 @@ class _Environment:
         return q.inputs(self.features.take(states, axis=0), self.labels.take(states))
 
     def observe_batches(self, q: StackedNetworks, states: Ints) -> Iterator[Floats]:
-        """Yield the input for each of (S, M, B) `states`. A few at once take fewer calls."""
+        """Yield the input for each of (S, M, B) `states`. Build several at once, for speed."""
         for start in range(0, len(states), BATCHES_AT_ONCE):
             yield from self.observe(q, states[start : start + BATCHES_AT_ONCE])
 
@@ -202,7 +202,7 @@ class _Environment:
         generators: Sequence[np.random.Generator],
         settings: RlTrainer,
     ) -> tuple[Ints, Ints]:
-        """Hold epsilon-greedy dialogs. Return each step's learner, and 2 * state + action."""
+        """Play epsilon-greedy dialogs. Return each step's learner, and 2 * state + action."""
         count, episodes = len(learners), settings.episodes
         starts = ((self.first_states[learner], generators[learner]) for learner in learners)
         first = np.concatenate([s[rng.integers(len(s), size=episodes)] for s, rng in starts])
@@ -212,13 +212,13 @@ class _Environment:
         series = Series(offsets, self.labels[first], none[: len(first)], states, none, none)
 
         def epsilon_greedy(state: DialogState) -> Questions:
-            grid, chance = first.reshape(count, episodes).copy(), np.ones((count, episodes))
+            grid, uniform = first.reshape(count, episodes).copy(), np.ones((count, episodes))
             grid.ravel()[state.open] = states[state.next_proposal]
             for place in set((state.open // episodes).tolist()):
-                chance[place] = generators[learners[place]].random(episodes)
+                uniform[place] = generators[learners[place]].random(episodes)
             values = q(self.observe(q, grid))
-            greedy, at_random = values[:, VERIFY] >= values[:, DRAW], chance < settings.epsilon / 2
-            verify = np.where(chance < settings.epsilon, at_random, greedy)
+            greedy, epsilon = values[:, VERIFY] >= values[:, DRAW], settings.epsilon
+            verify = np.where(uniform < epsilon, uniform < epsilon / 2, greedy)
             return state.verify_or_draw(verify.ravel()[state.open])
 
         steps = replay(_Policy(epsilon_greedy), series, self.accepted[states], Costs(1, 1))
@@ -237,7 +237,7 @@ class _Policy:
 
 @dataclass
 class _EarlyStopping:
-    """It keeps the network whose dialogs on held-out images were fastest."""
+    """Early stopping that keeps the network with the fastest dialogs on held-out images."""
 
     data: AnsweredProposals
     costs: Costs
@@ -253,6 +253,6 @@ class _EarlyStopping:
         seconds = round(dialogs.seconds.sum(), 6)
         if seconds < self.best_seconds:
             self.best_seconds, self.best_iteration = seconds, iteration
-        if seconds == self.best_seconds:  # of equals, keep the one that has learnt longest
+        if seconds == self.best_seconds:  # on a tie, keep the later network
             self.best = network
         self.stopped = iteration >= self.best_iteration + self.patience

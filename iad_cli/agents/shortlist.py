@@ -1,4 +1,4 @@
-"""IAD-Plus sees the first few proposals of each series side by side, and how they relate."""
+"""IAD-Plus's features: the first proposals of each series, and how they relate."""
 
 from dataclasses import dataclass
 
@@ -11,12 +11,12 @@ from iad_cli.engine.dialogs.series import Series
 LENGTH = 10
 FEATURE_COUNT = 22
 BORDER = 0.02
-"""An edge that is within this share of the image's side touches it."""
+"""A box touches the image's border if it is within this share of the image's side."""
 
 
 @dataclass(frozen=True)
 class Shortlist:
-    """These are the first K proposals of D dialogs that have one, padded where there are fewer.
+    """The first K proposals of D dialogs that have proposals, padded where there are fewer.
 
     Attributes:
         labels: (D,) is each dialog's class.
@@ -24,7 +24,7 @@ class Shortlist:
         real: (D, K) is false for the padding.
         strength: (D, K) is the score as a share of the top one.
         overlap: (D, K, K) holds the proposals' IoUs with each other.
-        lasting: (D, K, FEATURE_COUNT - 3) holds the features that no answer changes.
+        static: (D, K, FEATURE_COUNT - 3) holds the features that no answer changes.
     """
 
     labels: Ints
@@ -32,7 +32,7 @@ class Shortlist:
     real: Bools
     strength: Floats
     overlap: Floats
-    lasting: Floats
+    static: Floats
 
     def features(self, dialogs: Ints, rejected: Bools) -> tuple[Floats, Bools]:
         """Return a row of features for each open proposal, and (len(dialogs), K) which are open."""
@@ -40,7 +40,7 @@ class Shortlist:
         row, rank = is_open.nonzero()
         with_rejected = self.overlap[dialogs[row], rank] * rejected[row]
         history = with_rejected.max(axis=1), with_rejected.sum(axis=1), rejected.sum(axis=1)[row]
-        features = np.column_stack([self.lasting[dialogs[row], rank], *history])
+        features = np.column_stack([self.static[dialogs[row], rank], *history])
         return features.astype(np.float32), is_open
 
     def labels_of(self, chosen: Bools) -> Ints:
@@ -87,5 +87,5 @@ def build_shortlist(series: Series, dialogs: Ints) -> Shortlist:
         "inside another": (weight * covered).max(axis=2),
         "inside others": (weight * covered**2).sum(axis=2),
     }
-    lasting = np.stack(np.broadcast_arrays(*features.values()), axis=2, dtype=np.float32)
-    return Shortlist(series.labels[dialogs], proposals, real, strength, overlap, lasting)
+    static = np.stack(np.broadcast_arrays(*features.values()), axis=2, dtype=np.float32)
+    return Shortlist(series.labels[dialogs], proposals, real, strength, overlap, static)

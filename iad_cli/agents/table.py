@@ -14,28 +14,28 @@ from iad_cli.core.settings import check_declared
 from iad_cli.engine.dialogs.loop import Strategy
 
 DRAW_ALL, FIRST_ONLY, PROB, RL, AUTO = "D", "V1D", "IAD-Prob", "IAD-RL", "IAD-Auto"
-"""The paper's tables and figures, or a command or key, single these out."""
+"""The strategies that a table, figure, command or key refers to by name."""
 
 
 class Role(Enum):
     FIXED = auto()
-    """It is one of the paper's five, of which the best is every agent's baseline."""
+    """One of the paper's five fixed strategies. The best of them is every agent's baseline."""
     BASELINE = auto()
     AGENT = auto()
     UNASKED = auto()
-    """It also accepts boxes unasked, and so does not compete with those that check each."""
+    """A strategy that auto-accepts boxes. It is not ranked with those that check every box."""
     BOUND = auto()
 
 
 @dataclass(frozen=True)
 class Row:
-    """This is what is known of a strategy before it is set up.
+    """A strategy's entry in the table, before its settings are applied.
 
     Attributes:
-        part: This is a `Strategy` or a `Trainer`, or the class of one.
-        keys: If `part` is a dataclass, its fields are keys under this name, or else the row's.
-        in_score_order: This says whether the paper's lower bound holds for it.
-        note: A report that has the strategy prints this.
+        part: A `Strategy` or a `Trainer`, or the class of one.
+        keys: The config section for `part`'s dataclass fields. Default: the strategy's name.
+        in_score_order: Whether the paper's lower bound holds for it.
+        note: A sentence for the reports that include the strategy.
     """
 
     part: Any
@@ -53,7 +53,7 @@ VALID = "an object with a method choose and no fit, or a subclass of iad_cli.ext
 
 
 def is_strategy(part: object) -> bool:
-    """Tell whether an object, or a class, is a `VALID` one. Any other `fit` would not be called."""
+    """Return whether an object or class is `VALID`. Only a `Trainer`'s `fit` is ever called."""
     kind = part if isinstance(part, type) else type(part)
     return issubclass(kind, Trainer) or (issubclass(kind, Strategy) and not hasattr(kind, "fit"))
 
@@ -78,7 +78,7 @@ STRATEGIES: Registry[Row] = Registry(
         "Adjust": Row(
             Adjust(),
             Role.BASELINE,
-            note="Adjust looks at the top box and accepts or mends it. Mending takes as long as"
+            note="Adjust looks at the top box and accepts or edits it. Editing takes as long as"
             " drawing, unless annotator.adjust_seconds is set.",
         ),
         PROB: Row(ProbTrainer, keys="prob", in_score_order=True),
@@ -88,7 +88,7 @@ STRATEGIES: Registry[Row] = Registry(
             PlusTrainer,
             Role.UNASKED,
             keys="plus",
-            note="IAD-Auto accepts boxes unasked, and certifies only their share of correct ones.",
+            note="IAD-Auto auto-accepts boxes, and certifies only the share that is correct.",
         ),
     },
     _adopt,
@@ -99,12 +99,12 @@ FIXED = tuple(name for name, row in STRATEGIES.built_in.items() if row.role is R
 
 @dataclass(frozen=True)
 class Method:
-    """This is a named strategy with its settings, ready to be played or trained.
+    """A named strategy with its settings, ready to run or to train.
 
     Attributes:
-        part: This is a `Strategy` or a `Trainer`; for a bound, it is the bound's class.
-        agent_name: Its agents are stored under this name: IAD-Auto's are IAD-Plus's.
-        precision: If this is set, it accepts boxes unasked where an audit certifies this.
+        part: A `Strategy` or a `Trainer`. For a bound, the bound's class.
+        agent_name: The name that its agents are stored under. IAD-Auto uses IAD-Plus's.
+        precision: If set, boxes are auto-accepted when an audit certifies this precision.
     """
 
     name: str

@@ -1,4 +1,4 @@
-"""A strategy that learns has a trainer, which makes it from answered proposals."""
+"""Trainers, which fit a strategy to answered proposals, and the agents that they return."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ from iad_cli.storage.tensors import Tensors
 
 @dataclass(frozen=True)
 class TrainingJob:
-    """This is all that one agent is trained with."""
+    """The inputs for training one agent."""
 
     answered: AnsweredProposals
     classes: int
@@ -31,14 +31,14 @@ class TrainingJob:
 
 @dataclass(frozen=True)
 class Fitted:
-    """This is a trained strategy, with what it was after some numbers of training steps."""
+    """A trained strategy, with snapshots of it by training step."""
 
     strategy: Strategy
     snapshots: dict[int, Strategy] = field(default_factory=dict)
 
 
 class Trainer(ABC):
-    """If a subclass is a dataclass, its fields are keys under the strategy's name."""
+    """Base of strategies that learn. A dataclass's fields become keys under the strategy's name."""
 
     stream: ClassVar[Stream] = Stream.TRAINING
 
@@ -51,7 +51,7 @@ class Trainer(ABC):
     def fit_copy(
         self, answered: AnsweredProposals, costs: Costs, generator: np.random.Generator
     ) -> Strategy:
-        """Fit a copy, so that a trainer that returns itself carries nothing between the folds."""
+        """Fit a copy, so that a trainer that returns itself keeps no state between folds."""
         strategy = deepcopy(self).fit(answered, costs, generator)
         if not isinstance(strategy, Strategy):
             raise IadError(f"{type(self).__name__}.fit must return a strategy, not {strategy!r}.")
@@ -63,7 +63,7 @@ class Trainer(ABC):
 
     @property
     def is_storable(self) -> bool:
-        """Tell whether its strategies can be written to the cache and to an agent's file."""
+        """Return whether its strategies can be written to the cache and to an agent's file."""
         return False
 
     def online_refits(self) -> list[float]:
@@ -73,7 +73,7 @@ class Trainer(ABC):
 
 @dataclass(frozen=True)
 class Agent(ABC):
-    """An agent decides by a model that is plain arrays, and by the annotator's times."""
+    """A strategy that decides from a model of plain arrays and from the annotator's times."""
 
     model: Model
     costs: Costs
@@ -84,11 +84,11 @@ class Agent(ABC):
 
 
 class ThresholdAgent(Agent):
-    """It verifies its candidate while the chance of a yes is above the threshold of Theorem 1."""
+    """Agent that verifies while the acceptance probability is above Theorem 1's threshold."""
 
     @abstractmethod
     def candidates(self, state: DialogState) -> tuple[Ints, Floats]:
-        """Return the proposal to verify next in each open dialog, and its chance of a yes."""
+        """Return the proposal to verify next in each open dialog, and its probability."""
 
     def choose(self, state: DialogState) -> Questions:
         proposal, probability = self.candidates(state)
@@ -96,7 +96,7 @@ class ThresholdAgent(Agent):
 
 
 class AgentTrainer(Trainer):
-    """It trains all its jobs' models at once. Its agents can be cached and stored."""
+    """Trainer that fits the models of all jobs at once. Its agents can be cached and stored."""
 
     models_depend_on_costs: ClassVar[bool] = False
 
@@ -106,11 +106,11 @@ class AgentTrainer(Trainer):
 
     @abstractmethod
     def fit_models(self, jobs: Sequence[TrainingJob]) -> list[tuple[Model, History]]:
-        """Return each job's model, and the models that it had after some numbers of steps."""
+        """Return each job's model, and its snapshots by training step."""
 
     @abstractmethod
     def agent(self, model: Model, costs: Costs) -> Agent:
-        """Return the agent that decides by a model of `fit_models`."""
+        """Return the agent for a model from `fit_models`."""
 
     def load(self, tensors: Tensors, costs: Costs) -> Agent:
         return self.agent(model_from_tensors(tensors), costs)

@@ -29,7 +29,7 @@ Multirun = Annotated[
 ]
 ShowConfig = Annotated[
     Literal["job", "hydra", "all"] | None,
-    typer.Option("--cfg", help="Print the settings instead of running: job is ours."),
+    typer.Option("--cfg", help="Print the settings instead of running: job shows iad's keys."),
 ]
 
 CONFIGURED_COMMANDS = {
@@ -98,7 +98,7 @@ def inspect(
         Path | None, typer.Option(help="Draw some images with their boxes into this .jpg or .png.")
     ] = None,
 ) -> None:
-    """Say what a dataset holds, and what is skipped or in doubt; with a detector, what it finds."""
+    """Describe a dataset, with warnings. With a detector, describe its proposals too."""
     from iad_cli.cli.inspection import inspect_data
 
     inspect_data(overrides or [], sheet)
@@ -134,7 +134,7 @@ app.add_typer(campaign.app, name="campaign")
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, collecting takes a fifth of the start-up
-    atexit.register(gc.freeze)  # or Python looks through every object again as it exits
+    atexit.register(gc.freeze)  # skip the last garbage collection, which is slow
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # Windows redirects to a code page, such as cp1252
             stream.reconfigure(errors="backslashreplace")

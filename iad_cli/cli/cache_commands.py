@@ -1,4 +1,4 @@
-"""`iad cache` lists and clears the entries of the stage cache."""
+"""`iad cache`: list and clear cache entries."""
 
 from collections.abc import Sequence
 from itertools import groupby

@@ -141,7 +141,7 @@ def show_run(run: Run) -> None:
 
 
 def show_table(table: Table) -> None:
-    """Print the means alone, in as many parts as it takes to fit a terminal."""
+    """Print only the means, split into parts that fit a terminal."""
     heads = ["\n".join(title) for title in titles(table.header)]
     for start in range(0, len(heads), _MAX_COLUMNS):
         part = slice(start, start + _MAX_COLUMNS)
@@ -156,7 +156,7 @@ def show_table(table: Table) -> None:
 
 
 def show_sheet(sheet: Sheet) -> None:
-    """Print it in as many parts as it takes to fit a terminal, each with the columns of text."""
+    """Print a sheet, split into parts that fit the terminal. Each part repeats the text columns."""
     headings, rows, labels = sheet.headings, sheet.rows, max(sum(sheet.is_text), 1)
     widths = [
         2 + max(map(len, [*heading.split(), *(row[column] for row in rows)]))

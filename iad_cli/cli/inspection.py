@@ -1,4 +1,4 @@
-"""`iad inspect` says what a dataset holds. It runs a detector only if one is named."""
+"""`iad inspect`: describe a dataset, and a detector's proposals if one is named."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from iad_cli.simulation.proposal_table import ProposalTable
 
 
 def inspect_data(overrides: Sequence[str], sheet: Path | None) -> None:
-    """Describe the dataset first: that much is of use even if detection then fails."""
+    """Describe the dataset first: that is useful even if detection then fails."""
     settings = load_settings(overrides)
     experiment = Experiment(settings, open_dataset(settings.dataset, settings.cache))
     if sheet:
@@ -70,5 +70,4 @@ def _describe(dataset: Dataset) -> None:
 
 
 def _first_proposals(table: ProposalTable) -> Detections:
-    found, is_first = table.proposals.detections(table.pairs), ranks(table.proposals.offsets) == 0
-    return Detections(*(column[is_first] for column in vars(found).values()))
+    return table.proposals.detections(table.pairs).take(ranks(table.proposals.offsets) == 0)

@@ -29,7 +29,7 @@ from iad_cli.reporting.store import RESULTS, write_sweep
 
 
 def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None) -> None:
-    """Check every job's settings, so that a slip costs no waiting, and then hand over to Hydra."""
+    """Check all jobs' settings first, so that a typo fails at once. Then start Hydra."""
     overrides = [quote_text(argument, sweep) for argument in arguments]
     if command == "plan" and any(o.startswith("plan.images=") for o in overrides):
         command = "plan-images"  # that job has other keys
@@ -73,7 +73,7 @@ def _run_hydra(command: str, arguments: list[str]) -> None:
     def job(config: DictConfig) -> None:
         _run_job(command, config)
 
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors reach us, instead of being printed with a trace
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # raise errors to us instead of printing them
     arguments_before, sys.argv = sys.argv, ["iad", *arguments]
     try:
         hydra.main(f"pkg://{CONFIG_MODULE}", jobs.COMMANDS[command].config, version_base="1.3")(
@@ -94,7 +94,7 @@ def _run_job(command: str, config: DictConfig) -> None:
         spec.run(to_settings(config, spec.config), Path(runtime["output_dir"]))
     except IadError as error:
         if not in_sweep:
-            raise SystemExit(f"Error: {error}") from None  # past Hydra, which would add to it
+            raise SystemExit(f"Error: {error}") from None  # Hydra would add text to an IadError
         # The sweep goes on, and Hydra passes on only its first error.
         stderr.print(f"Job {context.job.num} failed: {error}", style="red")
         raise

@@ -1,4 +1,4 @@
-"""A ragged array holds flat rows in groups: group i is offsets[i]:offsets[i + 1]."""
+"""Ragged arrays: flat rows in groups, where group i is rows offsets[i]:offsets[i + 1]."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ A = TypeVar("A", bound=np.ndarray)
 
 @dataclass(frozen=True)
 class Columns:
-    """A subclass's fields are arrays that all have the same rows."""
+    """Base of dataclasses whose fields are arrays with the same number of rows."""
 
     def take(self, rows: Ints | Bools) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
@@ -28,14 +28,14 @@ class Columns:
 
 
 def read_only(array: A) -> A:
-    """Return a view that cannot be written to, for code from other packages."""
+    """Return a read-only view, to pass to a plug-in."""
     view = array.view()
     view.flags.writeable = False
     return view
 
 
 def protect(record: object) -> None:
-    """Make a frozen dataclass's arrays read-only, as every strategy gets the same ones."""
+    """Make a frozen dataclass's arrays read-only, because all strategies share them."""
     for name, value in vars(record).items():
         if isinstance(value, np.ndarray):
             object.__setattr__(record, name, read_only(value))
@@ -60,7 +60,7 @@ def rows_by_group(owners: Ints, groups: int) -> list[Ints]:
 
 
 def distinct(values: Ints) -> Ints:
-    """Return what `np.unique` does. Its hashing is slower than this on a million values."""
+    """Return the sorted unique values. On a million values, this is faster than `np.unique`."""
     ordered = np.sort(values)
     return ordered[np.diff(ordered, prepend=ordered[:1] - 1) != 0]
 

@@ -1,4 +1,4 @@
-"""A box is x0, y0, x1, y1 in float pixels, half-open, along the last axis of an array."""
+"""Box geometry. A box is x0, y0, x1, y1 in float pixels, half-open, on an array's last axis."""
 
 from collections.abc import Sequence
 from math import cos, hypot, radians, sin
@@ -9,24 +9,24 @@ import numpy as np
 from iad_cli.core.arrays import Floats
 
 BoxForm = Literal["xyxy", "xywh", "cxcywh", "yxyx", "yxhw", "cycxhw"]
-"""Four numbers are two corners, a corner and a size, or a centre and a size, with x or y first."""
+"""The order of a box's numbers: two corners, a corner and a size, or a centre and a size."""
 
 
 def area(boxes: Floats) -> Floats:
-    """Return the (...) areas of (..., 4) boxes. A box that is turned inside out has none."""
+    """Return the (...) areas of (..., 4) boxes. A box with a negative side has area 0."""
     width, height = boxes[..., 2] - boxes[..., 0], boxes[..., 3] - boxes[..., 1]
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def intersection(a: Floats, b: Floats) -> Floats:
-    """Return the (...) area that (..., 4) boxes share, where they broadcast."""
+    """Return the (...) intersection areas of (..., 4) boxes, with broadcasting."""
     width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
     height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
     return np.maximum(width, 0) * np.maximum(height, 0)
 
 
 def iou(a: Floats, b: Floats) -> Floats:
-    """Return the (...) intersection over union of (..., 4) boxes that broadcast and have areas."""
+    """Return the (...) IoU of (..., 4) boxes, with broadcasting. No box may be empty."""
     shared = intersection(a, b)
     return shared / (area(a) + area(b) - shared)
 
@@ -53,7 +53,7 @@ def xyxy_from_voc(boxes: Floats) -> Floats:
 
 
 def reread(boxes: Floats, read_as: BoxForm, meant_as: BoxForm) -> Floats:
-    """Return the (N, 4) boxes that a file meant, from those that its numbers were read as."""
+    """Correct (N, 4) boxes that were read in the form `read_as` but written in `meant_as`."""
 
     def to_corners(form: BoxForm) -> Floats:
         numbers = np.eye(4)[:, [1, 0, 3, 2]] if form.index("y") < form.index("x") else np.eye(4)
@@ -71,13 +71,13 @@ def sort_corners(boxes: Floats) -> Floats:
 
 
 def enclose(points: Sequence[float]) -> list[float]:
-    """Return the box round the points x, y, x, y, and so on."""
+    """Return the box around the points x, y, x, y, and so on."""
     xs, ys = points[0::2], points[1::2]
     return [min(xs), min(ys), max(xs), max(ys)]
 
 
 def enclose_rotated(box: list[float], degrees: float, pivot: tuple[float, float]) -> list[float]:
-    """Return the upright box round one that is turned clockwise about `pivot`."""
+    """Return the axis-aligned box around a box that is rotated clockwise about `pivot`."""
     if not degrees:
         return box
     c, s = cos(radians(degrees)), sin(radians(degrees))
@@ -87,12 +87,12 @@ def enclose_rotated(box: list[float], degrees: float, pivot: tuple[float, float]
 
 
 def enclose_ellipse(x: float, y: float, rx: float, ry: float, angle: float = 0) -> list[float]:
-    """Return the upright box round an ellipse that is turned by an `angle` in radians."""
+    """Return the axis-aligned box around an ellipse that is rotated by an `angle` in radians."""
     c, s = cos(angle), sin(angle)
     dx, dy = hypot(rx * c, ry * s), hypot(rx * s, ry * c)
     return [x - dx, y - dy, x + dx, y + dy]
 
 
 def scale_to_pixels(fractions: Floats, sizes: Floats) -> Floats:
-    """Scale (..., 4) boxes in fractions of their images' (..., 2) width and height."""
+    """Convert normalised (..., 4) boxes to pixels, given (..., 2) image width and height."""
     return fractions * np.tile(sizes, 2)

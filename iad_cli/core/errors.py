@@ -1,4 +1,4 @@
-"""These checks raise errors that users can mend."""
+"""Errors that the user can fix, and the checks that raise them."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -6,21 +6,21 @@ from difflib import get_close_matches
 
 
 class IadError(Exception):
-    """The user's settings or files have a fault. The message names the cause and the place."""
+    """A mistake in the user's settings or files. The message names the cause and the place."""
 
     def __str__(self) -> str:
-        """Shorten a word of a user's that is longer than any path."""
+        """Return the message, with any word of 400 characters or more shortened."""
         return re.sub(r"(\S{200})\S{100,}(\S{100})", r"\1...\2", super().__str__())
 
 
 def require(condition: object, key: str, value: object, valid: str) -> None:
-    """Refuse the `value` of a setting unless `condition` holds."""
+    """Raise an error about the setting `key` unless `condition` is true."""
     if not condition:
         raise IadError(f"{key}={value} is not valid: it must be {valid}.")
 
 
 def require_choice(key: str, value: object, choices: Collection[str]) -> None:
-    """Refuse the `value` of a setting unless it is among `choices`."""
+    """Raise an error about the setting `key` unless `value` is one of the `choices`."""
     if value not in choices:
         raise IadError(
             f"{key}={value} is not valid.{did_you_mean(str(value), choices)}"
@@ -29,7 +29,7 @@ def require_choice(key: str, value: object, choices: Collection[str]) -> None:
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
-    """Return a sentence that offers the choice nearest to `name`, or nothing."""
+    """Return a sentence that suggests the choice closest to `name`, or an empty string."""
     near = get_close_matches(name, list(choices), n=1)
     return f" Did you mean {near[0]}?" if near else ""
 

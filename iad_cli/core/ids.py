@@ -12,7 +12,7 @@ Id = int | float | str
 
 @dataclass(frozen=True)
 class SourceIds:
-    """How a dataset's file numbered things. Each list is empty if the file did not.
+    """The ids in a dataset's file. A list is empty if the file has no such ids.
 
     Attributes:
         class_order: The class names by YOLO's index, or in the order in which they are listed.
@@ -27,7 +27,7 @@ class SourceIds:
     objects: list[Id | None] = field(default_factory=list)
 
     def take(self, images: Sequence[int] | None, objects: Sequence[int]) -> "SourceIds":
-        """Return the ids of some images, or with None all, and of some objects."""
+        """Return the ids of some images (None means all) and of some objects."""
         return replace(
             self,
             images=self.images if images is None else _take(self.images, images),
@@ -35,7 +35,7 @@ class SourceIds:
         )
 
     def class_indices(self, classes: Sequence[str]) -> tuple[list[str], list[int]]:
-        """Return the class names in the source's order, and the place of each of `classes`."""
+        """Return the class names in the source's order, and the index of each of `classes`."""
         names = list(map(tidy, self.class_order))
         places = {class_key(name): index for index, name in reversed(list(enumerate(names)))}
         for name in classes:

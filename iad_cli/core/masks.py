@@ -1,4 +1,4 @@
-"""Masks are run-length encoded as in COCO: a string of counts, down the image's columns."""
+"""Masks in COCO's run-length encoding (RLE): a string of counts, column by column."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from iad_cli.core.boxes import xyxy_from_xywh
 
 @dataclass(frozen=True)
 class Masks:
-    """Each of N masks has a row, and is the size of its image.
+    """N masks, each as large as its image.
 
     Attributes:
         image: (N,) indexes the images.
@@ -28,15 +28,15 @@ class Masks:
 
 @dataclass(frozen=True)
 class Predicted(Masks):
-    """A segmenter's N masks come with scores and features.
+    """A segmenter's N masks, with scores and features.
 
     Attributes:
         scores: (N,) is each mask's score.
         features: (N, D) holds features that are weighted by the mask.
         backbone: (N, D) holds the features of the mask's whole box, if there are any.
-        prompt: (N,) numbers each mask's box, if boxes were given. The masks of one box are
-            neighbours, the segmenter's first choice first, and one of them at most is wanted.
-        cues: (N, C) holds further signs of each mask's quality, if there are any.
+        prompt: (N,) is each mask's box prompt, if boxes were given. The masks of one box are
+            consecutive, with the segmenter's first choice first. At most one of them is kept.
+        cues: (N, C) holds extra indicators of each mask's quality, if there are any.
     """
 
     scores: Floats
@@ -47,7 +47,7 @@ class Predicted(Masks):
 
     @property
     def group(self) -> Ints:
-        """Number from 0 the runs of masks that are alternatives. Without boxes, each is alone."""
+        """Return each mask's group, from 0. Masks are in one group if they share a box prompt."""
         if self.prompt is None:
             return np.arange(len(self.scores))
         return np.cumsum(np.diff(self.prompt, prepend=self.prompt[:1]) != 0)
@@ -83,7 +83,7 @@ def mask_box(counts: str, size: Floats) -> Floats:
 
 
 def mask_iou(a: Sequence[str], b: Sequence[str], size: Floats, valid: str | None = None) -> Floats:
-    """Return the (A, B) IoUs of one image's masks, with `a` cut down to the `valid` pixels."""
+    """Return the (A, B) IoUs of one image's masks, with `a` limited to the `valid` pixels."""
     coco_a, coco_b = ([as_coco(counts, size) for counts in masks] for masks in (a, b))
     if valid is not None:
         coco_a = [rle.merge([mask, as_coco(valid, size)], intersect=True) for mask in coco_a]
@@ -91,7 +91,7 @@ def mask_iou(a: Sequence[str], b: Sequence[str], size: Floats, valid: str | None
 
 
 def mask_rings(counts: str, size: Floats) -> list[Floats]:
-    """Return the (P, 2) corners of each closed line that bounds a mask's parts and holes."""
+    """Return the (P, 2) vertices of each contour of a mask, including those of holes."""
     from contourpy import contour_generator
 
     x0, y0, x1, y1 = mask_box(counts, size).astype(int).tolist()

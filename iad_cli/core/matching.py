@@ -1,4 +1,4 @@
-"""This module finds the true box that a box overlaps most, among those of its group."""
+"""Matching of boxes to the ground-truth box with the highest IoU."""
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from iad_cli.core.arrays import (
 from iad_cli.core.boxes import iou
 
 _BLOCK_COMPARISONS = 16_000
-"""So many boxes are compared at once, which keeps their arrays in the processor's cache."""
+"""The number of boxes compared at once: few enough for the CPU cache."""
 
 
 class Matcher:
-    """A matcher compares boxes with the true boxes of their group, such as an image-class pair."""
+    """Matcher of boxes to the true boxes of the same group, such as an image-class pair."""
 
     def __init__(self, boxes: Floats, group: Ints, groups: int) -> None:
-        """Hold (T, 4) true `boxes`, with the (T,) `group` of each among so many `groups`."""
+        """Store (T, 4) true `boxes` and the (T,) `group` of each, from 0 to `groups` - 1."""
         self._order = np.argsort(group, kind="stable")
         self._boxes = boxes.take(self._order, axis=0)
         self._offsets = offsets_from_owners(group, groups)

@@ -1,4 +1,4 @@
-"""This module decides when two spellings name one class, and when two paths name one image."""
+"""Rules for when two spellings are the same class, and two paths the same image."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from iad_cli.core.errors import IadError, some_of
 
 SPLIT_FOLDER = re.compile(r"(?<![^/\\])(train|val|test)(?:ing|id|idation)?\d*[/\\]", re.IGNORECASE)
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
-"""Label Studio puts this before the name of an uploaded file."""
+"""The prefix that Label Studio adds to the name of an uploaded file."""
 
 _SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z])", re.IGNORECASE)
 _IMAGE_SUFFIXES = (
@@ -22,21 +22,21 @@ _IMAGE_SUFFIXES = (
     *(".tif", ".tiff", ".bmp", ".dib", ".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm"),
     *(".pnm", ".pfm", ".tga", ".pcx", ".qoi", ".psd", ".sgi", ".ras", ".dds", ".ico"),
 )
-"""These are the kinds of picture that Pillow opens by itself."""
+"""The image types that Pillow opens without a plug-in."""
 
 
 def tidy(name: str) -> str:
-    """Drop padding and compose accents."""
+    """Remove extra whitespace, and normalise accents (NFC)."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def class_key(name: str) -> str:
-    """Class names that differ only in case, padding or the width of letters share a key."""
+    """Return a key that ignores case, extra whitespace and full-width letters."""
     return unicodedata.normalize("NFKC", tidy(name)).casefold()
 
 
 def tell_alike(classes: Sequence[str]) -> list[str]:
-    """Return a note on the classes that differ only in signs, spaces, accents or a plural s."""
+    """Return a warning about classes that differ only in punctuation, spaces, accents or an s."""
 
     def letters(name: str) -> str:
         plain = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", class_key(name)))
@@ -49,7 +49,7 @@ def tell_alike(classes: Sequence[str]) -> list[str]:
 
 
 def has_image_suffix(name: str) -> bool:
-    """Say whether a name ends in the extension of an image, in any case."""
+    """Return whether a name ends in the extension of an image, in any case."""
     return name.lower().endswith(_IMAGE_SUFFIXES)
 
 
@@ -67,8 +67,9 @@ def stem(name: str) -> str:
 def match_images(queries: Sequence[str], names: Sequence[str]) -> Ints:
     """Return the (Q,) index in `names` of the image that each of Q queries means, or -1.
 
-    Tools write an image's path with any prefix and extension, so stems decide. Among equal
-    stems the most folders in common do, and a tie is an error: two images are never merged.
+    Tools change a path's prefix and extension, so images are matched by stem. If several stems
+    are equal, the path with the most folders in common wins. A tie is an error, so that two
+    images are never merged.
     """
     position = dict(zip(names, range(len(names)), strict=True))
     if len(position) < len(names) or len(set(queries)) < len(queries):
@@ -120,7 +121,7 @@ def _core(image_stem: str) -> str:
 
 
 def _was_shortened(a: str, b: str) -> bool:
-    """Spreadsheets and COCO's ids make 12 of 000012.jpg; exports may drop an upload's prefix."""
+    """Return whether a tool may have shortened a name: 000012.jpg to 12, or an upload's prefix."""
     if a.isdigit() or b.isdigit():
         return True
     return bool(UPLOAD_PREFIX.match(stem(a))) != bool(UPLOAD_PREFIX.match(stem(b)))
@@ -133,7 +134,7 @@ def split_of(name: str) -> str | None:
 
 
 def split_named(text: str) -> str | None:
-    """Return train, val or test if a text such as instances_val2017 names that one alone."""
+    """Return train, val or test if a text, such as instances_val2017, names exactly one."""
     splits = {word.lower() for word in _SPLIT_WORD.findall(text)}
     return splits.pop() if len(splits) == 1 else None
 

@@ -1,4 +1,4 @@
-"""Progress and the time left show as a bar in a terminal, and as a line now and then in a log."""
+"""Progress and time left: a bar in a terminal, or an occasional line in a log."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,14 +12,14 @@ from rich.progress import Progress
 T = TypeVar("T")
 
 LINE_SECONDS = 60
-"""A log gets a line at most so often, from whichever step is then at work."""
+"""The shortest time between two progress lines in a log."""
 
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 @dataclass
 class _Log:
-    """All steps share it, so that many short ones are heard from as one long one is."""
+    """Progress lines. All steps share one timer, so that many short steps also print a line."""
 
     written: float = field(default_factory=monotonic)
 
@@ -37,7 +37,7 @@ _log = _Log()
 
 
 def track(items: Sequence[T], description: str) -> Iterator[T]:
-    """Yield `items` under a bar that goes away when they end, or with lines in the log."""
+    """Yield `items` and show a temporary progress bar, or write progress lines to the log."""
     if not stderr.is_terminal:
         yield from _log.track(items, description)
         return

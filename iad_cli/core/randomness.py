@@ -1,4 +1,4 @@
-"""Each use of a run's seed has its own random numbers, so that none shifts another's."""
+"""Independent random streams, so that one use of the seed never changes another's numbers."""
 
 from enum import IntEnum
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Stream(IntEnum):
-    """These numbers are part of what a seed means, so they never change."""
+    """The uses of a seed. Never change a number: that would change seeded results."""
 
     FOLDS = 0
     PROB = 1

@@ -1,4 +1,4 @@
-"""The stages hand on these columnar records. Only `Dataset` holds true boxes."""
+"""The columnar records that pass between stages. Only `Dataset` holds true boxes."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,17 +23,17 @@ from iad_cli.core.ids import SourceIds
 from iad_cli.core.parallel import for_blocks, for_group_blocks
 
 Extra = Mapping[str, Sequence[Any]]
-"""A writer takes these further fields, each with a value for every object."""
+"""Extra fields for an export, each with a value for every object."""
 
 
 @dataclass(frozen=True)
 class Images:
-    """Each of I images is known by its name and size.
+    """The names and sizes of I images.
 
     Attributes:
         names: (I,) holds the file names, as the annotations give them.
         sizes: (I, 2) is each image's width and height.
-        folder: The files are looked for here, if the place is known.
+        folder: The folder of the image files, if known.
     """
 
     names: list[str]
@@ -51,7 +51,7 @@ class Images:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Image-level labels are P image-class pairs, by image and then class. Each is an episode.
+    """Image-level labels: P image-class pairs, sorted by image and class. Each is an episode.
 
     Attributes:
         image: (P,) indexes `images`.
@@ -72,7 +72,7 @@ class Pairs:
         return self.images.sizes[self.image]
 
     def take(self, chosen: Ints) -> "Pairs":
-        """Return the `chosen` pairs alone, given in rising order."""
+        """Return only the `chosen` pairs, which must be in ascending order."""
         return replace(self, image=self.image[chosen], label=self.label[chosen])
 
     def find(self, image: Ints, label: Ints) -> Ints:
@@ -92,7 +92,7 @@ class Pairs:
 
 @dataclass(frozen=True)
 class Objects(Columns):
-    """Each of N objects has a row, with its true box.
+    """N objects with their ground-truth boxes.
 
     Attributes:
         image: (N,) indexes the images.
@@ -109,20 +109,20 @@ class Objects(Columns):
     crowd: Bools
 
     def rows(self) -> Iterator[tuple[int, int, list[float], bool, bool]]:
-        """Yield each object's fields for a writer, with its box to a ten-thousandth of a pixel."""
+        """Yield each object's fields for an export, with the box rounded to four decimals."""
         columns = self.image, self.label, self.boxes.round(4), self.difficult, self.crowd
         return zip(*(column.tolist() for column in columns), strict=True)
 
 
 @dataclass(frozen=True)
 class Numbering:
-    """The ground truth's file says what the numbers in a detection file stand for.
+    """The meaning of the ids in a detection file, as the ground-truth file defines it.
 
     Attributes:
-        class_order: YOLO's class indices point into this list.
-        image_ids: This maps COCO's image ids to names.
-        class_ids: This maps COCO's category ids to names.
-        is_ordered: It is true if a file states `class_order`, and false if that is the alphabet's.
+        class_order: The class names, by YOLO's class index.
+        image_ids: The image names, by COCO's image id.
+        class_ids: The class names, by COCO's category id.
+        is_ordered: True if a file gives `class_order`, false if the order is alphabetical.
     """
 
     class_order: list[str] = field(default_factory=list)
@@ -133,21 +133,21 @@ class Numbering:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A dataset holds images, classes and true boxes. Images and classes are sorted by name."""
+    """Images, classes and ground-truth boxes. Images and classes are sorted by name."""
 
     name: str
     images: Images
     classes: list[str]
     objects: Objects
     notes: tuple[str, ...] = ()
-    """The notes say, in sentences, what reading skipped or changed."""
+    """Warnings about what was skipped or changed while reading."""
     numbering: Numbering = field(default_factory=Numbering)
     splits: list[str] = field(default_factory=list)
-    """This is each image's split, train, val or test, if every image has one."""
+    """Each image's split (train, val or test), if every image has one."""
     incomplete: Ints = field(default_factory=lambda: np.zeros((0, 2), dtype=int))
-    """These (K, 2) images and classes are known to have objects without a box."""
+    """(K, 2) image-class pairs that are known to have objects without a box."""
     origin: str = ""
-    """This says in words which files were read, and in which format."""
+    """A description of the files that were read, and their format."""
     ids: SourceIds = field(default_factory=SourceIds)
 
     @cached_property
@@ -158,7 +158,7 @@ class Dataset:
         return Pairs(self.images, self.classes, image, label)
 
     def take_images(self, chosen: Ints) -> "Dataset":
-        """Return the dataset of the `chosen` images alone, given in rising order."""
+        """Return a dataset of only the `chosen` images, which must be in ascending order."""
         (rows,) = np.isin(self.objects.image, chosen).nonzero()
         objects, ids = self.objects.take(rows), self.ids.take(chosen.tolist(), rows.tolist())
         objects = replace(objects, image=np.searchsorted(chosen, objects.image))
@@ -176,7 +176,7 @@ class Dataset:
 
     @cached_property
     def truth(self) -> "Collected":
-        """Return every object's box, crowds apart, with its pair."""
+        """Return the box and the pair of every object that is not a crowd."""
         objects = self.objects
         pair = self.pairs.find(objects.image, objects.label)
         return Collected(pair[~objects.crowd], objects.boxes[~objects.crowd], complete=True)
@@ -184,7 +184,7 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Proposals:
-    """A detector proposes N boxes for P pairs, each pair's by falling score.
+    """A detector's N boxes for P pairs, sorted by descending score within each pair.
 
     Attributes:
         offsets: (P + 1,) bounds each pair's proposals.
@@ -198,7 +198,7 @@ class Proposals:
 
     @classmethod
     def collect(cls, sizes: Floats, pair: Ints, boxes: Floats, scores: Floats) -> "Proposals":
-        """Clip loose boxes to their pairs' (P, 2) image sizes, drop empty ones, and sort them.
+        """Clip boxes to their pairs' (P, 2) image sizes, drop empty ones, and sort them.
 
         Equal scores keep the order given. A box whose `pair` is -1 is left out.
         """
@@ -225,11 +225,10 @@ class Proposals:
 
     @classmethod
     def none(cls, pairs: int) -> "Proposals":
-        """Return the proposals of a detector that finds nothing for so many pairs."""
+        """Return the proposals of a detector that finds nothing for any of the `pairs`."""
         return cls(np.zeros(pairs + 1, dtype=np.int64), np.zeros((0, 4)), np.zeros(0))
 
     def take(self, pairs: Ints) -> "Proposals":
-        """Return the proposals of `pairs` alone."""
         offsets, rows = take_groups(self.offsets, pairs)
         return Proposals(offsets, self.boxes[rows], self.scores[rows])
 
@@ -239,8 +238,8 @@ class Proposals:
 
 
 @dataclass(frozen=True)
-class Detections:
-    """A detector finds N boxes, of any class in any image.
+class Detections(Columns):
+    """A detector's N boxes, of any class in any image.
 
     Attributes:
         image: (N,) indexes the images.
@@ -257,12 +256,12 @@ class Detections:
 
 @dataclass(frozen=True)
 class Collected:
-    """A detector may learn from these N boxes.
+    """N annotated boxes to train a detector on.
 
     Attributes:
         pair: (N,) indexes the pairs.
         boxes: (N, 4) holds x0, y0, x1, y1 in pixels.
-        complete: It is true if every object of these pairs is boxed. Dialogs yield only one.
+        complete: True if every object of these pairs has a box. A dialog gives only one.
     """
 
     pair: Ints
@@ -272,10 +271,10 @@ class Collected:
 
 @dataclass(frozen=True)
 class Detected:
-    """A detector gives this answer for a dataset."""
+    """A detector's output for a dataset."""
 
     proposals: Proposals
     notes: tuple[str, ...] = ()
-    """The notes say, in sentences, what was skipped or unmatched."""
+    """Warnings about what was skipped or not matched."""
     unasked: int = 0
-    """So many boxes were of a class that their image does not have."""
+    """The number of boxes whose class is not a label of their image."""

@@ -1,4 +1,4 @@
-"""Finding a part by its name: ours in a plain table, other packages' through entry points."""
+"""Lookup by name: built-in parts from a table, and plug-ins from entry points."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Registry(Mapping[str, T]):
     """The name of the entry points, such as `iad.strategies`."""
     built_in: Mapping[str, T]
     adopt: Callable[[Any], T]
-    """It turns a plug-in's object into a part, or raises a TypeError that says what it must be."""
+    """Converter from a plug-in's object to a part. Its TypeError says what is expected."""
 
     def find(self, key: str, name: object) -> T:
         """Return the part that the setting `key` names, or list the valid names."""

@@ -1,4 +1,4 @@
-"""Checking settings against the ranges and choices that their dataclasses declare.
+"""Validation of settings against the ranges and choices that their dataclasses declare.
 
 A field states its range in its type, as in `Annotated[float, Interval(gt=0, le=1)]`, and its
 choices as a `Literal`. A rule about several fields belongs in `__post_init__`.
@@ -31,7 +31,7 @@ _BOUNDS = {"gt": "above {:g}", "ge": "{:g} or more", "lt": "below {:g}", "le": "
 
 
 def validate(schema: type[S], values: Mapping[str, Any], section: str = "") -> S:
-    """Return the dataclass `schema` with these `values`, whose keys users know under `section`."""
+    """Return the dataclass `schema` with these `values`. Errors name keys under `section`."""
     try:
         return _adapter(cast(Hashable, schema)).validate_python([dict(values)])[0]
     except ValidationError as error:
@@ -57,7 +57,7 @@ def validate(schema: type[S], values: Mapping[str, Any], section: str = "") -> S
 
 
 def check_declared(schema: Any) -> None:
-    """Refuse a class that sets a default where `dataclass` does not see it."""
+    """Raise a TypeError if a class has a default that `dataclass` would ignore."""
     keys = {field.name for field in fields(schema)}
     for base in schema.__mro__:
         annotated = set(get_annotations(base))
@@ -84,18 +84,18 @@ def defaults_of(schema: Any) -> dict[str, Any]:
 
 
 def jsonable(values: dict[str, Any]) -> dict[str, Any]:
-    """Return settings as JSON can hold them. A plug-in's may have paths, sets or enums."""
+    """Return settings as JSON values. A plug-in's settings may contain paths, sets or enums."""
     return dict(TypeAdapter(Any).dump_python(values, mode="json"))
 
 
 @cache
 def _adapter(schema: Any) -> TypeAdapter[list[Any]]:
-    """Wrap the schema in a list, since pydantic takes no rules for a bare dataclass."""
+    """Wrap the schema in a list, because pydantic takes no config for a bare dataclass."""
     return TypeAdapter(list[schema], config=_RULES)
 
 
 def _find(hint: Any, wanted: Any) -> Any:
-    """Return the choices of the `Literal`, or the `Interval`, that lies anywhere in a type."""
+    """Return the choices of the `Literal`, or the `Interval`, at any depth of a type."""
     if wanted is Literal and get_origin(hint) is Literal:
         return get_args(hint)
     if wanted is Interval and isinstance(hint, Interval):

@@ -1,4 +1,4 @@
-"""Users' text stays text in these CSV files, though a spreadsheet takes `=1+1` for a formula."""
+"""CSV escaping, so that a spreadsheet does not run a name such as `=1+1` as a formula."""
 
 import re
 
@@ -8,7 +8,7 @@ _FORMULA = r"'*[=+\-@\t\r]"
 
 
 def as_text(cell: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run."""
+    """Put an apostrophe before text that a spreadsheet would read as a formula."""
     return f"'{cell}" if re.match(_FORMULA, cell) else cell
 
 
@@ -18,7 +18,7 @@ def from_text(cell: str) -> str:
 
 
 def to_csv(frame: pd.DataFrame, decimals: int = 6) -> str:
-    """Return a frame as CSV without its index, with numbers rounded and no cell a formula."""
+    """Return a frame as CSV without its index, with numbers rounded and formulas escaped."""
     safe = frame.round(decimals)
     for column in frame.select_dtypes("str"):
         cells = frame[column]

@@ -13,9 +13,9 @@ from iad_cli.core.parallel import for_group_blocks
 def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: float) -> Ints:
     """Return the rows that overlap no earlier kept row of their group by more than `threshold`.
 
-    Each group of the ragged array with these (G + 1,) `offsets` is in order of falling score.
-    `overlap` takes two arrays of row numbers, and returns the IoU of each pair of rows. A round
-    keeps the best open row of every group, and closes the rows that it overlaps.
+    Each group of the ragged array with these (G + 1,) `offsets` is sorted by descending score.
+    `overlap` takes two arrays of row numbers, and returns the IoU of each pair of rows. Each round
+    keeps the best remaining row of every group, and drops the rows that it overlaps.
     """
     kept = np.zeros(offsets[-1], dtype=bool)
 

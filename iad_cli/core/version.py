@@ -1,3 +1,3 @@
-"""This is the package's version. Stored formats have versions of their own."""
+"""The package's version. Stored formats have versions of their own."""
 
 VERSION = "0.2.0"

@@ -1,4 +1,4 @@
-"""From the seconds that strategies take on a pilot to a plan's estimates and its advice."""
+"""A plan's estimates and recommendation, from the strategies' seconds on a pilot."""
 
 from collections.abc import Callable, Mapping, Sequence
 from itertools import product
@@ -12,7 +12,7 @@ from iad_cli.reporting.plan import Recommendation
 MIN_IMAGES = 20
 
 Hours = Callable[[list[Floats]], Floats]
-"""From S rows of a pilot's seconds, this gives the job's (S, 3) hours, with their intervals."""
+"""A function from S rows of pilot seconds to the job's (S, 3) hours with their intervals."""
 
 
 def check_pilot(images: int) -> None:
@@ -50,8 +50,8 @@ def recommend(
 ) -> Recommendation:
     """Name the fastest of some strategies, and what it saves over the best `fixed` one.
 
-    Both are picked on this pilot, so part of their lead is chance. The intervals therefore are
-    ones that hold for all the candidates at once.
+    Both are picked on this pilot, so part of the lead is luck. The intervals are therefore
+    simultaneous: they hold for all candidates at once.
     """
     best = min(names, key=lambda name: seconds[name].mean())
     if baseline in names and seconds[baseline].mean() <= seconds[best].mean():

@@ -22,13 +22,13 @@ from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
 @dataclass(frozen=True)
 class Detection:
-    """This is a table of measured proposals, and where it came from.
+    """Proposals with their true IoU, and their origin.
 
     Attributes:
-        inputs: This is a digest of the data and the detector.
-        key: This covers the code too.
-        detector: This name labels the results.
-        origin: This says in words where the proposals come from.
+        inputs: A digest of the data and the detector.
+        key: A digest of the inputs and the code.
+        detector: The detector's name in the results.
+        origin: A description of where the proposals come from.
     """
 
     inputs: str
@@ -43,7 +43,7 @@ class Detection:
         return f"{self.detector} on {self.table.dataset}"
 
     def take(self, chosen: Ints) -> "Detection":
-        """Return the detection of the `chosen` pairs alone, given in rising order."""
+        """Return only the `chosen` pairs, which must be in ascending order."""
         table = self.table
         part = replace(
             table,
@@ -84,14 +84,14 @@ def detect(dataset: Dataset, detector: Detector) -> Detection:
 
 
 def request_for(dataset: Dataset, settings: RunSettings) -> Request:
-    """Return what a detector may know of a dataset."""
+    """Return the detector's view of a dataset, which has no true boxes."""
     return Request(dataset.pairs, settings.cache, settings.device, numbering=dataset.numbering)
 
 
 def open_dataset(
     settings: DatasetSettings, cache: Cache, prefers_trainval: bool = False
 ) -> Dataset | None:
-    """Return the dataset, or None if the settings leave it to the shipped tables."""
+    """Return the dataset, or None if the shipped proposals are to be used."""
     if settings.download:
         split = settings.split or "trainval"
         path = download_voc2007(cache.root / "downloads", split)

@@ -1,4 +1,4 @@
-"""`iad plan`: what each strategy would cost on a job, judged by a pilot that is annotated."""
+"""`iad plan`: what each strategy would cost on a job, estimated from an annotated pilot."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -22,22 +22,24 @@ from iad_cli.experiments.settings import to_keys
 from iad_cli.experiments.table.featurize import featurize
 from iad_cli.experiments.table.settings import STRATEGY_SETS, TableSettings
 from iad_cli.experiments.table.simulate import best_fixed
-from iad_cli.experiments.table.task import Task, make_task
+from iad_cli.experiments.table.task import CrossValidation, make_task
 from iad_cli.experiments.table.train import train
 from iad_cli.reporting.plan import JobPlan, Recommendation
 from iad_cli.simulation.bounds import BOUNDS
 from iad_cli.simulation.episodes import Episodes
 from iad_cli.simulation.forecast import forecast
 
+_FIGURES = "seconds_per_box", "drawn_fraction", "mean_iou", "precision"
+
 
 @dataclass
 class JobSettings:
     pairs: Annotated[int, Interval(ge=1, le=10**12)] | None = None
-    """So many boxes are wanted: the job's image-class pairs, without the pilot's."""
+    """The number of boxes wanted: the job's image-class pairs, without the pilot's."""
     hourly_rate: Positive | None = None
     alphas: list[PositiveShare] = field(default_factory=lambda: [0.5, 0.7, 0.8])
     pilot_images: Count | None = None
-    """Only so many random images of the dataset are taken as the pilot."""
+    """The number of random images to use as the pilot. Default: all."""
 
 
 @dataclass(kw_only=True)
@@ -61,21 +63,21 @@ class PlanSettings(TableSettings):
 
 
 @dataclass(frozen=True)
-class PilotTask(Task):
-    """Agents train on all folds but theirs. No pair is in the last, so its agents have all."""
+class PilotCrossValidation(CrossValidation):
+    """Agents train on all folds except their own. The last fold is empty: its agents get all."""
 
     def learns_from(self, fold: int) -> Bools:
         return self.fold != fold
 
 
 class Pilot:
-    """This is the pilot at one alpha."""
+    """Every strategy, simulated on the pilot at one alpha."""
 
     def __init__(self, detection: Detection, settings: PlanSettings) -> None:
         check_pilot(len(np.unique(detection.table.pairs.image)))
         task = make_task(detection, featurize(detection, settings.nms, settings.cache), settings)
         task = replace(task, key=f"pilot-{task.key}", folds=task.folds + 1)
-        self.settings, self.task = settings, PilotTask(**vars(task))
+        self.settings, self.task = settings, PilotCrossValidation(**vars(task))
         self.methods = [method for method in settings.methods() if method.role is not Role.BOUND]
         self.trained = train(self.methods, self.task, settings.cache)
         self.episodes = {method.name: self._held_out(method) for method in self.methods}
@@ -83,12 +85,8 @@ class Pilot:
     def rows(self) -> Iterator[dict[str, object]]:
         alpha, rate = self.settings.alpha, self.settings.plan.hourly_rate
         for strategy, episodes in self.episodes.items():
-            figures = {
-                "seconds_per_box": episodes.seconds.mean(),
-                "drawn_fraction": episodes.drawn.mean(),
-                "mean_iou": episodes.iou.mean(),
-                "precision": np.mean(episodes.iou >= alpha),
-            }
+            scores = self.task.score(episodes)
+            figures = {name: scores[name] for name in _FIGURES}
             yield estimate_row(alpha, strategy, self._hours([episodes.seconds]), rate, figures)
 
     def recommend(self) -> Recommendation:
@@ -99,7 +97,7 @@ class Pilot:
         return recommend(self.settings.alpha, names, seconds, fixed, baseline, drawing, self._hours)
 
     def _held_out(self, method: Method) -> Episodes:
-        """Return each pair's dialog with the agent that never saw it."""
+        """Return each pair's dialog with the agent that was not trained on it."""
         if not method.learns:
             return self.task.episodes(self.task.play(method.part))
         folds = enumerate(self.trained[method.name].folds)
@@ -107,7 +105,7 @@ class Pilot:
         return self.task.episodes(Transcript.join(parts))
 
     def _hours(self, seconds: list[Floats]) -> Floats:
-        """Return the job's expected hours for each row, with intervals that hold all at once."""
+        """Return the job's expected hours for each row, with simultaneous intervals."""
         pairs, generator = self.settings.plan.pairs, Stream.INTERVALS.generator(self.settings.seed)
         assert pairs
         return forecast(np.array(seconds), self.task.image, pairs, generator) * pairs / 3600
@@ -124,7 +122,7 @@ def make_plan(detection: Detection, settings: PlanSettings, folder: Path) -> Job
         for alpha in sorted({settings.alpha, *settings.plan.alphas})
     }
     pilot, pairs = pilots[settings.alpha], detection.table.pairs
-    for name in STRATEGIES.built_in:  # an earlier plan's
+    for name in STRATEGIES.built_in:  # remove the agents of an earlier plan
         (folder / "agents" / f"{name.lower()}.safetensors").unlink(missing_ok=True)
     for method in (method for method in pilot.methods if method.is_storable):
         agent = pilot.trained[method.name].folds[-1].strategy

@@ -1,4 +1,4 @@
-"""The package comes with two detectors' proposals on VOC 2007, and a pool of masks."""
+"""Data in the package: two detectors' proposals on VOC 2007, and a pool of masks."""
 
 from pathlib import Path
 
@@ -12,7 +12,7 @@ TABLES = {kind: FOLDER / f"voc2007-{kind}.parquet" for kind in ("weak", "strong"
 
 
 def find_shipped(dataset: DatasetSettings, detector: DetectorSettings) -> Path:
-    """Return the table for these settings, or say which of them it cannot honour."""
+    """Return the table for these settings, or raise an error that names those that do not fit."""
     if (kind := detector.kind) not in TABLES:
         raise IadError(f"detector={kind} needs dataset.path: the ground truth to judge it by.")
     default = type(detector)().recipe()

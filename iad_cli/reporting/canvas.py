@@ -1,4 +1,4 @@
-"""All figures share their colours, their style and the way that they are saved."""
+"""The colours, style and saving that all figures share."""
 
 import warnings
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 
 from iad_cli.agents.table import Role
 from iad_cli.simulation.bounds import describe
@@ -15,9 +15,9 @@ from iad_cli.storage.files import atomic
 
 GREY, BLUE, GREEN, RED = "#9aa3ab", "#0072b2", "#009e73", "#d55e00"
 PALETTE = (BLUE, RED, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", GREY)
-"""Colour-blind readers can tell these apart too."""
+"""A palette that is safe for colour-blind readers."""
 
-MAX_PANELS = 24
+MAX_PANELS, MAX_ROWS = 24, 8
 
 style = rc_context(
     {
@@ -44,6 +44,16 @@ def make_panels(titles: Sequence[str], height: float) -> tuple[Figure, list[Axes
     figure = Figure(figsize=(max(3.6 * across, 5), height * down), layout="constrained")
     places = enumerate(titles, start=1)
     return figure, [figure.add_subplot(down, across, n, title=title) for n, title in places]
+
+
+def make_rows(titles: Sequence[str], width: float, height: float) -> tuple[Figure, list[SubFigure]]:
+    """Return a figure with a row for each of the first `MAX_ROWS` titles."""
+    titles = titles[:MAX_ROWS]
+    figure = Figure(figsize=(width, height * len(titles)), layout="constrained")
+    rows = list(figure.subfigures(len(titles), squeeze=False)[:, 0])
+    for row, title in zip(rows, titles, strict=True):
+        row.suptitle(f"{title} (simulated annotator)", size=10)
+    return figure, rows
 
 
 def save(figure: Figure, path: Path) -> None:

@@ -14,14 +14,14 @@ from iad_cli.reporting.runs import Run
 from iad_cli.simulation.bounds import BOUNDS, LOWER_BOUND, describe
 
 _STATED = ["dataset", "detector", "verify_seconds", "draw_seconds", "alpha"]
-"""These columns of results.csv place a run."""
+"""The columns of results.csv that decide a run's column in Table 1."""
 
 _NOT_A_COLUMN = (*_STATED[2:], "scenario", "strategies", "detector.name")
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """This is a strategy's seconds a box minus the `baseline`'s, and the ends of its interval."""
+    """A strategy's seconds a box minus the `baseline`'s, and the ends of its interval."""
 
     baseline: str
     difference: float
@@ -29,7 +29,7 @@ class Comparison:
     high: float
 
     @property
-    def is_doubtful(self) -> bool:
+    def includes_zero(self) -> bool:
         return self.low <= 0 <= self.high
 
     def in_words(self, baseline_seconds: float | None) -> str:
@@ -39,7 +39,7 @@ class Comparison:
         return (
             f"{'saves' if saves else 'loses'} {abs(self.difference):.2f} s a box ({low:z.2f} to"
             f" {high:z.2f}) against {self.baseline}{share}"
-            + (": that is within the error." if self.is_doubtful else ".")
+            + (": that is within the error." if self.includes_zero else ".")
         )
 
 
@@ -51,7 +51,7 @@ class Column:
     draw_seconds: float
     alpha: float
     others: dict[str, str]
-    """These are the other settings that vary between the report's runs."""
+    """The other settings that vary between the report's runs."""
     runs: list[Run]
 
     @cached_property
@@ -74,15 +74,15 @@ class Column:
 
     @property
     def calibrations(self) -> list[pd.DataFrame]:
-        """Return one for each seed that has IAD-Prob."""
+        """Return a calibration table for each seed that has IAD-Prob."""
         having = [run for run in self.runs if run.calibration is not None]
         return list({run.results.seed.iloc[0]: run.calibration for run in having}.values())
 
     @cached_property
     def comparisons(self) -> dict[str, Comparison]:
-        """Average them over the seeds, which share their images and so narrow no interval.
+        """Return the comparisons, averaged over seeds. Seeds share images, so intervals stay wide.
 
-        One against a fixed strategy that another of the column's runs has beaten is left out.
+        A comparison is left out if another run of the column has a faster fixed strategy.
         """
         rows = self.pooled("comparisons", ["strategy"])
         best = min((self.seconds[name] for name in FIXED if name in self.seconds), default=inf)
@@ -131,7 +131,7 @@ def fastest(seconds: dict[str, float], among: Sequence[str] | None = None) -> li
 
 
 def gap_closed(seconds: dict[str, float], agent: str, bound: str = LOWER_BOUND) -> float | None:
-    """Return the share of the way from the best fixed strategy to a `bound` that `agent` goes."""
+    """Return the share of the gap from the best fixed strategy to `bound` that `agent` closes."""
     fixed = [seconds[strategy] for strategy in FIXED if strategy in seconds]
     if not fixed or agent not in seconds or seconds.get(bound, min(fixed)) >= min(fixed):
         return None

@@ -1,4 +1,4 @@
-"""A contact sheet draws boxes on some of a dataset's images, which shows a misreading at once."""
+"""A contact sheet: sample images with their boxes, to show at once if a file was read wrongly."""
 
 from math import ceil
 from pathlib import Path
@@ -21,7 +21,7 @@ IMAGES, ACROSS, MOST_BOXES = 20, 5, 300
 
 @style
 def write_contact_sheet(dataset: Dataset, found: Detections | None, path: Path) -> int:
-    """Draw the true boxes, and dashed those that were `found`. Return how many images it shows."""
+    """Draw the true boxes solid and the `found` ones dashed. Return the number of images."""
     files = locate_images(dataset.images.names, dataset.images.folder)
     chosen = _choose(dataset, np.array([file is not None for file in files]))
     across = min(ACROSS, len(chosen))
@@ -46,7 +46,7 @@ def write_contact_sheet(dataset: Dataset, found: Detections | None, path: Path) 
 
 
 def _choose(dataset: Dataset, has_file: Ints) -> Ints:
-    """Take an image of each class, and fill up evenly, from those whose file is at hand if any."""
+    """Choose an image of each class, then evenly spaced ones. Prefer images that have a file."""
     objects = dataset.objects
     rows = np.flatnonzero(has_file[objects.image] | ~has_file[objects.image].any())
     firsts = objects.image[rows[np.unique(objects.label[rows], return_index=True)[1]]]
@@ -57,7 +57,7 @@ def _choose(dataset: Dataset, has_file: Ints) -> Ints:
 
 
 def _show_photo(axes: Axes, file: Path | None, size: Floats) -> str:
-    """Return what the title must add. A photo of another shape than stated is stretched to it."""
+    """Draw the photo, stretched to the stated `size`. Return a remark to add to the title."""
     if file is None:
         return "\nno such file"
     try:
@@ -77,7 +77,7 @@ def _show_photo(axes: Axes, file: Path | None, size: Floats) -> str:
 
 
 def _draw_boxes(axes: Axes, boxes: Floats, labels: Ints, classes: list[str], is_true: bool) -> None:
-    """Name each class once in an image, so that a crowd stays visible."""
+    """Draw the boxes. Label only the first of each class, so that labels hide no objects."""
     if len(boxes) > MOST_BOXES:
         axes.set_xlabel(f"{MOST_BOXES} of {len(boxes):,} boxes")
     named = set()

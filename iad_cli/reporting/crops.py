@@ -1,4 +1,4 @@
-"""A crop is a small picture of a mask, outlined on its image."""
+"""Thumbnails of masks, outlined on their images."""
 
 import base64
 from io import BytesIO
@@ -18,7 +18,7 @@ def outline(
     side: int,
     margin: float = 0.15,
 ) -> Image.Image:
-    """Return a square round the mask. Without an image, it is a silhouette."""
+    """Return a square crop around the mask, or its silhouette if there is no image."""
     box = mask_box(counts, size)
     centre, reach = (box[:2] + box[2:]) / 2, max(box[2:] - box[:2]) * (0.5 + margin)
     window = np.concatenate([centre - reach, centre + reach])

@@ -1,4 +1,4 @@
-"""episodes.parquet has a row for each fold, strategy and scored pair."""
+"""The writer of episodes.parquet, which has a row for each fold, strategy and scored pair."""
 
 import json
 
@@ -28,7 +28,7 @@ GROUP_ROWS = 200_000
 
 
 class EpisodeWriter:
-    """It compresses the rows as they come, so that they are never all in memory."""
+    """A writer that compresses rows as they arrive, so that they are never all in memory."""
 
     def __init__(self, pairs: Pairs) -> None:
         self._images = pa.array(pairs.images.names, pa.string()).take(pairs.image)
@@ -38,7 +38,6 @@ class EpisodeWriter:
         self._waiting: list[pa.Table] = []
 
     def add(self, fold: int, strategy: str, pairs: Ints, episodes: Episodes) -> None:
-        """Add the `episodes` of some `pairs`."""
         columns = [
             np.full(len(pairs), fold),
             pa.repeat(strategy, len(pairs)),

@@ -1,4 +1,4 @@
-"""The paper's Figure 3 shows progress, the cost of each batch, and the mix of dialogs."""
+"""The paper's Figure 3: progress, the cost of each batch, and the mix of dialogs."""
 
 from collections.abc import Sequence
 from itertools import cycle
@@ -7,30 +7,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from iad_cli.agents.table import PROB
-from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, save, style
+from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, make_rows, save, style
 from iad_cli.reporting.retraining import DIALOG_SHARES, HORIZONTAL, Pooled
 
-MAX_ROWS = 8
 _DIALOG_COLOURS = (RED, BLUE, "#e69f00", GREEN, GREY)
 
 
 @style
 def plot_figure3(groups: Sequence[Pooled], path: Path) -> None:
     """Give each group a row of three panels, with its seeds averaged."""
-    groups = groups[:MAX_ROWS]
-    figure = Figure(figsize=(11.5, 3.6 * len(groups)), layout="constrained")
-    for part, pooled in zip(
-        figure.subfigures(len(groups), squeeze=False)[:, 0], groups, strict=True
-    ):
-        part.suptitle(f"{pooled.title} (simulated annotator)", size=10)
+    figure, rows = make_rows([pooled.title for pooled in groups], width=11.5, height=3.6)
+    for part, pooled in zip(rows, groups, strict=False):
         progress, cost, mix = part.subplots(1, 3)
         methods = {
-            method: rows.groupby("batch").mean(numeric_only=True)
-            for method, rows in pooled.results.groupby("method", sort=False)
+            method: results.groupby("batch").mean(numeric_only=True)
+            for method, results in pooled.results.groupby("method", sort=False)
         }
         for (method, batches), colour in zip(methods.items(), cycle(PALETTE)):
             hours = np.append(0, batches.seconds.cumsum() / 3600)

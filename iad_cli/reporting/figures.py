@@ -73,7 +73,7 @@ def plot_calibration(columns: Sequence[Column], titles: Sequence[str], path: Pat
 
 @style
 def plot_learning_curves(columns: Sequence[Column], titles: Sequence[str], path: Path) -> None:
-    """Plot each agent's seconds against the best fixed strategy's, as its training goes on."""
+    """Plot each agent's seconds against the best fixed strategy's, during training."""
     figure, panels = make_panels(titles, height=3.2)
     curves = [column.pooled("curves", ["strategy", "fold", "step"]) for column in columns]
     colours = dict(zip(pd.concat(curves).strategy.unique(), cycle(PALETTE)))
@@ -99,14 +99,14 @@ def plot_learning_curves(columns: Sequence[Column], titles: Sequence[str], path:
 
 @style
 def picture_dialogs(examples: Sequence[Example], title: str, path: Path) -> bool:
-    """Show each dialog's verified proposals on its image. Return whether any image was there."""
+    """Show each dialog's verified proposals on its image. Return whether any image was found."""
     shown = []
     for example in examples:
         with suppress(IadError):  # the report may be made on another machine than the run
             shown.append((example, read_image(Path(example.image), np.array(example.size))))
     if not shown:
         return False
-    figure, panels = make_panels([_tell(example) for example, _ in shown], height=3.1)
+    figure, panels = make_panels([_caption(example) for example, _ in shown], height=3.1)
     for axes, (example, image) in zip(panels, shown, strict=True):
         image.thumbnail((800, 800))
         axes.imshow(image, extent=(0, example.size[0], example.size[1], 0))
@@ -125,7 +125,7 @@ def picture_dialogs(examples: Sequence[Example], title: str, path: Path) -> bool
     return True
 
 
-def _tell(example: Example) -> str:
+def _caption(example: Example) -> str:
     steps = [f"{step}: no" for step in range(1, len(example.boxes) + example.drawn)]
     steps.append("draw" if example.drawn else f"{len(example.boxes)}: yes")
     plan = f"V{example.planned}D" if example.planned else "D"

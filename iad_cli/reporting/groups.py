@@ -1,7 +1,7 @@
-"""Runs of one kind are grouped: equal settings go together, whatever their seeds."""
+"""Grouping of runs that have equal settings, apart from their seeds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -19,7 +19,7 @@ NO_EFFECT = (
     "detector.cache_gb",
 )
 _DIGESTED = ("dataset.", "test.", "detector.", "masks.")
-"""The files that these keys name are covered by a run's digest of its inputs."""
+"""The sections whose files are part of a run's input digest."""
 _PATHS = ("path", "names", "checkpoint", "masks.features")
 
 
@@ -33,14 +33,14 @@ class Grouped(Protocol):
 
 R = TypeVar("R", bound=Grouped)
 Place = tuple[Any, ...]
-"""A place is a run's dataset and detector, and then whatever else is always stated about it."""
+"""A run's dataset and detector, followed by any other values that a report always shows."""
 
 
 @dataclass(frozen=True)
 class Group(Generic[R]):
     place: Place
     others: dict[str, str]
-    """These other settings vary between the report's runs."""
+    """The other settings that vary between the report's runs."""
     runs: list[R]
 
     @property
@@ -49,7 +49,7 @@ class Group(Generic[R]):
 
 
 def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) -> list[Group[R]]:
-    """Group by place, and by the settings but those whose keys start as in `ignored`."""
+    """Group by place, and by all settings except the keys with an `ignored` prefix."""
     flat = [flatten(run.settings, (*NO_EFFECT, "seed", "detector.kind", *ignored)) for run in runs]
     for keys in flat:  # the built-in annotators differ only in their other keys
         if keys.get("annotator.kind", "exact") in ANNOTATORS.built_in:
@@ -73,7 +73,7 @@ def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) 
 
 
 def _varying(settings: list[dict[str, str]], places: Sequence[Place]) -> list[dict[str, str]]:
-    """Keep the keys that vary: a dataset's among its runs, and a detector's among its runs."""
+    """Keep the keys that vary. Dataset and detector keys are compared only within the same one."""
 
     def scope(key: str, place: Place) -> tuple[str, Place]:
         return key, place[: {"dataset": 1, "detector": 2}.get(key.partition(".")[0], 0)]
@@ -97,8 +97,14 @@ def latest_rows(
     return joined.drop_duplicates(keys, keep="last")
 
 
+def latest_parts(tables: Iterable[pd.DataFrame], keys: list[str]) -> list[pd.DataFrame]:
+    """Split the runs' tables by `keys`. Of parts with equal `keys`, the last stays."""
+    parts = {key: rows for table in tables for key, rows in table.groupby(keys, sort=False)}
+    return list(parts.values())
+
+
 def flatten(settings: dict[str, Any], without: tuple[str, ...] = NO_EFFECT) -> dict[str, str]:
-    """Return dotted keys and their values as text, less the keys that start as in `without`."""
+    """Return dotted keys and their values as text, except the keys with a prefix in `without`."""
     flat = {}
     for key, value in settings.items():
         inner = value if isinstance(value, dict) else {"": value}

@@ -74,9 +74,9 @@ def latex(table: Table) -> str:
 
 
 def csv(table: Table) -> str:
-    """Give each column of the table three: the value, its deviation, and the paper's value.
+    """Return CSV with three columns for each of the table's: value, deviation, paper's value.
 
-    The ends of a row's intervals follow it as two more rows.
+    A row with intervals is followed by two more rows, for their low and high ends.
     """
     rows = {}
     for label, cells in (row for section in table.sections for row in section.items()):

@@ -1,4 +1,4 @@
-"""The gallery of accepted masks and the tree viewer are HTML files that hold all they need."""
+"""Self-contained HTML pages: the gallery of accepted masks, and the tree viewer."""
 
 import heapq
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ from iad_cli.simulation.pool import Pool
 from iad_cli.storage.files import write_text
 
 UNSEEN = {PROPAGATION: "propagated", CERTIFIED: "unasked"}
-"""The source that each method gives a mask that nobody has seen."""
+"""Each method's `source` value for a mask that nobody has seen."""
 SIDE = 112
 ANSWERS = {1: ("yes", "#00e676"), 0: ("no", "#ff3d00"), -1: ("not asked", "#ffea00")}
 GALLERY_MASKS, GALLERY_PER_CLASS = 2000, 36
@@ -31,7 +31,7 @@ PICTURED_CLUSTERS, VIEWER_SAMPLES = 800, 8
 
 class MaskPages:
     def __init__(self, pool: Pool, answers: Ints) -> None:
-        """Each mask's answer is 1, 0, or -1 if it was not asked."""
+        """Take each mask's answer: 1 for yes, 0 for no, or -1 if it was not asked."""
         self.pool, self.answers = pool, answers
         self.files = locate_images(pool.images.names, pool.images.folder)
 
@@ -47,14 +47,8 @@ class MaskPages:
             verified = np.count_nonzero(self.answers[rows] == 1)
             sections.append((self.pool.classes[label], len(rows), verified, shown.tolist()))
         cards = self._cards(mask for *_, shown in sections for mask in shown)
-        self._write(
-            "gallery.html",
-            path,
-            sections=sections,
-            cards=cards,
-            method=method,
-            unseen=UNSEEN[method],
-        )
+        values = {"sections": sections, "cards": cards, "method": method, "unseen": UNSEEN[method]}
+        self._write("gallery.html", path, **values)
 
     def write_viewer(
         self,
@@ -66,7 +60,7 @@ class MaskPages:
     ) -> None:
         """Show every cluster that the search has reached. The largest have pictures.
 
-        `is_certified` says that the run's saved masks are the certified method's, and not these.
+        `is_certified` means that the run saved the certified method's masks, not the ones shown.
         """
         forest, nodes = search.forest, dict[int, Any]()
         kept = np.r_[0, np.isin(forest.order, accepted).cumsum()]
@@ -85,14 +79,8 @@ class MaskPages:
         roots = [[self.pool.classes[c], forest.roots[c]] for c in self.pool.commonest_first()]
         cards = self._cards(mask for node in nodes.values() for mask in node["sample"])
         data = {"roots": roots, "nodes": nodes, "cards": cards, "rule": vars(search.settings)}
-        self._write(
-            "tree.html",
-            path,
-            data=data,
-            accepted=len(accepted),
-            gallery=gallery,
-            is_certified=is_certified,
-        )
+        values = {"accepted": len(accepted), "gallery": gallery, "is_certified": is_certified}
+        self._write("tree.html", path, data=data, **values)
 
     def _cards(self, wanted: Iterable[int]) -> dict[int, dict[str, Any]]:
         pool, masks, cards = self.pool, self.pool.masks, {}

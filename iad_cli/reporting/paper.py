@@ -1,4 +1,4 @@
-"""The paper on dialogs prints these figures."""
+"""The results published in the paper on dialogs."""
 
 TITLE = "Learning Intelligent Dialogs for Bounding Box Annotation"
 DATASET = "VOC2007-trainval"
@@ -27,7 +27,7 @@ SECONDS = {
 
 RETRAINING_SETTING = DATASET, 0.7, VERIFY_SECONDS, 7.0
 RETRAINING = {"drawn_fraction": 0.44, "verified_iou": 0.83, "map_over_one_true": 0.98}
-"""Section 5.3 gives these. It does not say whether its true boxes are one a pair or all."""
+"""From section 5.3, which does not say whether it trains on one true box a pair or on all."""
 
 
 def paper_seconds(

@@ -18,7 +18,7 @@ FEW_IMAGES = 100
 
 @dataclass(frozen=True)
 class Recommendation:
-    """Its intervals allow for the pick, and so are wider than those of the rows."""
+    """The recommended strategy. Its intervals allow for picking a winner, so they are wider."""
 
     alpha: float
     strategy: str
@@ -27,7 +27,7 @@ class Recommendation:
     hours_low: float
     hours_high: float
     hours_saved: float
-    """This is against the best fixed strategy."""
+    """The saving against the best fixed strategy."""
     hours_saved_low: float
     hours_saved_high: float
     hours_drawing_all: float
@@ -38,10 +38,10 @@ class JobPlan:
     settings: dict[str, Any]
     pilot: dict[str, Any]
     rows: pd.DataFrame
-    """There is one for each alpha and strategy."""
+    """One row for each alpha and strategy."""
     recommendation: Recommendation
     job: str
-    """This says how large the job is, as in `1,000 boxes`."""
+    """The job's size, as in `1,000 boxes`."""
     assumptions: Sequence[str] = ()
 
     @property
@@ -105,12 +105,12 @@ def _sheet(plan: JobPlan) -> Sheet:
         shown["precision"] = "Precision", ".1%"
     pilot, s = plan.pilot, plan.settings
     notes = [
-        f"{plan.job}, judged by {pilot['images']:,} images of {pilot['dataset']}"
+        f"{plan.job}, estimated from {pilot['images']:,} images of {pilot['dataset']}"
         f" with the proposals of {pilot['detector']} and a simulated annotator.",
         f"The {LEVEL:.0%} intervals hold if the pilot is a random sample of the job, and if"
         f" verifying takes {s['verify_seconds']:g} s and drawing {s['draw_seconds']:g} s.",
         *plan.assumptions,
-        "The advice picks the pilot's winner, which flatters it. Its intervals allow for that.",
+        "The pilot's winner may have been lucky. The advice's intervals allow for that.",
     ]
     if pilot["images"] < FEW_IMAGES:
         notes.append(f"With under {FEW_IMAGES} images, the intervals can be too narrow.")

@@ -11,7 +11,7 @@ from iad_cli.simulation.forecast import LEVEL
 
 @style
 def plot_plan(estimates: pd.DataFrame, rate: float | None, title: str, path: Path) -> None:
-    """With an hourly `rate`, a second axis gives the cost."""
+    """Plot the hours. With an hourly `rate`, a second axis gives the cost."""
     parts = estimates.groupby("alpha")
     figure = Figure(figsize=(max(1.5 + 3 * len(parts), 6), 3.8), layout="constrained")
     panels = figure.subplots(1, len(parts), sharex=True, sharey=True, squeeze=False)[0]

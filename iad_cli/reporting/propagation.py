@@ -1,4 +1,4 @@
-"""One table sums up propagation runs."""
+"""The summary table of propagation runs."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -55,7 +55,7 @@ def summarise(groups: Sequence[Seeds], missing: Sequence[str]) -> Sheet:
 
 
 def _parts(classes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """Set the commonest class apart from the others, as it can outweigh them all."""
+    """Split the results into the most common class and the rest, because it can dominate."""
     if classes["class"].nunique() < 2:
         return []
     commonest = classes["class"].iloc[classes.pool.argmax()]
@@ -69,7 +69,7 @@ def _parts(classes: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
 
 
 def _over_seeds(seeds: pd.DataFrame) -> dict[str, Any]:
-    """Masks a question is a ratio of means: a mean of ratios would flatter the lucky seeds."""
+    """Average over seeds. Masks a question is a ratio of means, so lucky seeds do not bias it."""
     asked = seeds.questions.where(seeds.questions > 0)
     worst = seeds.assign(per_question=seeds.accepted / asked)[["per_question", "sq", "precision"]]
     return {
@@ -81,23 +81,17 @@ def _over_seeds(seeds: pd.DataFrame) -> dict[str, Any]:
 
 def _losses(results: pd.DataFrame) -> str:
     means = results.groupby("method")[list(_COMPARED)].mean()
-    losses = [
-        f" Propagation loses to {method} in {', '.join(better)}."
-        for method in (VERIFY_EACH, TOP_SCORE)
-        if (
-            better := [
-                word
-                for name, word in _COMPARED.items()
-                if means[name][method] > means[name][PROPAGATION]
-                and (method, name) != (TOP_SCORE, "accepted")
-            ]
-        )
-    ]
-    return "".join(losses)
+    note = ""
+    for method in (VERIFY_EACH, TOP_SCORE):
+        wins = means.loc[method] > means.loc[PROPAGATION]
+        wins["accepted"] &= method != TOP_SCORE  # it gets as many masks by design
+        if better := [word for name, word in _COMPARED.items() if wins[name]]:
+            note += f" Propagation loses to {method} in {', '.join(better)}."
+    return note
 
 
 def _certified(results: pd.DataFrame) -> str:
-    """A bound of 1 with no more masks than questions means that all were verified."""
+    """Note the seeds that certified nothing: a bound of 1, and no more masks than questions."""
     rows = results[results.method == CERTIFIED]
     if not (failed := ((rows.lower_bound == 1) & (rows.accepted <= rows.questions)).sum()):
         return ""
@@ -108,18 +102,18 @@ def _certified(results: pd.DataFrame) -> str:
 
 
 def _failed_bounds(results: pd.DataFrame, confidence: float) -> str:
-    """A simulation knows the true precision, and so whether a bound has held."""
-    told = ""
+    """Note the bounds that failed. A simulation can tell, as it knows the true precision."""
+    note = ""
     for method, rows in results.dropna(subset="lower_bound").groupby("method", sort=False):
         if len(failed := rows[rows.precision < rows.lower_bound - 1e-6]):
             worst = failed.loc[(failed.lower_bound - failed.precision).idxmax()]
-            told += (
+            note += (
                 f" The bound of {method} failed in {len(failed)} of {len(rows)} seeds: at seed"
                 f" {worst.seed} it is {worst.lower_bound:.3f}, and the true precision is"
                 f" {worst.precision:.3f}. An audit is a random sample, so at {confidence * 100:g}%"
                 f" confidence that may happen in up to {(1 - confidence) * 100:.3g}% of runs."
             )
-    return told
+    return note
 
 
 def _audit(group: Seeds) -> str:

@@ -1,6 +1,7 @@
-"""The figures show the curves of propagation and its baselines, and the supplement's Figure 1."""
+"""The curves of propagation and its baselines, and the supplement's Figure 1."""
 
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 from textwrap import fill
 
@@ -9,33 +10,26 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from iad_cli.reporting.canvas import PALETTE, RED, save, style
+from iad_cli.reporting.canvas import MAX_ROWS, PALETTE, RED, make_rows, save, style
 from iad_cli.reporting.propagation_runs import CERTIFIED, TOP_SCORE, Seeds
 
-MAX_ROWS = 8
 TARGET_SQ = 0.85
 
 
 @style
 def plot_curves(groups: Sequence[Seeds], path: Path) -> None:
-    """Give each group a row. Lines are means over the seeds, and bands span them."""
-    groups = groups[:MAX_ROWS]
-    figure = Figure(figsize=(13, 3.5 * len(groups)), layout="constrained")
+    """Plot a row of four panels for each group."""
+    figure, parts = make_rows([group.title for group in groups], width=13, height=3.5)
     panels = [("questions", "accepted"), ("questions", "quality")]
     panels += [("accepted", "sq"), ("accepted", "precision")]
     words = {"accepted": "masks accepted", "sq": "SQ"}
-    parts = figure.subfigures(len(groups), squeeze=False)[:, 0]
-    for part, group in zip(parts, groups, strict=True):
-        part.suptitle(f"{group.title} (simulated annotator)", size=10)
+    for part, group in zip(parts, groups, strict=False):
         curves = group.tables["curves"]
         for axes, (x, y) in zip(part.subplots(1, 4), panels, strict=True):
             methods = curves.groupby("method", sort=False)
             for (method, rows), colour in zip(methods, PALETTE, strict=False):
                 if (method, x) != (TOP_SCORE, "questions"):
-                    steps = rows.groupby("step")
-                    along, values = steps[x].mean(), steps[y]
-                    axes.plot(along, values.mean(), color=colour, label=method)
-                    axes.fill_between(along, values.min(), values.max(), fc=colour, alpha=0.2)
+                    _plot_band(axes, rows, x, y, method, colour)
             axes.set(xlabel=words.get(x, x), ylabel=words.get(y, y), xlim=(0, None))
             if x == "questions" and curves.questions.any():
                 _add_hours(axes, curves)
@@ -48,33 +42,30 @@ def plot_curves(groups: Sequence[Seeds], path: Path) -> None:
 def plot_coverage(groups: Sequence[Seeds], path: Path) -> None:
     """Give each group a panel. A dot marks where `certified` stops by itself."""
     groups = groups[:MAX_ROWS]
-    figure = Figure(
-        figsize=(6.5 * min(len(groups), 2), 4 * -(-len(groups) // 2)), layout="constrained"
-    )
+    across, down = min(len(groups), 2), ceil(len(groups) / 2)
+    figure = Figure(figsize=(6.5 * across, 4 * down), layout="constrained")
     for place, group in enumerate(groups, 1):
-        axes = figure.add_subplot(-(-len(groups) // 2), min(len(groups), 2), place)
-        for (method, rows), colour in zip(
-            group.tables["coverage"].groupby("method"), PALETTE, strict=False
-        ):
-            steps = rows.groupby("step")
-            along, values = steps.questions.mean(), steps.coverage
-            axes.plot(along, values.mean(), color=colour, label=method)
-            axes.fill_between(along, values.min(), values.max(), fc=colour, alpha=0.2)
+        axes = figure.add_subplot(down, across, place)
+        methods = group.tables["coverage"].groupby("method")
+        for (method, rows), colour in zip(methods, PALETTE, strict=False):
+            _plot_band(axes, rows, "questions", "coverage", method, colour)
         stops = group.tables["results"].loc[lambda rows: rows.method == CERTIFIED]
-        axes.plot(
-            stops.questions.mean(),
-            stops.coverage.mean(),
-            "o",
-            color=PALETTE[0],
-            label="where it stops by itself",
-        )
-        axes.set(
-            xlabel="questions", ylabel="objects with a correct mask", xlim=(0, None), ylim=(0, 1)
-        )
+        stop = stops.questions.mean(), stops.coverage.mean()
+        axes.plot(*stop, "o", color=PALETTE[0], label="where it stops by itself")
+        axes.set(xlabel="questions", ylabel="objects with a correct mask")
+        axes.set(xlim=(0, None), ylim=(0, 1))
         axes.yaxis.set_major_formatter("{x:.0%}")
         axes.set_title(fill(f"{group.title} (simulated annotator)", 70), size=10)
         axes.legend(loc="lower right")
     save(figure, path)
+
+
+def _plot_band(axes: Axes, rows: pd.DataFrame, x: str, y: str, label: str, colour: str) -> None:
+    """Plot the mean over the seeds, with a band from the lowest seed to the highest."""
+    steps = rows.groupby("step")
+    along, values = steps[x].mean(), steps[y]
+    axes.plot(along, values.mean(), color=colour, label=label)
+    axes.fill_between(along, values.min(), values.max(), fc=colour, alpha=0.2)
 
 
 def _add_hours(axes: Axes, curves: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""A propagation run is stored as tables. Runs that differ only in their seeds are pooled."""
+"""The files of a propagation run, and the pooling of runs that differ only in their seeds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from iad_cli.core.spreadsheet import to_csv
-from iad_cli.reporting.groups import Group, group
+from iad_cli.reporting.groups import Group, group, latest_parts
 from iad_cli.reporting.store import MASKS, Stored, read_table, write_files
 
 PROPAGATION, AUDITED, CERTIFIED = "propagation", "propagation+audit", "certified"
@@ -18,7 +17,7 @@ VERIFY_EACH, TOP_SCORE, DRAW_EACH = "verify-each", "top-score", "draw-each"
 _KEYS = {"method": str, "seed": int}
 _METRICS = {"accepted": int, "quality": float, "sq": float, "precision": float}
 _SINCE_2 = {"objects": float, "coverage": float, "lower_bound": float}
-"""A run of version 1 lacks these."""
+"""The columns that a run of format version 1 does not have."""
 TABLES: dict[str, dict[str, type]] = {
     "results": {**_KEYS, "pool": int, "questions": int, "hours": float, **_METRICS, **_SINCE_2},
     "classes": {
@@ -32,7 +31,7 @@ TABLES: dict[str, dict[str, type]] = {
     "audit": {"seed": int, "questions": int, "yes": int, "confidence": float, "lower_bound": float},
     "grid": {"seed": int, "n_s": float, "k_a": float, "k_iou": float, "questions": int, **_METRICS},
 }
-"""Each table is a CSV file of that name, with these columns."""
+"""The name and the columns of each CSV file."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +43,12 @@ class PropagationRun:
 
 
 def write_propagation_run(run: PropagationRun, folder: Path) -> None:
-    texts = {
-        f"{name}.csv": to_csv(run.tables[name][list(columns)]) if name in run.tables else None
+    tables = {
+        f"{name}.csv": run.tables[name][list(columns)] if name in run.tables else None
         for name, columns in TABLES.items()
     }
     record = {"settings": run.settings, "inputs": run.inputs, "pool": run.pool}
-    write_files(folder, MASKS, record, texts)
+    write_files(folder, MASKS, record, tables)
 
 
 def read_propagation_run(stored: Stored) -> PropagationRun:
@@ -66,7 +65,7 @@ def read_propagation_run(stored: Stored) -> PropagationRun:
 
 @dataclass(frozen=True)
 class Seeds:
-    """Runs with equal settings are pooled. Of a table repeated at a seed, the latest counts."""
+    """The pooled tables of runs with equal settings. Of a repeated seed, the latest counts."""
 
     title: str
     tables: dict[str, pd.DataFrame]
@@ -90,15 +89,6 @@ def _join(alike: Group[PropagationRun]) -> dict[str, pd.DataFrame]:
     tables = {}
     for name, columns in TABLES.items():
         keys = [key for key in _KEYS if key in columns]
-        latest = {
-            key: rows
-            for run in alike.runs
-            if name in run.tables
-            for key, rows in run.tables[name].groupby(keys, sort=False)
-        }
-        tables[name] = (
-            pd.concat(latest.values(), ignore_index=True)
-            if latest
-            else pd.DataFrame(columns=[*columns])
-        )
+        parts = latest_parts((run.tables[name] for run in alike.runs if name in run.tables), keys)
+        tables[name] = pd.concat(parts or [pd.DataFrame(columns=[*columns])], ignore_index=True)
     return tables

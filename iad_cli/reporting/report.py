@@ -1,8 +1,9 @@
 """The report stage: tables and figures of each kind of run under some folders."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from iad_cli.reporting import every_object, figures, markup, propagation
 from iad_cli.reporting.columns import group_runs
@@ -18,7 +19,7 @@ from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import (
     DIALOGS,
     EVERY_OBJECT,
-    KINDS,
+    MASKS,
     RETRAINING,
     Job,
     Stored,
@@ -30,33 +31,29 @@ from iad_cli.storage.files import write_text
 
 
 def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> list[Table | Sheet]:
-    """With `planned_only`, leave out runs that no sweep under `folders` has planned."""
+    """Write a report for each kind of run. `planned_only` skips runs that no sweep planned."""
     runs, jobs = find_stored(folders), find_planned(folders)
     if planned_only:
-        runs = [run for run in runs if any(_answers(run, job) for job in jobs)] or runs
-    lacking = [job for job in jobs if not any(_answers(run, job) for run in runs)]
+        runs = [run for run in runs if any(_matches(run, job) for job in jobs)] or runs
+    lacking = [job for job in jobs if not any(_matches(run, job) for run in runs)]
 
-    tables: list[Table | Sheet] = []
-    for kind in KINDS:
+    kinds: dict[str, tuple[Callable[[Stored], Any], Callable[..., Table | Sheet]]] = {
+        DIALOGS: (read_run, write_report),
+        RETRAINING: (read_retrain_run, write_retrain_report),
+        MASKS: (read_propagation_run, write_mask_report),
+        EVERY_OBJECT: (read_image_run, write_image_report),
+    }
+    tables = []
+    for kind, (read, write) in kinds.items():
         failed = dict.fromkeys(job.overrides for job in lacking if job.kind == kind)
         missing = [f"Missing, as its job failed or has not ended: {job}" for job in failed]
-        if not (found := [run for run in runs if run.record["kind"] == kind]):
-            continue
-        if kind == DIALOGS:
-            tables.append(write_report([read_run(run) for run in found], missing, to))
-        elif kind == RETRAINING:
-            tables.append(
-                write_retrain_report([read_retrain_run(run) for run in found], missing, to)
-            )
-        elif kind == EVERY_OBJECT:
-            tables.append(write_image_report([read_image_run(r) for r in found], missing, to))
-        else:
-            tables.append(write_mask_report([read_propagation_run(r) for r in found], missing, to))
+        if found := [read(run) for run in runs if run.record["kind"] == kind]:
+            tables.append(write(found, missing, to))
     return tables
 
 
-def _answers(run: Stored, job: Job) -> bool:
-    """Tell whether a run is the planned job, wherever it was run."""
+def _matches(run: Stored, job: Job) -> bool:
+    """Return whether a run is the planned job, wherever it was run."""
     kind, settings = run.get("kind", "settings")
     return kind == job.kind and flatten(job.settings).items() <= flatten(settings).items()
 
@@ -72,7 +69,7 @@ def write_report(runs: Sequence[Run], missing: Sequence[str], to: Path) -> Table
     wrapped = [textwrap.fill(name, 45) for name in names]
     figures.plot_seconds(columns, wrapped, to / "seconds.png")
 
-    for name in ("calibration.png", "learning_curves.png", "dialogs.jpg"):  # an earlier report's
+    for name in ("calibration.png", "learning_curves.png", "dialogs.jpg"):  # from an earlier report
         (to / name).unlink(missing_ok=True)
     if having := [index for index, column in enumerate(columns) if column.calibrations]:
         chosen = [columns[i] for i in having], [wrapped[i] for i in having]
@@ -108,12 +105,10 @@ def write_mask_report(runs: Sequence[PropagationRun], missing: Sequence[str], to
     sheet = propagation.summarise(groups, missing)
     sheet.write(to / "propagation")
     plot_curves(groups, to / "curves.png")
+    for name in ("coverage.png", "figure1.png"):  # from an earlier report
+        (to / name).unlink(missing_ok=True)
     if certified := [seeds for seeds in groups if len(seeds.tables["coverage"])]:
         plot_coverage(certified, to / "coverage.png")
-    else:
-        (to / "coverage.png").unlink(missing_ok=True)  # an earlier report's
     if gridded := [seeds for seeds in groups if len(seeds.tables["grid"])]:
         plot_grid(gridded[0].title, gridded[0].tables["grid"], to / "figure1.png")
-    else:
-        (to / "figure1.png").unlink(missing_ok=True)  # an earlier report's
     return sheet

@@ -1,4 +1,4 @@
-"""A retraining run's files, and the table that sums such runs up."""
+"""A retraining run's files, and the summary table of such runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,16 +9,15 @@ import pandas as pd
 
 from iad_cli.agents.table import PROB
 from iad_cli.core.errors import some_of
-from iad_cli.core.spreadsheet import to_csv
 from iad_cli.reporting import paper
-from iad_cli.reporting.groups import Group, group, latest_rows
+from iad_cli.reporting.groups import Group, group, latest_parts, latest_rows
 from iad_cli.reporting.runs import AUDITS
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import RESULTS, RETRAINING, Stored, read_table, write_files
 
 SCORES, QUALITY = "map.csv", "quality.csv"
 DRAW_EACH, HORIZONTAL = "X", "V-hor"
-"""These are the paper's names for drawing everything, and for its horizontal schedule."""
+"""The paper's names for drawing everything, and for its horizontal schedule."""
 ONE_TRUE, ALL_TRUE = "one true box a pair", "all true boxes"
 DIALOG_SHARES = ("X", "V", "VX", "VV", "other")
 RESULT_COLUMNS = {
@@ -47,7 +46,7 @@ _SHOWN = {
     "map_over_all_true": ("Of all true boxes", ".1%"),
 }
 _FAULTS = {"unasked_fraction": ("Unasked", ".1%"), "precision": ("Precision", ".1%")}
-"""The table has these only if some box was unasked or wrong."""
+"""Columns that are shown only if some box was auto-accepted or wrong."""
 
 
 @dataclass(frozen=True)
@@ -60,27 +59,19 @@ class RetrainRun:
     results: pd.DataFrame
     quality: pd.DataFrame | None
     scores: pd.DataFrame | None
-    """This has the mAP of a detector trained on each set of boxes."""
+    """The mAP of a detector trained on each set of boxes."""
 
 
 def write_retrain_run(run: RetrainRun, audits: pd.DataFrame | None) -> None:
-    record = {
-        "settings": run.settings,
-        "inputs": run.inputs,
-        "dataset": run.dataset,
-        "detector": run.detector,
-    }
+    record = {key: getattr(run, key) for key in ("settings", "inputs", "dataset", "detector")}
     tables = {RESULTS: run.results, QUALITY: run.quality, SCORES: run.scores, AUDITS: audits}
-    texts = {name: None if table is None else to_csv(table) for name, table in tables.items()}
-    write_files(run.folder, RETRAINING, record, texts)
+    write_files(run.folder, RETRAINING, record, tables)
 
 
 def read_retrain_run(stored: Stored) -> RetrainRun:
     folder = stored.folder
-    quality, scores = (
-        read_table(folder / name, columns) if (folder / name).exists() else None
-        for name, columns in ((QUALITY, _QUALITY_COLUMNS), (SCORES, SCORE_COLUMNS))
-    )
+    quality = stored.optional_table(QUALITY, _QUALITY_COLUMNS)
+    scores = stored.optional_table(SCORES, SCORE_COLUMNS)
     results = read_table(folder / RESULTS, RESULT_COLUMNS)
     settings, inputs, dataset = stored.get("settings", "inputs", "dataset")
     detector = stored.record.get("detector") or settings["detector"]["name"]
@@ -89,7 +80,7 @@ def read_retrain_run(stored: Stored) -> RetrainRun:
 
 @dataclass(frozen=True)
 class Pooled:
-    """These runs have equal settings. Where a method was repeated at a seed, the latest counts."""
+    """Runs with equal settings. If a method was repeated at a seed, the latest run counts."""
 
     title: str
     results: pd.DataFrame
@@ -105,16 +96,11 @@ def pool_runs(runs: Sequence[RetrainRun]) -> list[Pooled]:
 
 
 def _pool(alike: Group[RetrainRun]) -> Pooled:
-    latest = {
-        key: rows
-        for run in alike.runs
-        for key, rows in run.results.groupby(["method", "seed"], sort=False)
-    }
     s = alike.runs[0].settings
     stated = alike.place[0], s["alpha"], s["verify_seconds"], s["draw_seconds"]
     return Pooled(
         ", ".join([*alike.place, *alike.phrases]),
-        pd.concat(latest.values()),
+        pd.concat(latest_parts((run.results for run in alike.runs), ["method", "seed"])),
         latest_rows(
             [run.quality for run in alike.runs], ["method", "seed"], list(_QUALITY_COLUMNS)
         ),
@@ -128,7 +114,7 @@ def summarise(groups: Sequence[Pooled], missing: Sequence[str]) -> Sheet:
     notes = [
         f"{g.title}: {g.results.groupby(['method', 'seed']).annotated.sum().max():,} pairs,"
         f" simulated annotator, mean over the seeds {some_of(sorted(set(g.results.seed)), 10)}."
-        + _tell_scores(g.scores)
+        + _map_note(g.scores)
         for g in groups
     ]
     if any(row["method"] == HORIZONTAL for row in rows):
@@ -143,7 +129,7 @@ def summarise(groups: Sequence[Pooled], missing: Sequence[str]) -> Sheet:
 
 
 def _rows(pooled: Pooled, settings: str) -> list[dict[str, Any]]:
-    """A run without quality.csv had an exact annotator, whose drawn boxes have an IoU of 1."""
+    """Return a row for each method. Without quality.csv, drawn boxes count with an IoU of 1."""
     maps = pooled.scores.groupby("boxes")["map"].mean()
     quality = pooled.quality.drop(columns="seed").groupby("method").mean().to_dict("index")
     rows = []
@@ -169,7 +155,7 @@ def _rows(pooled: Pooled, settings: str) -> list[dict[str, Any]]:
     return rows
 
 
-def _tell_scores(scores: pd.DataFrame) -> str:
+def _map_note(scores: pd.DataFrame) -> str:
     if scores.empty:
         return ""
     first, whole = scores.iloc[0], scores["map"][scores.boxes == ALL_TRUE].mean()

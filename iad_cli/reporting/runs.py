@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 
-from iad_cli.core.spreadsheet import to_csv
 from iad_cli.engine.audit import Certificate
 from iad_cli.reporting.store import DIALOGS, RESULTS, Stored, read_json, read_table, write_files
 from iad_cli.simulation.episodes import Episodes
@@ -38,41 +37,38 @@ COMPARISON_COLUMNS = {
     "baseline": str,
     **dict.fromkeys(("difference", "low", "high"), float),
 }
-_OPTIONAL_TABLES: dict[str, dict[str, type]] = {
-    COMPARISONS: COMPARISON_COLUMNS,
-    CALIBRATION: {"bin": int, "proposals": int, "predicted": float, "accepted": float},
-    CURVES: {
-        **{"strategy": str, "fold": int, "step": int, "seconds_per_box": float},
-        **{"baseline": str, "baseline_seconds": float},
-    },
+_CALIBRATION_COLUMNS = {"bin": int, "proposals": int, "predicted": float, "accepted": float}
+CURVE_COLUMNS = {
+    **{"strategy": str, "fold": int, "step": int, "seconds_per_box": float},
+    **{"baseline": str, "baseline_seconds": float},
 }
 _EXAMPLE_FIELDS = ("image", "size", "label", "planned", "boxes", "drawn", "seconds")
 
 
 @dataclass(frozen=True)
 class Example:
-    """This is one dialog, to be pictured."""
+    """One dialog, for the figure of examples."""
 
     image: str
     size: list[float]
     label: str
     planned: int
     boxes: list[list[float]]
-    """These proposals were verified. Unless the box was drawn, the last was accepted."""
+    """The proposals that were verified. Unless the box was drawn, the last was accepted."""
     drawn: bool
     seconds: float
 
 
 @dataclass(frozen=True)
 class Run:
-    """This is what a report reads of a run."""
+    """The parts of a run that a report reads."""
 
     folder: Path
     settings: dict[str, Any]
     inputs: str
-    """This is a digest of the data and the detector."""
+    """A digest of the data and the detector."""
     proposals: str
-    """This says in words where the proposals came from."""
+    """A description of where the proposals came from."""
     results: pd.DataFrame
     comparisons: pd.DataFrame | None = None
     calibration: pd.DataFrame | None = None
@@ -81,7 +77,7 @@ class Run:
 
 
 def audit_row(certificate: Certificate, episodes: Episodes, alpha: float) -> dict[str, float]:
-    """Return an audit's row of auto_accept.csv, with the true precision of its unasked boxes."""
+    """Return an audit's row of auto_accept.csv, with the auto-accepted boxes' true precision."""
     correct = episodes.iou[certificate.unasked] >= alpha
     return {
         "selected": len(certificate.audited) + len(certificate.unseen),
@@ -97,28 +93,27 @@ def write_run(
     run: Run, folds: pd.DataFrame, episodes: bytes | None, audits: pd.DataFrame | None
 ) -> None:
     record = {"settings": run.settings, "inputs": run.inputs, "proposals": run.proposals}
-    tables = {
+    listed = [dict(zip(_EXAMPLE_FIELDS, astuple(example), strict=True)) for example in run.examples]
+    files = {
         RESULTS: run.results,
         COMPARISONS: run.comparisons,
         FOLDS: folds,
         CALIBRATION: run.calibration,
         CURVES: run.curves,
         AUDITS: audits,
+        EPISODES: episodes,
+        EXAMPLES: json_text(listed) if listed else None,
     }
-    texts = {name: None if table is None else to_csv(table) for name, table in tables.items()}
-    listed = [dict(zip(_EXAMPLE_FIELDS, astuple(example), strict=True)) for example in run.examples]
-    others = {EPISODES: episodes, EXAMPLES: json_text(listed) if listed else None}
-    write_files(run.folder, DIALOGS, record, {**texts, **others})
+    write_files(run.folder, DIALOGS, record, files)
 
 
 def read_run(stored: Stored) -> Run:
     folder = stored.folder
     settings, inputs, proposals = stored.get("settings", "inputs", "proposals")
     results = read_table(folder / RESULTS, RESULT_COLUMNS, defaults={"precision": 1.0})
-    comparisons, calibration, curves = (
-        read_table(folder / name, columns) if (folder / name).exists() else None
-        for name, columns in _OPTIONAL_TABLES.items()
-    )
+    comparisons = stored.optional_table(COMPARISONS, COMPARISON_COLUMNS)
+    calibration = stored.optional_table(CALIBRATION, _CALIBRATION_COLUMNS)
+    curves = stored.optional_table(CURVES, CURVE_COLUMNS)
     listed = read_json(folder / EXAMPLES) if (folder / EXAMPLES).exists() else []
     examples = [Example(*(example[name] for name in _EXAMPLE_FIELDS)) for example in listed]
     tables = results, comparisons, calibration, curves

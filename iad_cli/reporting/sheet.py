@@ -1,4 +1,4 @@
-"""A sheet is a plain table with notes, for the terminal, Markdown and CSV."""
+"""A plain table with notes, for the terminal, Markdown and CSV."""
 
 import re
 from collections.abc import Sequence
@@ -14,22 +14,22 @@ from iad_cli.storage.files import write_text
 @dataclass(frozen=True)
 class Sheet:
     frame: pd.DataFrame
-    """The frame is the table as the CSV holds it."""
+    """The data, as written to the CSV file."""
     shown: dict[str, tuple[str, str]]
-    """Each column that people see has a heading and a format."""
+    """The heading and the format of each column to display."""
     notes: Sequence[str]
 
     @property
     def headings(self) -> list[str]:
-        return [heading for name, (heading, _) in self.shown.items() if self._has(name)]
+        return [heading for heading, _ in self._visible.values()]
 
     @property
     def is_text(self) -> list[bool]:
-        return [not spec for name, (_, spec) in self.shown.items() if self._has(name)]
+        return [not spec for _, spec in self._visible.values()]
 
     @property
     def rows(self) -> list[list[str]]:
-        specs = {name: spec for name, (_, spec) in self.shown.items() if self._has(name)}
+        specs = {name: spec for name, (_, spec) in self._visible.items()}
         return [
             ["" if pd.isna(row[name]) else format(row[name], spec) for name, spec in specs.items()]
             for row in self.frame.to_dict("records")
@@ -45,8 +45,11 @@ class Sheet:
         write_text(stem.with_suffix(".md"), self.markdown())
         write_text(stem.with_suffix(".csv"), to_csv(self.frame, decimals=4))
 
-    def _has(self, name: str) -> bool:
-        return name in self.frame and self.frame[name].replace("", None).notna().any()
+    @property
+    def _visible(self) -> dict[str, tuple[str, str]]:
+        """Return the `shown` columns that have at least one value."""
+        filled = self.frame.replace("", None).dropna(axis="columns", how="all")
+        return {name: style for name, style in self.shown.items() if name in filled}
 
 
 def escape_markdown(text: str) -> str:

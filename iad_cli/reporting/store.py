@@ -1,4 +1,4 @@
-"""The folders of all kinds of run share run.json, sweep.json and tables in CSV."""
+"""The files that all kinds of run have: run.json, sweep.json and CSV tables."""
 
 import json
 import platform
@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from iad_cli.core.errors import IadError
-from iad_cli.core.spreadsheet import from_text
+from iad_cli.core.spreadsheet import from_text, to_csv
 from iad_cli.core.version import VERSION
 from iad_cli.datasets.source import read_text
 from iad_cli.storage import versions
@@ -21,12 +21,14 @@ from iad_cli.storage.files import atomic, json_text, write_json
 KINDS = DIALOGS, RETRAINING, MASKS, EVERY_OBJECT = tuple(versions.RUNS)
 RESULTS, RECORD, SWEEP = "results.csv", "run.json", "sweep.json"
 
+Content: TypeAlias = pd.DataFrame | str | bytes
+
 _LIBRARIES = ("numpy", "scikit-learn", "torch", "torchvision", "transformers", "hydra-core")
 
 
 @dataclass(frozen=True)
 class Stored:
-    """A stored run has a folder, and the record from its run.json."""
+    """A stored run: its folder, and the record from its run.json."""
 
     folder: Path
     record: dict[str, Any]
@@ -34,10 +36,14 @@ class Stored:
     def get(self, *keys: str) -> list[Any]:
         return _values(self.folder / RECORD, self.record, keys)
 
+    def optional_table(self, name: str, columns: Mapping[str, type]) -> pd.DataFrame | None:
+        file = self.folder / name
+        return read_table(file, columns) if file.exists() else None
+
 
 @dataclass(frozen=True)
 class Job:
-    """A job is one of the runs that a sweep plans."""
+    """One of the runs that a sweep plans."""
 
     kind: str
     overrides: str
@@ -45,32 +51,36 @@ class Job:
 
 
 def write_files(
-    folder: Path, kind: str, record: dict[str, Any], texts: Mapping[str, str | bytes | None]
+    folder: Path, kind: str, record: dict[str, Any], texts: Mapping[str, Content | None]
 ) -> None:
-    """Write every file before any replaces an earlier run's, so that a fault mixes no runs.
+    """Write all files before replacing any old one, so that a failure never mixes two runs.
 
-    A file whose text is None is one that this run does not have.
+    A frame is written as CSV. None means that this run has no such file.
     """
     libraries = {library: version(library) for library in _LIBRARIES}
     releases = {"iad": VERSION, "python": platform.python_version(), **libraries}
     whole = {"kind": kind, **versions.RUNS[kind].stamp(record), "versions": releases}
     with ExitStack() as stack:
-        for name, text in {**texts, RECORD: json_text(whole)}.items():
-            if text is not None:
-                content = text.encode() if isinstance(text, str) else text
-                stack.enter_context(atomic(folder / name)).write_bytes(content)
-    for name in (name for name, text in texts.items() if text is None):
+        for name, content in {**texts, RECORD: json_text(whole)}.items():
+            if content is not None:
+                stack.enter_context(atomic(folder / name)).write_bytes(_encode(content))
+    for name in (name for name, content in texts.items() if content is None):
         (folder / name).unlink(missing_ok=True)
 
 
+def _encode(content: Content) -> bytes:
+    text = to_csv(content) if isinstance(content, pd.DataFrame) else content
+    return text.encode() if isinstance(text, str) else text
+
+
 def write_sweep(folder: Path, kind: str, jobs: dict[str, dict[str, Any]]) -> None:
-    """Record each job's overrides and settings beforehand, so that a report can miss them."""
+    """Record each job's overrides and settings first, so that a report can list missing jobs."""
     listed = [{"overrides": overrides, "settings": value} for overrides, value in jobs.items()]
     write_json(folder / SWEEP, {"kind": kind, **versions.SWEEP.stamp({"jobs": listed})})
 
 
 def find_stored(folders: Sequence[Path]) -> list[Stored]:
-    """Find every run under `folders`, oldest first. A lone results.csv is taken for dialogs'."""
+    """Find every run under `folders`, oldest first. Without run.json, the kind is dialogs."""
     for folder in folders:
         if not folder.is_dir():
             raise IadError(f"{folder} is not a folder. Name one that `iad run` has written to.")
@@ -105,7 +115,7 @@ def read_json(file: Path) -> Any:
 def read_table(
     file: Path, columns: Mapping[str, type], defaults: Mapping[str, float] | None = None
 ) -> pd.DataFrame:
-    """Read these columns. One that has a default may be absent."""
+    """Read the `columns` of a CSV file. A column that has a default may be missing."""
     blank = {name: [""] for name, kind in columns.items() if kind is float}
     try:
         table = pd.read_csv(

@@ -12,7 +12,7 @@ from iad_cli.simulation.comparison import LEVEL
 
 _DRAWING = {25.5: "slow", 7.0: "fast"}
 _SECTIONS = ((Role.FIXED, Role.BASELINE), (Role.AGENT, Role.UNASKED), (Role.BOUND,))
-DOUBT = "†"
+NOT_SIGNIFICANT = "†"
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Cell:
     decimals: int = 0
     best_fixed: bool = False
     best: bool = False
-    is_doubtful: bool = False
+    includes_zero: bool = False
 
     @property
     def text(self) -> str:
@@ -53,18 +53,18 @@ class Cell:
             text += f" ({self.interval[0]:z.2f} to {self.interval[1]:z.2f})"
         elif is_whole:
             text += f" ± {self.deviation:.2f}"
-        return text + f" {DOUBT}" * self.is_doubtful
+        return text + f" {NOT_SIGNIFICANT}" * self.includes_zero
 
 
 @dataclass(frozen=True)
 class Table:
     header: dict[str, list[str]]
-    """This gives, for each setting that heads the columns, its value in each."""
+    """Each setting in the header, with its value in each column."""
     sections: list[dict[str, list[Cell]]]
-    """These are groups of labelled rows."""
+    """Groups of labelled rows."""
     notes: list[str]
     missing: list[str]
-    """These notes say which results are lacking."""
+    """The notes about missing results."""
 
 
 def headings(columns: Sequence[Column]) -> dict[str, list[str]]:
@@ -85,8 +85,8 @@ def headings(columns: Sequence[Column]) -> dict[str, list[str]]:
 
 def titles(header: dict[str, list[str]]) -> list[list[str]]:
     """Return each column's heading as short phrases."""
-    phrase = {"Dataset": "{1}", "Drawing": "{1} draw", "Detector": "{1}", "alpha": "alpha {1}"}
-    phrase["Verifying"] = "{1} verify"
+    phrase = {"Dataset": "{1}", "Detector": "{1}", "alpha": "alpha {1}"}
+    phrase |= {"Drawing": "{1} draw", "Verifying": "{1} verify"}
     return [
         [
             phrase.get(key, "{}={}").format(key, value)
@@ -126,7 +126,7 @@ def _seconds(column: Column, strategy: str) -> Cell:
         column.deviation.get(strategy),
         best_fixed=strategy in fastest(column.seconds, list(FIXED)),
         best=strategy in fastest(column.seconds),
-        is_doubtful=bool(comparison and comparison.is_doubtful),
+        includes_zero=bool(comparison and comparison.includes_zero),
     )
 
 
@@ -134,11 +134,11 @@ def _saving(found: Comparison | None) -> Cell:
     if found is None:
         return Cell(None)
     interval = -found.high, -found.low
-    return Cell(-found.difference, interval=interval, is_doubtful=found.is_doubtful)
+    return Cell(-found.difference, interval=interval, includes_zero=found.includes_zero)
 
 
 def _shares(columns: Sequence[Column], roles: dict[str, Role]) -> dict[str, list[Cell]]:
-    """An agent is measured only against the bounds that hold for it."""
+    """Return the rows of percentages. An agent is compared only with bounds that apply to it."""
     agents = [strategy for strategy, role in roles.items() if role is Role.AGENT]
     shares = {
         "first proposal accepted": [Cell(*c.first_acceptance, is_share=True) for c in columns]
@@ -165,19 +165,19 @@ def _shares(columns: Sequence[Column], roles: dict[str, Role]) -> dict[str, list
 def _notes(columns: Sequence[Column], has_savings: bool, shares: Sequence[str]) -> list[str]:
     datasets = ", ".join(dict.fromkeys(column.dataset for column in columns))
     seeds = [", ".join(map(str, sorted(set(column.results.seed)))) for column in columns]
-    told = seeds[0] if len(set(seeds)) == 1 else "by column, " + "; ".join(seeds)
+    listed = seeds[0] if len(set(seeds)) == 1 else "by column, " + "; ".join(seeds)
     notes = [
         f"Seconds a box on {datasets} with a simulated annotator: mean ± standard deviation over"
-        f" the folds of all seeds ({told}). Slow drawing takes 25.5 s, and fast drawing 7 s.",
+        f" the folds of all seeds ({listed}). Slow drawing takes 25.5 s, and fast drawing 7 s.",
         "The folds score mostly the same images, so ± is no error bar.",
     ]
     if has_savings:
         notes.append(
             f"Seconds saved are against the best fixed strategy, with a {LEVEL:.0%} interval from"
-            f" a paired bootstrap over images. {DOUBT} marks a lead or a loss that lies within it."
+            f" a paired bootstrap over images. {NOT_SIGNIFICANT} marks an interval that includes 0."
         )
     if any(label.startswith("gap") for label in shares):
-        notes.append("A gap is the way from the best fixed strategy to the bound.")
+        notes.append("A gap is the time from the best fixed strategy to the bound.")
     notes += filter(None, (describe(strategy).note for strategy in strategies_of(columns)))
     if any(column.paper for column in columns):
         notes.append(f"In brackets after a figure: Table 1 of “{TITLE}”, with its own detectors.")

@@ -1,8 +1,8 @@
 """The stage cache: a folder for each result, named by a digest of its inputs and its code.
 
-An entry is built beside its place, under a lock, and renamed into it. So a kill leaves no half
-entry, and jobs that want one entry build it once. Its manifest holds its files' digests, and
-an entry that no longer matches them is built again.
+An entry is built in a temporary folder, under a lock, and then renamed. A killed job therefore
+leaves no partial entry, and jobs that need the same entry build it once. The manifest holds the
+files' digests. An entry that no longer matches them is built again.
 """
 
 import json
@@ -45,16 +45,15 @@ class Cache:
 
     @classmethod
     def at(cls, cache_dir: str | None) -> "Cache":
-        """Return the cache that the key `cache_dir` names."""
         return cls(cache_root(cache_dir))
 
     def locate(
         self, stage: str, inputs: Any, build: Callable[[Path], None], part: object = None
     ) -> Path:
-        """Return the place of an entry, which may not be there yet.
+        """Return the path of an entry, which may not exist yet.
 
-        Its key covers the code that `build`'s module imports, and that of the `part`, such as a
-        detector, that `build` has been handed.
+        The key covers the code that `build`'s module imports, and the code of `part`: an object
+        that `build` uses, such as a detector.
         """
         assert is_stage(stage)
         code = [digest_source(build.__module__), part and digest_class(type(part))]
@@ -70,7 +69,7 @@ class Cache:
     ) -> Path:
         """Return the folder that `build` fills for these `inputs`; its name is their key.
 
-        `about` tells a person what the entry is.
+        `about` describes the entry in `iad cache list`.
         """
         entry = self.locate(stage, inputs, build, part)
         try:
@@ -90,7 +89,7 @@ class Cache:
 def _ensure(entry: Path, about: str, build: Callable[[Path], None]) -> None:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(entry.with_suffix(".lock")):
-        if not _is_whole(entry):
+        if not _is_intact(entry):
             if entry.exists():
                 stderr.print(f"The cache entry {entry} is damaged; building it again.")
             _build(entry, about, build)
@@ -110,7 +109,7 @@ def _build(entry: Path, about: str, build: Callable[[Path], None]) -> None:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _is_whole(entry: Path) -> bool:
+def _is_intact(entry: Path) -> bool:
     try:
         return bool(json.loads((entry / MANIFEST).read_bytes())["files"] == _digests(entry))
     except (OSError, ValueError, LookupError, TypeError):

@@ -1,4 +1,4 @@
-"""The stage cache's entries can be listed and cleared."""
+"""Listing and clearing of cache entries."""
 
 import json
 import re
@@ -25,9 +25,9 @@ class Entry:
 
 
 def list_entries(root: Path, selectors: Sequence[str]) -> list[Entry]:
-    """Return the entries of the stages, or with the starts of keys, in `selectors`; else all.
+    """Return the entries that match `selectors` (stage names or key prefixes), or all if none.
 
-    Only folders that are named as the cache names them count, so no user's file is ever cleared.
+    Only folders with a name that the cache could have made count, so no user file is cleared.
     """
     folders = [
         folder
@@ -49,7 +49,7 @@ def list_entries(root: Path, selectors: Sequence[str]) -> list[Entry]:
 
 
 def clear_entry(entry: Entry) -> bool:
-    """Remove an entry unless a job is working on it; return whether it went."""
+    """Remove an entry unless a job is working on it. Return whether it was removed."""
     try:
         with FileLock(entry.folder.with_suffix(".lock"), timeout=0):
             shutil.rmtree(entry.folder)

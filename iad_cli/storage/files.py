@@ -1,4 +1,4 @@
-"""Files are written whole or not at all, and are identified by digests of their contents."""
+"""Atomic writes, file listing, and digests of contents."""
 
 import hashlib
 import json
@@ -68,7 +68,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def replace_folder(path: Path) -> Iterator[Path]:
-    """Do as `atomic` does, for a folder that an earlier run may have left."""
+    """Like `atomic`, for a folder that may exist already."""
     with atomic(path) as partial:
         partial.mkdir()
         yield partial
@@ -76,7 +76,7 @@ def replace_folder(path: Path) -> Iterator[Path]:
 
 
 class FileWatch:
-    """It tells whether a file has been replaced since it last looked."""
+    """A check for whether a file was replaced since the last check."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._seen = path, self._stamp(path)
@@ -95,7 +95,7 @@ class FileWatch:
 
 
 def make_private(path: Path) -> None:
-    """Take all rights from the group and from others, if this user may."""
+    """Remove all permissions of the group and of others, if the user is allowed to."""
     with suppress(OSError):
         if (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
             path.chmod(mode & ~0o077)
@@ -131,17 +131,17 @@ def digest(*parts: Any) -> str:
 
 
 def list_files(folder: Path) -> list[str]:
-    """List the files at any depth, through links too, less hidden ones and those of the system."""
+    """List the files at any depth, following links, without hidden and system files."""
     return sorted(_walk(folder)[0])
 
 
 def is_of_system(name: str) -> bool:
-    """Tell whether `list_files` would pass over a relative path."""
+    """Return whether `list_files` would skip a relative path."""
     return any(map(_SYSTEM_NAMES.fullmatch, Path(name).parts))
 
 
 def list_system_files(folder: Path) -> list[str]:
-    """List what `list_files` passes over. A folder stands for all that is in it."""
+    """List what `list_files` skips. A skipped folder is listed without its contents."""
     return sorted(_walk(folder)[1])
 
 
@@ -151,7 +151,7 @@ def _walk(folder: Path) -> tuple[list[str], list[str]]:
     for home, folders, files in os.walk(folder, followlinks=True):
         here = Path(home)
         if any(map(here.samefile, here.parents[: len(here.parts) - len(folder.parts)])):
-            folders.clear()  # a link back up
+            folders.clear()  # a link to a parent folder
             continue
         prefix = "".join(f"{part}/" for part in here.relative_to(folder).parts)
         of_system = set(filter(_SYSTEM_NAMES.fullmatch, (*folders, *files)))

@@ -1,4 +1,4 @@
-"""Writing several new files together: all of them appear, or none."""
+"""Atomic writes of several new files: all of them appear, or none."""
 
 import time
 from collections.abc import Iterator
@@ -12,18 +12,17 @@ from iad_cli.storage.files import PARTIAL, digest_path, move, partial_beside, re
 
 _LOCK = "lock"
 _STALE_SECONDS = 3600
-"""A partial file that has no lock was abandoned if it has not changed for this long."""
+"""The age after which a partial file without a lock counts as abandoned."""
 
 
 def require_new(path: Path) -> None:
-    """Refuse a `path` that exists."""
     if path.exists():
         raise IadError(f"{path} exists, and an export replaces nothing. Name a new path.")
 
 
 @contextmanager
 def staged(path: Path) -> Iterator[Path]:
-    """Yield a hidden stand-in for a new `path`. What is written there or beside it is moved."""
+    """Yield a temporary path for a new `path`. All files in its folder are moved at the end."""
     require_new(path)
     partial = partial_beside(path)
     stage = partial / "files"
@@ -54,7 +53,7 @@ def remove_abandoned(folder: Path) -> None:
 
 
 def _move_all(files: list[Path], path: Path) -> None:
-    """Move `files` to the folder of `path`. One that is there with the same content may stay."""
+    """Move `files` to the folder of `path`. Skip any that is there with the same content."""
     moves = [(file, path.with_name(file.name)) for file in files]
     moves = [(a, b) for a, b in moves if not (b.exists() and digest_path(a) == digest_path(b))]
     for _, target in moves:

@@ -1,4 +1,4 @@
-"""Named arrays are stored as safetensors, with a JSON header."""
+"""Named arrays, stored as safetensors, with a JSON header."""
 
 import json
 from pathlib import Path

@@ -17,12 +17,14 @@ from iad_cli.config import load_settings
 from iad_cli.experiments.detect import Detection
 from iad_cli.experiments.plan import Pilot, PlanSettings
 from iad_cli.experiments.table.experiment import Experiment
-from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.task import CrossValidation
 
 PILOTS, IMAGES = 200, 300
 
 
-def try_pilot(detection: Detection, task: Task, settings: PlanSettings, seed: int) -> pd.DataFrame:
+def try_pilot(
+    detection: Detection, task: CrossValidation, settings: PlanSettings, seed: int
+) -> pd.DataFrame:
     image = task.image
     in_pilot = np.isin(image, np.random.default_rng(seed).permutation(np.unique(image))[:IMAGES])
     job = np.flatnonzero(~in_pilot)

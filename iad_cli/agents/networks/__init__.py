@@ -1,1 +1,1 @@
-"""These are the small models that the agents are made of, and their training in NumPy."""
+"""The agents' small models, and their training in NumPy."""

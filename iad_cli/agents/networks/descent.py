@@ -1,4 +1,4 @@
-"""Training networks that predict acceptance, by gradient descent on the log loss."""
+"""Training of networks that predict acceptance, by gradient descent on the log loss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.settings import Count, NonNegative, PositiveShare
 
 SNAPSHOT_SHARES = (0.01, 0.03, 0.1, 0.2, 0.4, 0.7, 1)
-"""A learning curve has a point when these shares of the steps are done."""
+"""The shares of the training steps at which a learning curve has a point."""
 
 
 @dataclass
@@ -22,19 +22,19 @@ class DescentSettings:
     batch_size: Count = 128
     learning_rate: PositiveShare = 0.02
     l2: NonNegative = 20.0
-    """This is the penalty on the weights, against the loss summed over the training proposals."""
+    """The L2 penalty on the weights, relative to the loss summed over the training proposals."""
 
 
 @dataclass(frozen=True)
 class Batches:
-    """One network trains on N examples, in a batch of B for each of S steps.
+    """One network's N training examples, and a batch of B for each of S steps.
 
     Attributes:
-        features: (N, F) has been through the `scaler`.
+        features: (N, F) is the output of `scaler`.
         labels: (N,) holds the classes.
         targets: (N,) holds the answers, or their probabilities.
         rows: (S, B) says which examples each step takes.
-        weight: The training set amounts to so many examples, against the penalty.
+        weight: The total weight of the examples. The L2 penalty is divided by it.
     """
 
     features: Floats
@@ -78,5 +78,5 @@ def fit_networks(
 
 
 def _log_loss_slope(targets: Floats, log_odds: Floats) -> Floats:
-    """The log loss's derivative is the predicted probability less the target."""
+    """Return the log loss's derivative: the predicted probability minus the target."""
     return (1 + np.tanh(log_odds / 2)) / 2 - targets[:, None]

@@ -1,4 +1,4 @@
-"""IAD-Prob's default classifier is a network whose shape is chosen by cross-validation."""
+"""IAD-Prob's default classifier: a network whose shape is chosen by cross-validation."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from iad_cli.engine.dialogs.folds import assign_folds
 
 
 class _TrainingSet:
-    """It is scaled once, however many shapes are fitted to it."""
+    """Training data, scaled once for all network shapes."""
 
     def __init__(self, data: AnsweredProposals, generator: np.random.Generator) -> None:
         self.scaler, self.generator = Scaler.fit(data.series.features), generator

@@ -17,22 +17,23 @@ _FOREST = ("roots", "column", "threshold", "children", "probability")
 
 class Model(Protocol):
     def __call__(self, features: Floats, labels: Ints) -> Floats:
-        """Return (N, outputs) for (N, F) features. The label -1 is a class that it never met."""
+        """Return (N, outputs) for (N, F) features. The label -1 is a class not seen in training."""
 
     def to_tensors(self) -> Tensors:
         """Return its arrays, under the names that an agent's file gives them."""
 
 
 History = Mapping[int, Model]
-"""These are the models that training passed through, by the number of steps taken."""
+"""Snapshots of a model, by training step."""
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """It maps each feature, whatever its scale, to the mean of its z-score and its normal score.
+    """A map from each feature, on any scale, to the mean of its z-score and its normal score.
 
-    Detectors' scores crowd near 0 and 1. Ranks spread the crowds out, while z-scores keep apart
-    the few high scores. The map is piecewise linear, and flat beyond the training values.
+    Detector scores cluster near 0 and 1. The normal score (from the rank) spreads the clusters
+    out, and the z-score keeps the few high scores apart. The map is piecewise linear, and
+    constant outside the training range.
     """
 
     knots: Floats
@@ -54,19 +55,19 @@ class Scaler:
 
 @dataclass(frozen=True)
 class Network:
-    """This is a fully connected ReLU network. With one layer it is a linear model."""
+    """A fully connected ReLU network. With one layer it is a linear model."""
 
     scaler: Scaler
     class_weights: Floats
-    """These (C, H) weights of the one-hot class are looked up instead of multiplied."""
+    """The (C, H) weights of the one-hot class, which are looked up instead of multiplied."""
     weights: list[Floats]
     biases: list[Floats]
 
     def __call__(self, features: Floats, labels: Ints) -> Floats:
         """Return (N, outputs): the log-odds of acceptance, or the value of each action."""
         hidden = self.scaler(features) @ self.weights[0] + self.biases[0]
-        met = (labels >= 0) & (labels < len(self.class_weights))
-        hidden += self.class_weights[labels * met] * met[:, None]
+        known = (labels >= 0) & (labels < len(self.class_weights))
+        hidden += self.class_weights[labels * known] * known[:, None]
         for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
             hidden = np.maximum(hidden, 0) @ weight + bias
         return hidden
@@ -93,14 +94,14 @@ class Network:
 
 @dataclass(frozen=True)
 class Forest:
-    """All its trees' nodes are in one table. Column 5 + c is the one-hot class c."""
+    """A random forest with all nodes in one table. Column 5 + c is the one-hot class c."""
 
     roots: Ints
     column: Ints
-    """A node tests this column, which is negative for a leaf."""
+    """The column that each node tests. It is negative for a leaf."""
     threshold: Floats
     children: Ints
-    """These (nodes, 2) come next, for a value up to the threshold and for one above it."""
+    """(nodes, 2): the child for a value up to the threshold, and the child for one above it."""
     probability: Floats
 
     def __call__(self, features: Floats, labels: Ints) -> Floats:
@@ -134,7 +135,7 @@ def model_from_tensors(tensors: Tensors) -> Model:
 
 
 def probability(model: Model, features: Floats, labels: Ints) -> Floats:
-    """Return the (N,) chance of a yes, by a model whose output is its log-odds."""
+    """Return the (N,) acceptance probabilities, from a model that outputs log-odds."""
     odds = np.empty(len(labels))
     for start in range(0, len(labels), _BLOCK):
         block = slice(start, start + _BLOCK)
@@ -142,13 +143,13 @@ def probability(model: Model, features: Floats, labels: Ints) -> Floats:
     return np.exp(-np.logaddexp(0, -odds))
 
 
-def log_odds(chance: Floats) -> Floats:
+def log_odds(p_yes: Floats) -> Floats:
     with np.errstate(divide="ignore"):
-        return np.log(chance) - np.log1p(-chance)
+        return np.log(p_yes) - np.log1p(-p_yes)
 
 
 def constant_network(outputs: list[float], features: int, classes: int) -> Network:
-    """Return the network that answers `outputs` whatever it is asked."""
+    """Return a network that gives `outputs` for every input."""
     scaler = Scaler(np.zeros((features, 1)), np.zeros((features, 1)))
     zeros = np.zeros((features + classes, len(outputs)))
     return Network(scaler, zeros[features:], [zeros[:features]], [np.array(outputs)])

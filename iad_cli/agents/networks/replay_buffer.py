@@ -8,7 +8,7 @@ from iad_cli.core.arrays import Ints
 
 
 class ReplayBuffer:
-    """A transition is one number, which its learner can unpack."""
+    """Ring buffers of transitions, each of which is packed into one integer."""
 
     def __init__(self, learners: int, size: int) -> None:
         self._transitions = np.zeros((learners, size), dtype=np.int64)

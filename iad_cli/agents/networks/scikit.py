@@ -1,4 +1,4 @@
-"""IAD-Prob's classifiers from scikit-learn. Two are copied into arrays, so that they store."""
+"""IAD-Prob's classifiers from scikit-learn. Two are converted to arrays for storage."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -43,7 +43,7 @@ def fit_forest(data: AnsweredProposals, classes: int, generator: np.random.Gener
 
 @dataclass(frozen=True)
 class Estimator:
-    """This is a user's fitted classifier. It sees the scaled features and the one-hot class."""
+    """A user's fitted classifier. Its input is the scaled features and the one-hot class."""
 
     classifier: Any
     scaler: Scaler

@@ -15,17 +15,17 @@ from iad_cli.agents.networks.models import Network, Scaler
 from iad_cli.core.arrays import Floats, Ints
 
 MAX_DECAY = 0.05
-"""With a stronger one, as on a fold of a dozen images, a network learns only a constant."""
+"""The strongest L2 penalty. Above it, as on a dozen images, a network learns only a constant."""
 
 
 class StackedNetworks:
-    """These are M networks. A batch's axes are the network, the unit and the example.
+    """M networks of the same shape. A batch's axes are the network, the unit and the example.
 
     Args:
-        sizes: These are the layers' widths, from the F features to the outputs.
-        classes: The first layer has so many one-hot inputs after the features.
+        sizes: The layers' widths, from the F features to the outputs.
+        classes: The number of one-hot inputs, which follow the features.
         decay: (M,) is the strength of each network's L2 penalty on its weights.
-        generators: Each network is initialised by one of these.
+        generators: One generator for each network's initial weights.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class StackedNetworks:
         self._arrange(np.zeros((5, len(generators), total), dtype=np.float32))
         self._steps = 0
         self.decay_share = 1.0
-        """This share of the penalty is in force."""
+        """The share of the L2 penalty that is applied."""
 
         for weight, shape in zip(self.weights, pairwise(sizes), strict=True):
             bound = np.sqrt(6 / sum(shape))  # Glorot
@@ -51,7 +51,7 @@ class StackedNetworks:
             strength[..., :-1] = np.minimum(decay, MAX_DECAY).reshape(-1, 1, 1)
 
     def keep(self, networks: Ints) -> None:
-        """Go on with only some of the networks."""
+        """Drop all networks except these."""
         self._arrange(np.ascontiguousarray(self._state[:, networks]))
 
     def inputs(self, features: Floats, labels: Ints) -> Floats:
@@ -76,7 +76,7 @@ class StackedNetworks:
         """Take a step of Adam. `slope` maps the outputs to the derivatives of their losses."""
         gradient, mean, square = self.gradient(inputs, slope), self._mean, self._square
         self._steps += 1
-        # The moments are kept 10 and 1,000 times too large, which the rate makes up for.
+        # The moments are kept 10 and 1,000 times too large, and the rate corrects for that.
         mean *= 0.9
         mean += gradient
         square *= 0.999
@@ -118,13 +118,13 @@ class StackedNetworks:
         return self._gradient
 
     def export(self, index: int, scaler: Scaler) -> Network:
-        """Copy one network out, such that a class that it never met counts as an average one."""
+        """Copy one network out, so that a class not seen in training acts as the average class."""
         weights = [weight[index, :, :-1].T.copy() for weight in self.weights]
         biases = [weight[index, :, -1].copy() for weight in self.weights]
         weights[0], class_weights = np.split(weights[0], [self._features])
-        met = class_weights.any(axis=1)
-        average = class_weights.sum(axis=0) / max(met.sum(), 1)
-        class_weights[met] -= average
+        seen = class_weights.any(axis=1)
+        average = class_weights.sum(axis=0) / max(seen.sum(), 1)
+        class_weights[seen] -= average
         biases[0] += average
         return Network(scaler, class_weights, weights, biases)
 

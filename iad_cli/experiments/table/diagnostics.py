@@ -12,19 +12,20 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.randomness import Stream
 from iad_cli.engine.dialogs.loop import Strategy
 from iad_cli.engine.dialogs.questions import NO_PROPOSAL, Transcript
-from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.task import CrossValidation
 from iad_cli.experiments.table.train import Trained
+from iad_cli.reporting.runs import CURVE_COLUMNS
 
 CALIBRATION_BINS = 10
 CURVE_PAIRS = 1000
 
 
 def learning_curves(
-    task: Task, trained: Mapping[str, Trained], baseline: Method
+    task: CrossValidation, trained: Mapping[str, Trained], baseline: Method
 ) -> pd.DataFrame | None:
-    """Time each snapshot of each agent, and the `baseline`, on some of its fold's scored pairs.
+    """Time each agent's snapshots and the `baseline` on a sample of the fold's scored pairs.
 
-    This is a metric: nothing is chosen by it.
+    The curves are only reported. No model is selected by them.
     """
 
     def seconds(strategy: Strategy, pairs: Ints) -> float:
@@ -38,22 +39,23 @@ def learning_curves(
         for name, agents in trained.items():
             for step, snapshot in agents.folds[fold].snapshots.items():
                 rows.append((name, fold, step, seconds(snapshot, pairs), *reference))
-    columns = ["strategy", "fold", "step", "seconds_per_box", "baseline", "baseline_seconds"]
-    return pd.DataFrame(rows, columns=columns) if rows else None
+    return pd.DataFrame(rows, columns=list(CURVE_COLUMNS)) if rows else None
 
 
-def count_decisions(task: Task, fold: int, agent: Strategy, transcript: Transcript) -> Floats:
-    """Return (3, bins): an agent's decisions on scored pairs, their probabilities and their yeses.
+def count_decisions(
+    task: CrossValidation, fold: int, agent: Strategy, transcript: Transcript
+) -> Floats:
+    """Return (3, bins): the count, summed probability and acceptances of an agent's decisions.
 
-    It decides on the proposals that it verifies, and on the one where it stops.
+    The decisions are on scored pairs: each verified proposal, and the one where the agent draws.
     """
     assert isinstance(agent, Agent)
     decided = (transcript.proposal != NO_PROPOSAL) & ~task.learns_from(fold)[transcript.dialog]
     proposal, labels = transcript.proposal[decided], task.series.labels[transcript.dialog[decided]]
-    chance = probability(agent.model, task.series.features[proposal], labels)
-    bins = np.minimum(chance * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    p_yes = probability(agent.model, task.series.features[proposal], labels)
+    bins = np.minimum(p_yes * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     accepted = task.annotator.judgements.iou[proposal] >= task.annotator.alpha
-    return np.array([np.bincount(bins, w, CALIBRATION_BINS) for w in (None, chance, accepted)])
+    return np.array([np.bincount(bins, w, CALIBRATION_BINS) for w in (None, p_yes, accepted)])
 
 
 def calibration_table(sums: Floats) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""A few of an agent's dialogs, chosen to be pictured."""
+"""Selection of example dialogs for the report's figure."""
 
 import numpy as np
 
@@ -7,28 +7,28 @@ from iad_cli.datasets.images.files import locate_images
 from iad_cli.engine.dialogs.loop import Strategy
 from iad_cli.engine.dialogs.replay import proposals_to_verify
 from iad_cli.experiments.detect import Detection
-from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.task import CrossValidation
 from iad_cli.reporting.runs import Example
 
-COURSES = ((1, False), (2, False), (3, False), (2, True), (1, True), (0, True))
-"""A dialog of each kind is shown: so many verifications, and whether it ends in drawing."""
+KINDS = ((1, False), (2, False), (3, False), (2, True), (1, True), (0, True))
+"""The kinds of dialog to show: the number of verifications, and whether the box is drawn."""
 
 
-def choose_examples(detection: Detection, task: Task, agent: Strategy) -> list[Example]:
-    """Return the first scored dialog of each kind whose image is at hand, by fold 0's `agent`."""
+def choose_examples(detection: Detection, task: CrossValidation, agent: Strategy) -> list[Example]:
+    """Return the first scored dialog of each kind that has an image file, for fold 0's `agent`."""
     if detection.image_folder is None:
         return []
     pairs = detection.table.pairs
     try:
         files = locate_images(pairs.images.names, detection.image_folder.resolve())
-    except IadError:  # pictures are not worth losing the results over
+    except IadError:  # missing pictures must not stop the run
         return []
     eligible = np.array([file is not None for file in files])[pairs.image] & (task.fold != 0)
     transcript = task.play(agent)
     episodes = task.episodes(transcript)
 
     examples = []
-    for verifications, drawn in COURSES:
+    for verifications, drawn in KINDS:
         fitting = eligible & (episodes.verifications == verifications) & (episodes.drawn == drawn)
         for pair in np.flatnonzero(fitting)[:1]:
             example = Example(

@@ -1,4 +1,4 @@
-"""One experiment: the stages, chained. Each runs when its result is first wanted."""
+"""One experiment: a chain of stages. Each runs when its result is first needed."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -29,7 +29,7 @@ from iad_cli.experiments.table.examples import choose_examples
 from iad_cli.experiments.table.featurize import Featurized, featurize
 from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.experiments.table.simulate import Simulated, simulate_dialogs
-from iad_cli.experiments.table.task import Task, make_task
+from iad_cli.experiments.table.task import CrossValidation, make_task
 from iad_cli.experiments.table.train import Trained, train
 from iad_cli.reporting.runs import Run, write_run
 from iad_cli.simulation.bounds import describe
@@ -39,7 +39,7 @@ MAX_EPISODES = 20_000_000
 
 
 class Experiment:
-    """A `dataset`, `detections` or `methods` from Python stand in for those of the settings."""
+    """The stages of `iad run`. `dataset`, `detections` and `methods` override the settings."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class Experiment:
 
     @cached_property
     def dataset(self) -> Dataset | None:
-        """None stands for VOC 2007 trainval with the shipped proposals."""
+        """Return the dataset, or None for VOC 2007 trainval with the shipped proposals."""
         return self._dataset or open_dataset(
             self.settings.dataset, self.cache, prefers_trainval=True
         )
@@ -76,7 +76,7 @@ class Experiment:
         return detect(self.dataset, self.detector)
 
     def detect_shard(self, shard: int) -> int:
-        """Put a shard's work on pixels in the cache; return how many chunks it has."""
+        """Process a shard's images into the cache, and return the number of chunks."""
         if not isinstance(self.detector, PixelDetector):
             raise IadError(
                 "shard needs images to look at: dataset.path, and detector=weak or strong."
@@ -88,7 +88,7 @@ class Experiment:
         return featurize(self.detection, self.settings.nms, self.cache)
 
     @cached_property
-    def task(self) -> Task:
+    def task(self) -> CrossValidation:
         return make_task(self.detection, self.featurized, self.settings)
 
     @cached_property
@@ -123,7 +123,7 @@ class Experiment:
         return scores.assign(**labels)[[*labels, *scores]]
 
     def save(self, folder: Path, given: dict[str, Any] | None = None) -> Run:
-        """Store the run and its agents. `given` describes what stood in for some settings."""
+        """Store the run and its agents. `given` describes objects that replaced settings."""
         examples, simulated, pairs = [], self.simulated, self.detection.table.pairs
         if PROB in self.trained:
             agent = self.trained[PROB].folds[0].strategy
@@ -143,25 +143,22 @@ class Experiment:
         )
         folds = pd.DataFrame({"image": names, "fold": self.task.fold[first]})
         write_run(run, folds, simulated.episodes, simulated.audits)
-        for name in STRATEGIES.built_in:  # an earlier run's
-            for file in folder.glob(f"agents/{name.lower()}-fold*.safetensors"):
-                file.unlink()
+        for name in STRATEGIES.built_in:
+            _remove_agents(folder, name)
         self.save_agents(folder)
         return run
 
     def save_agents(self, folder: Path) -> None:
-        """Store each fold's agents, in place of the same strategies' from an earlier run."""
+        """Store each fold's agents. They replace earlier agents of the same strategies."""
         about = self.task.classes, self.settings.alpha, self.settings.nms
         for method in (method for method in self.methods if method.is_storable):
-            stem = method.agent_name.lower()
-            for file in folder.glob(f"agents/{stem}-fold*.safetensors"):
-                file.unlink()
+            _remove_agents(folder, method.agent_name)
             for fold, fitted in enumerate(self.trained[method.name].folds):
-                file = folder / "agents" / f"{stem}-fold{fold}.safetensors"
+                file = folder / "agents" / f"{method.agent_name.lower()}-fold{fold}.safetensors"
                 write_agent(method, fitted.strategy, *about, file)
 
     def left_out(self) -> list[str]:
-        """Say what `save` does not write."""
+        """Return warnings about what `save` does not write."""
         notes = [
             f"The agents of {method.name} are not stored, as they are not plain arrays."
             for method in self.methods
@@ -173,3 +170,8 @@ class Experiment:
                 " episodes=true writes it."
             )
         return notes
+
+
+def _remove_agents(folder: Path, strategy: str) -> None:
+    for file in folder.glob(f"agents/{strategy.lower()}-fold*.safetensors"):
+        file.unlink()

@@ -21,7 +21,7 @@ class Featurized:
 
 
 def featurize(detection: Detection, nms: float, cache: Cache) -> Featurized:
-    """The entry holds which proposals are kept. Their features are quicker to compute than read."""
+    """Build the series. Only the NMS result is cached: features are faster to compute again."""
     pairs, proposals = detection.table.pairs, detection.table.proposals
 
     def build(folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Playing a method on each fold's scored pairs."""
+"""The dialogs of a method on each fold's scored pairs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from iad_cli.core.randomness import Stream
 from iad_cli.engine.audit import Certificate
 from iad_cli.engine.dialogs.loop import Strategy
 from iad_cli.engine.dialogs.questions import Transcript
-from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.task import CrossValidation
 from iad_cli.experiments.table.train import Trained
 from iad_cli.jobs.pairs.learner import Learner
 from iad_cli.jobs.pairs.vertical import annotate_vertically
@@ -21,15 +21,15 @@ from iad_cli.simulation.episodes import Episodes
 
 @dataclass(frozen=True)
 class Played:
-    """These are a method's dialogs in one fold. Only those of the scored pairs count."""
+    """A method's dialogs in one fold. Only those of the scored pairs count."""
 
     transcript: Transcript
     episodes: Episodes
     certificate: Certificate | None = None
 
 
-def play_folds(method: Method, task: Task, trained: Trained | None) -> Iterator[Played]:
-    """Yield each fold's dialogs. Only an agent's differ between the folds."""
+def play_folds(method: Method, task: CrossValidation, trained: Trained | None) -> Iterator[Played]:
+    """Yield each fold's dialogs. They differ between folds only for an agent."""
     if trained:
         return (_play_agent(method, task, f, fit.strategy) for f, fit in enumerate(trained.folds))
     strategy, is_bound = method.part, method.role is Role.BOUND
@@ -39,8 +39,8 @@ def play_folds(method: Method, task: Task, trained: Trained | None) -> Iterator[
     return iter([Played(transcript, task.episodes(transcript, is_bound))] * task.folds)
 
 
-def _play_agent(method: Method, task: Task, fold: int, agent: Strategy) -> Played:
-    """A fold's scored pairs are one job, with one audit or with learning between its parts."""
+def _play_agent(method: Method, task: CrossValidation, fold: int, agent: Strategy) -> Played:
+    """Annotate a fold's scored pairs as one job, with one audit or with refits between parts."""
     refits = [] if method.precision else method.part.online_refits()
     if not refits and not method.precision:
         transcript = task.play(agent)
@@ -61,7 +61,7 @@ def _play_agent(method: Method, task: Task, fold: int, agent: Strategy) -> Playe
     return Played(transcript, task.episodes(transcript), batches[0].certificate)
 
 
-def _split_job(task: Task, fold: int, cuts: list[float]) -> list[Ints]:
+def _split_job(task: CrossValidation, fold: int, cuts: list[float]) -> list[Ints]:
     """Put the scored images in a random order, and cut it at these shares."""
     job = np.flatnonzero(~task.learns_from(fold))
     images, place = np.unique(task.image[job], return_inverse=True)

@@ -22,11 +22,11 @@ STRATEGY_SETS = {
 class TableSettings(ShardSettings, BoxSettings):
     folds: Annotated[int, Interval(ge=2)]
     strategies: list[str] | str
-    """This is a list of names, or one of the `STRATEGY_SETS`."""
+    """A list of names, or one of the `STRATEGY_SETS`."""
     annotator: Any
-    """This is an `AnnotatorModel`."""
+    """An `AnnotatorModel`."""
     episodes: bool | None = None
-    """This says whether episodes.parquet is written. Unset, it is unless it would be very large."""
+    """Whether to write episodes.parquet. Default: yes, unless it would be very large."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

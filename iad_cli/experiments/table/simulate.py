@@ -1,4 +1,4 @@
-"""The simulate-dialogs stage: every strategy, scored on the folds that its agent never saw."""
+"""The simulate-dialogs stage: every strategy, scored on the folds that it was not trained on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -18,18 +18,17 @@ from iad_cli.experiments.table.diagnostics import (
     learning_curves,
 )
 from iad_cli.experiments.table.scoring import play_folds
-from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.task import CrossValidation
 from iad_cli.experiments.table.train import Trained
 from iad_cli.reporting.episodes import EpisodeWriter
 from iad_cli.reporting.runs import COMPARISON_COLUMNS, EPISODES, audit_row
 from iad_cli.simulation.comparison import paired_interval
-from iad_cli.simulation.episodes import Episodes
 from iad_cli.storage.cache import Cache
 
 
 @dataclass(frozen=True)
 class Simulated:
-    """These are a run's tables. `scores` has a row for each fold and strategy."""
+    """A run's tables. `scores` has a row for each fold and strategy."""
 
     scores: pd.DataFrame
     comparisons: pd.DataFrame
@@ -37,17 +36,17 @@ class Simulated:
     curves: pd.DataFrame | None = None
     audits: pd.DataFrame | None = None
     episodes: bytes | None = None
-    """This is the content of episodes.parquet."""
+    """The content of episodes.parquet."""
 
 
 def simulate_dialogs(
-    task: Task,
+    task: CrossValidation,
     methods: Sequence[Method],
     trained: Mapping[str, Trained],
     listed: Pairs | None,
     cache: Cache | None,
 ) -> Simulated:
-    """Score the methods. If the task's pairs are `listed`, keep every episode too."""
+    """Score the methods. If `listed` gives the pairs' names, also keep every episode."""
     if cache is None:
         return _simulate(task, methods, trained, listed)
 
@@ -66,10 +65,12 @@ def simulate_dialogs(
     return Simulated(**{file.stem: pd.read_parquet(file) for file in files}, episodes=episodes)
 
 
-def best_fixed(task: Task, methods: Sequence[Method], seconds: dict[str, Floats]) -> Method:
-    """Return the fastest fixed strategy among the `methods`, or if there is none, of all five.
+def best_fixed(
+    task: CrossValidation, methods: Sequence[Method], seconds: dict[str, Floats]
+) -> Method:
+    """Return the fastest fixed strategy among `methods`, or of all five if they include none.
 
-    `seconds` has each method's for every pair, and gets those of any that is played here.
+    `seconds` holds each method's time for every pair. Strategies that run here are added to it.
     """
     fixed = [method for method in methods if method.role is Role.FIXED]
     if not fixed:
@@ -79,7 +80,10 @@ def best_fixed(task: Task, methods: Sequence[Method], seconds: dict[str, Floats]
 
 
 def _simulate(
-    task: Task, methods: Sequence[Method], trained: Mapping[str, Trained], listed: Pairs | None
+    task: CrossValidation,
+    methods: Sequence[Method],
+    trained: Mapping[str, Trained],
+    listed: Pairs | None,
 ) -> Simulated:
     scored = [np.flatnonzero(~task.learns_from(fold)) for fold in range(task.folds)]
     writer = None if listed is None else EpisodeWriter(listed)
@@ -89,7 +93,7 @@ def _simulate(
         seconds[method.name] = np.zeros(len(task.fold))
         for fold, played in enumerate(play_folds(method, task, trained.get(method.name))):
             episodes = played.episodes.take(scored[fold])
-            rows.append({"fold": fold, "strategy": method.name, **_score(task, episodes)})
+            rows.append({"fold": fold, "strategy": method.name, **task.score(episodes)})
             seconds[method.name][scored[fold]] += episodes.seconds / (task.folds - 1)
             if writer:
                 writer.add(fold, method.name, scored[fold], episodes)
@@ -113,21 +117,10 @@ def _simulate(
     )
 
 
-def _score(task: Task, episodes: Episodes) -> dict[str, float]:
-    return {
-        "episodes": len(episodes.seconds),
-        "seconds_per_box": episodes.seconds.mean(),
-        "verifications_per_box": episodes.verifications.mean(),
-        "drawn_fraction": episodes.drawn.mean(),
-        "mean_iou": episodes.iou.mean(),
-        "precision": np.mean(episodes.iou >= task.annotator.alpha),
-    }
-
-
 def _compare(
-    task: Task, agents: list[str], baseline: str, seconds: Mapping[str, Floats]
+    task: CrossValidation, agents: list[str], baseline: str, seconds: Mapping[str, Floats]
 ) -> pd.DataFrame:
-    """A pair's seconds are its mean over the folds that score it."""
+    """Compare each agent with the baseline. A pair's time is its mean over the scoring folds."""
     rows = []
     if agents:
         differences = np.array([seconds[name] - seconds[baseline] for name in agents])

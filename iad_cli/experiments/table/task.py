@@ -1,4 +1,4 @@
-"""The annotation task of one experiment, split into folds."""
+"""The pairs of one experiment, split into folds."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,12 +25,12 @@ from iad_cli.storage.files import digest
 
 
 @dataclass(frozen=True)
-class Task:
-    """These are P pairs to annotate, and the annotator who is asked about their proposals.
+class CrossValidation:
+    """P pairs to annotate, their folds, and the simulated annotator.
 
     Attributes:
-        key: This covers the series, the folds and the annotator's answers, but not the times.
-        true_iou: This is that of every row of the detector's proposals, for the metrics.
+        key: A digest of the series, the folds and the annotator's answers, but not the times.
+        true_iou: The true IoU of each of the detector's proposals, for the metrics.
         image: (P,) is each pair's image.
         fold: (P,) is each pair's fold.
     """
@@ -51,7 +51,7 @@ class Task:
         return self.annotator.series
 
     def learns_from(self, fold: int) -> Bools:
-        """Tell which pairs a fold's agents train on. They are scored on the others."""
+        """Return which pairs a fold's agents train on. They are scored on the others."""
         return self.fold == fold
 
     @cached_property
@@ -62,13 +62,24 @@ class Task:
         return [whole.take(np.flatnonzero(self.learns_from(f)[usable])) for f in range(self.folds)]
 
     def play(self, strategy: Strategy, pairs: Ints | None = None) -> Transcript:
-        """Hold the dialogs of all pairs, or of some."""
+        """Run the dialogs of some `pairs`, or of all."""
         return hold_dialogs(strategy, DialogState.start(self.series, pairs), self.annotator)
 
     def episodes(self, transcript: Transcript, is_bound: bool = False) -> Episodes:
-        """A bound pays for no switch of action, so that it remains a bound."""
+        """Sum up each dialog. A bound pays no switching time, so that it stays a bound."""
         model = replace(self.model, action_switch_seconds=0) if is_bound else self.model
         return Episodes.of(transcript, self.series.labels, model, self._delivered_iou)
+
+    def score(self, episodes: Episodes) -> dict[str, float]:
+        """Return the metrics in results.csv."""
+        return {
+            "episodes": len(episodes.seconds),
+            "seconds_per_box": episodes.seconds.mean(),
+            "verifications_per_box": episodes.verifications.mean(),
+            "drawn_fraction": episodes.drawn.mean(),
+            "mean_iou": episodes.iou.mean(),
+            "precision": np.mean(episodes.iou >= self.annotator.alpha),
+        }
 
     @cached_property
     def _drawn_iou(self) -> Floats:
@@ -80,7 +91,9 @@ class Task:
         return overlap
 
 
-def make_task(detection: Detection, featurized: Featurized, settings: TableSettings) -> Task:
+def make_task(
+    detection: Detection, featurized: Featurized, settings: TableSettings
+) -> CrossValidation:
     table, alpha, folds, seed = detection.table, settings.alpha, settings.folds, settings.seed
     image, series, model = table.pairs.image, featurized.series, settings.annotator
     count = np.count_nonzero(np.bincount(image))
@@ -89,7 +102,7 @@ def make_task(detection: Detection, featurized: Featurized, settings: TableSetti
     judgements = Judgements.sample(model, table.proposals, table.iou, series, generator)
     drawings = Drawings.sample(model, np.tile(UNIT_SQUARE, (len(image), 1)), generator)
     times = settings.costs, model.adjust_seconds
-    return Task(
+    return CrossValidation(
         key=digest(featurized.key, alpha, folds, seed, judgements.iou),
         about=f"{detection.about}, alpha {alpha}, seed {seed}",
         classes=table.pairs.classes,

@@ -7,25 +7,25 @@ from iad_cli.agents.cached_training import CachedTraining
 from iad_cli.agents.table import Method
 from iad_cli.agents.trainer import Fitted, TrainingJob
 from iad_cli.core.parallel import map_beside
-from iad_cli.experiments.table.task import Task
+from iad_cli.experiments.table.task import CrossValidation
 from iad_cli.jobs.pairs.learner import planning_costs
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest
 from iad_cli.storage.source_digest import digest_source
 
 PARALLEL_PROPOSALS = range(20_000, 2_000_000)
-"""With fewer, a second process takes longer to start than it saves. With more, too much memory."""
+"""The sizes that use a second process. Fewer do not repay its start; more need too much memory."""
 
 
 @dataclass(frozen=True)
 class Trained:
     key: str | None
-    """This is unset if the agents cannot be cached."""
+    """The cache key, or None if the agents cannot be cached."""
     folds: list[Fitted]
 
 
-def train(methods: Sequence[Method], task: Task, cache: Cache) -> dict[str, Trained]:
-    """Train those of the `methods` that learn, on two cores where that pays."""
+def train(methods: Sequence[Method], task: CrossValidation, cache: Cache) -> dict[str, Trained]:
+    """Train the `methods` that learn, on two cores if that is faster."""
     key = digest(task.key, digest_source(__name__))  # this code makes the jobs
     trainings = {
         method.agent_name: CachedTraining(method, _jobs(method, task), key, task.about, cache)
@@ -45,7 +45,7 @@ def train(methods: Sequence[Method], task: Task, cache: Cache) -> dict[str, Trai
     return trained
 
 
-def _jobs(method: Method, task: Task) -> list[TrainingJob]:
+def _jobs(method: Method, task: CrossValidation) -> list[TrainingJob]:
     costs, switch = task.annotator.costs, task.model.action_switch_seconds
     return [
         TrainingJob(
