@@ -30,7 +30,8 @@ def test_the_tables_are_small_and_of_todays_default_settings():
 
 @pytest.mark.parametrize("kind", TABLES)
 def test_the_shipped_ious_are_those_of_the_true_boxes(voc2007, kind):
-    table, dataset = read_table(TABLES[kind]), load_dataset(DatasetSettings(str(voc2007)))
+    table = read_table(TABLES[kind])
+    dataset = load_dataset(DatasetSettings(str(voc2007), "trainval"))
     assert table.pairs.images.names == dataset.images.names
     measured = Truth(dataset).proposal_iou(table.proposals)
     np.testing.assert_allclose(table.iou, measured, atol=1e-4)
