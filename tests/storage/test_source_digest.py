@@ -18,7 +18,7 @@ def digest_after(tmp_path, monkeypatch):
 
     def forget():
         source_digest.digest_source.cache_clear()
-        source_digest._read.cache_clear()
+        source_digest._identify.cache_clear()
 
     def changes(module, edit):
         forget()
@@ -35,10 +35,10 @@ def digest_after(tmp_path, monkeypatch):
     ("module", "file", "changes"),
     [
         (FEATURES, "detectors/backbone.py", True),  # which it imports late
-        (FEATURES, "datasets/images.py", True),
+        (FEATURES, "datasets/images/reading.py", True),
         (FEATURES, "detectors/weak/voting.py", False),
-        (FEATURES, "strategies/rl.py", False),
-        (TRAINING, "strategies/networks/stacked.py", True),
+        (FEATURES, "agents/rl.py", False),
+        (TRAINING, "agents/networks/stacked.py", True),
         ("iad_cli.detectors.checkpoint", "storage/versions.py", True),  # by its package
         (TRAINING, "reporting/figures.py", False),
     ],
