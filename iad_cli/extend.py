@@ -3,7 +3,12 @@
 from iad_cli.agents.trainer import Trainer
 from iad_cli.datasets.formats.table_format import TableFormat
 from iad_cli.detectors.base import DetectorSettings
-from iad_cli.detectors.image_detector import ImageDetector
+from iad_cli.detectors.image_detector import (
+    ImageDetector,
+    TrainableDetectorSettings,
+    TrainableImageDetector,
+    TrainingImage,
+)
 from iad_cli.engine.dialogs.answered import AnsweredProposals
 from iad_cli.engine.dialogs.loop import Strategy
 from iad_cli.engine.dialogs.questions import Costs, Questions
@@ -20,5 +25,8 @@ __all__ = [
     "Questions",
     "Strategy",
     "TableFormat",
+    "TrainableDetectorSettings",
+    "TrainableImageDetector",
     "Trainer",
+    "TrainingImage",
 ]

@@ -1,8 +1,8 @@
 import pytest
 
 from iad_cli.config import CONFIGS, load_settings
-from iad_cli.detectors.strong.detector import StrongSettings
-from iad_cli.detectors.weak.detector import WeakSettings
+from iad_cli.detectors.strong.settings import StrongSettings
+from iad_cli.detectors.weak.settings import WeakSettings
 from iad_cli.experiments.settings import from_keys, to_keys
 from tests.generated import coco_text, experiment, write, write_image
 

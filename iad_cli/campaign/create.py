@@ -35,8 +35,7 @@ from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Numbering, Pairs, Proposals
 from iad_cli.datasets.load import load_dataset
 from iad_cli.detectors.base import Request
-from iad_cli.detectors.fewshot.detector import FewShotDetector
-from iad_cli.detectors.table import open_detector
+from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.jobs.pairs.batch import split_batches
 from iad_cli.storage.files import write_bytes
 from iad_cli.storage.tensors import Tensors
@@ -161,7 +160,7 @@ def _objects(pairs: Pairs, s: ObjectCampaignSettings, notes: list[str]) -> tuple
         arrays = pack_start(found.proposals.detections(pairs))
         notes += found.notes
     else:
-        notes += FewShotDetector(s.learning, request).notes  # it refuses an unfit checkpoint
+        notes += open_incremental(s.learning, request).notes  # it refuses an unfit checkpoint
     return Items(pairs.images, image, np.zeros_like(image), []), arrays
 
 

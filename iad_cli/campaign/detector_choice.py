@@ -9,10 +9,10 @@ from iad_cli.campaign.settings import BoxCampaignSettings
 from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.records import Pairs
 from iad_cli.detectors.class_names import match_classes
-from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.detectors.strong.settings import StrongSettings
 from iad_cli.detectors.table import detector_settings
 from iad_cli.detectors.trainable import is_untrained
-from iad_cli.detectors.weak.detector import WeakSettings
+from iad_cli.detectors.weak.settings import WeakSettings
 
 
 def choose_detector(

@@ -91,7 +91,7 @@ def every_object(settings: EveryObjectSettings, folder: Path) -> None:
     display.show_objects(job.dataset)
     if settings.shard is not None:
         images = job.encode_shard(settings.shard, settings.shards)
-        display.warn(job.detector.note_encodings("which are left out"))
+        display.warn(job.detector.note_images("which are left out"))
         display.say(f"Shard {settings.shard} of {settings.shards} is cached: {images:,} images.")
         return
     run = run_every_object(job, settings, folder, display.say)

@@ -1,7 +1,7 @@
 """Work on a dataset's pixels is done in chunks, so that it is cached, resumed and sharded."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +16,7 @@ from iad_cli.core.records import Images
 from iad_cli.datasets.images.files import locate_images, tell_cut_short
 from iad_cli.datasets.images.reading import read_image
 from iad_cli.storage.files import digest, digest_path
-from iad_cli.storage.tensors import read_header
+from iad_cli.storage.tensors import Tensors, read_header, write_tensors
 
 ARRAYS = "arrays.safetensors"
 MAX_CHUNK_IMAGES = 50
@@ -24,47 +24,101 @@ MIN_CHUNKS = 100
 """A small dataset gets small chunks, so that it too can be spread over many shards."""
 
 
+class ImageReader:
+    """Reader of a dataset's image files, by index. No file is opened before it is needed.
+
+    Attributes:
+        faults: The reason for each image that `read` could not read.
+    """
+
+    def __init__(self, images: Images) -> None:
+        self.images, self.files = images, locate_images(images.names, images.folder)
+        self.faults: dict[int, str] = {}
+        self._digests: dict[int, str | None] = {}
+        if not any(self.files):
+            raise IadError(
+                f"This detector needs the images {some_of(images.names, 3)}, and finds none"
+                f"{f' in {images.folder}' if images.folder else ''}. Set dataset.images to their"
+                " folder, or bring detections with detector=file detector.path=PATH."
+            )
+
+    def digest(self, image: int) -> str | None:
+        """Return the digest of an image's file, or None if the file cannot be opened."""
+        if image not in self._digests:
+            try:
+                file = self.files[image]
+                self._digests[image] = digest_path(file) if file else None
+            except OSError:
+                self._digests[image] = None
+        return self._digests[image]
+
+    def open(self, image: int, side: int | None = None) -> Image.Image:
+        """Return an image in RGB, or raise. A large JPEG may be reduced to this longer `side`."""
+        if (file := self.files[image]) is None:
+            raise IadError("no such file")
+        return read_image(file, self.images.sizes[image], side)
+
+    def read(self, image: int, side: int | None = None) -> Image.Image | None:
+        """Like `open`, but record a failure in `faults` and return None."""
+        try:
+            return self.open(image, side)
+        except IadError as error:
+            self.faults[image] = str(error).rstrip(".")
+            return None
+
+
 @dataclass(frozen=True)
 class Chunk:
-    """A chunk is a run of consecutive images of a dataset."""
+    """Consecutive images of a dataset, which share one cache entry."""
 
+    reader: ImageReader
     images: Ints
-    files: list[Path | None]
-    sizes: Floats
-    digests: list[str | None]
-    """Each is of a file's contents, or None if the file cannot be opened."""
-    about: str
 
     @property
-    def key(self) -> str:
-        return digest(self.digests, self.sizes)
+    def sizes(self) -> Floats:
+        return self.reader.images.sizes[self.images]
 
-    def read(self, faults: dict[str, str]) -> Iterator[tuple[int, Image.Image]]:
-        """Yield each image with its position in the chunk, or note in `faults` why not."""
-        for position, (file, size) in enumerate(zip(self.files, self.sizes, strict=True)):
-            try:
-                if file is None:
-                    raise IadError("no such file")
-                yield position, read_image(file, size)
-            except IadError as error:
-                faults[str(position)] = str(error).rstrip(".")
+    @cached_property
+    def key(self) -> str:
+        return digest([self.reader.digest(image) for image in self.images.tolist()], self.sizes)
+
+    @property
+    def about(self) -> str:
+        names = self.reader.images.names
+        return f"{names[self.images[0]]} to {names[self.images[-1]]}"
+
+    def read(self) -> Iterator[tuple[int, Image.Image]]:
+        """Yield each readable image with its position in the chunk."""
+        for position, image in enumerate(self.images.tolist()):
+            if photo := self.reader.read(image):
+                yield position, photo
+
+    def write(self, folder: Path, arrays: Tensors) -> None:
+        """Write the chunk's cache file. The header says why any of its images was unreadable."""
+        faults = self.reader.faults
+        header = {str(at): faults[i] for at, i in enumerate(self.images.tolist()) if i in faults}
+        write_tensors(folder / ARRAYS, arrays, header)
 
 
 class ChunkedWork(ABC):
-    """A subclass says what is done to one chunk."""
+    """Base class for slow work on images. A subclass implements `process` for one chunk."""
 
     images: Images
 
     @abstractmethod
     def process(self, chunk: Chunk) -> Path:
-        """Do the slow work on a chunk's pixels, unless it is cached, and return its file.
+        """Return the cache file of a chunk. If it is missing, make it with `Chunk.write`."""
 
-        The file's header holds the chunk's faults, as `Chunk.read` notes them.
-        """
+    @cached_property
+    def reader(self) -> ImageReader:
+        return ImageReader(self.images)
 
     @cached_property
     def chunks(self) -> list[Chunk]:
-        return make_chunks(self.images)
+        count = len(self.images.names)
+        length = int(np.clip(count // MIN_CHUNKS, 1, MAX_CHUNK_IMAGES))
+        parts = np.split(np.arange(count), range(length, count, length))
+        return [Chunk(self.reader, images) for images in parts]
 
     @cached_property
     def files(self) -> list[Path]:
@@ -76,55 +130,24 @@ class ChunkedWork(ABC):
         return [self.process(chunk) for chunk in track(chunks, "Looking at the images")]
 
     def note_unreadable(self, consequence: str) -> list[str]:
-        """Return notes on the images that cannot be read or are cut short, if there are any."""
-        names = self.images.names
-        unread = [
-            f"{names[chunk.images[int(position)]]} ({reason})"
+        """Return notes on all unreadable or truncated images, from the chunks' cache files."""
+        faults = {
+            int(chunk.images[int(position)]): reason
             for chunk, file in zip(self.chunks, self.files, strict=True)
             for position, reason in read_header(file).items()
-        ]
-        cut = tell_cut_short(file for chunk in self.chunks for file in chunk.files)
-        return tell_unreadable(unread, len(names), consequence) + cut
+        }
+        return self.note_faults(faults, consequence)
 
-
-def tell_unreadable(unread: list[str], images: int, consequence: str) -> list[str]:
-    """Return a note on the `unread` among so many images. It is an error if that is all of them."""
-    if len(unread) == images:
-        raise IadError(f"No image can be read: {some_of(unread, 2)}.")
-    note = f"Unreadable images, {consequence}: {len(unread):,}. {some_of(unread)}."
-    return [note] if unread else []
-
-
-def find_files(images: Images) -> list[Path | None]:
-    """Return each image's file. It is an error if none is there."""
-    files = locate_images(images.names, images.folder)
-    if not any(files):
-        raise IadError(
-            f"This detector needs the images {some_of(images.names, 3)}, and finds none"
-            f"{f' in {images.folder}' if images.folder else ''}. Set dataset.images to their"
-            " folder, or bring detections with detector=file detector.path=PATH."
-        )
-    return files
-
-
-def make_chunks(images: Images) -> list[Chunk]:
-    files, chunks = find_files(images), []
-    length = int(np.clip(len(files) // MIN_CHUNKS, 1, MAX_CHUNK_IMAGES))
-    for start in range(0, len(files), length):
-        part = slice(start, start + length)
-        indices, digests = np.arange(len(files))[part], list(map(digest_image, files[part]))
-        about = f"{images.names[indices[0]]} to {images.names[indices[-1]]}"
-        chunks.append(Chunk(indices, files[part], images.sizes[part], digests, about))
-    return chunks
+    def note_faults(self, faults: Mapping[int, str], consequence: str) -> list[str]:
+        """Return notes on the `faults` and on truncated files. Raise if no image can be read."""
+        names = self.images.names
+        unread = [f"{names[image]} ({reason})" for image, reason in sorted(faults.items())]
+        if len(unread) == len(names):
+            raise IadError(f"No image can be read: {some_of(unread, 2)}.")
+        note = f"Unreadable images, {consequence}: {len(unread):,}. {some_of(unread)}."
+        return [note] * bool(unread) + tell_cut_short(self.reader.files)
 
 
 def model_key(model: str) -> str:
-    """Know a model in a folder by its files, and one on the Hub by its name."""
+    """Identify a model in a folder by its files, and a model on the Hub by its name."""
     return digest_path(Path(model)) if Path(model).is_dir() else model
-
-
-def digest_image(file: Path | None) -> str | None:
-    try:
-        return digest_path(file) if file else None
-    except OSError:
-        return None

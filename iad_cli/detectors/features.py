@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from iad_cli.core.arrays import Floats
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
 from iad_cli.storage.cache import Cache
-from iad_cli.storage.tensors import read_tensors, write_tensors
+from iad_cli.storage.tensors import read_tensors
 
 if TYPE_CHECKING:
     from iad_cli.detectors.backbone import Backbone
@@ -30,9 +30,7 @@ class PatchFeatures:
         """Return the file of a chunk's features, for `read_features`."""
 
         def build(folder: Path) -> None:
-            faults: dict[str, str] = {}
-            features = {str(at): self._backbone.embed(image) for at, image in chunk.read(faults)}
-            write_tensors(folder / ARRAYS, features, faults)
+            chunk.write(folder, {str(at): self._backbone.embed(i) for at, i in chunk.read()})
 
         inputs = [*self._inputs, chunk.key]
         return self._cache.fetch("features", inputs, chunk.about, build) / ARRAYS

@@ -17,7 +17,7 @@ from iad_cli.core.settings import Count
 from iad_cli.detectors.base import Detector, DetectorSettings, Request
 from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
 from iad_cli.storage.files import digest
-from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
+from iad_cli.storage.tensors import Tensors, read_tensors
 
 Found = tuple[Ints, Floats, Floats]
 """These are L pairs, their (L, K, 4) boxes in fractions of the image, and their (L, K) scores."""
@@ -42,9 +42,14 @@ class PixelDetector(Detector, ChunkedWork):
         self.images, self.cache = request.pairs.images, request.cache
         self.notes: list[str] = []
 
-    @abstractmethod
     def find(self) -> list[Found]:
-        """Turn every chunk's file into boxes."""
+        """Return all boxes. By default each chunk's file holds `flatten_found` of its pairs."""
+        found = []
+        for chunk, file in zip(self.chunks, self.files, strict=True):
+            rows, _ = read_tensors(file)  # the file counts the chunk's pairs from 0
+            pairs = self.pairs_in(chunk)[rows["pair"]]
+            found.append((pairs, rows["boxes"][:, None], rows["scores"][:, None]))
+        return found
 
     def propose(self) -> Detected:
         unreadable = self.note_unreadable("whose boxes are drawn")
@@ -70,8 +75,11 @@ class PixelDetector(Detector, ChunkedWork):
         # The digits that are rounded off are noise, and would treble the tables' size.
         return Proposals.collect(sizes, pair, boxes.round(1), scores.round(5))
 
-    def pairs_of(self, first_image: int, last_image: int) -> Ints:
-        return np.arange(*np.searchsorted(self.pairs.image, [first_image, last_image + 1]))
+    def pairs_of(self, image: int) -> Ints:
+        return np.arange(*self.pairs.image.searchsorted([image, image + 1]))
+
+    def pairs_in(self, chunk: Chunk) -> Ints:
+        return np.arange(*self.pairs.image.searchsorted([chunk.images[0], chunk.images[-1] + 1]))
 
 
 class OneStepDetector(PixelDetector):
@@ -82,34 +90,20 @@ class OneStepDetector(PixelDetector):
         """Return (L, K, 4) boxes in fractions and (L, K) scores for L of the dataset's classes."""
 
     def process(self, chunk: Chunk) -> Path:
-        pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
+        pairs = self.pairs_in(chunk)
         position, label = self.pairs.image[pairs] - chunk.images[0], self.pairs.label[pairs]
 
         def build(folder: Path) -> None:
-            faults: dict[str, str] = {}
             found: list[Found] = []
-            for index, image in chunk.read(faults):
+            for index, image in chunk.read():
                 (asked,) = (position == index).nonzero()
                 if len(asked):
                     found.append((asked, *self.look(image, label[asked])))
-            write_tensors(folder / ARRAYS, flatten_found(found), faults)
+            chunk.write(folder, flatten_found(found))
 
         asking = [position.tolist(), label.tolist(), self.pairs.classes]
         inputs = [self.settings.kind, self.settings.recipe(), self.weights_key, chunk.key, asking]
         return self.cache.fetch("boxes", inputs, chunk.about, build, self) / ARRAYS
-
-    def find(self) -> list[Found]:
-        return read_found(self)
-
-
-def read_found(detector: PixelDetector) -> list[Found]:
-    """Read the chunks' files, where each holds `flatten_found` of its pairs, counted from 0."""
-    found = []
-    for chunk, file in zip(detector.chunks, detector.files, strict=True):
-        rows, _ = read_tensors(file)
-        pairs = detector.pairs_of(chunk.images[0], chunk.images[-1])
-        found.append((pairs[rows["pair"]], rows["boxes"][:, None], rows["scores"][:, None]))
-    return found
 
 
 def flatten_found(found: list[Found]) -> Tensors:

@@ -9,16 +9,24 @@ from iad_cli.detectors.base import Detector, DetectorSettings, Request
 from iad_cli.detectors.faster_rcnn.detector import FasterRcnnDetector
 from iad_cli.detectors.fewshot.detector import FewShotDetector
 from iad_cli.detectors.file import FileDetector
+from iad_cli.detectors.image_detector import TrainableDetectorSettings
+from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.light.detector import LightDetector
 from iad_cli.detectors.strong.detector import StrongDetector
+from iad_cli.detectors.trainable import TrainableDetector
 from iad_cli.detectors.weak.detector import WeakDetector
 
 
 def _adopt(plugin: Any) -> type[Detector]:
     if not (isinstance(plugin, type) and issubclass(plugin, Detector)):
-        raise TypeError("it must be a subclass of iad_cli.extend.ImageDetector.")
-    if not issubclass(plugin.Settings, DetectorSettings):
-        raise TypeError("its Settings must extend iad_cli.extend.DetectorSettings.")
+        raise TypeError(
+            "it must be a subclass of iad_cli.extend.ImageDetector or TrainableImageDetector."
+        )
+    base = TrainableDetectorSettings if issubclass(plugin, TrainableDetector) else DetectorSettings
+    if not issubclass(plugin.Settings, base):
+        raise TypeError(f"its Settings must extend iad_cli.extend.{base.__name__}.")
+    if missing := sorted(plugin.__abstractmethods__):
+        raise TypeError(f"it must define {' and '.join(missing)}.")
     check_declared(plugin.Settings)
     return plugin
 
@@ -47,3 +55,14 @@ def detector_settings(
 
 def open_detector(settings: DetectorSettings, request: Request) -> Detector:
     return DETECTORS[settings.kind](settings, request)
+
+
+def is_incremental(settings: DetectorSettings) -> bool:
+    """Tell whether the detector can learn during an every-object job."""
+    return issubclass(DETECTORS[settings.kind], IncrementalDetector)
+
+
+def open_incremental(settings: DetectorSettings, request: Request) -> IncrementalDetector:
+    detector = open_detector(settings, request)
+    assert isinstance(detector, IncrementalDetector)
+    return detector

@@ -8,22 +8,24 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Bools, Floats, Ints, rows_by_group
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.records import Collected, Detected, Proposals
 from iad_cli.datasets.source import existing
 from iad_cli.detectors.base import ClassMapSettings, DetectorSettings, Request
 from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from iad_cli.detectors.class_names import match_classes
-from iad_cli.detectors.pixels import ModelSettings, PixelDetector
+from iad_cli.detectors.pixels import PixelDetector
 from iad_cli.storage.files import digest, digest_path
 from iad_cli.storage.tensors import Tensors
 
+NO_READABLE_BOX = "None of the images that have a box so far can be read."
+
 
 @dataclass
-class TrainableSettings(ClassMapSettings, ModelSettings):
+class TrainableSettings(ClassMapSettings):
     FILES: ClassVar = ("checkpoint",)
-    FIXED_BY_TRAINING: ClassVar[tuple[str, ...]]
+    FIXED_BY_TRAINING: ClassVar[tuple[str, ...]] = ()
     """A checkpoint brings these settings with it."""
 
     checkpoint: str | None = None
@@ -33,6 +35,19 @@ class TrainableSettings(ClassMapSettings, ModelSettings):
 def is_untrained(settings: DetectorSettings) -> bool:
     """Tell whether the settings are of a detector that has yet to learn from boxes."""
     return isinstance(settings, TrainableSettings) and not settings.checkpoint
+
+
+@dataclass(frozen=True)
+class AnnotatedImage:
+    """One training image: (T, 4) `boxes` in fractions of its size, and their (T,) `labels`.
+
+    The (T,) `drawn` boxes are exact. The others are accepted proposals, which are only close.
+    """
+
+    image: int
+    boxes: Floats
+    labels: Ints
+    drawn: Bools
 
 
 class TrainableDetector(PixelDetector):
@@ -55,9 +70,30 @@ class TrainableDetector(PixelDetector):
     def fit(self, collected: Collected, generator: np.random.Generator) -> Tensors:
         """Train from the start on these boxes."""
 
-    @abstractmethod
     def propose_with(self, checkpoint: Path, pairs: Ints) -> Proposals:
-        """Return the proposals for some `pairs` of a `checkpoint` that this detector has fitted."""
+        """Return the proposals for some `pairs`, from a `checkpoint` made by this detector."""
+        settings = replace(self.settings, checkpoint=str(checkpoint))
+        request = replace(self.request, pairs=self.pairs.take(pairs))
+        return type(self)(settings, request).propose().proposals
+
+    def annotated_images(self, collected: Collected) -> list[AnnotatedImage]:
+        """Group boxes by image. Images without a box are included if the boxes are complete."""
+        image, label = self.pairs.image[collected.pair], self.pairs.label[collected.pair]
+        fractions = collected.boxes / np.tile(self.images.sizes[image], 2)
+        return [
+            AnnotatedImage(index, fractions[rows], label[rows], np.ones(len(rows), dtype=bool))
+            for index, rows in enumerate(rows_by_group(image, len(self.images.names)))
+            if len(rows) or collected.complete
+        ]
+
+    def require_checkpoint(self) -> Checkpoint:
+        if self.checkpoint is None:
+            kind = self.settings.kind
+            raise IadError(
+                f"detector={kind} needs detector.checkpoint here."
+                f" `iad train-detector detector={kind}` writes one."
+            )
+        return self.checkpoint
 
     def write(self, tensors: Tensors, images: Ints, path: Path) -> None:
         """Write the checkpoint of what was learnt from these of the request's images."""
@@ -75,14 +111,11 @@ class TrainableDetector(PixelDetector):
 
     @property
     def origin(self) -> str:
-        return f"made from the images with {self.settings.checkpoint or self.settings.model}"
+        file = self.settings.checkpoint
+        return f"made from the images with {file}" if file else super().origin
 
     def image_digest(self, image: int) -> str | None:
-        return self.image_digests[image]
-
-    @cached_property
-    def image_digests(self) -> list[str | None]:
-        return [found for chunk in self.chunks for found in chunk.digests]
+        return self.reader.digest(image)
 
     def propose(self) -> Detected:
         detected = super().propose()
@@ -99,7 +132,7 @@ class TrainableDetector(PixelDetector):
                 " proposals look better than they would on new images."
             ]
         training = set(known)
-        seen = sum(found in training for found in self.image_digests)
+        seen = sum(self.image_digest(image) in training for image in range(len(self.images.names)))
         note = (
             f"{file} was trained on {seen:,} of these {len(self.images.names):,} images, so its"
             " proposals look better than they would on new images."

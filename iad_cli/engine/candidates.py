@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.core.arrays import Columns, Floats, Ints, offsets_from_owners
 from iad_cli.core.boxes import iou, scale_to_pixels
 from iad_cli.core.suppression import suppress_boxes
-from iad_cli.detectors.fewshot.findings import Findings
+from iad_cli.detectors.findings import Findings
 
 DENSE, QUERY, START = SOURCES = range(3)
 """A box is the dense head's, the pretrained detector's, or that of the detector of the start."""

@@ -20,8 +20,8 @@ from iad_cli.core.records import Proposals
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.class_names import match_classes
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
-from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.detectors.strong.model import Detr
+from iad_cli.detectors.strong.settings import StrongSettings
 from iad_cli.simulation.annotator import Truth
 from scripts.bench.measure import machine
 

@@ -17,7 +17,8 @@ from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.hardware import pick_device
-from iad_cli.detectors.weak.detector import WeakDetector, WeakSettings
+from iad_cli.detectors.weak.detector import WeakDetector
+from iad_cli.detectors.weak.settings import WeakSettings
 from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.experiments.retraining.held_out import DEVELOPMENT_IMAGES
 from iad_cli.simulation.annotator import Truth
@@ -59,7 +60,7 @@ def main(voc: Path) -> None:
         localizer = train_localizer(features, present, settings, generator, device)
         found = []
         for image in range(DEVELOPMENT_IMAGES):
-            pairs = runs[0].pairs_of(image, image)
+            pairs = runs[0].pairs_of(image)
             labels = development.pairs.label[pairs]
             found.append((pairs, *localizer.propose(features[image], labels, settings)))
         proposals = runs[0].collect(found)

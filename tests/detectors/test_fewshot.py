@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from iad_cli.detectors.fewshot.encodings import tile_windows
-from iad_cli.detectors.fewshot.examples import AnnotatedImage, choose_zoom
-from iad_cli.detectors.fewshot.findings import Findings
+from iad_cli.detectors.fewshot.examples import choose_zoom
+from iad_cli.detectors.findings import Findings
+from iad_cli.detectors.trainable import AnnotatedImage
 
 
 @given(st.integers(50, 9000), st.integers(50, 9000), st.integers(1, 6))

@@ -6,8 +6,8 @@ from PIL import Image
 from iad_cli.core.boxes import xyxy_from_cxcywh
 from iad_cli.core.errors import IadError
 from iad_cli.detectors import hardware
-from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.detectors.strong.model import Detr
+from iad_cli.detectors.strong.settings import StrongSettings
 
 
 def test_the_fast_path_computes_what_the_plain_model_does(detr, voc2007):

@@ -7,7 +7,7 @@ import torch
 
 from iad_cli.core.boxes import iou
 from iad_cli.core.errors import IadError
-from iad_cli.detectors.weak.detector import WeakSettings
+from iad_cli.detectors.weak.settings import WeakSettings
 from iad_cli.detectors.weak.training import train_localizer
 from iad_cli.detectors.weak.voting import vote_boxes
 from tests.generated import copy_sample, experiment, voc_object

@@ -5,20 +5,20 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.progress import track
-from iad_cli.detectors.fewshot.encodings import Encodings
+from iad_cli.detectors.incremental import IncrementalDetector
 
 POOL, KINDS = 100, 10
 """The first so many images of a random order are sorted into so many kinds."""
 
 
-def varied_order(order: Ints, encodings: Encodings) -> Ints:
+def varied_order(order: Ints, detector: IncrementalDetector) -> Ints:
     """Return a random `order` of images, with typical ones of its first few at the front."""
     appearance: dict[int, Floats] = {}
     for image in track(order[:POOL].tolist(), "Choosing the first images"):
-        for view in encodings.views(image, 1):
-            appearance[image] = view.patches.mean(axis=(0, 1), dtype=np.float32)
+        if (vector := detector.appearance(image)) is not None:
+            appearance[image] = vector
     if not appearance:
-        faults = encodings.faults.values()
+        faults = detector.faults.values()
         raise IadError(f"None of the first images can be read: {some_of(faults, 2)}.")
     first = np.array(list(appearance))[varied_first(np.array(list(appearance.values())))]
     return np.r_[first, order[~np.isin(order, first)]]

@@ -12,9 +12,11 @@ from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
-from iad_cli.detectors.fewshot.detector import FewShotDetector
+from iad_cli.detectors.incremental import IncrementalDetector
+from iad_cli.detectors.table import open_incremental
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.jobs.objects.learning_detector import LearningDetector
+from iad_cli.jobs.objects.whole_images import observe_images
 from iad_cli.simulation.detection_metrics import every_pair, mean_average_precision
 
 
@@ -36,7 +38,10 @@ def latest_detector(campaign: Campaign, device: str) -> ExportedDetector | None:
     assert isinstance(work, ObjectWork)
     checkpoint: Path | None = file if file.exists() else None
     boxes, is_finished = work.plan.boxes, not work.pending().any()
-    is_unfit = checkpoint and (work.plan.removal != campaign.state.removal or _is_damaged(file))
+    is_unfit = checkpoint and (
+        work.plan.removal != campaign.state.removal
+        or _is_damaged(file, work.settings.learning.kind)
+    )
     if is_unfit or (is_finished and (work.wants_learner or not checkpoint)):
         checkpoint, boxes = ObjectLearning(campaign, device).final_detector()
     if checkpoint is None:
@@ -54,7 +59,7 @@ def train_on_split(
     is_train, (val,) = np.array(splits) == "train", (np.array(splits) == "val").nonzero()
     detector, warnings = open_job_detector(campaign, device), []
     if detector.checkpoint and _may_have_seen(detector, images[~is_train]):
-        detector = FewShotDetector(replace(detector.settings, checkpoint=None), detector.request)
+        detector = open_incremental(replace(detector.settings, checkpoint=None), detector.request)
         warnings.append(
             "The campaign's starting detector may have learnt from val or test, so the exported"
             " one does not start from it."
@@ -62,7 +67,7 @@ def train_on_split(
     learning = LearningDetector(detector, None, campaign.job.settings.seed)
     learning.start_again()
     train = images[is_train]
-    learning.observe(train, to_transcript(campaign.annotations, train.tolist()))
+    observe_images(learning, train, to_transcript(campaign.annotations, train.tolist()))
     if (checkpoint := learning.finish()) is None:
         return None
     description = (
@@ -72,11 +77,11 @@ def train_on_split(
     return ExportedDetector(checkpoint, description, warnings)
 
 
-def _score(detector: FewShotDetector, checkpoint: Path, val: Dataset) -> str:
+def _score(detector: IncrementalDetector, checkpoint: Path, val: Dataset) -> str:
     if not len(val.objects.image):
         return "It has no score, as val has no box."
     request = replace(detector.request, pairs=every_pair(val))
-    trained = FewShotDetector(replace(detector.settings, checkpoint=str(checkpoint)), request)
+    trained = open_incremental(replace(detector.settings, checkpoint=str(checkpoint)), request)
     score = mean_average_precision(trained.propose().proposals.detections(request.pairs), val)
     return (
         f"Its mAP at IoU 0.5 on val is {score:.3f}, over {len(val.objects.image):,} boxes in"
@@ -84,14 +89,14 @@ def _score(detector: FewShotDetector, checkpoint: Path, val: Dataset) -> str:
     )
 
 
-def _may_have_seen(detector: FewShotDetector, images: Ints) -> bool:
+def _may_have_seen(detector: IncrementalDetector, images: Ints) -> bool:
     known = detector.checkpoint.training_images if detector.checkpoint else []
     return known is None or not {*known}.isdisjoint(map(detector.image_digest, images.tolist()))
 
 
-def _is_damaged(file: Path) -> bool:
+def _is_damaged(file: Path, kind: str) -> bool:
     try:
-        read_checkpoint(file, "fewshot")
+        read_checkpoint(file, kind)
     except IadError:
         return True
     return False

@@ -25,7 +25,8 @@ from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Pairs
 from iad_cli.detectors.base import Request
-from iad_cli.detectors.fewshot.detector import FewShotDetector
+from iad_cli.detectors.incremental import IncrementalDetector
+from iad_cli.detectors.table import open_incremental
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.engine.audit import MIN_RISK
 from iad_cli.engine.candidates import Candidates
@@ -39,6 +40,7 @@ from iad_cli.jobs.objects.whole_images import (
     NEW_BOXES,
     batch_sizes,
     is_last_batch,
+    observe_images,
 )
 from iad_cli.storage.files import write_bytes
 
@@ -46,7 +48,7 @@ MIN_AHEAD, AHEAD = 8, 0.25
 """So many images, or this share of the finished ones, have their candidates before a refit."""
 
 
-def open_job_detector(campaign: Campaign, device: str) -> FewShotDetector:
+def open_job_detector(campaign: Campaign, device: str) -> IncrementalDetector:
     """Return the detector as it was before any answer."""
     assert isinstance(campaign.work, ObjectWork)
     s, job = campaign.work.settings, campaign.job
@@ -54,7 +56,7 @@ def open_job_detector(campaign: Campaign, device: str) -> FewShotDetector:
     pairs = Pairs(job.items.images, job.classes, *np.indices((1, len(job.classes)))[:, 0])
     start = s.learning.checkpoint and str(campaign.folder / s.learning.checkpoint)
     request = Request(pairs, s.cache, device, labelled=False)
-    return FewShotDetector(replace(s.learning, checkpoint=start), request)
+    return open_incremental(replace(s.learning, checkpoint=start), request)
 
 
 class ObjectLearning:
@@ -69,7 +71,6 @@ class ObjectLearning:
         self.learner = ImageLearner(s.alpha, s.costs, s.seed, s.auto_accept.precision)
 
         detector = open_job_detector(campaign, device)
-        self.encodings = detector.encodings
         self.detector = LearningDetector(detector, self.work.start, s.seed)
         try:
             self.detector.go_on_from(campaign.folder / CHECKPOINT, self.work.plan.boxes)
@@ -160,7 +161,7 @@ class ObjectLearning:
         is_whole = self.annotations.finished[images] & ~self.annotations.skipped[images]
         self.detector.forget(images[~is_whole])
         images = images[is_whole]
-        self.detector.observe(images, to_transcript(self.annotations, images.tolist()))
+        observe_images(self.detector, images, to_transcript(self.annotations, images.tolist()))
 
     def _refit_detector(self) -> bool:
         self.campaign.catch_up()
@@ -243,14 +244,14 @@ class ObjectLearning:
             ahead = order[:POOL]
             if self._encoded.issuperset(ahead.tolist()):
                 with suppress(IadError):  # if none can be read, they keep their order
-                    ahead = varied_order(ahead, self.encodings)
+                    ahead = varied_order(ahead, self.detector.detector)
                 self._publish(first=ahead)
                 return True
         image = next((image for image in ahead.tolist() if image not in self._encoded), None)
-        if image is None or self.encodings.uncached:
+        if image is None or self.detector.detector.is_cache_full:
             return False
         self.tell("looking at the images")
-        self.encodings.views(image, 1)
+        self.detector.detector.appearance(image)
         self._encoded.add(image)
         return True
 

@@ -17,7 +17,7 @@ from torchvision.transforms.functional import to_tensor
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, require
 from iad_cli.core.progress import track
-from iad_cli.detectors.faster_rcnn.detector import FasterRcnnSettings
+from iad_cli.detectors.faster_rcnn.settings import FasterRcnnSettings
 from iad_cli.detectors.hardware import pick_device, pick_dtype
 from iad_cli.storage.tensors import Tensors
 

@@ -14,10 +14,7 @@ import numpy as np
 from PIL import Image
 
 from iad_cli.core.arrays import Floats
-from iad_cli.core.errors import IadError
-from iad_cli.core.records import Images
-from iad_cli.datasets.images.reading import read_image
-from iad_cli.detectors.chunks import ARRAYS, digest_image, find_files, model_key
+from iad_cli.detectors.chunks import ARRAYS, ImageReader, model_key
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
@@ -78,33 +75,23 @@ class Encodings:
     """It encodes an image when it is first wanted. Past `limit` bytes, nothing more is stored.
 
     Attributes:
-        faults: This says why each image that was wanted and cannot be read is so.
         uncached: So many encodings were computed and not stored, as the cache was full.
     """
 
     def __init__(
         self,
-        images: Images,
+        reader: ImageReader,
         models: tuple[str, str | None],
         precision: str,
         device: str,
         cache: Cache,
         limit: float,
     ) -> None:
-        self.images, self.cache, self.limit = images, cache, limit
-        self.faults: dict[int, str] = {}
+        self.reader, self.images, self.cache, self.limit = reader, reader.images, cache, limit
         self.uncached = 0
-        self._files = find_files(images)
-        self._digests: dict[int, str | None] = {}
         self._models, self._precision, self._device = models, precision, device
         self._model_keys = [name and model_key(name) for name in models]
         self._checked: set[Path] = set()
-
-    def digest(self, image: int) -> str | None:
-        """Return the digest of an image's file, which is not read before it is wanted."""
-        if image not in self._digests:
-            self._digests[image] = digest_image(self._files[image])
-        return self._digests[image]
 
     def views(self, image: int, zoom: int) -> list[View]:
         """Return an image's tiles at a zoom, or the whole at zoom 1; none if it is unreadable."""
@@ -144,31 +131,24 @@ class Encodings:
         zoom: int = 1,
     ) -> Tensors | None:
         def build(folder: Path) -> None:
-            write_tensors(folder / ARRAYS, fresh or encode(self._read(image, zoom)))
+            write_tensors(folder / ARRAYS, fresh or encode(self.reader.open(image, side)))
 
+        side, size = 4 * SIDE * zoom, self.images.sizes[image].tolist()
         fresh: Tensors | None = None
-        inputs = [*what, self._precision, self.digest(image), self.images.sizes[image].tolist()]
+        inputs = [*what, self._precision, self.reader.digest(image), size]
         entry = self.cache.locate(STAGE, inputs, build)
         if not entry.exists():
-            try:
-                photo = self._read(image, zoom)
-            except IadError as error:
-                self.faults[image] = str(error).rstrip(".")
+            if (photo := self.reader.read(image, side)) is None:
                 return None
             fresh = encode(photo)
-            size = sum(array.nbytes for array in fresh.values())
-            if self._stored + size > self.limit:
+            nbytes = sum(array.nbytes for array in fresh.values())
+            if self._stored + nbytes > self.limit:
                 self.uncached += 1
                 return fresh
-            self._stored += size
+            self._stored += nbytes
         if fresh or entry not in self._checked:
             self._checked.add(self.cache.fetch(STAGE, inputs, self.images.names[image], build))
         return fresh or read_tensors(entry / ARRAYS)[0]
-
-    def _read(self, image: int, zoom: int) -> Image.Image:
-        if (file := self._files[image]) is None:
-            raise IadError("no such file")
-        return read_image(file, self.images.sizes[image], 4 * SIDE * zoom)
 
     @cached_property
     def _stored(self) -> int:

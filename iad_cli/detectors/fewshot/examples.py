@@ -7,6 +7,7 @@ import numpy as np
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import area, iou
 from iad_cli.detectors.fewshot.encodings import SIDE, Encodings, Queries, View, tile_windows
+from iad_cli.detectors.trainable import AnnotatedImage
 
 MIN_SIDE = 16
 """The zoom is the least at which three objects in four have so many pixels a side in a view."""
@@ -17,19 +18,6 @@ MIN_INSIDE = 0.3
 QUERY_IOU, QUERY_RECALL, QUERY_TRIAL = 0.7, 0.2, 30
 """The pretrained detector is dropped if its boxes reach this IoU for less than this share of the
 objects, once there are so many."""
-
-
-@dataclass(frozen=True)
-class AnnotatedImage:
-    """All of an image's objects are these (T, 4) `boxes`, in its fractions, with (T,) `labels`.
-
-    Those that were (T,) `drawn` are exact. The others are a detector's, and merely near enough.
-    """
-
-    image: int
-    boxes: Floats
-    labels: Ints
-    drawn: Bools
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from iad_cli.core.arrays import Floats
 from iad_cli.detectors.fewshot import losses
 from iad_cli.detectors.fewshot.encodings import Queries, View
 from iad_cli.detectors.fewshot.examples import Example
-from iad_cli.detectors.fewshot.findings import Findings
 from iad_cli.detectors.fewshot.network import Judged, Maps, Network, find_peaks
+from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.hardware import pick_device, pick_dtype
 from iad_cli.storage.tensors import Tensors
 

@@ -1,25 +1,24 @@
 """The light detector's settings, and its work on a dataset: features, views, then boxes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from annotated_types import Interval
 
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.records import Collected, Proposals
-from iad_cli.core.settings import Count, Positive
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk
 from iad_cli.detectors.features import read_features
+from iad_cli.detectors.light.settings import LightSettings
 from iad_cli.detectors.pixels import Found
-from iad_cli.detectors.trainable import TrainableDetector, TrainableSettings
-from iad_cli.detectors.weak.detector import WeakDetector, WeakSettings
+from iad_cli.detectors.trainable import NO_READABLE_BOX, TrainableDetector
+from iad_cli.detectors.weak.detector import WeakDetector
 from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import (
     Tensors,
@@ -41,29 +40,6 @@ MIN_PRESENCE = 0.1
 That keeps 99% of VOC 2007 trainval's pairs, and spares all but two or three classes an image.
 """
 BLOCK = 32
-
-
-@dataclass
-class LightSettings(TrainableSettings, WeakSettings):
-    FIXED_BY_TRAINING: ClassVar = (
-        "model",
-        "grid",
-        "pooled_share",
-        "temperature",
-        "threshold",
-        "width",
-    )
-
-    name: str | None = "light"
-    model: str = WeakSettings.model
-    width: Count = 32
-    """The refiner has so many channels."""
-    epochs: Positive = 40
-    refiner_steps: Count = 1200
-    """Training takes `epochs` passes over the boxes, but at most this many steps."""
-    starts: Annotated[int, Interval(ge=3)] = 8
-    """So many boxes are refined for each pair."""
-    passes: Count = 2
 
 
 class LightDetector(TrainableDetector, WeakDetector):
@@ -94,7 +70,7 @@ class LightDetector(TrainableDetector, WeakDetector):
         views = self._views(self._encoder)
         readable = np.isin(collected.pair, views.pair)
         if not readable.any():
-            raise IadError("None of the images that have a box so far can be read.")
+            raise IadError(NO_READABLE_BOX)
         pair = collected.pair[readable]
         fractions = collected.boxes[readable] / np.tile(self.pairs.sizes[pair], 2)
         model = LightModel(self.settings, self.request.device)
@@ -140,7 +116,7 @@ class LightDetector(TrainableDetector, WeakDetector):
     def _encode(self, encoder: "ViewEncoder", key: str, chunk: Chunk, file: Path) -> "Views | None":
         from iad_cli.detectors.light.views import Views
 
-        pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
+        pairs = self.pairs_in(chunk)
         label = self.labels[self.pairs.label[pairs]]
         least = 0 if self.request.labelled else MIN_PRESENCE
 

@@ -12,8 +12,8 @@ from iad_cli.core.matching import Matcher
 from iad_cli.core.progress import track
 from iad_cli.core.suppression import suppress_boxes
 from iad_cli.detectors.hardware import pick_device, pick_dtype
-from iad_cli.detectors.light.detector import LightSettings
 from iad_cli.detectors.light.refiner import Refiner
+from iad_cli.detectors.light.settings import LightSettings
 from iad_cli.detectors.light.views import Views
 from iad_cli.storage.tensors import Tensors
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from iad_cli.core.arrays import Floats, Ints
-from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.detectors.weak.localizer import Localizer, logits
+from iad_cli.detectors.weak.settings import WeakSettings
 from iad_cli.detectors.weak.voting import vote_boxes
 from iad_cli.storage.tensors import Tensors
 

@@ -15,7 +15,7 @@ from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest
-from iad_cli.storage.tensors import read_tensors, write_tensors
+from iad_cli.storage.tensors import read_tensors
 
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Sam
@@ -55,9 +55,8 @@ class BoxSegmenter(ChunkedWork):
         def build(folder: Path) -> None:
             from iad_cli.detectors.masks.candidates import segment_boxes
 
-            faults: dict[str, str] = {}
             starts, found, prompts = np.cumsum([0, *map(len, rows)]), [], []
-            for at, image in chunk.read(faults):
+            for at, image in chunk.read():
                 given = image, chunk.sizes[at], self.boxes[rows[at]], self.settings.small_side
                 for each in segment_boxes(self.sam, *given) if len(rows[at]) else []:
                     if mask_area(each.counts, chunk.sizes[at]):
@@ -70,7 +69,7 @@ class BoxSegmenter(ChunkedWork):
                 "features": np.array([each.features for each in found], np.float16),
                 "cues": np.array([each.cues for each in found], np.float32),
             }
-            write_tensors(folder / ARRAYS, arrays, faults)
+            chunk.write(folder, arrays)
 
         inputs = [self._asking, chunk.key, digest(*(self.boxes[each] for each in rows))]
         return self.cache.fetch("masks", inputs, chunk.about, build) / ARRAYS

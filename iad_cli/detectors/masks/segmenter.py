@@ -14,10 +14,10 @@ from iad_cli.core.records import Images
 from iad_cli.core.suppression import distinct_masks
 from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
 from iad_cli.detectors.masks.settings import SegmenterSettings
-from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.detectors.strong.settings import StrongSettings
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest
-from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
+from iad_cli.storage.tensors import Tensors, read_tensors
 
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Sam
@@ -57,9 +57,8 @@ class Segmenter(ChunkedWork):
 
     def process(self, chunk: Chunk) -> Path:
         def build(folder: Path) -> None:
-            faults: dict[str, str] = {}
-            found = [self.look(image, chunk.sizes[at], at) for at, image in chunk.read(faults)]
-            write_tensors(folder / ARRAYS, self._join(found), faults)
+            found = [self.look(image, chunk.sizes[at], at) for at, image in chunk.read()]
+            chunk.write(folder, self._join(found))
 
         inputs = [self.asking, chunk.key]
         return self.cache.fetch("masks", inputs, chunk.about, build) / ARRAYS

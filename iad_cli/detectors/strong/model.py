@@ -8,8 +8,8 @@ from PIL import Image
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.detectors.class_names import match_classes
-from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.detectors.strong.network import DetrNetwork
+from iad_cli.detectors.strong.settings import StrongSettings
 
 
 class Detr:

@@ -1,52 +1,23 @@
 """The weak detector's settings, and its work on a dataset: features, training, then boxes."""
 
-from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from annotated_types import Interval
 
 from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.progress import track
-from iad_cli.core.settings import Count, Natural, OpenShare, Positive
 from iad_cli.detectors.chunks import ARRAYS, Chunk
 from iad_cli.detectors.features import PatchFeatures, read_features
-from iad_cli.detectors.pixels import Found, ModelSettings, PixelDetector
+from iad_cli.detectors.pixels import Found, PixelDetector
+from iad_cli.detectors.weak.settings import WeakSettings
 from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import read_tensors, write_tensors
 
 if TYPE_CHECKING:
     from iad_cli.detectors.weak.localizer import Localizer
-
-
-@dataclass
-class WeakSettings(ModelSettings):
-    name: str | None = "weak"
-    model: str = "facebook/dinov2-small"
-    grid: Annotated[int, Interval(ge=4, le=74)] = 28
-    """An image becomes `grid` by `grid` patches."""
-    pooled_share: OpenShare = 0.05
-    """This share of an image's patches, the highest, decides whether it has a class."""
-    steps: Count = 600
-    training_images: Count = 6000
-    """At most this many, at random, are held in memory to learn from."""
-    temperature: Positive = 0.1
-    """This sets how widely a patch's evidence spreads to patches that look like it."""
-    threshold: OpenShare = 0.55
-    """An object most likely ends where its class's map, from 0 to 1, has this level."""
-    seed: Natural = 0
-
-    @property
-    def pooled_patches(self) -> int:
-        return max(1, round(self.pooled_share * self.grid**2))
-
-    def weak_recipe(self) -> dict[str, Any]:
-        """Return the part of the recipe that the weak detector reads, for a subclass too."""
-        names = {field.name for field in fields(WeakSettings)}
-        return {key: value for key, value in self.recipe().items() if key in names}
 
 
 class WeakDetector(PixelDetector):
@@ -89,7 +60,7 @@ class WeakDetector(PixelDetector):
         chunks = list(zip(self.chunks, self.files, strict=True))
         for chunk, file in track(chunks, "Proposing boxes"):
             for image, features in read_features(chunk, file).items():
-                if len(pairs := self.pairs_of(image, image)):
+                if len(pairs := self.pairs_of(image)):
                     labels = self.pairs.label[pairs]
                     found.append((pairs, *localizer.propose(features, labels, self.settings)))
         return found
@@ -123,7 +94,7 @@ class WeakDetector(PixelDetector):
         }
         present = np.zeros((len(features), len(self.pairs.classes)), dtype=bool)
         for row, image in enumerate(features):
-            present[row, self.pairs.label[self.pairs_of(image, image)]] = True
+            present[row, self.pairs.label[self.pairs_of(image)]] = True
         if not present.any():
             raise IadError("None of the weak detector's readable training images has a class.")
         return list(features.values()), present

@@ -9,8 +9,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.progress import track
-from iad_cli.detectors.weak.detector import WeakSettings
 from iad_cli.detectors.weak.localizer import Localizer, logits
+from iad_cli.detectors.weak.settings import WeakSettings
 
 BAGS_PER_STEP = 16
 LEARNING_RATE = 0.003

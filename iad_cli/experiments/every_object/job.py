@@ -14,8 +14,8 @@ from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset
 from iad_cli.detectors.base import Request
-from iad_cli.detectors.fewshot.detector import FewShotDetector
-from iad_cli.detectors.table import open_detector
+from iad_cli.detectors.incremental import IncrementalDetector
+from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.engine.audit import Certificate
 from iad_cli.engine.candidates import Candidates
@@ -77,8 +77,8 @@ class ImageJob:
         self._done: dict[str, Annotation] = {}
 
     @cached_property
-    def detector(self) -> FewShotDetector:
-        return FewShotDetector(self.settings.learning, self.request)
+    def detector(self) -> IncrementalDetector:
+        return open_incremental(self.settings.learning, self.request)
 
     def annotation(self, method: str, precision: float | None = None) -> Annotation:
         """Return a method's finished work. IAD-Auto needs the `precision`."""
@@ -106,7 +106,7 @@ class ImageJob:
         if self._done.keys() <= {DRAW_ALL}:
             return []
         detector = self.detector
-        skipped = detector.note_encodings("whose objects are all drawn")
+        skipped = detector.note_images("whose objects are all drawn")
         return [*self._start_notes, *detector.notes, *detector.note_training_images(), *skipped]
 
     def save_detector(self, folder: Path) -> None:
@@ -120,9 +120,7 @@ class ImageJob:
         """Cache the encodings of one part of the images, and return how many there are."""
         images = range(len(self.order))[shard::shards]
         for image in track(images, "Looking at the images"):
-            self.detector.encodings.views(image, 1)
-            if self.detector.settings.query_model:
-                self.detector.encodings.queries(image)
+            self.detector.precompute(image)
         return len(images)
 
     def _draw_all(self) -> Annotation:
@@ -194,4 +192,4 @@ class ImageJob:
 
     @cached_property
     def _varied_order(self) -> Ints:
-        return varied_order(self.order, self.detector.encodings)
+        return varied_order(self.order, self.detector)

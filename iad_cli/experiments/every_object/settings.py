@@ -7,9 +7,8 @@ from iad_cli.agents.auto import AutoSettings
 from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.core.settings import NonNegative, Positive, PositiveShare
 from iad_cli.datasets.load import HeldOutSettings
-from iad_cli.detectors.fewshot.detector import FewShotSettings
-from iad_cli.detectors.table import detector_settings
-from iad_cli.detectors.trainable import is_untrained
+from iad_cli.detectors.table import detector_settings, is_incremental
+from iad_cli.detectors.trainable import TrainableSettings, is_untrained
 from iad_cli.engine.dialogs.image_state import ImageCosts
 from iad_cli.experiments.settings import RunSettings, ShardSettings
 from iad_cli.reporting.every_object import AUTO, METHODS
@@ -41,10 +40,10 @@ class ImageDialogSettings(RunSettings):
     @property
     def start(self) -> Any:
         """Return the settings of a detector whose boxes are candidates from the first image on."""
-        return None if isinstance(self.detector, FewShotSettings) else self.detector
+        return None if is_incremental(self.detector) else self.detector
 
     @property
-    def learning(self) -> FewShotSettings:
+    def learning(self) -> TrainableSettings:
         """Return the settings of the detector that learns."""
         return detector_settings("fewshot") if self.start else self.detector
 

@@ -9,7 +9,7 @@ from iad_cli.core.settings import Natural, Positive, PositiveShare
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.masks.file import MaskFileSettings
 from iad_cli.detectors.masks.settings import SegmenterSettings
-from iad_cli.detectors.strong.detector import StrongSettings
+from iad_cli.detectors.strong.settings import StrongSettings
 from iad_cli.experiments.settings import RunSettings, ShardSettings
 from iad_cli.jobs.masks.settings import (
     AuditSettings,

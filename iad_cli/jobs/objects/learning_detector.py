@@ -7,15 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints, rows_by_group
+from iad_cli.core.arrays import Bools, Floats, Ints, rows_by_group
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Detections
 from iad_cli.detectors.checkpoint import read_checkpoint
-from iad_cli.detectors.fewshot.detector import AFRESH, FewShotDetector, Learnt
-from iad_cli.detectors.fewshot.examples import AnnotatedImage
+from iad_cli.detectors.incremental import FROM_SCRATCH, IncrementalDetector
+from iad_cli.detectors.trainable import AnnotatedImage
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.dialogs.image_state import ImageTranscript
 from iad_cli.storage.files import digest, digest_path
 
 WARM_IMAGES = 25
@@ -25,20 +24,20 @@ WARM_IMAGES = 25
 class StartingBoxes:
     """These are another detector's boxes for the job's images, such as those of the user's file."""
 
-    MOST = 1000
+    MAX_BOXES = 1000
     """An image gets at most so many, the best."""
 
     def __init__(self, found: Detections, images: int) -> None:
         from scipy.stats import rankdata
 
         scores, self._found = found.scores, found
-        are_chances = np.all((scores >= 0) & (scores <= 1))
-        self._scores = scores if are_chances else rankdata(scores) / (len(scores) + 1)
+        are_probabilities = np.all((scores >= 0) & (scores <= 1))
+        self._scores = scores if are_probabilities else rankdata(scores) / (len(scores) + 1)
         self._rows = rows_by_group(found.image, images)
 
     def of(self, image: int) -> Candidates:
         found, rows = self._found, self._rows[image]
-        rows = rows[np.argsort(-self._scores[rows], kind="stable")[: self.MOST]]
+        rows = rows[np.argsort(-self._scores[rows], kind="stable")[: self.MAX_BOXES]]
         return Candidates.of_start(image, found.boxes[rows], found.label[rows], self._scores[rows])
 
 
@@ -50,20 +49,22 @@ class LearningDetector:
         boxes_learnt: There were so many boxes at the last refit.
     """
 
-    def __init__(self, detector: FewShotDetector, start: StartingBoxes | None, seed: int) -> None:
+    def __init__(
+        self, detector: IncrementalDetector, start: StartingBoxes | None, seed: int
+    ) -> None:
         self.boxes_learnt = 0
         given = detector.settings.checkpoint
         self.checkpoint = self._given = Path(given).expanduser() if given else None
         self._effort = 1
-        self._patience = WARM_IMAGES if given and (detector.labels >= 0).all() else 0
-        self._detector, self._start, self._seed = detector, start, seed
+        self._min_images = WARM_IMAGES if given and (detector.labels >= 0).all() else 0
+        self.detector, self._start, self._seed = detector, start, seed
         self._annotated: dict[int, AnnotatedImage] = {}
-        self._learnt = detector.resume()
+        self._model = detector.load_start()
         self._key = digest(detector.weights_key, detector.settings.recipe(), seed)
 
     @property
     def is_trained(self) -> bool:
-        return self._learnt is not None
+        return self._model is not None
 
     @property
     def boxes_known(self) -> int:
@@ -71,36 +72,32 @@ class LearningDetector:
 
     def go_on_from(self, checkpoint: Path, boxes: int) -> None:
         """Take up an earlier refit of this job, which had learnt from so many boxes."""
-        stored = read_checkpoint(checkpoint, self._detector.settings.kind)
-        self._learnt = self._detector.load(stored.tensors)
-        if (classes := self._detector.pairs.classes) != stored.classes:  # it has gained some
-            kept = [stored.classes.index(c) if c in stored.classes else -1 for c in classes]
-            self._learnt.model.network.keep_classes(kept)
+        stored = read_checkpoint(checkpoint, self.detector.settings.kind)
+        # The job may have gained classes since then.
+        known, classes = stored.classes, self.detector.pairs.classes
+        labels = np.array([known.index(name) if name in known else -1 for name in classes])
+        self._model = self.detector.load(stored, labels)
         self.checkpoint, self.boxes_learnt = checkpoint, boxes
 
     def start_again(self) -> None:
         """Forget all that the refits have learnt. The next one trains for longer, to catch up."""
-        self.checkpoint, self._learnt = self._given, self._detector.resume()
-        self.boxes_learnt, self._effort = 0, AFRESH
+        self.checkpoint, self._model = self._given, self.detector.load_start()
+        self.boxes_learnt, self._effort = 0, FROM_SCRATCH
 
     def propose(self, image: int) -> Candidates:
         """Return an image's candidates. Before the first refit, there are only the start's."""
         parts = [self._start.of(image) if self._start else Candidates.none()]
-        if not self._learnt:
-            self._detector.encodings.views(image, 1)  # to learn whether it can be read
-        elif found := self._detector.look(self._learnt, image):
-            parts.append(Candidates.of_findings(image, self._detector.images.sizes[image], found))
+        if self._model is None:
+            self.detector.appearance(image)  # to find out whether it can be read
+        elif found := self.detector.find_objects(self._model, image):
+            parts.append(Candidates.of_findings(image, self.detector.images.sizes[image], found))
         return Candidates.join(parts).merged()
 
-    def observe(self, images: Ints, transcript: ImageTranscript) -> None:
-        """Take in the dialogs of finished `images`, in rising order. They replace earlier ones."""
-        boxed, sizes = transcript.take(transcript.delivered), self._detector.images.sizes
-        groups = rows_by_group(images.searchsorted(boxed.dialog), len(images))
-        for image, rows in zip(images.tolist(), groups, strict=True):
-            if image not in self._detector.encodings.faults:
-                fractions: Floats = boxed.boxes[rows] / np.tile(sizes[image], 2)
-                found = fractions, boxed.labels[rows], boxed.drawn[rows]
-                self._annotated[image] = AnnotatedImage(image, *found)
+    def observe(self, image: int, boxes: Floats, labels: Ints, drawn: Bools) -> None:
+        """Set all the (N, 4) `boxes` of a finished image, in pixels. They replace earlier ones."""
+        if image not in self.detector.faults:
+            fractions = boxes / np.tile(self.detector.images.sizes[image], 2)
+            self._annotated[image] = AnnotatedImage(image, fractions, labels, drawn)
 
     def forget(self, images: Ints) -> None:
         """Train no more on some images, as they are no longer finished."""
@@ -115,13 +112,13 @@ class LearningDetector:
     def is_due(self, growth: float) -> bool:
         """Tell whether the boxes have grown by this share since the last refit."""
         has_grown = self.boxes_known > (1 + growth) * self.boxes_learnt
-        return has_grown and len(self._annotated) >= self._patience
+        return has_grown and len(self._annotated) >= self._min_images
 
     def refit(self, growth: float) -> None:
         """Go on training on all the finished images, if the boxes have grown by this share."""
         if not self.is_due(growth):
             return
-        detector, annotated, boxes = self._detector, [*self._annotated.values()], self.boxes_known
+        detector, annotated, boxes = self.detector, [*self._annotated.values()], self.boxes_known
         sizes = detector.images.sizes
 
         def build(folder: Path) -> None:
@@ -129,9 +126,9 @@ class LearningDetector:
 
             generator = Stream.TRAINING.generator(self._seed, len(annotated))
             with seeded(generator, detector.request.device):
-                learnt: Learnt = detector.learn(self._learnt, annotated, generator, self._effort)
+                tensors = detector.learn(self._model, annotated, generator, self._effort)
             images = np.array([each.image for each in annotated])
-            detector.write(learnt.to_tensors(), images, folder / CHECKPOINT)
+            detector.write(tensors, images, folder / CHECKPOINT)
 
         about = f"{detector.name}: {boxes:,} boxes in {len(annotated):,} images"
         known = [
@@ -140,6 +137,6 @@ class LearningDetector:
         ]
         start = self.checkpoint and digest_path(self.checkpoint)
         inputs = [self._key, start, self._effort, known, detector.pairs.classes]
-        entry = detector.cache.fetch("train-detector", inputs, about, build)
+        entry = detector.cache.fetch("train-detector", inputs, about, build, detector)
         self.go_on_from(entry / CHECKPOINT, boxes)
         self._effort = 1

@@ -9,7 +9,7 @@ import numpy as np
 
 from iad_cli.agents.images.auto import AuditedAgent
 from iad_cli.agents.images.prelabel import PreLabel
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Ints, rows_by_group
 from iad_cli.core.progress import track
 from iad_cli.engine.audit import Certificate
 from iad_cli.engine.candidates import Candidates
@@ -49,6 +49,14 @@ def is_last_batch(method: ImageLearner | PreLabel, done: int, left: int) -> bool
     return left <= min(LAST_BATCH * done, MAX_BATCH) and method.wants_one_batch(left)
 
 
+def observe_images(detector: LearningDetector, images: Ints, transcript: ImageTranscript) -> None:
+    """Give the detector the boxes of finished `images`, which are in rising order."""
+    boxed = transcript.take(transcript.delivered)
+    groups = rows_by_group(images.searchsorted(boxed.dialog), len(images))
+    for image, rows in zip(images.tolist(), groups, strict=True):
+        detector.observe(image, boxed.boxes[rows], boxed.labels[rows], boxed.drawn[rows])
+
+
 def annotate_images(
     order: Ints,
     detector: LearningDetector,
@@ -77,7 +85,7 @@ def annotate_images(
         annotator = annotator_about(state.candidates, audit.population if audit else None)
         hold_dialogs(strategy, state, annotator)
         method.observe(strategy, state)
-        detector.observe(images, state.transcript)
+        observe_images(detector, images, state.transcript)
         done += size
         yield ImageBatch(images, candidates, state.transcript, audit.certificate if audit else None)
     next(upcoming, None)  # which takes the bar away
