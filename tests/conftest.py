@@ -75,11 +75,6 @@ def resnet18():
 
 
 @pytest.fixture(scope="session")
-def sam():
-    return _model("facebook/sam-vit-base")
-
-
-@pytest.fixture(scope="session")
 def sam2():
     return _model("facebook/sam2.1-hiera-tiny")
 

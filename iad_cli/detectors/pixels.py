@@ -101,8 +101,14 @@ class OneStepDetector(PixelDetector):
                     found.append((asked, *self.look(image, label[asked])))
             chunk.write(folder, flatten_found(found))
 
-        asking = [position.tolist(), label.tolist(), self.pairs.classes]
-        inputs = [self.settings.kind, self.settings.recipe(), self.weights_key, chunk.key, asking]
+        query_key = [position.tolist(), label.tolist(), self.pairs.classes]
+        inputs = [
+            self.settings.kind,
+            self.settings.recipe(),
+            self.weights_key,
+            chunk.key,
+            query_key,
+        ]
         return self.cache.fetch("boxes", inputs, chunk.about, build, self) / ARRAYS
 
 

@@ -1,9 +1,9 @@
-"""Time segmenting from true boxes, and count the correct masks, with each segmenter.
+"""Time segmenting from true boxes, and count the correct masks, in three ways.
 
     .venv/bin/python -m scripts.bench.segment VOC2007 [IMAGES]
 
-All run on the first images of VOC 2007 trainval that have masks. Loading the models is not timed.
-The baseline is the first SAM's one mask for each box, in the whole image.
+All run on the first images of VOC 2007 trainval that have masks. Loading the model is not timed.
+The baseline is one mask for each box, in the whole image.
 """
 
 import sys
@@ -21,7 +21,7 @@ from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
 from iad_cli.detectors.masks.candidates import segment_boxes
-from iad_cli.detectors.masks.sam import Sam, load_sam
+from iad_cli.detectors.masks.sam import Sam
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from scripts.bench.measure import machine
 
@@ -58,14 +58,13 @@ def measure(name: str, segment: Segment, truth: TrueMasks, count: int) -> None:
 
 def main(voc: str, count: str = "50") -> None:
     truth, default = load_true_masks(DatasetSettings(voc, "trainval")), SegmenterSettings()
-    first = load_sam(SegmenterSettings(model="facebook/sam-vit-base"), "auto")
-    second = load_sam(default, "auto")
+    sam = Sam(default, "auto")
     print(f"{machine()}; fast bfloat16: {has_fast_bfloat16(pick_device('auto'))}")
     print("segmenter, seconds an image, objects, correct at 0.75 at once, with any of its masks")
     for name, segment in {
-        "SAM, one mask": partial(one_mask, first),
-        "SAM 2, without crops": partial(offers, second, 0),
-        "SAM 2, the default": partial(offers, second, default.small_side),
+        "SAM 2, one mask": partial(one_mask, sam),
+        "SAM 2, without crops": partial(offers, sam, 0),
+        "SAM 2, the default": partial(offers, sam, default.small_side),
     }.items():
         measure(name, segment, truth, int(count))
 

@@ -3,24 +3,21 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import Sam2HieraDetConfig, SamVisionConfig
-from transformers.models.sam.modeling_sam import SamVisionAttention
+from transformers import Sam2HieraDetConfig, SamConfig
 from transformers.models.sam2.modeling_sam2 import Sam2MultiScaleAttention
 
 from iad_cli.core.boxes import area, intersection
+from iad_cli.core.errors import IadError
 from iad_cli.detectors.masks.crops import plan_views
-from iad_cli.detectors.masks.sam import attend, load_sam, position_bias
+from iad_cli.detectors.masks.sam import Sam, attend
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from tests.generated import scene
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_the_position_bias_is_sams_own(dtype):
-    attention = SamVisionAttention(SamVisionConfig(hidden_size=16, num_attention_heads=2), 4)
-    generator, grid = torch.Generator().manual_seed(0), (3, 5)
-    shapes = (2, 15, 8), (7, 8), (7, 8)
-    inputs = *(torch.randn(shape, generator=generator, dtype=dtype) for shape in shapes), grid, grid
-    assert torch.equal(position_bias(attention, *inputs), attention.get_decomposed_rel_pos(*inputs))
+def test_a_model_of_the_first_sam_is_refused(tmp_path):
+    SamConfig().save_pretrained(tmp_path)
+    with pytest.raises(IadError, match="must be a SAM 2 model, such as facebook/sam2"):
+        Sam(SegmenterSettings(model=str(tmp_path)), "cpu")
 
 
 @pytest.mark.parametrize("stride", [None, (2, 2)])
@@ -49,10 +46,10 @@ def test_every_box_is_in_one_view_and_a_small_one_is_magnified(seed, size):
 
 
 def test_a_single_mask_is_the_one_that_sam_2_itself_would_give(sam2):
-    ours = load_sam(SegmenterSettings(model=sam2, size=256, precision="float32"), "cpu")
+    ours = Sam(SegmenterSettings(model=sam2, size=256, precision="float32"), "cpu")
     seen = ours.embed(scene(0).effect_spread(30))
     corners = np.sort(np.random.default_rng(0).random((16, 2, 2)), axis=1).reshape(-1, 4)
-    prompts = {"input_boxes": ours.in_square(seen, corners)[None] * ours.side}
+    prompts = {"input_boxes": ours.tensor(corners)[None] * ours.side}
     with torch.inference_mode():
         single, four = (ours.decode(seen, first_only, **prompts)[0] for first_only in (True, False))
         del ours.model.mask_decoder._dynamic_multimask_via_stability

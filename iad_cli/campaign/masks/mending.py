@@ -32,23 +32,23 @@ class Mender:
         items = self.work.job.items
         size, box = items.images.sizes[items.image[item]], np.array(self.work.box(item))
         with self._turn:
-            from iad_cli.detectors.masks.candidates import mend_mask
+            from iad_cli.detectors.masks.candidates import refine_mask
 
             seen, window = self._look(item)
             assert self._sam
             points = np.array(clicks, dtype=float).clip([*window[:2], 0], [*window[2:], 1])
-            counts = mend_mask(self._sam, seen, window, size, box, points)
+            counts = refine_mask(self._sam, seen, window, size, box, points)
         if not mask_area(counts, size):
             raise IadError("Those clicks leave nothing of the mask. Undo the last one.")
         return counts
 
     def _embed(self, item: int) -> tuple["Embedding", Floats]:
         from iad_cli.detectors.masks.candidates import embed_around
-        from iad_cli.detectors.masks.sam import load_sam
+        from iad_cli.detectors.masks.sam import Sam
 
         items, decoder = self.work.job.items, self._decoder
         path, size = items.images.file(items.image[item]), items.images.sizes[items.image[item]]
-        self._sam = sam = self._sam or load_sam(self.work.settings.segmenter, self._device)
+        self._sam = sam = self._sam or Sam(self.work.settings.segmenter, self._device)
         box = np.array(self.work.box(item))
         return decoder.submit(
             path, lambda: embed_around(sam, decoder.recent(path, size), size, box)

@@ -128,8 +128,8 @@ class FewShotDetector(IncrementalDetector):
             found = self._find(self._trained, pairs)
             chunk.write(folder, flatten_found([(p - pairs[:1], b, s) for p, b, s in found]))
 
-        asking = digest(self.pairs.image[pairs] - chunk.images[0], self._labels_of(pairs))
-        inputs = [self.settings.recipe(), self.weights_key, chunk.key, asking]
+        query_key = digest(self.pairs.image[pairs] - chunk.images[0], self._labels_of(pairs))
+        inputs = [self.settings.recipe(), self.weights_key, chunk.key, query_key]
         return self.cache.fetch("boxes", inputs, chunk.about, build, self) / ARRAYS
 
     def find(self) -> list[Found]:

@@ -128,8 +128,8 @@ class LightDetector(TrainableDetector, WeakDetector):
                     parts.append(encoder.view(features, asked, label[asked], self.settings, least))
             write_tensors(folder / ARRAYS, vars(Views.join(parts)) if parts else {})
 
-        asking = digest(self.pairs.image[pairs] - chunk.images[0], label, least)
-        inputs = [key, self.settings.weak_recipe(), file.parent.name, asking]
+        query_key = digest(self.pairs.image[pairs] - chunk.images[0], label, least)
+        inputs = [key, self.settings.weak_recipe(), file.parent.name, query_key]
         stored, _ = read_tensors(self.cache.fetch("views", inputs, chunk.about, build) / ARRAYS)
         return replace(Views(**stored), pair=pairs[stored["pair"]]) if stored else None
 

@@ -1,1 +1,1 @@
-"""Masks come from a segmenter that boxes prompt, or from a file."""
+"""Sources of masks: a segmenter that is prompted with boxes, or a file."""

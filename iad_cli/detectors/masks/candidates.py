@@ -1,4 +1,4 @@
-"""A box gives a few different masks, each with cues to whether it is right."""
+"""Several candidate masks for each box, with measures that predict whether a mask is right."""
 
 from dataclasses import dataclass
 
@@ -14,39 +14,29 @@ from iad_cli.core.masks import encode
 from iad_cli.detectors.masks.crops import plan_views
 from iad_cli.detectors.masks.sam import PROMPTS_AT_ONCE, Embedding, Sam
 
-MOST, ALIKE = 3, 0.9
-"""A box gets at most so many masks, of which none overlaps a better one by more than this."""
-OWN_CHOICE = 0.1
-"""The model's first mask is offered first, unless another's predicted IoU is so much higher."""
+MAX_MASKS, DUPLICATE_IOU = 3, 0.9
+"""A box gets at most `MAX_MASKS`. None overlaps a better one by more than `DUPLICATE_IOU`."""
+FIRST_MASK_BONUS = 0.1
+"""The model's first mask is offered first, unless another's predicted IoU is this much higher."""
 GRID, MARGIN = 64, 0.15
-"""Masks are compared on a grid of so many cells a side, over their box with this much round it."""
+"""Masks are compared on `GRID` by `GRID` cells, over their box plus `MARGIN` of its sides."""
 SLACK = 0.03
-"""A mask is cut to its box with this share of its sides, and a pixel, round it."""
+"""A mask is clipped to its box, enlarged by this share of its sides plus one pixel."""
 SHIFT = np.array([0.04, -0.04, 0.04, 0.04])
 """Stability is measured with a box whose edges are moved by these shares of its sides."""
-CUES = (
-    "quality",
-    "steady",
-    "sharp",
-    "reach",
-    "inside",
-    "fill",
-    "agreement",
-    "size",
-    "covered",
-    "is_first",
-)
-"""A mask has its predicted IoU; its IoU under a shifted prompt, and at other thresholds; how near
-its own box comes to the prompt; the share of it in that box, and of the box in it; its mean IoU
-with the other three; its log size; the most of its box that another covers; and whether the model
-put it first."""
+QUALITY, STABILITY, FILL = 0, 1, 5
+"""Columns of `Candidate.cues`."""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """This is a mask for the box in one `row` of the prompts.
+    """One mask for the box in a `row` of the prompts.
 
-    Its `score` is its predicted IoU times its stability.
+    The `score` is the predicted IoU times the stability. The `cues` are, in order: the predicted
+    IoU; the stability (IoU with the mask of a shifted prompt); the IoU between two thresholds; how
+    well the mask's own box matches the prompt; the share of the mask in the box; the share of the
+    box in the mask; the mean IoU with the other three masks; the box's log size; the largest share
+    of the box that another box covers; and whether the model put this mask first.
     """
 
     row: int
@@ -58,32 +48,31 @@ class Candidate:
 
 @torch.inference_mode()
 def segment_boxes(
-    sam: Sam, image: Image.Image, size: Floats, boxes: Floats, least: int
+    sam: Sam, image: Image.Image, size: Floats, boxes: Floats, min_side: int
 ) -> list[Candidate]:
     """Return the masks for (N, 4) `boxes` in an image of this `size`, by row and best first."""
     shared = intersection(boxes[:, None], boxes) / area(boxes)[:, None]
     np.fill_diagonal(shared, 0)
-    about = np.stack([np.log(area(boxes)) / 2, shared.max(axis=1)], axis=1)
+    box_cues = np.stack([np.log(area(boxes)) / 2, shared.max(axis=1)], axis=1)
     found: list[Candidate] = []
-    for window, rows in plan_views(boxes, size, sam.side, least):
-        seen = sam.embed(_cut(image, size, window))
+    for window, rows in plan_views(boxes, size, sam.side, min_side):
+        embedding = sam.embed(_crop(image, size, window))
         for part in np.array_split(rows, -(-2 * len(rows) // PROMPTS_AT_ONCE)):
-            found += _in_view(sam, seen, window, size, boxes[part], about[part], part)
+            found += _in_view(sam, embedding, window, size, boxes[part], box_cues[part], part)
     return sorted(found, key=lambda each: each.row)
 
 
 @torch.inference_mode()
-def mend_mask(
-    sam: Sam, seen: Embedding, window: Floats, size: Floats, box: Floats, clicks: Floats
+def refine_mask(
+    sam: Sam, embedding: Embedding, window: Floats, size: Floats, box: Floats, clicks: Floats
 ) -> str:
-    """Return the mask for a box and (C, 3) `clicks`: x, y, and 1 on the object or 0 beside it."""
+    """Return the mask for a box and (C, 3) `clicks`: x, y, and 1 on the object or 0 outside it."""
     prompts = {
-        "input_boxes": sam.in_square(seen, _in_window(box, window))[None, None] * sam.side,
-        "input_points": sam.in_square(seen, _in_window(clicks[:, :2], window))[None, None]
-        * sam.side,
+        "input_boxes": sam.tensor(_in_window(box, window))[None, None] * sam.side,
+        "input_points": sam.tensor(_in_window(clicks[:, :2], window))[None, None] * sam.side,
         "input_labels": torch.from_numpy(clicks[:, 2]).to(sam.device, torch.int64)[None, None],
     }
-    return _to_counts(sam.decode(seen, True, **prompts)[0][0, 0], seen, window, size, box)
+    return _to_counts(sam.decode(embedding, True, **prompts)[0][0, 0], window, size, box)
 
 
 def embed_around(
@@ -91,30 +80,29 @@ def embed_around(
 ) -> tuple[Embedding, Floats]:
     """Return the embedding of a window that shows one box large, and that window."""
     ((window, _),) = plan_views(box[None], size, sam.side, sam.side // 4)
-    return sam.embed(_cut(image, size, window)), window
+    return sam.embed(_crop(image, size, window)), window
 
 
 def _in_view(
     sam: Sam,
-    seen: Embedding,
+    embedding: Embedding,
     window: Floats,
     size: Floats,
     boxes: Floats,
-    about: Floats,
+    box_cues: Floats,
     rows: Ints,
 ) -> list[Candidate]:
     sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
-    prompts = sam.in_square(seen, _in_window(np.r_[boxes, boxes + SHIFT * sides], window))
-    logits, quality = sam.decode(seen, input_boxes=prompts[None] * sam.side)
-    surroundings = sam.in_square(seen, _in_window(boxes + MARGIN * sides * [-1, -1, 1, 1], window))
+    prompts = sam.tensor(_in_window(np.r_[boxes, boxes + SHIFT * sides], window))
+    logits, quality = sam.decode(embedding, input_boxes=prompts[None] * sam.side)
+    surroundings = sam.tensor(_in_window(boxes + MARGIN * sides * [-1, -1, 1, 1], window))
     near, shifted = (_resample(half, surroundings, GRID, GRID) for half in logits.chunk(2))
     cues, overlap = (x.cpu().numpy() for x in _measure(near, shifted, quality[: len(boxes)]))
-    scores, preference = (
-        cues[..., 0] * cues[..., 1],
-        cues[..., 0] + OWN_CHOICE * (np.arange(4) == 0),
-    )
+    scores = cues[..., QUALITY] * cues[..., STABILITY]
+    preference = cues[..., QUALITY] + FIRST_MASK_BONUS * (np.arange(4) == 0)
     each_token = [
-        sam.describe(seen, prompts[: len(boxes)], logits[: len(boxes), [k]])[0] for k in range(4)
+        sam.describe(embedding, prompts[: len(boxes)], logits[: len(boxes), [k]])[0]
+        for k in range(4)
     ]
     features = torch.stack(each_token, dim=1).half().cpu().numpy()
 
@@ -122,11 +110,11 @@ def _in_view(
     for place, row in enumerate(rows.tolist()):
         kept: list[int] = []
         for token in np.argsort(-preference[place], kind="stable").tolist():
-            is_new = all(overlap[place, token, other] <= ALIKE for other in kept)
-            if len(kept) < MOST and is_new and cues[place, token, CUES.index("fill")] > 0:
+            is_new = all(overlap[place, token, other] <= DUPLICATE_IOU for other in kept)
+            if len(kept) < MAX_MASKS and is_new and cues[place, token, FILL] > 0:
                 kept.append(token)
-                counts = _to_counts(logits[place, token], seen, window, size, boxes[place])
-                listed = np.r_[cues[place, token], about[place], token == 0]
+                counts = _to_counts(logits[place, token], window, size, boxes[place])
+                listed = np.r_[cues[place, token], box_cues[place], token == 0]
                 found.append(
                     Candidate(row, counts, scores[place, token], listed, features[place, token])
                 )
@@ -134,7 +122,7 @@ def _in_view(
 
 
 def _measure(logits: Tensor, shifted: Tensor, quality: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the first cues of (N, K, GRID, GRID) masks, and their (N, K, K) IoUs."""
+    """Return the first seven cues of (N, K, GRID, GRID) masks, and their (N, K, K) IoUs."""
 
     def iou(a: Tensor, b: Tensor) -> Tensor:
         return (a & b).sum(dim=(-2, -1)) / (a | b).sum(dim=(-2, -1)).clamp(min=1)
@@ -161,7 +149,7 @@ def _measure(logits: Tensor, shifted: Tensor, quality: Tensor) -> tuple[Tensor, 
 
 
 def _resample(logits: Tensor, boxes: Tensor, width: int, height: int) -> Tensor:
-    """Return (N, K, H, W) maps inside (N, 4) `boxes`, which are in their fractions."""
+    """Return the (N, K, H, W) logits inside (N, 4) `boxes`, given in fractions of the maps."""
     xs, ys = (
         torch.lerp(
             boxes[:, axis, None],
@@ -175,11 +163,11 @@ def _resample(logits: Tensor, boxes: Tensor, width: int, height: int) -> Tensor:
     return inside.masked_fill(((grid < 0) | (grid > 1)).any(dim=-1)[:, None], -32)
 
 
-def _to_counts(logits: Tensor, seen: Embedding, window: Floats, size: Floats, box: Floats) -> str:
+def _to_counts(logits: Tensor, window: Floats, size: Floats, box: Floats) -> str:
     slack = SLACK * (box[2:] - box[:2]) + 1
     low = np.floor(box[:2] - slack).clip(window[:2]).astype(int)
     high = np.ceil(box[2:] + slack).clip(low + 1, window[2:].round()).astype(int)
-    place = _in_window(np.r_[low, high], window) * np.tile(seen.extent, 2)
+    place = _in_window(np.r_[low, high], window)
     inside = _resample(
         logits[None, None], torch.from_numpy(place[None]).to(logits), *(high - low).tolist()
     )
@@ -193,7 +181,7 @@ def _in_window(places: Floats, window: Floats) -> Floats:
     return (places - np.tile(window[:2], repeats)) / np.tile(window[2:] - window[:2], repeats)
 
 
-def _cut(image: Image.Image, size: Floats, window: Floats) -> Image.Image:
-    """The file may have another size than its boxes are given in."""
+def _crop(image: Image.Image, size: Floats, window: Floats) -> Image.Image:
+    """Crop a window. The file may have another resolution than `size`, the frame of the boxes."""
     x0, y0, x1, y1 = (window * np.tile(np.array(image.size) / size, 2)).round().tolist()
     return image.crop((x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)))

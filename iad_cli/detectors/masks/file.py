@@ -1,4 +1,4 @@
-"""Masks that were predicted elsewhere are read from COCO results, with their features."""
+"""Masks from another tool, read from a COCO results file, with their features."""
 
 import re
 from dataclasses import dataclass
@@ -28,15 +28,15 @@ SHAPE_CELLS = 7
 @dataclass
 class MaskFileSettings:
     path: str | None = None
-    """These COCO results with masks take the place of the segmenter's."""
+    """A COCO results file with masks, to use instead of the segmenter."""
     features: str | None = None
-    """This .npy file has a row for each of them. Unset, the masks' shapes serve."""
+    """A .npy file with one row per result. If unset, the masks' shapes are the features."""
     names: str | None = None
-    """This file says what their ids mean. Unset, the dataset does."""
+    """A file that names the results' ids. If unset, the dataset's names are used."""
     first_class: int | None = None
-    """The file numbers the classes in their order, and gives the first one this number."""
+    """The number of the first class, if the file numbers the classes in their order."""
     prompts: Literal["detector", "boxes"] = "detector"
-    """The segmenter is prompted by the strong detector's boxes, or by the dataset's own."""
+    """The boxes that prompt the segmenter: the strong detector's, or the dataset's own."""
 
     def __post_init__(self) -> None:
         is_prompted = self.prompts == "boxes"
@@ -89,38 +89,28 @@ class MaskFiles:
         kept = np.flatnonzero([mask_area(str(c), s) for c, s in zip(read, sizes, strict=True)])
         if len(kept) < len(rows):
             notes.append(f"Empty masks, dropped: {len(rows) - len(kept):,}.")
-        kept = kept[
-            self._distinct(
-                [str(read[row]) for row in kept],
-                image[rows[kept]],
-                label[kept],
-                listing.scores[rows[kept]],
-                notes,
+        counts, label, rows = [str(read[row]) for row in kept], label[kept], rows[kept]
+        kept = self._distinct(counts, image[rows], label, listing.scores[rows])
+        if duplicates := len(rows) - len(kept):
+            notes.append(
+                f"Masks that overlap a better one above segmenter.nms, dropped: {duplicates:,}."
             )
-        ]
-        rows, counts = rows[kept], [str(read[row]) for row in kept]
+        counts, label, rows = [counts[row] for row in kept], label[kept], rows[kept]
 
         if self.features:
             features = _read_features(self.features, len(listing.scores))[rows]
         else:
             notes.append("masks.features is unset, so the masks are clustered by their shapes.")
-            features = _shapes(counts, sizes[kept])
+            features = _shapes(counts, self.images.sizes[image[rows]])
         self.notes += map(_with_our_keys, notes)
-        return Predicted(image[rows], label[kept], counts, listing.scores[rows], features)
+        return Predicted(image[rows], label, counts, listing.scores[rows], features)
 
-    def _distinct(
-        self, counts: list[str], image: Ints, label: Ints, scores: Floats, notes: list[str]
-    ) -> Ints:
+    def _distinct(self, counts: list[str], image: Ints, label: Ints, scores: Floats) -> Ints:
         kept = [np.zeros(0, dtype=int)]
-        for size, rows in zip(
-            self.images.sizes, rows_by_group(image, len(self.images.names)), strict=True
-        ):
+        groups = rows_by_group(image, len(self.images.names))
+        for size, rows in zip(self.images.sizes, groups, strict=True):
             masks = [counts[row] for row in rows], label[rows], scores[rows]
             kept.append(rows[distinct_masks(*masks, size, self.nms)] if len(rows) > 1 else rows)
-        if doubles := len(counts) - sum(map(len, kept)):
-            notes.append(
-                f"Masks that overlap a better one above segmenter.nms, dropped: {doubles:,}."
-            )
         return np.sort(np.concatenate(kept))
 
 

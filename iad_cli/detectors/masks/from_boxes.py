@@ -1,4 +1,4 @@
-"""Given boxes prompt the segmenter, which works on a dataset chunk by chunk."""
+"""Masks for a whole dataset, from given boxes and SAM 2."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -25,7 +25,7 @@ _COLUMNS = ("scores", "features", "cues")
 
 @dataclass
 class BoxSegmenter(ChunkedWork):
-    """Each of the (N, 4) `boxes`, with its (N,) `image` and `label`, gets a few masks."""
+    """Segmenter that makes a few masks for each of (N, 4) `boxes`, with (N,) `image`, `label`."""
 
     settings: SegmenterSettings
     images: Images
@@ -37,17 +37,17 @@ class BoxSegmenter(ChunkedWork):
 
     def __post_init__(self) -> None:
         self.recipe = {"prompts": "boxes", "segmenter": asdict(self.settings)}
-        self._asking = digest(self.recipe, model_key(self.settings.model))
+        self._query_key = digest(self.recipe, model_key(self.settings.model))
         prompts = self.image, self.label, self.boxes
-        self.key = digest([chunk.key for chunk in self.chunks], self._asking, *prompts)
+        self.key = digest([chunk.key for chunk in self.chunks], self._query_key, *prompts)
         self._rows = rows_by_group(self.image, len(self.images.names))
         self.notes: list[str] = []
 
     @cached_property
     def sam(self) -> "Sam":
-        from iad_cli.detectors.masks.sam import load_sam
+        from iad_cli.detectors.masks.sam import Sam
 
-        return load_sam(self.settings, self.device)
+        return Sam(self.settings, self.device)
 
     def process(self, chunk: Chunk) -> Path:
         rows = [self._rows[image] for image in chunk.images]
@@ -71,11 +71,11 @@ class BoxSegmenter(ChunkedWork):
             }
             chunk.write(folder, arrays)
 
-        inputs = [self._asking, chunk.key, digest(*(self.boxes[each] for each in rows))]
+        inputs = [self._query_key, chunk.key, digest(*(self.boxes[each] for each in rows))]
         return self.cache.fetch("masks", inputs, chunk.about, build) / ARRAYS
 
     def predict(self) -> Predicted:
-        """Return the masks by image, by box, and then from the first choice on."""
+        """Return the masks, sorted by image, then by box, then best first."""
         self.notes += self.note_unreadable("which get no masks")
         parts, prompts, counts = [], [np.zeros(0, int)], []
         for chunk, file in zip(self.chunks, self.files, strict=True):

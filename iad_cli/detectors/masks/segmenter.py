@@ -1,4 +1,4 @@
-"""The strong detector's boxes prompt the segmenter, which works on a dataset chunk by chunk."""
+"""Masks for a whole dataset, from the strong detector's boxes and SAM 2."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Segmenter(ChunkedWork):
-    """The segmenter is told which classes to look for, and nothing of any one image's content."""
+    """Detector and segmenter. They know the classes, but not which ones an image has."""
 
     strong: StrongSettings
     settings: SegmenterSettings
@@ -39,8 +39,8 @@ class Segmenter(ChunkedWork):
     def __post_init__(self) -> None:
         self.recipe = {"detector": self.strong.recipe(), "segmenter": asdict(self.settings)}
         models = model_key(self.strong.model), model_key(self.settings.model)
-        self.asking = digest(self.recipe, *models, self.classes, self.asked)
-        self.key = digest([chunk.key for chunk in self.chunks], self.asking)
+        self.query_key = digest(self.recipe, *models, self.classes, self.asked)
+        self.key = digest([chunk.key for chunk in self.chunks], self.query_key)
         self.notes: list[str] = []
 
     @cached_property
@@ -51,26 +51,26 @@ class Segmenter(ChunkedWork):
 
     @cached_property
     def sam(self) -> "Sam":
-        from iad_cli.detectors.masks.sam import load_sam
+        from iad_cli.detectors.masks.sam import Sam
 
-        return load_sam(self.settings, self.device)
+        return Sam(self.settings, self.device)
 
     def process(self, chunk: Chunk) -> Path:
         def build(folder: Path) -> None:
             found = [self.look(image, chunk.sizes[at], at) for at, image in chunk.read()]
             chunk.write(folder, self._join(found))
 
-        inputs = [self.asking, chunk.key]
+        inputs = [self.query_key, chunk.key]
         return self.cache.fetch("masks", inputs, chunk.about, build) / ARRAYS
 
     def look(self, image: Image.Image, size: Floats, position: int) -> Tensors:
-        """Return a row a mask; their counts are joined into lines of one text."""
+        """Return one row per mask. The run-length strings are joined into one text, a line each."""
         boxes, confidence = self.detector.propose(image, self.asked)
-        sure = confidence > self.settings.confidence
-        if not sure.any():
+        is_confident = confidence > self.settings.confidence
+        if not is_confident.any():
             return {}
-        counts, quality, features, backbone = self.sam.segment(image, size, boxes[sure])
-        label, scores = self.asked[sure.nonzero()[0]], confidence[sure] * quality
+        counts, quality, features, backbone = self.sam.segment(image, size, boxes[is_confident])
+        label, scores = self.asked[is_confident.nonzero()[0]], confidence[is_confident] * quality
         kept = distinct_masks(counts, label, scores, size, self.settings.nms)
         return {
             "image": np.full(len(kept), position),
