@@ -1,1 +1,1 @@
-"""Sources of proposals. None of them receives a true box."""
+"""Detectors, which propose boxes. None of them receives the ground truth."""

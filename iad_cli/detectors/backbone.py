@@ -1,4 +1,4 @@
-"""The backbone gives frozen self-supervised patch features, which detectors learn from."""
+"""A frozen DINOv2 backbone, whose patch features the detectors learn from."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ class Backbone:
         self.model = model.to(self.device, self.dtype)
 
     def attend_by_head(self) -> None:
-        """Take one head at a time where that is twice as fast: in bfloat16 on a processor."""
+        """Compute attention one head at a time where that is twice as fast: bfloat16 on a CPU."""
         if self.device.type == "cpu" and self.dtype == torch.bfloat16:
             AttentionInterface.register("by_head", _attend_by_head)
             self.model.set_attn_implementation("by_head")

@@ -1,4 +1,4 @@
-"""What every detector is: settings, a request that holds no true box, and proposals in return."""
+"""The detector interface: settings and a request go in, and proposals come out."""
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
@@ -12,15 +12,15 @@ from iad_cli.storage.cache import Cache
 
 @dataclass
 class DetectorSettings:
-    """The fields of a subclass are the keys `detector.*`."""
+    """Base class for a detector's settings. The fields are the keys `detector.*`."""
 
     FILES: ClassVar[tuple[str, ...]] = ()
-    """The fingerprint covers the contents of the files that these keys name."""
+    """Keys that name files. The fingerprint covers the contents of those files."""
 
     kind: str = ""
-    """This is the value of the key `detector`: the detector's name in the table."""
+    """The value of the key `detector`."""
     name: str | None = None
-    """This labels the results."""
+    """The detector's name in the results."""
 
     def recipe(self) -> dict[str, Any]:
         """Return the settings that, with the contents of the files, decide the proposals."""
@@ -30,10 +30,10 @@ class DetectorSettings:
 
 @dataclass
 class ClassMapSettings(DetectorSettings):
-    """These are for a detector whose names for the classes may differ from the dataset's."""
+    """Settings of a detector whose class names may differ from the dataset's."""
 
     classes: Any = field(default_factory=dict)
-    """This is a `ClassMap`, or the YAML file of one."""
+    """A `ClassMap`, or the path of a YAML file that holds one."""
 
     def __post_init__(self) -> None:
         self.classes = read_class_map(self.classes)
@@ -41,18 +41,18 @@ class ClassMapSettings(DetectorSettings):
 
 @dataclass(frozen=True)
 class Request:
-    """This is all that a detector is told."""
+    """All that a detector is given. It holds no ground-truth box."""
 
     pairs: Pairs
     cache: Cache
     device: str = "auto"
     labelled: bool = True
-    """This says whether each pair's class is known to be in its image."""
+    """Whether each pair's class is known to be in its image."""
     numbering: Numbering = field(default_factory=Numbering)
 
 
 class Detector(ABC):
-    """A detector at work on one request. Making one is quick, and loads no model."""
+    """A detector for one request. Creating it is quick and loads no model."""
 
     Settings: ClassVar[type[DetectorSettings]] = DetectorSettings
 
@@ -69,7 +69,6 @@ class Detector(ABC):
 
     @property
     def name(self) -> str:
-        """Return the name that labels the results."""
         return str(self.settings.name or self.settings.kind)
 
     @property

@@ -1,4 +1,4 @@
-"""A trained detector's file."""
+"""Checkpoints: the files of trained detectors."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +15,12 @@ from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 @dataclass(frozen=True)
 class Checkpoint:
     detector: str
-    """This is the value of the key `detector` that loads it."""
+    """The value of the key `detector` that loads it."""
     classes: list[str]
     recipe: dict[str, Any]
-    """These are the settings that it was trained with."""
+    """The settings that it was trained with."""
     training_images: list[str] | None
-    """These are digests of the files whose boxes it learnt from, or None if that is unknown."""
+    """Digests of the image files that it was trained on, or None if they are unknown."""
     tensors: Tensors
 
 

@@ -1,4 +1,4 @@
-"""Work on a dataset's pixels is done in chunks, so that it is cached, resumed and sharded."""
+"""Slow work on a dataset's images, split into chunks to cache, resume and shard it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -21,7 +21,7 @@ from iad_cli.storage.tensors import Tensors, read_header, write_tensors
 ARRAYS = "arrays.safetensors"
 MAX_CHUNK_IMAGES = 50
 MIN_CHUNKS = 100
-"""A small dataset gets small chunks, so that it too can be spread over many shards."""
+"""A small dataset gets small chunks, so that it can still be spread over many shards."""
 
 
 class ImageReader:

@@ -1,4 +1,4 @@
-"""A dataset's classes are matched with a detector's by their names."""
+"""Matching of a dataset's classes with a detector's, by name."""
 
 import re
 from collections import defaultdict
@@ -10,7 +10,7 @@ from iad_cli.core.names import class_key
 from iad_cli.datasets.source import existing, read_yaml
 
 ClassMap = dict[str, Any]
-"""A class map leads from a dataset's class to the detector's name for it, or to a list of names."""
+"""A map from a dataset's class to the detector's name for it, or to a list of names."""
 
 _COCO_SPELLING = {
     "aeroplane": "airplane",
@@ -21,7 +21,7 @@ _COCO_SPELLING = {
 
 
 def read_class_map(given: object) -> ClassMap:
-    """Return a mapping that is given as it is, or as the path of a YAML file."""
+    """Return a class map that is given as a mapping, or as the path of a YAML file."""
     valid = "a mapping such as {sofa:couch}, or a YAML file of one"
     mapping = (
         read_yaml(existing("detector.classes", given, valid)) if isinstance(given, str) else given
@@ -34,10 +34,10 @@ def read_class_map(given: object) -> ClassMap:
 def match_classes(
     classes: Sequence[str], known: Sequence[str], given: ClassMap, complete: bool = True
 ) -> list[list[int]]:
-    """Return, for each of the dataset's `classes`, the indices of the detector's that mean it.
+    """Return, for each of the dataset's `classes`, the indices of the matching `known` classes.
 
-    The user's mapping comes first, then equal names, then VOC's and COCO's spellings of a name.
-    A file's `known` classes are not `complete`: they are only those that it happened to find.
+    The user's mapping comes first, then equal names, then VOC's and COCO's spellings of a name. A
+    file's `known` classes are not `complete`: it lists only the classes that were detected.
     """
     exact, loose = defaultdict(list), defaultdict(list)
     for index, name in enumerate(known):

@@ -1,4 +1,4 @@
-"""Frozen patch features of a dataset's images, cached by the chunk."""
+"""Backbone features of a dataset's images, cached per chunk."""
 
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class PatchFeatures:
-    """It has a module of its own so that a change to a detector leaves the features cached."""
+    """The feature cache. It has its own module, so that editing a detector keeps it valid."""
 
     def __init__(self, model: str, grid: int, precision: str, device: str, cache: Cache) -> None:
         self._arguments, self._cache = (model, grid, precision, device), cache

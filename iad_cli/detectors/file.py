@@ -1,4 +1,4 @@
-"""Detections that were made elsewhere, matched with a dataset's pairs."""
+"""Detections from another tool, matched with a dataset's pairs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,7 +29,7 @@ from iad_cli.storage.files import digest, digest_path
 from iad_cli.storage.source_digest import digest_source
 
 FEW_MATCHED = 0.5
-"""Warn when fewer pairs are in images with detections, or fewer of those have a proposal."""
+"""Warn if a smaller share of pairs is in images with detections, or of those has a proposal."""
 
 _ADVICE = {
     "an image": "Are dataset.split and detector.format right? For text with the class first and"
@@ -46,13 +46,13 @@ class FileSettings(ClassMapSettings):
     path: str | None = None
     format: str | None = None
     names: str | None = None
-    """This file says what the detections' class numbers mean. Unset, the dataset does."""
+    """A file that names the class numbers. If unset, the dataset's names are used."""
     first_class: int | None = None
-    """The file numbers the classes in their order, and gives the first one this number."""
+    """The number of the first class, if the file numbers the classes in their order."""
     boxes: BoxForm | None = None
-    """A box's four numbers mean this, against the rule of the file's format."""
+    """The meaning of a box's four numbers, if it differs from the format's rule."""
     image_ids: ImageIds | None = None
-    """The `image_id` of COCO results is an id of the ground truth, or an image's name."""
+    """Whether `image_id` in COCO results is an id of the ground truth or an image's name."""
 
     @property
     def conventions(self) -> Conventions:
@@ -65,7 +65,7 @@ class FileSettings(ClassMapSettings):
 
 
 class FileDetector(Detector):
-    """Of the dataset it receives the pairs and the ids, and no box."""
+    """Reader of a file of detections. It knows the dataset's pairs and ids, but no box."""
 
     Settings = FileSettings
 
@@ -92,7 +92,7 @@ class FileDetector(Detector):
         return f"read from {self.path}"
 
     def fingerprint(self) -> str:
-        """Any installed format may be the one that reads the file, so the code of each counts."""
+        """Digest the file, and the code of all plug-in formats, as any of them may read it."""
         readers = list(map(digest_source, FORMATS.plug_in_modules()))
         return digest(self.path.name, digest_path(self.path), vars(self.numbering), readers)
 
@@ -104,13 +104,13 @@ class FileDetector(Detector):
         return self.match(self.read(), self.pairs, self.settings.conventions)
 
     def match(self, listing: Listing, pairs: Pairs, conventions: Conventions) -> Detected:
-        """Return the proposals for some `pairs` that a `listing` has by these `conventions`."""
+        """Return the proposals for some `pairs`, reading a `listing` with these `conventions`."""
         named = interpret(listing, self.numbering, conventions, self.path)
         mapping, labelled = self.settings.classes, self.request.labelled
         return match_detections(named, pairs, mapping, self.path, labelled)
 
     def everything(self) -> Detections:
-        """Return the boxes as the file gives them, unclipped, whether or not a pair asks."""
+        """Return the boxes as in the file: not clipped, and also those that belong to no pair."""
         listing = interpret(self.read(), self.numbering, self.settings.conventions, self.path)
         images, classes, mapping = self.pairs.images, self.pairs.classes, self.settings.classes
         image = match_images(listing.images, images.names)[listing.image]
@@ -120,7 +120,7 @@ class FileDetector(Detector):
 
 
 class ListedDetector(FileDetector):
-    """Its detections have been read already, and `detector.path` is only their name."""
+    """Detections that are already in memory. `detector.path` is only their name."""
 
     def __init__(self, settings: FileSettings, request: Request, listing: Listing) -> None:
         super().__init__(settings, request)
@@ -187,14 +187,14 @@ def match_rows(
     mapping: ClassMap,
     source: Path,
 ) -> tuple[Ints, Ints, list[str]]:
-    """Return the rows of a known `image` and class, their classes, and notes on the others."""
+    """Return the rows with a known `image` and class, their classes, and notes on the rest."""
     matches = match_classes(classes, listing.classes, mapping, complete=False)
-    served = [index for match in matches for index in match]
-    known_class = np.isin(np.arange(len(listing.classes)), served)[listing.label]
+    matched = [index for match in matches for index in match]
+    known_class = np.isin(np.arange(len(listing.classes)), matched)[listing.label]
     notes = [
         *listing.tell(),
-        *_strangers("an image", image >= 0, listing.images, listing.image, images.names, source),
-        *_strangers("a class", known_class, listing.classes, listing.label, classes, source),
+        *_note_unknown("an image", image >= 0, listing.images, listing.image, images.names, source),
+        *_note_unknown("a class", known_class, listing.classes, listing.label, classes, source),
     ]
     rows, label = _by_class(listing, matches)
     if (image < 0).any():
@@ -202,23 +202,23 @@ def match_rows(
     return rows, label, notes
 
 
-def _strangers(
+def _note_unknown(
     what: str, known: Bools, names: list[str], codes: Ints, expected: list[str], source: Path
 ) -> list[str]:
-    """Report the detections that are not `known`; refuse a file that has only such."""
+    """Return a note on the detections that are not `known`. Raise if none is known."""
     if known.all():
         return []
-    strangers = some_of(names[code] for code in np.unique(codes[~known]))
+    unknown = some_of(names[code] for code in np.unique(codes[~known]))
     if not known.any():
         raise IadError(
             f"No detection in {source} is of {what} of the dataset."
-            f" It names {strangers}; the dataset has {some_of(expected)}. {_ADVICE[what]}"
+            f" It names {unknown}; the dataset has {some_of(expected)}. {_ADVICE[what]}"
         )
-    return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({strangers})."]
+    return [f"Detections of {what} that the dataset lacks: {(~known).sum():,} ({unknown})."]
 
 
 def _pixels(listing: Listing, rows: Ints | slice, image: Ints, images: Images) -> Floats:
-    """Return the boxes of some `rows`. Every row of the listing has its `image`."""
+    """Return the boxes of some `rows`, in pixels. `image` has a value for every row."""
     boxes = listing.boxes[rows]
     return (
         scale_to_pixels(boxes, images.sizes[image[rows]]).round(4) if listing.fractions else boxes
@@ -230,12 +230,12 @@ def _by_class(listing: Listing, matches: list[list[int]]) -> tuple[Ints, Ints]:
 
     A row comes more than once if its class stands for several of the dataset's.
     """
-    served: list[list[int]] = [[] for _ in listing.classes]
+    matched: list[list[int]] = [[] for _ in listing.classes]
     for label, match in enumerate(matches):
         for index in match:
-            served[index].append(label)
-    offsets = offsets_from_lengths(np.array([len(labels) for labels in served], dtype=int))
-    labels = np.array([label for labels in served for label in labels], dtype=int)
+            matched[index].append(label)
+    offsets = offsets_from_lengths(np.array([len(labels) for labels in matched], dtype=int))
+    labels = np.array([label for labels in matched for label in labels], dtype=int)
     if (np.diff(offsets) == 1).all():
         return np.arange(len(listing.label)), labels[listing.label]
     taken, entries = take_groups(offsets, listing.label)

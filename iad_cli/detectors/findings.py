@@ -1,4 +1,4 @@
-"""What the few-shot detector finds in one image."""
+"""The output of an incremental detector for one image."""
 
 from dataclasses import dataclass, replace
 
@@ -9,18 +9,18 @@ from iad_cli.core.boxes import area
 from iad_cli.core.suppression import suppress_boxes
 
 BORDER = 0.01
-"""A box that comes this near a tile's inner edge is cut off. A neighbouring tile has it whole."""
+"""A box this near a tile's inner edge is dropped, as a neighbouring tile has all of it."""
 
 
 @dataclass(frozen=True)
 class Findings(Columns):
-    """These are K boxes, before any suppression.
+    """K boxes, before non-maximum suppression.
 
     Attributes:
-        boxes: (K, 4) holds them in fractions of the image.
-        fit: (K, 2) is each one's chance of reaching IoU 0.5, and 0.7, with an object of any class.
-        classes: (K, C) is the chance of each class, if there is an object.
-        strength: (K,) is the dense head's heat, or the pretrained detector's objectness.
+        boxes: (K, 4) is in fractions of the image.
+        fit: (K, 2) is the probability of reaching IoU 0.5, and 0.7, with an object of any class.
+        classes: (K, C) is the probability of each class, if there is an object.
+        strength: (K,) is the first stage's score, such as a heatmap's value or an objectness.
         steadiness: (K,) is the IoU between the refinements of a crop and of its mirror image.
         is_query: (K,) says which boxes are the pretrained detector's.
     """
@@ -38,7 +38,7 @@ class Findings(Columns):
         return self.fit.mean(axis=1)
 
     def in_image(self, window: Floats) -> "Findings":
-        """Move the boxes from a view with this (4,) `window` to its image."""
+        """Map the boxes from a tile with this (4,) `window` to the whole image."""
         inner = np.r_[window[:2] > 1e-6, window[2:] < 1 - 1e-6]
         margins = np.hstack([self.boxes[:, :2], 1 - self.boxes[:, 2:]])
         boxes = np.tile(window[:2], 2) + self.boxes.clip(0, 1) * np.tile(window[2:] - window[:2], 2)

@@ -1,4 +1,4 @@
-"""Where torch's models run, in which precision, and with which random numbers."""
+"""Device, precision and random seed for PyTorch models."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ def pick_device(name: str) -> torch.device:
 
 
 def _fault_of(device: torch.device) -> str | None:
-    """Run kernels on a GPU. PyTorch lists one as available even if its build has none for it."""
+    """Return why a GPU cannot compute, if so. PyTorch lists GPUs that its build cannot use."""
     try:
         ones = torch.ones(1, 1, 2, 2, device=device)
         torch.conv2d(ones @ ones, ones).item()
@@ -47,7 +47,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     if device.type == "cpu":
-        if hasattr(torch.cpu, "get_capabilities"):  # newer than the lowest version that we take
+        if hasattr(torch.cpu, "get_capabilities"):  # missing in the oldest supported PyTorch
             capabilities = torch.cpu.get_capabilities()
             return any(capabilities.get(name, False) for name in ("avx512_bf16", "amx_bf16"))
         return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
@@ -62,7 +62,7 @@ def pick_dtype(device: torch.device, precision: str) -> torch.dtype:
 
 @contextmanager
 def seeded(generator: np.random.Generator, device: str) -> Iterator[None]:
-    """Seed the generators that torch's layers and samplers draw on, and put them back after."""
+    """Seed PyTorch's global generators, and restore them afterwards."""
     with torch.random.fork_rng([] if pick_device(device).type == "cpu" else None):
         torch.manual_seed(generator.integers(2**63))
         yield

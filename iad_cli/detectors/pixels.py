@@ -1,4 +1,4 @@
-"""Detectors that look at pixels: chunks of images go in, and proposals come out."""
+"""Base classes for detectors that run on the images, chunk by chunk."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import Tensors, read_tensors
 
 Found = tuple[Ints, Floats, Floats]
-"""These are L pairs, their (L, K, 4) boxes in fractions of the image, and their (L, K) scores."""
+"""L pairs, their (L, K, 4) boxes in fractions of the image, and their (L, K) scores."""
 
 Precision = Literal["auto", "bfloat16", "float32"]
 ShortSide = Annotated[int, Interval(ge=32, le=4096)]
@@ -29,11 +29,11 @@ ShortSide = Annotated[int, Interval(ge=32, le=4096)]
 @dataclass
 class ModelSettings(DetectorSettings):
     model: str = ""
-    """This is a name on the Hugging Face Hub, or a folder."""
+    """A model's name on the Hugging Face Hub, or its folder."""
     precision: Precision = "auto"
     """`auto` is bfloat16 on hardware that is fast at it, and float32 elsewhere."""
     proposals: Count = 30
-    """A pair gets at most so many."""
+    """The maximum number of proposals per pair."""
 
 
 class PixelDetector(Detector, ChunkedWork):
@@ -58,7 +58,7 @@ class PixelDetector(Detector, ChunkedWork):
 
     @cached_property
     def weights_key(self) -> str:
-        """This identifies the weights, which settings can only name."""
+        """Identify the contents of the weights. The settings only give their name."""
         return model_key(self.settings.model)
 
     def fingerprint(self) -> str:
@@ -72,7 +72,7 @@ class PixelDetector(Detector, ChunkedWork):
         pair, fractions, scores = flatten_found(found).values()
         sizes = self.pairs.sizes
         boxes = scale_to_pixels(fractions, sizes[pair])
-        # The digits that are rounded off are noise, and would treble the tables' size.
+        # The digits that are rounded off are noise, and would triple the tables' size.
         return Proposals.collect(sizes, pair, boxes.round(1), scores.round(5))
 
     def pairs_of(self, image: int) -> Ints:
@@ -83,7 +83,7 @@ class PixelDetector(Detector, ChunkedWork):
 
 
 class OneStepDetector(PixelDetector):
-    """It goes from an image to boxes in one step, and each chunk's boxes are a cache entry."""
+    """A detector that runs on one image at a time. Each chunk's boxes are cached."""
 
     @abstractmethod
     def look(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
@@ -113,7 +113,7 @@ class OneStepDetector(PixelDetector):
 
 
 def flatten_found(found: list[Found]) -> Tensors:
-    """Return a row a proposal."""
+    """Return one row per proposal."""
     return {
         "pair": np.concatenate([np.zeros(0, int), *(p.repeat(s.shape[1]) for p, _, s in found)]),
         "boxes": np.concatenate([np.zeros((0, 4)), *(b.reshape(-1, 4) for _, b, _ in found)]),

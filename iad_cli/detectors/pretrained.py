@@ -1,4 +1,4 @@
-"""Pretrained models are loaded in Hugging Face's format."""
+"""Loading of Hugging Face models, with short errors."""
 
 import logging
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ def _loading(name: str, key: str) -> Iterator[None]:
 
 
 def _explain(error: BaseException, name: str, key: str) -> str | None:
-    """Name the first cause of a failure, which transformers words as a wrong name."""
+    """Return the root cause of a failure. transformers reports most causes as a wrong name."""
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)

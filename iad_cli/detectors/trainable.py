@@ -1,4 +1,4 @@
-"""Detectors that learn from boxes, and that load what they have learnt from a checkpoint."""
+"""Base class for detectors that learn from boxes and are stored in a checkpoint."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -26,14 +26,14 @@ NO_READABLE_BOX = "None of the images that have a box so far can be read."
 class TrainableSettings(ClassMapSettings):
     FILES: ClassVar = ("checkpoint",)
     FIXED_BY_TRAINING: ClassVar[tuple[str, ...]] = ()
-    """A checkpoint brings these settings with it."""
+    """Keys whose values are taken from the checkpoint."""
 
     checkpoint: str | None = None
-    """This is a trained detector's file, which `iad run` needs."""
+    """The file of a trained detector. `iad run` needs one."""
 
 
 def is_untrained(settings: DetectorSettings) -> bool:
-    """Tell whether the settings are of a detector that has yet to learn from boxes."""
+    """Tell whether the settings are for a trainable detector without a checkpoint."""
     return isinstance(settings, TrainableSettings) and not settings.checkpoint
 
 
@@ -51,7 +51,7 @@ class AnnotatedImage:
 
 
 class TrainableDetector(PixelDetector):
-    """With a checkpoint it proposes like any detector. Without one, it can be fitted."""
+    """A detector that is trained with `fit`, and proposes boxes once it has a checkpoint."""
 
     checkpoint: Checkpoint | None = None
 
@@ -64,11 +64,11 @@ class TrainableDetector(PixelDetector):
             settings = replace(settings, **fixed)
         super().__init__(settings, request)
         self.labels = self._match_classes()
-        """This is the checkpoint's class for each of the dataset's, or -1."""
+        """The checkpoint's class for each of the dataset's classes, or -1."""
 
     @abstractmethod
     def fit(self, collected: Collected, generator: np.random.Generator) -> Tensors:
-        """Train from the start on these boxes."""
+        """Train from scratch on these boxes, and return a checkpoint's arrays."""
 
     def propose_with(self, checkpoint: Path, pairs: Ints) -> Proposals:
         """Return the proposals for some `pairs`, from a `checkpoint` made by this detector."""
@@ -96,7 +96,7 @@ class TrainableDetector(PixelDetector):
         return self.checkpoint
 
     def write(self, tensors: Tensors, images: Ints, path: Path) -> None:
-        """Write the checkpoint of what was learnt from these of the request's images."""
+        """Write a checkpoint that was trained on these `images` of the request."""
         s, earlier = self.settings, self.checkpoint
         seen = {self.image_digest(image) or "" for image in images.tolist()} - {""}
         seen.update((earlier and earlier.training_images) or [])

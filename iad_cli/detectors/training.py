@@ -1,6 +1,6 @@
-"""A detector that is trained on the boxes so far. Every training and its proposals are cached.
+"""Training of a detector on the boxes collected so far, with checkpoints and proposals cached.
 
-A killed run replays its dialogs, which is quick, and finds each batch's detector waiting.
+After a run is killed, the next run replays its dialogs quickly and finds each detector cached.
 """
 
 from dataclasses import replace
@@ -23,7 +23,7 @@ CHECKPOINT = "detector.safetensors"
 
 
 class DetectorTraining:
-    """It receives image-level labels, and no box but those that it is handed to learn from."""
+    """Trainer of one detector. It sees image-level labels and only the boxes passed to it."""
 
     def __init__(self, settings: TrainableSettings, request: Request, seed: int) -> None:
         detector = open_detector(settings, request)
@@ -34,13 +34,13 @@ class DetectorTraining:
         self.key = digest(detector.fingerprint(), *labels, settings.kind, settings.recipe())
 
     def untrained(self) -> Detector:
-        """Return the detector that proposes before there is a box: the weak one."""
+        """Return the weak detector, which proposes boxes until the first ones are collected."""
         if isinstance(self.detector, LightDetector):
             return self.detector
         return open_detector(detector_settings("light"), self.request)
 
     def trained(self, collected: Collected, request: Request) -> Detector:
-        """Return the detector that these boxes train, at work on another `request`."""
+        """Return a detector for another `request`, trained on these boxes."""
         return open_detector(replace(self.settings, checkpoint=str(self.train(collected))), request)
 
     def train(self, collected: Collected) -> Path:
@@ -60,7 +60,7 @@ class DetectorTraining:
         return self.request.cache.fetch("train-detector", inputs, about, build) / CHECKPOINT
 
     def propose(self, collected: Collected, pairs: Ints) -> Proposals:
-        """Return the proposals for some `pairs` of a detector that is trained on these boxes."""
+        """Return the proposals for some `pairs`, from a detector trained on these boxes."""
         checkpoint = self.train(collected)
 
         def build(folder: Path) -> None:

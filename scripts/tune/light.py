@@ -2,10 +2,10 @@
 
     .venv/bin/python -m scripts.tune.light VOC2007
 
-The detector learns from one true box for each of so many random pairs of trainval, and is scored
-on the slice, the first 500 images of VOC 2007 test. Each line changes one default. The last table
-shows what becomes of an agent's labels: how often a proposal that misses a pair's drawn box is
-in truth acceptable.
+The detector learns from one true box for each of N random pairs of trainval. It is scored on the
+slice, the first 500 images of VOC 2007 test. Each line changes one default. The last table shows
+the noise in an agent's training labels: how often a proposal that misses a pair's drawn box is
+still acceptable.
 """
 
 import sys

@@ -3,7 +3,7 @@
     .venv/bin/python -m scripts.tune.weak VOC2007
 
 The detector learns from the image-level labels of trainval and of the slice, the first 500
-images of VOC 2007 test. Only the slice's boxes are looked at. Each line changes one default.
+images of VOC 2007 test. Only the slice's boxes are used. Each line changes one default.
 """
 
 import sys

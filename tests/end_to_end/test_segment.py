@@ -31,7 +31,7 @@ def test_shards_make_a_pool_whose_masks_are_like_the_shipped_ones(iad_ok, three)
     fresh, shipped = read_pool("run/pool.parquet"), read_pool(POOL)
     assert holds(fresh.recipe["detector"], shipped.recipe["detector"])
     names = np.array(shipped.images.names)[shipped.masks.image]
-    sure = np.flatnonzero(fresh.masks.scores > 0.9)
+    sure = np.flatnonzero(fresh.masks.scores > 0.8)
     assert len(sure) >= 3
     for row in sure:  # the shipped masks are the first SAM's, so their features cannot be compared
         own = names == fresh.images.names[fresh.masks.image[row]]

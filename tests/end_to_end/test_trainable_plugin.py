@@ -1,6 +1,7 @@
 """A plug-in detector that learns, in every command that trains or runs a detector."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from iad_cli import extend
+from iad_cli import IadError, extend
 from iad_cli.config import load_settings
 from iad_cli.core import registry
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.experiments.every_object.job import ImageJob
 from iad_cli.jobs.objects.learning_detector import LearningDetector
+from iad_cli.storage.files import digest_path
 from tests.generated import experiment, write, write_shapes
 
 
@@ -31,7 +33,7 @@ class Colours(extend.TrainableImageDetector):
         for each in images:
             image = each.open()
             for box, name in zip(each.boxes, each.classes, strict=True):
-                pixels = np.asarray(image.crop(box)).reshape(-1, 3)
+                pixels = np.asarray(image.crop(tuple(box))).reshape(-1, 3)
                 samples.setdefault(name, []).append([*pixels.mean(axis=0), len(pixels)])
         return {name: np.median(rows, axis=0) for name, rows in samples.items()}
 
@@ -59,6 +61,10 @@ def shapes(tmp_path, monkeypatch):
 def checkpoint(iad_ok, shapes):
     iad_ok("train-detector", *shapes, "hydra.run.dir=trained")
     return "detector.checkpoint=trained/detector.safetensors"
+
+
+def job_of(*keys):
+    return ImageJob(load_settings(keys, "every_object"))
 
 
 def other_shapes(*names):
@@ -89,7 +95,7 @@ def test_its_checkpoint_serves_classes_in_another_order(checkpoint, names, mappi
 
 
 def test_it_learns_in_a_job_of_pairs(iad_ok, shapes):
-    useless = write(Path("d.csv"), "image,class,score,x0,y0,x1,y1\n000,red,1,0,0,1,1")
+    useless = write(Path("d.csv"), "image,class,score,x0,y0,x1,y1\n000,red,1,0,0,2,2")
     first = "detector=file", f"detector.path={useless}", "retrain.switch_to=colours"
     schedule = "retrain.methods=[V1D]", "retrain.batches=[25,75]"
     iad_ok("retrain", shapes[0], *first, *schedule, "hydra.run.dir=run")
@@ -104,13 +110,13 @@ def test_it_learns_in_an_every_object_job(iad_ok, shapes):
     rows = pd.read_csv("run/results.csv").set_index("method")
     assert (rows[["precision", "recall"]] == 1).all(axis=None)
     assert rows.drawn["IAD"] < rows.drawn["draw-all"] / 3
-    assert len(read_checkpoint(Path("run/detector.safetensors"), "colours").training_images) == 19
+    seen = read_checkpoint(Path("run/detector.safetensors"), "colours").training_images
+    assert [digest_path(Path(f"shapes/00{n}.png")) in seen for n in (3, 4)] == [False, True]
 
 
 @pytest.mark.parametrize("is_start", [True, False])
 def test_a_job_goes_on_from_a_checkpoint_that_lacks_a_class(checkpoint, is_start):
-    keys = [*other_shapes("blue", "red", "new"), *[checkpoint] * is_start]
-    job = ImageJob(load_settings(keys, "every_object"))
+    job = job_of(*other_shapes("blue", "red", "added"), *[checkpoint] * is_start)
     learning = LearningDetector(job.detector, None, 0)
     if not is_start:
         learning.go_on_from(Path("trained/detector.safetensors"), 54)
@@ -141,17 +147,15 @@ def test_its_training_images_have_boxes_in_the_pixels_of_the_file(iad_ok, shapes
         ("detect", [("red", (0, 0, 9, 9), 7)], "gave 7.0. A score must be from 0 to 1."),
     ],
 )
-def test_a_wrong_result_is_named(iad, shapes, monkeypatch, method, result, message):
+def test_a_wrong_result_is_named(shapes, monkeypatch, method, result, message):
     monkeypatch.setattr(Colours, method, lambda *_: result)
-    code, printed = iad("every-object", *shapes, "methods=[IAD]")
-    assert code == 1
-    assert message in printed
+    with pytest.raises(IadError, match=re.escape(message)):
+        job_of(*shapes).annotation("IAD")
 
 
-def test_it_may_find_nothing(iad_ok, shapes, monkeypatch):
+def test_it_may_find_nothing(shapes, monkeypatch):
     monkeypatch.setattr(Colours, "detect", lambda *_: [])
-    iad_ok("every-object", *shapes, "methods=[IAD]", "hydra.run.dir=run")
-    assert pd.read_csv("run/results.csv").drawn[0] == 54
+    assert job_of(*shapes).annotation("IAD").transcript.drawn.sum() == 54
 
 
 def test_settings_of_the_wrong_base_are_refused(iad, shapes, monkeypatch):

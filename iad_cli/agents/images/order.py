@@ -1,4 +1,4 @@
-"""Which images come first: a typical one of each kind, so that the first drawings teach most."""
+"""The order of a job's images: varied ones first, so that the first boxes teach the most."""
 
 import numpy as np
 
@@ -8,11 +8,11 @@ from iad_cli.core.progress import track
 from iad_cli.detectors.incremental import IncrementalDetector
 
 POOL, KINDS = 100, 10
-"""The first so many images of a random order are sorted into so many kinds."""
+"""The first `POOL` images of a random order are grouped into `KINDS` clusters."""
 
 
 def varied_order(order: Ints, detector: IncrementalDetector) -> Ints:
-    """Return a random `order` of images, with typical ones of its first few at the front."""
+    """Return the random `order`, with one typical image of each cluster moved to the front."""
     appearance: dict[int, Floats] = {}
     for image in track(order[:POOL].tolist(), "Choosing the first images"):
         if (vector := detector.appearance(image)) is not None:
@@ -25,15 +25,15 @@ def varied_order(order: Ints, detector: IncrementalDetector) -> Ints:
 
 
 def varied_first(appearance: Floats) -> Ints:
-    """Reorder a random pool of images with this (I, D) `appearance`. The commonest kind leads."""
+    """Order images by their (I, D) `appearance`: one per cluster, from the largest cluster on."""
     from scipy.cluster.hierarchy import fcluster, linkage
 
     if len(appearance) <= KINDS:
         return np.arange(len(appearance))
-    kind = fcluster(linkage(appearance, "ward"), KINDS, "maxclust") - 1
+    cluster = fcluster(linkage(appearance, "ward"), KINDS, "maxclust") - 1
     typical = []
-    for number in np.argsort(-np.bincount(kind), kind="stable"):
-        (rows,) = (kind == number).nonzero()
+    for number in np.argsort(-np.bincount(cluster), kind="stable"):
+        (rows,) = (cluster == number).nonzero()
         distance = np.linalg.norm(appearance[rows] - appearance[rows].mean(axis=0), axis=1)
         typical.append(rows[distance.argmin()])
     return np.r_[typical, np.setdiff1d(np.arange(len(appearance)), typical)]

@@ -1,1 +1,1 @@
-"""This is the detector that the paper retrains: a Faster R-CNN."""
+"""Faster R-CNN, the detector that the paper retrains."""

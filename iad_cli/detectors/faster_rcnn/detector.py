@@ -1,4 +1,4 @@
-"""Faster R-CNN's settings, and its work on a dataset."""
+"""Faster R-CNN on a dataset."""
 
 from functools import cached_property, partial
 from typing import TYPE_CHECKING

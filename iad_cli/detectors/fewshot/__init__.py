@@ -1,1 +1,1 @@
-"""The few-shot detector learns every object of any classes, from the first annotated images on."""
+"""The few-shot detector, which learns any classes from a few fully annotated images."""

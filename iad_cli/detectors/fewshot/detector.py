@@ -1,4 +1,4 @@
-"""The few-shot detector's settings, and its work on a dataset."""
+"""The few-shot detector: training, and detection on a dataset."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,15 +15,12 @@ from iad_cli.core.records import Proposals
 from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
 from iad_cli.detectors.fewshot.encodings import Encodings
-from iad_cli.detectors.fewshot.examples import choose_zoom, queries_pay, sample_examples
+from iad_cli.detectors.fewshot.examples import choose_zoom, queries_are_useful, sample_examples
 from iad_cli.detectors.fewshot.settings import FewShotSettings
 from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.pixels import Found, flatten_found
-from iad_cli.detectors.trainable import (
-    NO_READABLE_BOX,
-    AnnotatedImage,
-)
+from iad_cli.detectors.trainable import NO_READABLE_BOX, AnnotatedImage
 from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
@@ -31,10 +28,10 @@ if TYPE_CHECKING:
     from iad_cli.detectors.fewshot.model import FewShotModel
 
 NETWORK = "network"
-"""This is the prefix of the network's tensors in a checkpoint."""
+"""The prefix of the network's tensors in a checkpoint."""
 NMS = 0.5
 ROUND_STEPS = 300
-"""Training draws a new sample of views after so many steps."""
+"""The number of training steps after which a new sample of views is loaded."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,7 @@ class TrainedNetwork:
 
 
 class FewShotDetector(IncrementalDetector):
-    """It takes whatever is not boxed in a training image for background."""
+    """A detector that treats everything without a box in a training image as background."""
 
     Settings = FewShotSettings
 
@@ -92,7 +89,7 @@ class FewShotDetector(IncrementalDetector):
         s, model = self.settings, start and start.model
         zoom = choose_zoom(annotated, self.images.sizes, s.max_zoom)
         with_queries = start.with_queries if start else s.query_model is not None
-        with_queries = with_queries and queries_pay(annotated, self.encodings)
+        with_queries = with_queries and queries_are_useful(annotated, self.encodings)
         work = len(annotated) + sum(len(each.labels) for each in annotated)
         steps = ceil(effort * s.effort * sqrt(work))
         rounds = ceil(steps / ROUND_STEPS)

@@ -1,6 +1,6 @@
-"""What the frozen, pretrained models make of each image, in a disk cache of bounded size.
+"""Outputs of the frozen pretrained models for each image, in a disk cache of limited size.
 
-This has a module of its own so that a change to the detector leaves the encodings cached.
+The cache has its own module, so that editing the detector keeps it valid.
 """
 
 from collections.abc import Callable
@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 
 STAGE = "encodings"
 GRID, SIDE = 32, 448
-"""A view has so many patches, and so many pixels, along each side."""
+"""The number of patches, and of pixels, along each side of a view."""
 OVERLAP = 0.2
 """Neighbouring tiles share this much of their side."""
 QUERIES, QUERY_SIDE = 50, 480
-"""The pretrained detector gives so many boxes, from an image with so short a side."""
+"""The number of boxes kept from the pretrained detector, and the short side of its input."""
 
 
 @dataclass(frozen=True)
 class View:
-    """A view is a whole image, or one tile of it, stretched to a square.
+    """A whole image, or one tile of it, stretched to a square.
 
     Attributes:
         window: (4,) is its box, in fractions of the image.
@@ -48,11 +48,11 @@ class View:
 
 @dataclass(frozen=True)
 class Queries:
-    """These are a pretrained detector's Q likeliest boxes in an image, whatever their class.
+    """A pretrained detector's Q most confident boxes in an image, of any class.
 
     Attributes:
         boxes: (Q, 4) holds them in fractions of the image.
-        objectness: (Q,) is the chance that each is an object of any class that the model knows.
+        objectness: (Q,) is the probability of an object of any class that the model knows.
         states: (Q, D) holds the decoder's output, in half precision.
     """
 
@@ -72,10 +72,10 @@ def tile_windows(size: Floats, zoom: int) -> Floats:
 
 
 class Encodings:
-    """It encodes an image when it is first wanted. Past `limit` bytes, nothing more is stored.
+    """Encodings that are computed on first use. No more are stored once they take `limit` bytes.
 
     Attributes:
-        uncached: So many encodings were computed and not stored, as the cache was full.
+        uncached: The number of encodings that were not stored, because the cache was full.
     """
 
     def __init__(
@@ -152,7 +152,7 @@ class Encodings:
 
     @cached_property
     def _stored(self) -> int:
-        """Return the bytes that all jobs' encodings took when this one first added to them."""
+        """Return the size in bytes of all jobs' encodings, when this job first adds one."""
         stored = f"{STAGE}/{'?' * 32}/{ARRAYS}"  # not those that are being written
         return sum(file.stat().st_size for file in self.cache.root.glob(stored))
 

@@ -1,4 +1,4 @@
-"""From annotated images to the views that the few-shot detector learns from."""
+"""Training examples for the few-shot detector: annotated images, cut into views."""
 
 from dataclasses import dataclass, replace
 
@@ -10,19 +10,21 @@ from iad_cli.detectors.fewshot.encodings import SIDE, Encodings, Queries, View, 
 from iad_cli.detectors.trainable import AnnotatedImage
 
 MIN_SIDE = 16
-"""The zoom is the least at which three objects in four have so many pixels a side in a view."""
+"""The zoom is the lowest at which 75% of the objects have this many pixels a side in a view."""
 MAX_VIEWS = 400
-"""So many views are in memory for training at one time."""
+"""The maximum number of views in memory during training."""
 MIN_INSIDE = 0.3
 """An object belongs to a tile that holds this share of its box."""
 QUERY_IOU, QUERY_RECALL, QUERY_TRIAL = 0.7, 0.2, 30
-"""The pretrained detector is dropped if its boxes reach this IoU for less than this share of the
-objects, once there are so many."""
+"""The pretrained detector is dropped if it finds less than `QUERY_RECALL` of the objects.
+
+An object is found at `QUERY_IOU`. The decision needs at least `QUERY_TRIAL` objects.
+"""
 
 
 @dataclass(frozen=True)
 class Example:
-    """This is a view with its objects, as in `AnnotatedImage` but in the view's fractions."""
+    """A view with its objects, like `AnnotatedImage` but in fractions of the view."""
 
     view: View
     boxes: Floats
@@ -32,11 +34,11 @@ class Example:
 
     @property
     def weight(self) -> float:
-        """A view with more objects has more to teach, and so is drawn more often."""
+        """Return the sampling weight. A view with more objects is sampled more often."""
         return float(np.sqrt(0.5 + len(self.labels)))
 
     def mirrored(self) -> "Example":
-        """Swap left and right. The patches only change places, which spares encoding them again."""
+        """Flip left and right. The patch features are only reordered, to avoid encoding again."""
         view = replace(
             self.view, pixels=self.view.pixels[:, ::-1], patches=self.view.patches[:, ::-1]
         )
@@ -44,19 +46,19 @@ class Example:
         return replace(self, view=view, boxes=_mirror(self.boxes), queries=queries)
 
 
-def choose_zoom(annotated: list[AnnotatedImage], sizes: Floats, most: int) -> int:
-    """Return how many tiles go along an image. None is made much smaller than a view."""
+def choose_zoom(annotated: list[AnnotatedImage], sizes: Floats, max_zoom: int) -> int:
+    """Return the number of tiles along an image. No tile is much smaller than `SIDE` pixels."""
     sides = np.sqrt(np.concatenate([area(found.boxes) for found in annotated]))
     size = np.median(sizes[[found.image for found in annotated]], axis=0)
-    for zoom in range(1, most):
+    for zoom in range(1, max_zoom):
         tile, finer = (tile_windows(size, z)[0] for z in (zoom, zoom + 1))
         is_enough = np.quantile(sides, 0.25) * SIDE / np.sqrt(area(tile)) >= MIN_SIDE
         if is_enough or (finer[2:] * size).max() < 0.7 * SIDE:
             return zoom
-    return most
+    return max_zoom
 
 
-def queries_pay(annotated: list[AnnotatedImage], encodings: Encodings) -> bool:
+def queries_are_useful(annotated: list[AnnotatedImage], encodings: Encodings) -> bool:
     """Tell whether the pretrained detector finds enough of the objects to be worth its time."""
     found: list[bool] = []
     for each in annotated:

@@ -9,25 +9,25 @@ from torch.nn import functional
 from iad_cli.detectors.fewshot.network import (
     CELLS,
     FIT_LEVELS,
-    Judged,
     Maps,
+    Prediction,
     cell_centres,
     find_peaks,
 )
 
 JITTERED, PEAKS = 20, 12
-"""The refiner learns from so many moved true boxes a view, and so many of the dense head's."""
+"""The refiner's training boxes per view: jittered annotations, and peaks of the dense head."""
 JITTER = 0.13
-"""This is the most that the spread of a moved edge can be, as a share of the box's side."""
+"""The maximum standard deviation of a jittered edge, as a share of the box's side."""
 SLACK = 0.2
 """An accepted box's edge may be off by about this share of its side."""
 ON_OBJECT = 0.3
-"""A box learns its edges and its class from an object that it overlaps this much."""
+"""The minimum IoU with an object for a box to be trained towards its edges."""
 
 
 @dataclass(frozen=True)
 class Targets:
-    """These are (B, T, 4) `boxes`, (B, T) `labels` and `drawn`. Padding is last, labelled -1."""
+    """(B, T, 4) `boxes`, with (B, T) `labels` and `drawn`. Padding comes last, with label -1."""
 
     boxes: Tensor
     labels: Tensor
@@ -49,7 +49,7 @@ def box_iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def dense_loss(maps: Maps, targets: Targets) -> Tensor:
-    """Each object is a Gaussian that scales with it, and counts the same whatever its size."""
+    """Return the heatmap and box loss. Each object is a Gaussian of its size, with equal weight."""
     low, high = targets.boxes[..., :2], targets.boxes[..., 2:]
     centres, sides = (low + high) / 2, (high - low).clamp(min=1e-3)
     cells = cell_centres(centres.device)
@@ -74,7 +74,7 @@ def dense_loss(maps: Maps, targets: Targets) -> Tensor:
 
 
 def training_boxes(maps: Maps, targets: Targets) -> Tensor:
-    """Return (B, K, 4) boxes for the refiner: true ones that are moved, and the dense head's."""
+    """Return (B, K, 4) boxes for the refiner: jittered annotations and the dense head's peaks."""
     peaks, _ = find_peaks(maps, JITTERED + 2 * PEAKS)
     counts = (targets.labels >= 0).sum(dim=1, keepdim=True)
     draws = torch.rand(len(counts), JITTERED, device=peaks.device)
@@ -82,7 +82,7 @@ def training_boxes(maps: Maps, targets: Targets) -> Tensor:
     sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
     spread = JITTER * (0.3 + 0.7 * torch.rand_like(draws))[..., None]
     moved = boxes + sides * spread * torch.randn_like(boxes).clamp(-2.5, 2.5)
-    # A view with few objects gives the places that they do not need to the dense head.
+    # In a view with few objects, more peaks take the place of jittered boxes.
     is_moved = torch.arange(JITTERED, device=peaks.device) < 8 * counts
     moved = torch.where(is_moved[..., None], moved, peaks[:, -JITTERED:])
     ranks = torch.rand(len(counts), PEAKS, device=peaks.device) * (counts + 6).clamp(PEAKS, 44)
@@ -97,20 +97,20 @@ def edge_loss(starts: Tensor, refined: Tensor, targets: Targets) -> Tensor:
     return _mean(error, overlap >= ON_OBJECT)
 
 
-def judgement_loss(judged: Judged, targets: Targets) -> Tensor:
-    """Score the fit and the class of each box."""
-    overlap, objects = targets.match(judged.boxes.detach())
+def score_loss(predicted: Prediction, targets: Targets) -> Tensor:
+    """Return the loss for each box's predicted fit and class."""
+    overlap, objects = targets.match(predicted.boxes.detach())
     labels = objects.labels.clamp(min=0)
     reached = ((overlap[..., None] - overlap.new_tensor(FIT_LEVELS)) / 0.03).sigmoid()
-    fit = functional.binary_cross_entropy_with_logits(judged.fit, reached)
-    naming = functional.cross_entropy(judged.classes.mT, labels, reduction="none")
-    return 2 * fit + _mean(naming, overlap >= 0.5) / 2
+    fit = functional.binary_cross_entropy_with_logits(predicted.fit, reached)
+    class_loss = functional.cross_entropy(predicted.classes.mT, labels, reduction="none")
+    return 2 * fit + _mean(class_loss, overlap >= 0.5) / 2
 
 
 def _edge_error(errors: Tensor, drawn: Tensor) -> Tensor:
-    """Sum (..., 4) errors. Those that a yes would have let pass count little, unless it is drawn.
+    """Sum (..., 4) edge errors. Small errors count little, unless the target was drawn.
 
-    Most boxes are the detector's own, and a plain L1 loss would tie it to its early mistakes.
+    Most targets are accepted proposals. A plain L1 loss would teach the detector its early errors.
     """
     loose = functional.smooth_l1_loss(
         errors, torch.zeros_like(errors), reduction="none", beta=SLACK

@@ -10,16 +10,16 @@ from iad_cli.core.arrays import Floats
 from iad_cli.detectors.fewshot import losses
 from iad_cli.detectors.fewshot.encodings import Queries, View
 from iad_cli.detectors.fewshot.examples import Example
-from iad_cli.detectors.fewshot.network import Judged, Maps, Network, find_peaks
+from iad_cli.detectors.fewshot.network import Maps, Network, Prediction, find_peaks
 from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.hardware import pick_device, pick_dtype
 from iad_cli.storage.tensors import Tensors
 
 BATCH = 4
 MATRIX_RATE, RATE = 0.02, 0.005
-"""These are the learning rates of the convolutions, under Muon, and of the rest, under AdamW."""
+"""Learning rates of the convolutions (Muon) and of all other weights (AdamW)."""
 MAX_PEAKS, MIN_HEAT = 500, 0.04
-"""At most so many peaks of a view are refined, and none that is cooler than this."""
+"""The maximum number of heatmap peaks that are refined per view, and their minimum value."""
 
 
 class FewShotModel:
@@ -33,7 +33,7 @@ class FewShotModel:
     def untrained(
         cls, examples: Sequence[Example], classes: int, precision: str, device: str
     ) -> "FewShotModel":
-        """Return a new model, whose inputs are standardised by some `examples`."""
+        """Return a new model, with input statistics taken from some `examples`."""
         patches = np.stack([example.view.patches for example in examples[:16]]).astype(np.float32)
         states = max(e.queries.states.shape[1] if e.queries else 0 for e in examples)
         network = Network(patches.shape[-1], states, classes)
@@ -53,7 +53,7 @@ class FewShotModel:
         return {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
 
     def train(self, examples: Sequence[Example], steps: int, rates: tuple[float, float]) -> None:
-        """Take so many steps, while the learning rates fall between these shares of their most."""
+        """Train while the learning rates fall from `rates[0]` to `rates[1]` of their maximum."""
         named = dict(self.network.train().named_parameters())
         matrices = [value for name, value in named.items() if name.endswith("matrix")]
         others = [value for name, value in named.items() if not name.endswith("matrix")]
@@ -80,30 +80,30 @@ class FewShotModel:
         """Return a view's boxes, in fractions of its image."""
         with self._autocast:
             self.network.eval()
-            maps = self._look([view])
+            maps = self._dense_maps([view])
             found = [self._find_densely(maps)]
             if queries:
-                judged = self._judge(maps, [queries])
+                predicted = self._score_queries(maps, [queries])
                 steady = np.ones(len(queries.boxes))
-                found.append(_findings(judged, queries.objectness, steady, is_query=True))
+                found.append(_findings(predicted, queries.objectness, steady, is_query=True))
         return Findings.join(found).in_image(view.window)
 
     def _find_densely(self, maps: Maps) -> Findings:
         peaks, heat = find_peaks(maps, MAX_PEAKS)
         count = max(int((heat >= MIN_HEAT).sum()), 1)
         first, _ = self._refine(maps, peaks[:, :count])
-        judged, steadiness = self._refine(maps, first.boxes)
-        return _findings(judged, heat[0, :count].cpu().numpy(), steadiness, is_query=False)
+        predicted, steadiness = self._refine(maps, first.boxes)
+        return _findings(predicted, heat[0, :count].cpu().numpy(), steadiness, is_query=False)
 
-    def _refine(self, maps: Maps, starts: Tensor) -> tuple[Judged, Floats]:
-        """Return the mean over each crop and its mirror image, and the IoU of the two's boxes."""
+    def _refine(self, maps: Maps, starts: Tensor) -> tuple[Prediction, Floats]:
+        """Return the mean prediction for each crop and its mirror image, and the IoU of the two."""
         count = starts.shape[1]
         mirrors = torch.tensor([(1, 1), (-1, 1)], device=self.device).repeat_interleave(
             count, dim=0
         )
-        judged = self.network.refine(maps, starts.repeat(1, 2, 1), mirrors[None])
-        boxes, fit, classes = (x.view(2, count, -1) for x in vars(judged).values())
-        mean = Judged(*(x.mean(dim=0, keepdim=True) for x in (boxes, fit, classes)))
+        predicted = self.network.refine(maps, starts.repeat(1, 2, 1), mirrors[None])
+        boxes, fit, classes = (x.view(2, count, -1) for x in vars(predicted).values())
+        mean = Prediction(*(x.mean(dim=0, keepdim=True) for x in (boxes, fit, classes)))
         return mean, losses.box_iou(boxes[0], boxes[1]).cpu().numpy()
 
     def _loss(self, examples: Sequence[Example]) -> Tensor:
@@ -117,35 +117,37 @@ class FewShotModel:
             labels[row, : len(example.labels)] = example.labels
         targets = losses.Targets(*map(self._tensor, (boxes, labels, drawn)))
 
-        maps = self._look([example.view for example in examples])
+        maps = self._dense_maps([example.view for example in examples])
         starts = losses.training_boxes(maps, targets)
         mirrors = torch.ones_like(starts[..., :2])
         mirrors[..., 0] -= 2 * (torch.rand_like(starts[..., 0]) < 0.5)
-        judged = self.network.refine(maps, starts, mirrors)
+        predicted = self.network.refine(maps, starts, mirrors)
         loss = losses.dense_loss(maps, targets) + 2 * losses.edge_loss(
-            starts, judged.boxes, targets
+            starts, predicted.boxes, targets
         )
-        loss = loss + losses.judgement_loss(judged, targets)
+        loss = loss + losses.score_loss(predicted, targets)
         if queries := [example.queries for example in examples if example.queries]:
             first = losses.Targets(*(column[: len(queries)] for column in vars(targets).values()))
-            loss = loss + losses.judgement_loss(self._judge(maps, queries), first)
+            loss = loss + losses.score_loss(self._score_queries(maps, queries), first)
         return loss
 
-    def _look(self, views: Sequence[View]) -> Maps:
+    def _dense_maps(self, views: Sequence[View]) -> Maps:
         pixels, patches = [view.pixels for view in views], [view.patches for view in views]
-        return self.network.look(self._tensor(pixels), self._tensor(patches))
+        return self.network.dense_maps(self._tensor(pixels), self._tensor(patches))
 
-    def _judge(self, maps: Maps, queries: Sequence[Queries]) -> Judged:
-        """Judge the queries of the first views."""
+    def _score_queries(self, maps: Maps, queries: Sequence[Queries]) -> Prediction:
+        """Score the queries, which belong to the first views of the batch."""
         columns = zip(*(vars(found).values() for found in queries), strict=True)
         patches = maps.patches[: len(queries)]
-        return self.network.judge_queries(patches, *map(self._tensor, columns))
+        return self.network.score_queries(patches, *map(self._tensor, columns))
 
     def _tensor(self, arrays: np.ndarray | Sequence[np.ndarray]) -> Tensor:
         return torch.from_numpy(np.asarray(arrays)).to(self.device)
 
 
-def _findings(judged: Judged, strength: Floats, steadiness: Floats, is_query: bool) -> Findings:
-    columns = judged.boxes, judged.fit.sigmoid(), judged.classes.softmax(dim=-1)
+def _findings(
+    predicted: Prediction, strength: Floats, steadiness: Floats, is_query: bool
+) -> Findings:
+    columns = predicted.boxes, predicted.fit.sigmoid(), predicted.classes.softmax(dim=-1)
     boxes, fit, classes = (column[0].cpu().numpy() for column in columns)
     return Findings(boxes, fit, classes, strength, steadiness, np.full(len(boxes), is_query))

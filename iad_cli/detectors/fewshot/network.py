@@ -1,8 +1,8 @@
-"""The few-shot detector's network: a dense head, a refiner of crops, and a head for queries.
+"""The few-shot network: a dense head, a refiner for crops, and a head for queries.
 
-Finding an object and naming it are kept apart. Each box has one chance of fitting an object of
-any wanted class, and one distribution over the classes, so fifty classes cost no more than one.
-Boxes are in fractions of their view throughout.
+Localization and classification are separate. Each box has one probability of fitting an object of
+any class, and one distribution over the classes, so fifty classes cost no more than one. All boxes
+are in fractions of their view.
 """
 
 from dataclasses import dataclass
@@ -14,22 +14,24 @@ from torch.nn import functional
 from iad_cli.detectors.fewshot.encodings import GRID
 
 CELLS = 2 * GRID
-"""The dense head predicts a box in each of so many cells a side."""
+"""The dense head predicts one box in each of `CELLS` by `CELLS` cells."""
 FIT_LEVELS = (0.5, 0.7)
-"""A box is given its chance of reaching each of these IoUs with an object."""
+"""For each of these IoUs, a box gets the probability that it reaches it with an object."""
 CROP, CONTEXT = 32, 1.6
-"""The refiner sees so many pixels a side, of a region so many times as large as its box."""
+"""The side of a refiner's crop in pixels, and of the cropped region as a multiple of the box's."""
 SHIFT = 0.2
 """A unit of the refiner's output moves an edge by this share of the box's side."""
 WIDTH, FINE_WIDTH = 64, 16
 PATCH_DROPOUT, BLOCK_DROPOUT, CONTEXT_DROPOUT = 0.35, 0.2, 0.45
-"""Training hides these shares of the features, of a block's channels, and of the crops' contexts.
-Without that, the dense head learns its few images by heart, and the refiner merely repeats it."""
+"""Dropout rates for the patch features, a block's channels, and a crop's context features.
+
+Without them, the dense head overfits its few images, and the refiner only repeats its boxes.
+"""
 
 
 @dataclass(frozen=True)
 class Maps:
-    """This is what the dense head makes of B views.
+    """The dense head's inputs and outputs for B views.
 
     Attributes:
         pixels: (B, 3, SIDE, SIDE) holds the scaled colours.
@@ -47,8 +49,8 @@ class Maps:
 
 
 @dataclass(frozen=True)
-class Judged:
-    """These are (..., 4) boxes, with logits for the (..., 2) `FIT_LEVELS` and (..., C) classes."""
+class Prediction:
+    """(..., 4) boxes, with logits for the (..., 2) `FIT_LEVELS` and the (..., C) classes."""
 
     boxes: Tensor
     fit: Tensor
@@ -56,7 +58,7 @@ class Judged:
 
 
 class Conv(nn.Module):
-    """This is a convolution, a batch norm and a ReLU. Its weight is a matrix, as Muon needs."""
+    """Convolution, batch norm and ReLU. The weight is stored as a matrix, which Muon needs."""
 
     def __init__(
         self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, dilation: int = 1
@@ -74,7 +76,7 @@ class Conv(nn.Module):
 
 
 class DenseHead(nn.Module):
-    """It marks the centres of objects, as in *Objects as Points*, at twice the patches' grid."""
+    """A heatmap of object centres, as in *Objects as Points*, at twice the patch resolution."""
 
     def __init__(self, features: int) -> None:
         super().__init__()
@@ -96,7 +98,7 @@ class DenseHead(nn.Module):
 
 
 class Refiner(nn.Module):
-    """It moves a box's edges and judges the result, from a crop that is scaled to the box."""
+    """A head that adjusts a box's edges and scores the result, from a crop around the box."""
 
     def __init__(self, classes: int) -> None:
         super().__init__()
@@ -106,7 +108,7 @@ class Refiner(nn.Module):
         self.output = nn.Linear(128 + 2, 4 + len(FIT_LEVELS) + classes)
         nn.init.zeros_(self.output.weight)
 
-    def forward(self, maps: Maps, boxes: Tensor, signs: Tensor) -> Judged:
+    def forward(self, maps: Maps, boxes: Tensor, signs: Tensor) -> Prediction:
         """Refine (B, K, 4) `boxes`, whose crops are mirrored where (B, K, 2) `signs` are -1."""
         low, high = boxes[..., :2], boxes[..., 2:]
         centres, sides = (low + high) / 2, (high - low).clamp(min=1e-3)
@@ -123,11 +125,11 @@ class Refiner(nn.Module):
         centres = centres + SHIFT * shifts[..., :2] * sides * signs
         sides = sides * (2 * SHIFT * shifts[..., 2:]).clamp(-1, 1).exp()
         refined = torch.cat([centres - sides / 2, centres + sides / 2], dim=-1)
-        return Judged(refined, fit, classes)
+        return Prediction(refined, fit, classes)
 
 
 class Network(nn.Module):
-    """It has `features` for each patch, and `states` for each query, or 0 if it takes none."""
+    """The whole network. A patch has `features` values, and a query has `states` (0 if unused)."""
 
     mean: Tensor
     spread: Tensor
@@ -144,7 +146,7 @@ class Network(nn.Module):
             nn.init.zeros_(layer.bias)
 
     def keep_classes(self, kept: list[int]) -> None:
-        """Make these of its classes its only ones. Each -1 is a new one, which starts unlikely."""
+        """Keep only these classes, in this order. Each -1 adds a class with a low initial score."""
         count, is_new = self.region_classes.out_features, torch.tensor(kept) < 0
         for layer in (self.region_classes, self.query_output, self.refiner.output):
             others = layer.out_features - count
@@ -154,30 +156,30 @@ class Network(nn.Module):
             layer.weight, layer.bias = nn.Parameter(weight), nn.Parameter(bias)
             layer.out_features = len(rows)
 
-    def look(self, pixels: Tensor, patches: Tensor) -> Maps:
-        """Take (B, SIDE, SIDE, 3) bytes and (B, GRID, GRID, D) features."""
+    def dense_maps(self, pixels: Tensor, patches: Tensor) -> Maps:
+        """Run the dense head on (B, SIDE, SIDE, 3) bytes and (B, GRID, GRID, D) features."""
         scaled = pixels.permute(0, 3, 1, 2).float().sub_(128).div_(64)
         scales = self.spread.reciprocal().repeat(len(patches), 1, 1, 1)
         scales = functional.dropout(scales, PATCH_DROPOUT, self.training)
         standard = patches.to(torch.float32, copy=True).sub_(self.mean).mul_(scales)
         return self.dense(scaled, standard.permute(0, 3, 1, 2))
 
-    def refine(self, maps: Maps, boxes: Tensor, signs: Tensor) -> Judged:
-        judged = self.refiner(maps, boxes, signs)
-        classes = judged.classes + self.region_classes(_pool(maps.patches, boxes) / 4)
-        return Judged(judged.boxes, judged.fit, classes.float())
+    def refine(self, maps: Maps, boxes: Tensor, signs: Tensor) -> Prediction:
+        predicted = self.refiner(maps, boxes, signs)
+        classes = predicted.classes + self.region_classes(_pool(maps.patches, boxes) / 4)
+        return Prediction(predicted.boxes, predicted.fit, classes.float())
 
-    def judge_queries(
+    def score_queries(
         self, patches: Tensor, boxes: Tensor, objectness: Tensor, states: Tensor
-    ) -> Judged:
-        """Judge (B, Q, 4) `boxes` of the pretrained detector, whose objectness is the start."""
+    ) -> Prediction:
+        """Score (B, Q, 4) `boxes` of the pretrained detector, with its objectness as the prior."""
         region, prior = _pool(patches, boxes) / 4, objectness.logit(1e-3)[..., None]
         sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=1e-3).log() + 1
         states = functional.layer_norm(states.float(), states.shape[-1:]) / 4
         inputs = torch.cat([states, region, sides, prior, torch.ones_like(prior)], dim=-1)
         output = self.query_output(functional.dropout(inputs, 0.2, self.training)).float()
         fit, classes = output.tensor_split([len(FIT_LEVELS)], dim=-1)
-        return Judged(boxes, fit + prior / 2 - 2, classes + self.region_classes(region).float())
+        return Prediction(boxes, fit + prior / 2 - 2, classes + self.region_classes(region).float())
 
 
 def cell_centres(device: torch.device) -> Tensor:
@@ -187,7 +189,7 @@ def cell_centres(device: torch.device) -> Tensor:
 
 
 def find_peaks(maps: Maps, count: int) -> tuple[Tensor, Tensor]:
-    """Return the (B, count, 4) boxes and the (B, count) heat of the hottest local maxima."""
+    """Return the (B, count, 4) boxes and (B, count) values of the heatmap's highest peaks."""
     heat = maps.heat.detach()
     is_peak = heat == functional.max_pool2d(heat[:, None], 3, 1, 1)[:, 0]
     best, cell = heat.masked_fill(~is_peak, -20).flatten(1).topk(count)
@@ -230,7 +232,7 @@ def _crop_patches(features: Tensor, centres: Tensor, spans: Tensor, side: int) -
 
 
 def _pool(features: Tensor, boxes: Tensor) -> Tensor:
-    """Return the (B, K, C) mean of (B, C, GRID, GRID) `features` about each box's middle."""
+    """Return the (B, K, C) mean of (B, C, GRID, GRID) `features` around each box's centre."""
     low, high = boxes[..., :2], boxes[..., 2:]
     across, down = _weights((low + high) / 2, (high - low) / 2, 1)
     return (down.mT * across).flatten(2) @ features.permute(0, 2, 3, 1).flatten(1, 2)

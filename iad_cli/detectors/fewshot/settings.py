@@ -7,9 +7,7 @@ from annotated_types import Interval
 
 from iad_cli.core.settings import Count, NonNegative, Positive
 from iad_cli.detectors.pixels import ModelSettings
-from iad_cli.detectors.trainable import (
-    TrainableSettings,
-)
+from iad_cli.detectors.trainable import TrainableSettings
 
 
 @dataclass
@@ -19,14 +17,14 @@ class FewShotSettings(TrainableSettings, ModelSettings):
     name: str | None = "fewshot"
     model: str = "facebook/dinov2-small"
     query_model: str | None = "facebook/detr-resnet-50"
-    """This model's boxes are proposed too, whatever their class, for as long as they pay."""
+    """A pretrained detector whose boxes are also proposed, as long as they find enough objects."""
     proposals: Count = 300
     effort: Positive = 5
-    """A refit takes so many steps times the square root of the boxes and images so far."""
+    """Training steps per refit, as a multiple of the square root of (boxes + images)."""
     max_zoom: Annotated[int, Interval(ge=1, le=10)] = 6
-    """For small objects, at most so many tiles go along an image's longer side."""
+    """The maximum number of tiles along an image's longer side. Tiles help with small objects."""
     cache_gb: NonNegative = 20
-    """The encodings of all jobs' images take at most so much of the cache."""
+    """The size limit for cached encodings, over all jobs."""
 
     def recipe(self) -> dict[str, Any]:
         return {key: value for key, value in super().recipe().items() if key != "cache_gb"}

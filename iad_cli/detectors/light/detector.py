@@ -1,4 +1,4 @@
-"""The light detector's settings, and its work on a dataset: features, views, then boxes."""
+"""The light detector on a dataset: features, then views, then boxes."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -32,20 +32,20 @@ if TYPE_CHECKING:
     from iad_cli.detectors.light.views import ViewEncoder, Views
 
 ENCODER, REFINER = "lens", "refiner"
-"""These are the prefixes of the two parts' tensors in a checkpoint."""
+"""The prefixes of the encoder's and the refiner's tensors in a checkpoint."""
 ENCODER_IMAGES = 100
 MIN_PRESENCE = 0.1
-"""Where the classes are not known, one that is less likely than this is not looked for.
+"""Without image-level labels, a class with a lower probability than this is skipped.
 
-That keeps 99% of VOC 2007 trainval's pairs, and spares all but two or three classes an image.
+That keeps 99% of VOC 2007 trainval's pairs, and leaves two or three classes per image.
 """
 BLOCK = 32
 
 
 class LightDetector(TrainableDetector, WeakDetector):
-    """Until it is trained, it proposes the weak detector's boxes.
+    """A refiner of the weak detector's boxes. Before training, it proposes those unchanged.
 
-    Where the request is not labelled, its scores include the chance that the class is there.
+    Without image-level labels, its scores include the probability that the class is in the image.
     """
 
     Settings = LightSettings
@@ -83,7 +83,7 @@ class LightDetector(TrainableDetector, WeakDetector):
 
     @cached_property
     def _encoder(self) -> Tensors:
-        """It is cached, since on other cores it comes out otherwise, and so would every view."""
+        """Return the encoder. It is cached: fitted on another CPU, it would change every view."""
         from iad_cli.detectors.light.views import ViewEncoder
 
         localizer, seed = self.train_localizer(), self.settings.seed
@@ -99,7 +99,7 @@ class LightDetector(TrainableDetector, WeakDetector):
         return read_tensors(self.cache.fetch("views", inputs, "the encoder", build) / ARRAYS)[0]
 
     def _views(self, tensors: Tensors) -> "Views":
-        """Encode all images. A refiner is sound only with the encoder that it was trained with."""
+        """Encode all images. A refiner only works with the encoder that it was trained with."""
         from iad_cli.detectors.hardware import pick_device
         from iad_cli.detectors.light.views import ViewEncoder, Views
 

@@ -1,4 +1,4 @@
-"""The light model trains the refiner on collected boxes, and proposes with it."""
+"""Training the refiner on collected boxes, and proposing boxes with it."""
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ PAIRS_PER_STEP = 16
 LEARNING_RATE = 0.004
 WEIGHT_DECAY = 0.05
 JITTER = 0.2
-"""A box to start from is a collected one, shifted and scaled at random with this spread."""
+"""The standard deviation of the random shift and scaling of a training box."""
 REGRESSION_IOU = 0.3
 SCORE_RAMP = 0.35, 0.9
 """A box's target score rises from 0 to 1 between these IoUs."""
@@ -41,7 +41,7 @@ class LightModel:
 
     @torch.inference_mode()
     def propose(self, views: Views, rows: Ints) -> tuple[Floats, Floats]:
-        """Return (N, K, 4) boxes in fractions and (N, K) scores. Places left over have no area."""
+        """Return (N, K, 4) boxes in fractions and (N, K) scores, padded with empty boxes."""
         channels = views.channels(rows).to(self.device)
         boxes = self._tensor(starting_boxes(views.boxes[rows], self.settings.starts))
         for number in range(self.settings.passes):
@@ -63,7 +63,7 @@ class LightModel:
             chosen = generator.integers(len(row), size=PAIRS_PER_STEP)
             starts = self._training_starts(views.boxes[row[chosen]], boxes[chosen], generator)
             channels, mirror = views.channels(row[chosen]).to(self.device), generator.random() < 0.5
-            with torch.no_grad():  # half the boxes are as a second pass meets them
+            with torch.no_grad():  # refine half the boxes first, to train the second pass too
                 starts[:, 2:] = self._refine(channels, starts[:, 2:], not mirror)[0]
             refined, logit = (
                 output.flatten(0, 1) for output in self._refine(channels, starts, mirror)
@@ -77,7 +77,7 @@ class LightModel:
             score = self._tensor(np.interp(overlap, SCORE_RAMP, (0, 1)))
             score_loss = binary_cross_entropy_with_logits(logit, score, reduction="none")
             loss = 2 * self._mean(box_loss, near >= REGRESSION_IOU)
-            loss += self._mean(score_loss, is_about(found, boxes[target]) | complete)
+            loss += self._mean(score_loss, is_on_object(found, boxes[target]) | complete)
             optimizer.zero_grad()
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.refiner.parameters(), 1)
@@ -90,7 +90,7 @@ class LightModel:
     def _training_starts(
         self, weak: Floats, boxes: Floats, generator: np.random.Generator
     ) -> Tensor:
-        """Return (N, 4, 4): a jittered box and three of those that proposing would start from."""
+        """Return (N, 4, 4) boxes: one jittered annotation, and three of the `starting_boxes`."""
         starts = starting_boxes(weak, self.settings.starts)
         chosen = generator.integers(starts.shape[1], size=(len(starts), 3, 1))
         centre, size = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
@@ -115,8 +115,8 @@ class LightModel:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
 
 
-def is_about(found: Floats, collected: Floats) -> Bools:
-    """Tell which boxes are attempts at the collected object. Any other may be another object's."""
+def is_on_object(found: Floats, collected: Floats) -> Bools:
+    """Tell which boxes are on the collected object. Others may be on an object with no box."""
     overlap = iou(found, collected)
     shared = overlap * (area(found) + area(collected)) / (1 + overlap)
     return (overlap >= REGRESSION_IOU) | (shared >= 0.8 * area(found))

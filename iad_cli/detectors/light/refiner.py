@@ -1,4 +1,4 @@
-"""The refiner is a network, the same for all classes, that moves a box's edges and scores it."""
+"""The refiner: a network, shared by all classes, that adjusts a box's edges and scores it."""
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from iad_cli.detectors.light.views import COMPONENTS
 SIDE = 14
 """A box and its surroundings are resampled to this many cells each way."""
 MARGIN = 0.3
-"""The surroundings reach this share of the box's size, and one patch, to each side."""
+"""The crop extends by this share of the box's size, plus one patch, on each side."""
 MIXED = 16
 MIN_SIZE = 0.01
 
@@ -69,7 +69,7 @@ class Refiner(nn.Module):
         crops = crops.unflatten(2, (-1, SIDE)).transpose(1, 2).flatten(0, 1)
         components, maps = crops[:, :COMPONENTS], crops[:, COMPONENTS:]
 
-        # Likeness to the class's patches near the middle tells an object from its neighbours.
+        # Similarity to the class's patches near the centre separates neighbouring objects.
         weight = (-8 * cells.square().sum(dim=0)).exp() * maps[:, 3:4].square()
         middle = normalize((components * weight).sum(dim=(2, 3), keepdim=True), dim=1)
         likeness = (normalize(components, dim=1) * middle).sum(dim=1, keepdim=True)

@@ -24,10 +24,10 @@ class LightSettings(TrainableSettings, WeakSettings):
     name: str | None = "light"
     model: str = WeakSettings.model
     width: Count = 32
-    """The refiner has so many channels."""
+    """The number of channels in the refiner."""
     epochs: Positive = 40
     refiner_steps: Count = 1200
     """Training takes `epochs` passes over the boxes, but at most this many steps."""
     starts: Annotated[int, Interval(ge=3)] = 8
-    """So many boxes are refined for each pair."""
+    """The number of boxes that are refined per pair."""
     passes: Count = 2

@@ -1,6 +1,6 @@
-"""The refiner sees an image as a few maps, with the weak detector's boxes to start from.
+"""The refiner's input: a few maps of each image, and the weak detector's boxes.
 
-None of it depends on a box that was collected, so it is computed once for all retrainings.
+The input does not depend on collected boxes, so it is computed once for all retrainings.
 """
 
 from collections.abc import Sequence
@@ -23,15 +23,15 @@ LOGIT_SCALE = 5.0
 
 @dataclass(frozen=True)
 class Views:
-    """Views show I images, and P pairs in them, on a grid of G by G patches.
+    """The refiner's input for P pairs in I images, on a grid of G by G patches.
 
     Attributes:
         shared: (I, COMPONENTS + 3, G, G) holds the features' principal components, then the
-            foreground, and each patch's likeness to its neighbours across and down.
+            foreground, and each patch's similarity to its neighbours across and down.
         image: (P,) indexes `shared`.
         pair: (P,) indexes the dataset's pairs.
         maps: (P, 3, G, G) holds the weak detector's two maps of the class, and its logits.
-        boxes: (P, K, 4) holds its proposals, in fractions. Places left over have no area.
+        boxes: (P, K, 4) holds its proposals, in fractions. Padding has no area.
         scores: (P, K) holds their scores.
         presence: (P,) is its probability that the image has the class.
     """
@@ -61,7 +61,7 @@ class Views:
 
 @dataclass(frozen=True)
 class ViewEncoder:
-    """The encoder turns patch features into views, with (D, COMPONENTS) principal `components`."""
+    """Encoder from patch features to views, with (D, COMPONENTS) principal `components`."""
 
     localizer: Localizer
     components: Tensor
@@ -82,7 +82,7 @@ class ViewEncoder:
         settings: WeakSettings,
         min_presence: float = 0,
     ) -> Views:
-        """Look at one image's `pairs`, less those whose class is less likely than is asked."""
+        """Encode one image's `pairs`, except those whose class is below `min_presence`."""
         localizer, grid = self.localizer, features.shape[:2]
         patches = localizer.standardise(torch.from_numpy(features))
         evidence = logits(patches, localizer.classes[labels]).T

@@ -90,12 +90,12 @@ class MaskFiles:
         if len(kept) < len(rows):
             notes.append(f"Empty masks, dropped: {len(rows) - len(kept):,}.")
         counts, label, rows = [str(read[row]) for row in kept], label[kept], rows[kept]
-        kept = self._distinct(counts, image[rows], label, listing.scores[rows])
-        if duplicates := len(rows) - len(kept):
+        unique = self._distinct(counts, image[rows], label, listing.scores[rows])
+        if duplicates := len(rows) - len(unique):
             notes.append(
                 f"Masks that overlap a better one above segmenter.nms, dropped: {duplicates:,}."
             )
-        counts, label, rows = [counts[row] for row in kept], label[kept], rows[kept]
+        counts, label, rows = [counts[row] for row in unique], label[unique], rows[unique]
 
         if self.features:
             features = _read_features(self.features, len(listing.scores))[rows]

@@ -1,1 +1,1 @@
-"""The strong detector is a pretrained Hugging Face model of the DETR family."""
+"""The strong detector: a pretrained Hugging Face model of the DETR family."""

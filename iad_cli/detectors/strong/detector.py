@@ -1,4 +1,4 @@
-"""The strong detector's settings, and its work on a dataset."""
+"""The strong detector on a dataset."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING

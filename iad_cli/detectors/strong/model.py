@@ -29,7 +29,7 @@ class Detr:
             )
 
     def propose(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
-        """Return the K likeliest queries for each of L classes, however unlikely they are.
+        """Return the K best-scoring queries for each of L classes, with no threshold.
 
         The (L, K, 4) boxes are in fractions of the image's size; the scores are (L, K).
         """

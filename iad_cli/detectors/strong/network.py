@@ -1,4 +1,4 @@
-"""A pretrained model of the DETR family, made quick on a processor."""
+"""A pretrained model of the DETR family, optimised for the CPU."""
 
 from itertools import pairwise
 
@@ -15,7 +15,7 @@ from iad_cli.detectors.pretrained import load_pretrained
 
 
 class DetrNetwork:
-    """It runs a model on one image at a time, which is scaled to `short_side` pixels."""
+    """A model that runs on one image at a time, scaled to `short_side` pixels."""
 
     def __init__(self, name: str, short_side: int, precision: str, device: str, key: str) -> None:
         self.short_side, self.device = short_side, pick_device(device)
@@ -28,7 +28,7 @@ class DetrNetwork:
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> tuple[Floats, Floats, Floats]:
-        """Return Q queries' (Q, 4) boxes in fractions, (Q, C) class chances and (Q, D) states."""
+        """Return (Q, 4) boxes in fractions, (Q, C) class probabilities and (Q, D) query states."""
         inputs = self.processor(image, size=self._size(), return_tensors="pt").to(self.device)
         pixels = inputs.pop("pixel_values").to(memory_format=torch.channels_last)
         output = self.model(pixels, **inputs)  # a processor that pads also gives a pixel_mask

@@ -11,4 +11,4 @@ class StrongSettings(ClassMapSettings, ModelSettings):
     name: str | None = "strong"
     model: str = "facebook/detr-resnet-50"
     short_side: ShortSide = 480
-    """Images are scaled to so many pixels. Models that take one fixed size ignore it."""
+    """The short side of the scaled image, in pixels. Models with one fixed size ignore it."""

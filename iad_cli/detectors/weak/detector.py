@@ -1,4 +1,4 @@
-"""The weak detector's settings, and its work on a dataset: features, training, then boxes."""
+"""The weak detector on a dataset: features, then training, then boxes."""
 
 from functools import cached_property
 from pathlib import Path
@@ -36,7 +36,7 @@ class WeakDetector(PixelDetector):
         return super().process_all(shard, shards)
 
     def check_labels(self) -> None:
-        """Refuse, before the slow work, labels from which nothing can be learnt."""
+        """Refuse labels from which nothing can be learnt, before the slow work starts."""
         pairs = self.pairs
         if not self.request.labelled:
             raise IadError(
@@ -84,7 +84,7 @@ class WeakDetector(PixelDetector):
         return Localizer.from_tensors(read_tensors(entry / ARRAYS)[0], device)
 
     def training_set(self, generator: np.random.Generator) -> tuple[list[Floats], Bools]:
-        """Return the features and the classes of as many images as memory is allowed to hold."""
+        """Return the features and the classes of at most `training_images` random images."""
         chosen = generator.permutation(len(self.images.names)) < self.settings.training_images
         features = {
             image: patches

@@ -1,4 +1,4 @@
-"""The trained weak detector turns patch features into maps of where a class is."""
+"""The weak detector's model, which turns patch features into a map for each class."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,12 @@ from iad_cli.detectors.weak.voting import vote_boxes
 from iad_cli.storage.tensors import Tensors
 
 STORED = ("mean", "scale", "classes", "foreground")
-"""A checkpoint holds its tensors under these names."""
+"""The names of the tensors in a checkpoint."""
 
 
 @dataclass(frozen=True)
 class Localizer:
-    """A localizer has two linear classifiers of standardised patch features, each with a bias last.
+    """Two linear classifiers of standardised patch features. Each has its bias last.
 
     The (C, D + 1) `classes` say whether a patch is evidence of each class, and the (1, D + 1)
     `foreground` whether it is part of any object.

@@ -16,14 +16,14 @@ class WeakSettings(ModelSettings):
     grid: Annotated[int, Interval(ge=4, le=74)] = 28
     """An image becomes `grid` by `grid` patches."""
     pooled_share: OpenShare = 0.05
-    """This share of an image's patches, the highest, decides whether it has a class."""
+    """The share of an image's highest-scoring patches that decides whether it has a class."""
     steps: Count = 600
     training_images: Count = 6000
-    """At most this many, at random, are held in memory to learn from."""
+    """The maximum number of random images that are held in memory for training."""
     temperature: Positive = 0.1
-    """This sets how widely a patch's evidence spreads to patches that look like it."""
+    """How widely a patch's evidence spreads to similar patches."""
     threshold: OpenShare = 0.55
-    """An object most likely ends where its class's map, from 0 to 1, has this level."""
+    """The most likely level of a class's map, from 0 to 1, at an object's edge."""
     seed: Natural = 0
 
     @property
@@ -31,6 +31,6 @@ class WeakSettings(ModelSettings):
         return max(1, round(self.pooled_share * self.grid**2))
 
     def weak_recipe(self) -> dict[str, Any]:
-        """Return the part of the recipe that the weak detector reads, for a subclass too."""
+        """Return the part of the recipe that the weak detector uses, also in a subclass."""
         names = {field.name for field in fields(WeakSettings)}
         return {key: value for key, value in self.recipe().items() if key in names}

@@ -1,4 +1,4 @@
-"""In multiple-instance learning, an image is a bag of patches, labelled with its classes."""
+"""Multiple-instance learning: each image is a bag of patches, labelled with its classes."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,7 +15,7 @@ from iad_cli.detectors.weak.settings import WeakSettings
 BAGS_PER_STEP = 16
 LEARNING_RATE = 0.003
 RARE_LOGIT = -3.0
-"""The classes start with this bias, as most classes are absent from most images."""
+"""The initial bias of a class. Most classes are absent from most images."""
 
 FOREGROUND_IMAGES = 1000
 FOREGROUND_PATCHES = 200
@@ -42,7 +42,7 @@ def train_localizer(
     )
 
     def bag_loss(weights: Tensor) -> Tensor:
-        """A bag's logit for a class is the mean of its highest patches'."""
+        """Return the loss. A bag's logit for a class is the mean of its highest patch logits."""
         bags = generator.integers(len(features), size=BAGS_PER_STEP)
         patches = localizer.standardise(torch.from_numpy(np.stack([features[i] for i in bags])))
         highest = logits(patches, weights).mT.topk(settings.pooled_patches, sorted=False).values
@@ -61,7 +61,7 @@ def _learn_foreground(
     temperature: float,
     generator: np.random.Generator,
 ) -> None:
-    """Teach `localizer.foreground` what the classes' maps call high and low."""
+    """Train `localizer.foreground` to separate high and low values of the class maps."""
     inputs, targets = [], []
     for image in generator.permutation(np.flatnonzero(present.any(axis=1)))[:FOREGROUND_IMAGES]:
         patches = localizer.standardise(torch.from_numpy(features[image]))

@@ -1,8 +1,8 @@
-"""Voting turns maps into scored boxes.
+"""Conversion of class maps to scored boxes, by voting.
 
-A map is cut at many levels, and the box round each connected region votes for the boxes that
-it overlaps. A box that stays put while the level moves is probably an object's, the more so
-if it is large and stands out from its surroundings.
+A map is thresholded at many levels, and the box around each connected region votes for the boxes
+that it overlaps. A box that stays the same over many levels is probably an object, especially if it
+is large and has a high contrast with its surroundings.
 """
 
 import numpy as np
@@ -16,22 +16,22 @@ from iad_cli.core.suppression import suppress_boxes
 
 LEVELS = np.linspace(0.3, 0.9, 13)
 LEVEL_SPREAD = 0.15
-"""A level's vote falls off round the threshold as a Gaussian of this width."""
+"""A level's vote is a Gaussian of its distance from the threshold, with this width."""
 UPSAMPLING = 4
 MIN_MASS = 0.02
-"""Regions lighter than this share of their level's heaviest are specks."""
+"""A region is ignored below this share of the largest mass (sum of values) at its level."""
 MASS_POWER = 0.3
 OVERLAP_POWER = 8
 DUPLICATE_IOU = 0.7
 RING = 6
-"""A box's surroundings are so many pixels of the upsampled map wide."""
+"""The width of a box's surroundings, in pixels of the upsampled map."""
 AREA_POWER = 0.25
 
 
 def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Floats]:
     """Return (L, most, 4) boxes in fractions, and their scores up to 1, for (L, M, G, G) maps.
 
-    A class's M maps vote together. Places that are left over hold boxes with no area.
+    A class's M maps vote together. The result is padded with empty boxes.
     """
     level_votes = np.exp(-0.5 * ((LEVELS - threshold) / LEVEL_SPREAD) ** 2)
     level_votes /= level_votes.sum() * maps.shape[1]
@@ -62,7 +62,7 @@ def vote_boxes(maps: Tensor, threshold: float, most: int) -> tuple[Floats, Float
 
 
 def _contrast(image: Floats, box: Floats) -> float:
-    """Return by how much the map is higher inside a box than in a ring round it."""
+    """Return how much higher the map is inside a box than in a ring around it."""
     x0, y0, x1, y1 = (box * len(image)).round().astype(int)
     inside = image[y0 : max(y1, y0 + 1), x0 : max(x1, x0 + 1)]
     grown = image[max(y0 - RING, 0) : y1 + RING, max(x0 - RING, 0) : x1 + RING]
@@ -71,7 +71,7 @@ def _contrast(image: Floats, box: Floats) -> float:
 
 
 def _regions(image: Floats, level: float) -> list[tuple[Floats, float]]:
-    """Return the box of each region above `level`, and its mass against the heaviest one's."""
+    """Return the box of each region above `level`, and its mass as a share of the largest."""
     regions, count = ndimage.label(image > level)
     if not count:
         return []

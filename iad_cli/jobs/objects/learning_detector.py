@@ -1,6 +1,7 @@
-"""The detector of an every-object job: it learns from each image that is finished.
+"""The detector of an every-object job, which learns from each finished image.
 
-Every refit is cached, so a killed run replays its dialogs and finds each detector waiting.
+Every refit is cached. After a run is killed, the next run replays its dialogs and trains nothing
+twice.
 """
 
 from pathlib import Path
@@ -18,14 +19,14 @@ from iad_cli.engine.candidates import Candidates
 from iad_cli.storage.files import digest, digest_path
 
 WARM_IMAGES = 25
-"""A checkpoint that knows every class is left as it is until so many images are finished."""
+"""A starting checkpoint that has every class is not refitted before this many images are done."""
 
 
 class StartingBoxes:
-    """These are another detector's boxes for the job's images, such as those of the user's file."""
+    """Boxes from another detector for the job's images, such as those in the user's file."""
 
     MAX_BOXES = 1000
-    """An image gets at most so many, the best."""
+    """The maximum number per image. The best are kept."""
 
     def __init__(self, found: Detections, images: int) -> None:
         from scipy.stats import rankdata
@@ -42,11 +43,11 @@ class StartingBoxes:
 
 
 class LearningDetector:
-    """It receives no box but those that were paid for.
+    """A detector with its present model. It sees only the boxes that annotators delivered.
 
     Attributes:
-        checkpoint: This is the file of the last refit, or of the network that it started from.
-        boxes_learnt: There were so many boxes at the last refit.
+        checkpoint: The file of the last refit, or of the model that the job started from.
+        boxes_learnt: The number of boxes at the last refit.
     """
 
     def __init__(
@@ -71,7 +72,7 @@ class LearningDetector:
         return sum(len(each.labels) for each in self._annotated.values())
 
     def go_on_from(self, checkpoint: Path, boxes: int) -> None:
-        """Take up an earlier refit of this job, which had learnt from so many boxes."""
+        """Load an earlier refit of this job, which was trained on this number of `boxes`."""
         stored = read_checkpoint(checkpoint, self.detector.settings.kind)
         # The job may have gained classes since then.
         known, classes = stored.classes, self.detector.pairs.classes
@@ -80,12 +81,12 @@ class LearningDetector:
         self.checkpoint, self.boxes_learnt = checkpoint, boxes
 
     def start_again(self) -> None:
-        """Forget all that the refits have learnt. The next one trains for longer, to catch up."""
+        """Discard all refits. The next one trains for longer, to catch up."""
         self.checkpoint, self._model = self._given, self.detector.load_start()
         self.boxes_learnt, self._effort = 0, FROM_SCRATCH
 
     def propose(self, image: int) -> Candidates:
-        """Return an image's candidates. Before the first refit, there are only the start's."""
+        """Return an image's candidates. Until there is a model, these are the starting boxes."""
         parts = [self._start.of(image) if self._start else Candidates.none()]
         if self._model is None:
             self.detector.appearance(image)  # to find out whether it can be read
@@ -100,22 +101,22 @@ class LearningDetector:
             self._annotated[image] = AnnotatedImage(image, fractions, labels, drawn)
 
     def forget(self, images: Ints) -> None:
-        """Train no more on some images, as they are no longer finished."""
+        """Remove images from the training set, because they are no longer finished."""
         for image in images.tolist():
             self._annotated.pop(image, None)
 
     def finish(self) -> Path | None:
-        """Return the checkpoint of a detector that has learnt from all the boxes, if any came."""
+        """Refit on any new boxes, and return the checkpoint, if there is one."""
         self.refit(0)
         return self.checkpoint
 
     def is_due(self, growth: float) -> bool:
-        """Tell whether the boxes have grown by this share since the last refit."""
+        """Tell whether the number of boxes has grown by this share since the last refit."""
         has_grown = self.boxes_known > (1 + growth) * self.boxes_learnt
         return has_grown and len(self._annotated) >= self._min_images
 
     def refit(self, growth: float) -> None:
-        """Go on training on all the finished images, if the boxes have grown by this share."""
+        """Train on all finished images, if the number of boxes has grown by this share."""
         if not self.is_due(growth):
             return
         detector, annotated, boxes = self.detector, [*self._annotated.values()], self.boxes_known
