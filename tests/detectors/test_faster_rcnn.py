@@ -16,15 +16,19 @@ def test_a_region_far_from_the_boxed_object_is_not_background():
     assert ignoring_far_regions(Matcher(0.5, 0.5))(overlap).tolist() == [0, -1, ignored, ignored]
 
 
-def test_it_fits_a_few_images_and_its_checkpoint_serves_a_run(iad_ok, voc2007, resnet18, tmp_path):
+def test_it_fits_a_few_images_and_its_checkpoint_serves_a_run(
+    iad_ok, voc2007, resnet18, tmp_path, monkeypatch
+):
+    # Most of a step's time goes into the regions.
+    monkeypatch.setattr("iad_cli.detectors.faster_rcnn.model.TRAINING_REGIONS", 16)
     data = f"dataset.path={copy_sample(voc2007, tmp_path / 'sample', 4)}", "detector=fasterrcnn"
-    small = f"detector.model={resnet18}", "detector.short_side=96", "detector.batch_size=2"
+    small = f"detector.model={resnet18}", "detector.short_side=64", "detector.batch_size=2"
     accepted = []
-    for steps in (1, 100):
+    for steps in (1, 60):
         length = (
             "detector.epochs=0.1",
             f"detector.min_steps={steps}",
-            "detector.learning_rate=0.0003",
+            "detector.learning_rate=0.0005",
         )
         iad_ok("train-detector", *data, *small, *length, f"hydra.run.dir={steps}")
         table = experiment(
@@ -49,6 +53,6 @@ def test_the_documented_commands_for_voc_2012_run(iad_ok, voc2007, resnet18, tmp
             write(devkit / f"ImageSets/Main/{split}.txt", "\n".join(listed))
     small = f"detector.model={resnet18} detector.short_side=96 detector.epochs=0.1"
     assert "frcnn/detector.safetensors, trained" in iad_ok(
-        *train, *small.split(), "detector.min_steps=1"
+        *train, *small.split(), "detector.min_steps=1", "detector.batch_size=1"
     )
     assert "trained on 4 of these 4" in iad_ok(*run, "folds=2", "strategies=fixed")

@@ -93,8 +93,10 @@ def test_the_device_is_the_one_named_or_else_refused(monkeypatch, accelerator, n
     found = accelerator and torch.device(accelerator)
     monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda check_available: found)
     monkeypatch.setattr(torch.accelerator, "device_count", lambda: 2)
+    monkeypatch.setattr(hardware, "_fault_of", lambda device: None)
+    pick_device = hardware.pick_device.__wrapped__  # other tests must not get a cached mock
     if device:
-        assert hardware.pick_device(name) == torch.device(device)
+        assert pick_device(name) == torch.device(device)
     else:
         with pytest.raises(IadError, match=f"device={name} is not available"):
-            hardware.pick_device(name)
+            pick_device(name)

@@ -23,19 +23,20 @@ from iad_cli.storage.tensors import Tensors
 
 STAGES = ("layer1", "layer2", "layer3", "layer4")
 TRAINED_STAGES = STAGES[1:]
+TRAINING_REGIONS = 128
+"""The number of regions per image that the box head is trained on in one step."""
 BACKGROUND_IOU = 0.1
-"""Where only some objects are boxed, a region is background only if it overlaps one this much."""
+"""If only some objects have a box, a background region must overlap one of them this much."""
 IGNORED = -2
-"""This is torchvision's match for a region that is neither an object nor background."""
+"""torchvision's code for a region that is neither an object nor background."""
 
 
 @dataclass(frozen=True)
 class Example:
-    """This is an image to learn from."""
+    """A training image, with (N, 4) `boxes` in fractions of its size."""
 
     read: Callable[[], Image.Image]
     boxes: Floats
-    """These (N, 4) boxes are in fractions of the image's size."""
     labels: Ints
 
 
@@ -56,7 +57,7 @@ class FasterRcnn:
             min_size=settings.short_side,
             max_size=settings.short_side * 5 // 3,
             rpn_post_nms_top_n_test=300,
-            box_batch_size_per_image=128,
+            box_batch_size_per_image=TRAINING_REGIONS,
             box_score_thresh=0,
             box_detections_per_img=300 * classes,
         )
@@ -68,7 +69,7 @@ class FasterRcnn:
 
     @torch.inference_mode()
     def propose(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
-        """Return (L, K, 4) boxes in fractions and (L, K) scores. Places left over have no area."""
+        """Return (L, K, 4) boxes in fractions and (L, K) scores, padded with empty boxes."""
         (found,) = self.model([to_tensor(image).to(self.device)])
         found = {name: column.cpu().numpy() for name, column in found.items()}
         scores = np.zeros((len(labels), self.settings.proposals))
