@@ -1,4 +1,4 @@
-"""Frozen patch features of a dataset's images, cached by the chunk."""
+"""Backbone features of a dataset's images, cached per chunk."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 from iad_cli.core.arrays import Floats
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
 from iad_cli.storage.cache import Cache
-from iad_cli.storage.tensors import read_tensors, write_tensors
+from iad_cli.storage.tensors import read_tensors
 
 if TYPE_CHECKING:
     from iad_cli.detectors.backbone import Backbone
 
 
 class PatchFeatures:
-    """It has a module of its own so that a change to a detector leaves the features cached."""
+    """The feature cache. It has its own module, so that editing a detector keeps it valid."""
 
     def __init__(self, model: str, grid: int, precision: str, device: str, cache: Cache) -> None:
         self._arguments, self._cache = (model, grid, precision, device), cache
@@ -30,9 +30,7 @@ class PatchFeatures:
         """Return the file of a chunk's features, for `read_features`."""
 
         def build(folder: Path) -> None:
-            faults: dict[str, str] = {}
-            features = {str(at): self._backbone.embed(image) for at, image in chunk.read(faults)}
-            write_tensors(folder / ARRAYS, features, faults)
+            chunk.write(folder, {str(at): self._backbone.embed(i) for at, i in chunk.read()})
 
         inputs = [*self._inputs, chunk.key]
         return self._cache.fetch("features", inputs, chunk.about, build) / ARRAYS

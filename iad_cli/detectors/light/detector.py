@@ -1,25 +1,24 @@
-"""The light detector's settings, and its work on a dataset: features, views, then boxes."""
+"""The light detector on a dataset: features, then views, then boxes."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from annotated_types import Interval
 
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.core.records import Collected, Proposals
-from iad_cli.core.settings import Count, Positive
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk
 from iad_cli.detectors.features import read_features
+from iad_cli.detectors.light.settings import LightSettings
 from iad_cli.detectors.pixels import Found
-from iad_cli.detectors.trainable import TrainableDetector, TrainableSettings
-from iad_cli.detectors.weak.detector import WeakDetector, WeakSettings
+from iad_cli.detectors.trainable import NO_READABLE_BOX, TrainableDetector
+from iad_cli.detectors.weak.detector import WeakDetector
 from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import (
     Tensors,
@@ -33,43 +32,20 @@ if TYPE_CHECKING:
     from iad_cli.detectors.light.views import ViewEncoder, Views
 
 ENCODER, REFINER = "lens", "refiner"
-"""These are the prefixes of the two parts' tensors in a checkpoint."""
+"""The prefixes of the encoder's and the refiner's tensors in a checkpoint."""
 ENCODER_IMAGES = 100
 MIN_PRESENCE = 0.1
-"""Where the classes are not known, one that is less likely than this is not looked for.
+"""Without image-level labels, a class with a lower probability than this is skipped.
 
-That keeps 99% of VOC 2007 trainval's pairs, and spares all but two or three classes an image.
+That keeps 99% of VOC 2007 trainval's pairs, and leaves two or three classes per image.
 """
 BLOCK = 32
 
 
-@dataclass
-class LightSettings(TrainableSettings, WeakSettings):
-    FIXED_BY_TRAINING: ClassVar = (
-        "model",
-        "grid",
-        "pooled_share",
-        "temperature",
-        "threshold",
-        "width",
-    )
-
-    name: str | None = "light"
-    model: str = WeakSettings.model
-    width: Count = 32
-    """The refiner has so many channels."""
-    epochs: Positive = 40
-    refiner_steps: Count = 1200
-    """Training takes `epochs` passes over the boxes, but at most this many steps."""
-    starts: Annotated[int, Interval(ge=3)] = 8
-    """So many boxes are refined for each pair."""
-    passes: Count = 2
-
-
 class LightDetector(TrainableDetector, WeakDetector):
-    """Until it is trained, it proposes the weak detector's boxes.
+    """A refiner of the weak detector's boxes. Before training, it proposes those unchanged.
 
-    Where the request is not labelled, its scores include the chance that the class is there.
+    Without image-level labels, its scores include the probability that the class is in the image.
     """
 
     Settings = LightSettings
@@ -94,7 +70,7 @@ class LightDetector(TrainableDetector, WeakDetector):
         views = self._views(self._encoder)
         readable = np.isin(collected.pair, views.pair)
         if not readable.any():
-            raise IadError("None of the images that have a box so far can be read.")
+            raise IadError(NO_READABLE_BOX)
         pair = collected.pair[readable]
         fractions = collected.boxes[readable] / np.tile(self.pairs.sizes[pair], 2)
         model = LightModel(self.settings, self.request.device)
@@ -107,7 +83,7 @@ class LightDetector(TrainableDetector, WeakDetector):
 
     @cached_property
     def _encoder(self) -> Tensors:
-        """It is cached, since on other cores it comes out otherwise, and so would every view."""
+        """Return the encoder. It is cached: fitted on another CPU, it would change every view."""
         from iad_cli.detectors.light.views import ViewEncoder
 
         localizer, seed = self.train_localizer(), self.settings.seed
@@ -123,7 +99,7 @@ class LightDetector(TrainableDetector, WeakDetector):
         return read_tensors(self.cache.fetch("views", inputs, "the encoder", build) / ARRAYS)[0]
 
     def _views(self, tensors: Tensors) -> "Views":
-        """Encode all images. A refiner is sound only with the encoder that it was trained with."""
+        """Encode all images. A refiner only works with the encoder that it was trained with."""
         from iad_cli.detectors.hardware import pick_device
         from iad_cli.detectors.light.views import ViewEncoder, Views
 
@@ -140,7 +116,7 @@ class LightDetector(TrainableDetector, WeakDetector):
     def _encode(self, encoder: "ViewEncoder", key: str, chunk: Chunk, file: Path) -> "Views | None":
         from iad_cli.detectors.light.views import Views
 
-        pairs = self.pairs_of(chunk.images[0], chunk.images[-1])
+        pairs = self.pairs_in(chunk)
         label = self.labels[self.pairs.label[pairs]]
         least = 0 if self.request.labelled else MIN_PRESENCE
 
@@ -152,8 +128,8 @@ class LightDetector(TrainableDetector, WeakDetector):
                     parts.append(encoder.view(features, asked, label[asked], self.settings, least))
             write_tensors(folder / ARRAYS, vars(Views.join(parts)) if parts else {})
 
-        asking = digest(self.pairs.image[pairs] - chunk.images[0], label, least)
-        inputs = [key, self.settings.weak_recipe(), file.parent.name, asking]
+        query_key = digest(self.pairs.image[pairs] - chunk.images[0], label, least)
+        inputs = [key, self.settings.weak_recipe(), file.parent.name, query_key]
         stored, _ = read_tensors(self.cache.fetch("views", inputs, chunk.about, build) / ARRAYS)
         return replace(Views(**stored), pair=pairs[stored["pair"]]) if stored else None
 

@@ -1,4 +1,4 @@
-"""Given boxes prompt the segmenter, which works on a dataset chunk by chunk."""
+"""Masks for a whole dataset, from given boxes and SAM 2."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from iad_cli.detectors.chunks import ARRAYS, Chunk, ChunkedWork, model_key
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest
-from iad_cli.storage.tensors import read_tensors, write_tensors
+from iad_cli.storage.tensors import read_tensors
 
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Sam
@@ -25,7 +25,7 @@ _COLUMNS = ("scores", "features", "cues")
 
 @dataclass
 class BoxSegmenter(ChunkedWork):
-    """Each of the (N, 4) `boxes`, with its (N,) `image` and `label`, gets a few masks."""
+    """Segmenter that makes a few masks for each of (N, 4) `boxes`, with (N,) `image`, `label`."""
 
     settings: SegmenterSettings
     images: Images
@@ -37,17 +37,17 @@ class BoxSegmenter(ChunkedWork):
 
     def __post_init__(self) -> None:
         self.recipe = {"prompts": "boxes", "segmenter": asdict(self.settings)}
-        self._asking = digest(self.recipe, model_key(self.settings.model))
+        self._query_key = digest(self.recipe, model_key(self.settings.model))
         prompts = self.image, self.label, self.boxes
-        self.key = digest([chunk.key for chunk in self.chunks], self._asking, *prompts)
+        self.key = digest([chunk.key for chunk in self.chunks], self._query_key, *prompts)
         self._rows = rows_by_group(self.image, len(self.images.names))
         self.notes: list[str] = []
 
     @cached_property
     def sam(self) -> "Sam":
-        from iad_cli.detectors.masks.sam import load_sam
+        from iad_cli.detectors.masks.sam import Sam
 
-        return load_sam(self.settings, self.device)
+        return Sam(self.settings, self.device)
 
     def process(self, chunk: Chunk) -> Path:
         rows = [self._rows[image] for image in chunk.images]
@@ -55,9 +55,8 @@ class BoxSegmenter(ChunkedWork):
         def build(folder: Path) -> None:
             from iad_cli.detectors.masks.candidates import segment_boxes
 
-            faults: dict[str, str] = {}
             starts, found, prompts = np.cumsum([0, *map(len, rows)]), [], []
-            for at, image in chunk.read(faults):
+            for at, image in chunk.read():
                 given = image, chunk.sizes[at], self.boxes[rows[at]], self.settings.small_side
                 for each in segment_boxes(self.sam, *given) if len(rows[at]) else []:
                     if mask_area(each.counts, chunk.sizes[at]):
@@ -70,13 +69,13 @@ class BoxSegmenter(ChunkedWork):
                 "features": np.array([each.features for each in found], np.float16),
                 "cues": np.array([each.cues for each in found], np.float32),
             }
-            write_tensors(folder / ARRAYS, arrays, faults)
+            chunk.write(folder, arrays)
 
-        inputs = [self._asking, chunk.key, digest(*(self.boxes[each] for each in rows))]
+        inputs = [self._query_key, chunk.key, digest(*(self.boxes[each] for each in rows))]
         return self.cache.fetch("masks", inputs, chunk.about, build) / ARRAYS
 
     def predict(self) -> Predicted:
-        """Return the masks by image, by box, and then from the first choice on."""
+        """Return the masks, sorted by image, then by box, then best first."""
         self.notes += self.note_unreadable("which get no masks")
         parts, prompts, counts = [], [np.zeros(0, int)], []
         for chunk, file in zip(self.chunks, self.files, strict=True):

@@ -8,8 +8,8 @@ from PIL import Image
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.detectors.class_names import match_classes
-from iad_cli.detectors.strong.detector import StrongSettings
 from iad_cli.detectors.strong.network import DetrNetwork
+from iad_cli.detectors.strong.settings import StrongSettings
 
 
 class Detr:
@@ -29,7 +29,7 @@ class Detr:
             )
 
     def propose(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
-        """Return the K likeliest queries for each of L classes, however unlikely they are.
+        """Return the K best-scoring queries for each of L classes, with no threshold.
 
         The (L, K, 4) boxes are in fractions of the image's size; the scores are (L, K).
         """
