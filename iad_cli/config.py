@@ -190,6 +190,8 @@ def _check_key(key: str, defaults: DictConfig) -> None:
         hint = did_you_mean(key, [*top, *nested])
         if key == "detector.path":
             hint = " It needs detector=file."
+        elif key == "campaign.every_object":
+            hint = " For every object, give --objects."
         raise IadError(
             f"There is no key '{key}'.{hint}"
             f" Choose from: {', '.join(near or [*top, *(f'{name}.*' for name in sections)])}."

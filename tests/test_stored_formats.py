@@ -10,7 +10,6 @@ import pytest
 
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.log.events import (
     Admit,
     Answer,
@@ -24,6 +23,7 @@ from iad_cli.campaign.log.events import (
     Revoke,
     Widen,
 )
+from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.simulation.proposal_table import read_table

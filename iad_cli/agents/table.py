@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import Any
 
 from iad_cli.agents.fixed import Adjust, VerifyAtMost
+from iad_cli.agents.images.agent import ImageAgent
 from iad_cli.agents.plus import PlusTrainer
 from iad_cli.agents.prob import ProbTrainer
 from iad_cli.agents.rl import RlTrainer
@@ -55,12 +56,14 @@ VALID = "an object with a method choose and no fit, or a subclass of iad_cli.ext
 def is_strategy(part: object) -> bool:
     """Return whether an object or class is `VALID`. Only a `Trainer`'s `fit` is ever called."""
     kind = part if isinstance(part, type) else type(part)
-    return issubclass(kind, Trainer) or (issubclass(kind, Strategy) and not hasattr(kind, "fit"))
+    return issubclass(kind, Trainer | ImageAgent) or (
+        issubclass(kind, Strategy) and not hasattr(kind, "fit")
+    )
 
 
 def _adopt(plugin: Any) -> Row:
     if not is_strategy(plugin):
-        raise TypeError(f"it must be {VALID}.")
+        raise TypeError(f"it must be {VALID} or ImageAgent.")
     row = Row(plugin)
     if row.has_keys:
         check_declared(plugin)

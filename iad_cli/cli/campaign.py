@@ -84,48 +84,23 @@ def init(
     ] = None,
 ) -> None:
     """Make a campaign for a folder of images."""
-    from iad_cli.campaign.setup.create import Brief, create_campaign
-    from iad_cli.campaign.spec.sources import ImageFolder, parse_classes
+    from iad_cli.api.campaign_options import CampaignOptions, init_campaign
+    from iad_cli.campaign.spec.sources import parse_classes
     from iad_cli.cli import display
-    from iad_cli.config import load_settings, quoted
 
-    if boxes and not (masks and [labels, classes, objects, detections].count(None) == 4):
-        raise IadError("--boxes goes with --masks, and brings its own classes.")
-    if [labels, classes, objects, boxes].count(None) != 3:
-        raise IadError(
-            "Give --objects cat,dog to box every object. For one box an image and class, give"
-            " either --labels FILE, or --classes cat,dog to have them asked."
-        )
-    if masks and objects is not None:
-        raise IadError("--objects gives boxes. With --masks, give --classes or --labels.")
-    names_detector = any(override.startswith("detector=") for override in overrides or [])
-    if detections and names_detector:
-        raise IadError("Give either --detections FILE or detector=, not both.")
-    found = "masks.path" if masks else "detector.path"
-    paths = {"dataset.path": labels or boxes, "controls.path": controls, found: detections}
-    implied = [f"{key}={quoted(str(path))}" for key, path in paths.items() if path]
-    if not masks and (detections or classes):
-        implied.insert(0, "detector=file" if detections else "detector=strong")
-    implied += ["masks.prompts=boxes"] * bool(boxes)
-    config = "mask_campaign" if masks else "campaign" if objects is None else "object_campaign"
-    settings = load_settings([*implied, *(overrides or [])], config)
-
-    flag, listed = ("--classes", classes) if objects is None else ("--objects", objects)
-    named = None if listed is None else parse_classes(flag, listed)
-    source = ImageFolder(images)
-    job = create_campaign(folder, Brief(source, named, guide, names_detector), settings)
-    display.warn(source.notes)
-    of_paper = [o for o in overrides or [] if o.startswith(("search.", "audit.size="))]
-    if masks and of_paper and settings.certify.precision:
-        display.warn([f"{of_paper[0]} has no effect without campaign.method=propagation."])
-    if any(override.startswith("device=") for override in overrides or []):
-        display.warn(["device= holds for `init` alone. `serve` and `export` take --device."])
-    if masks and not (len(job.controls) or settings.certify.precision):
-        display.warn(["Without --controls, nothing checks the answers that spread to a cluster."])
+    flags = {"--objects": objects, "--classes": classes}
+    every, some = (
+        None if text is None else parse_classes(flag, text) for flag, text in flags.items()
+    )
+    options = CampaignOptions(
+        images, every, some, masks, labels, detections, controls, guide, boxes
+    )
+    job, notes = init_campaign(folder, options, overrides or [])
+    display.warn(notes)
     items = (
         "Objects" if boxes else "Masks" if masks else "Images" if objects else "Image-class pairs"
     )
-    count = len(job.classes if objects else set(job.items.label))
+    count = len(job.items.classes if objects else set(job.items.label))
     display.say(
         f"Made {folder}. {items}: {len(job.items):,}. Classes: {count:,}."
         " `iad campaign serve` starts it."
@@ -168,9 +143,8 @@ def revoke(
         step = steps.revoke(campaign, name, redo)
     display.say(f"The link of {name} has stopped. `iad campaign add` would give them a new one.")
     if step:
-        display.say(
-            f"Answers and edits taken out: {len(step.out):,}. The review page can undo that."
-        )
+        gone = sum(change.before != change.after for change in step.changes)
+        display.say(f"Annotations taken out: {gone:,}. The review page can undo that.")
         display.warn(["A certificate rested on them, and is withdrawn."] * bool(step.withdrawn))
     else:
         display.say(
@@ -190,8 +164,8 @@ def update(
     ] = False,
 ) -> None:
     """Take up a folder that has moved, its new photos, or a new class. Stop the server first."""
-    from iad_cli.campaign.spec.sources import parse_classes
     from iad_cli.campaign.setup.update import Changes, update_campaign
+    from iad_cli.campaign.spec.sources import parse_classes
     from iad_cli.cli import display
 
     classes = None if objects is None else parse_classes("--objects", objects)
@@ -222,21 +196,17 @@ def status(
     folder: Folder, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
 ) -> None:
     """Show the progress, the times, each annotator's figures, and what needs you."""
-    from iad_cli.campaign.campaign import open_campaign
-    from iad_cli.campaign.images.copies import find_copies
-    from iad_cli.campaign.spec.files import Survey
-    from iad_cli.campaign.review import status as progress
+    from iad_cli.campaign.campaign import read_campaign
+    from iad_cli.campaign.review.status import survey_status
     from iad_cli.campaign.review.status_sheet import to_sheet
     from iad_cli.cli import display
 
-    with open_campaign(folder, read_only=True) as campaign:
-        job = campaign.job
-        survey = Survey.of(job.items.images, job.files, job.labelled)
-        found = progress.status(campaign, survey, find_copies(job, folder))
+    with read_campaign(folder) as campaign:
+        found = survey_status(campaign)
     if json:
         typer.echo(dumps(found, indent=2))  # escaped to ASCII, which every code page holds
     else:
-        display.show_sheet(to_sheet(found))
+        display.show_sheet(to_sheet(campaign.job, found))
 
 
 @app.command()
@@ -267,11 +237,11 @@ def export(
     device: Device = "auto",
 ) -> None:
     """Write the boxes or masks so far, also while the server runs."""
-    from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.campaign import read_campaign
     from iad_cli.campaign.export.export import export_campaign
     from iad_cli.campaign.export.splits import parse_shares
     from iad_cli.cli import display
 
     shares = None if split is None else parse_shares(split)
-    with open_campaign(folder, read_only=True) as campaign:
-        display.tell(export_campaign(campaign, form, to, shares, device if detector else None))
+    with read_campaign(folder, device) as campaign:
+        display.tell(export_campaign(campaign, form, to, shares, detector))

@@ -23,7 +23,7 @@ from iad_cli.simulation.comparison import LEVEL
 from iad_cli.simulation.pool import Pool
 
 if TYPE_CHECKING:
-    from iad_cli.campaign.export.export import Told
+    from iad_cli.campaign.export.export import Messages
 
 _stdout = Console(markup=False, emoji=False, highlight=False)
 _MAX_COLUMNS = 6
@@ -58,7 +58,7 @@ def show_shard(settings: ShardSettings, chunks: int) -> None:
     say(f"Shard {settings.shard} of {settings.shards} is cached: {chunks} chunks.")
 
 
-def tell(told: "Told") -> None:
+def tell(told: "Messages") -> None:
     warn(told.warnings)
     for note in told.notes:
         say(note)

@@ -119,7 +119,8 @@ def train_detector(settings: RetrainSettings, folder: Path) -> None:
     if training is None:
         raise IadError(
             f"detector={settings.detector.kind} cannot be trained as it is set. Use fewshot,"
-            " light or fasterrcnn, with no detector.checkpoint: training starts afresh."
+            " light, fasterrcnn or a trainable plug-in, with no detector.checkpoint: training"
+            " starts afresh."
         )
     display.warn(dataset.notes)
     checkpoint = training.train(dataset.truth)

@@ -6,6 +6,7 @@ An item is what a dialog is about: an image, an image-class pair, or an object t
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -231,11 +232,13 @@ class Annotations:
         """Return an item's annotations in all layers. Its rows are decoded on first use."""
         if item not in self._decoded:
             order, items = self._index
-            rows = self._rows[order[slice(*items.searchsorted(np.int32([item, item + 1])))]]
-            self._decoded[item] = {
-                id: Annotation(id, item, SOURCES[code], _to_box(box), *rest, self.masks.get(id, ""))
-                for id, _, code, box, *rest in rows[rows["id"] > 0].tolist()
-            }
+            start, stop = items.searchsorted(np.array([item, item + 1], items.dtype))
+            rows, decoded = self._rows[order[start:stop]], {}
+            for id, _, code, corners, *rest in rows[rows["id"] > 0].tolist():
+                box = None if np.isnan(corners[0]) else tuple(corners.tolist())
+                fields: tuple[Any, ...] = id, item, SOURCES[code], box, *rest, self.masks.get(id, "")
+                decoded[id] = Annotation(*fields)
+            self._decoded[item] = decoded
         return self._decoded[item]
 
     @cached_property
@@ -243,7 +246,3 @@ class Annotations:
         """The rows that the table started with, sorted by item, and their items."""
         order = np.argsort(self._stored_items, kind="stable")
         return order, self._stored_items[order]
-
-
-def _to_box(corners: np.ndarray) -> Box | None:
-    return None if np.isnan(corners[0]) else tuple(corners.tolist())

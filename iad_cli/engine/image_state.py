@@ -45,7 +45,7 @@ class Context(Columns):
     def of(
         cls, candidates: Candidates, judged: Sequence[Annotation], known: Ints | None = None
     ) -> "Context":
-        """Compare candidates with `judged` boxes, each with only the first (N,) `known` if given."""
+        """Compare candidates with `judged` boxes: each with the first (N,) `known`, or all."""
         ours, boxes = candidates.boxes[:, None], corners(judged)
         counts = np.full(len(ours), len(judged)) if known is None else known
         is_known = np.arange(len(judged)) < counts[:, None]

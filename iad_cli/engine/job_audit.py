@@ -88,9 +88,13 @@ def plan_of(
     audit: Audit, batch: int, items: Ints, proposals: list[Proposal], precision: float
 ) -> AuditPlan:
     """Return the plan of an audit whose population is these proposals, of these items."""
-    rest = (tuple(audit.fallback.scores.tolist()), audit.fallback.most_wrong) if audit.fallback else ()
-    rules = audit.looks, audit.confidence, precision, *rest
-    return AuditPlan(batch, items.tolist(), proposals, *rules)
+    plan = AuditPlan(batch, items.tolist(), proposals, audit.looks, audit.confidence, precision)
+    if audit.fallback:
+        plan.scores, plan.most_wrong = (
+            tuple(audit.fallback.scores.tolist()),
+            audit.fallback.most_wrong,
+        )
+    return plan
 
 
 def among_untouched(plan: AuditPlan, untouched: Bools) -> AuditPlan | None:

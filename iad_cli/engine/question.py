@@ -59,5 +59,3 @@ class Option(Struct, frozen=True):
     question: Question
     seconds: float
     boxes: float
-
-

@@ -115,7 +115,9 @@ def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
         values["annotator"] = validate(model, values["annotator"], "annotator")
     if "strategy_keys" in names:
         plugins = [name for name in values if name not in names and name in STRATEGIES]
-        sections = keyed_strategies([*STRATEGIES.built_in, *plugins] if schema.BUILT_IN_STRATEGIES else plugins)
+        sections = keyed_strategies(
+            [*STRATEGIES.built_in, *plugins] if schema.BUILT_IN_STRATEGIES else plugins
+        )
         values["strategy_keys"] = {
             section: validate(part, values.get(section, {}), section)
             for section, part in sections.items()

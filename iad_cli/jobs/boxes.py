@@ -67,10 +67,14 @@ class BoxJob(Job):
         }
 
     def describe_results(self, status: Status) -> list[str]:
-        s, names = status, {"relabelled": "relabelled", "mended": "edited", "unasked": "auto-accepted"}
+        s, names = (
+            status,
+            {"relabelled": "relabelled", "mended": "edited", "unasked": "auto-accepted"},
+        )
         others = "".join(f", {s[key]:,} {name}" for key, name in names.items() if s[key])
         return [
-            f"Finished: {s['finished']:,} of {s[self.unit]:,} {self.unit}, {s['skipped_count']:,} of"
-            f" them skipped. Boxes: {s['drawn']:,} drawn{others} and {s['verified']:,} verified.",
+            f"Finished: {s['finished']:,} of {s[self.unit]:,} {self.unit},"
+            f" {s['skipped_count']:,} of them skipped. Boxes: {s['drawn']:,} drawn{others} and"
+            f" {s['verified']:,} verified.",
             *map(describe_audit, s["audits"]),
         ]

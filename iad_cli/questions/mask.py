@@ -1,5 +1,7 @@
 """Verification of a mask: does this outline fit one object?"""
 
+from typing import ClassVar
+
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import Proposal
 from iad_cli.engine.effects import AddBox, Effect, FinishImage, RejectCandidate
@@ -8,7 +10,8 @@ from iad_cli.engine.question_type import QuestionType, SimulatedPerson
 
 
 class VerifyMask(QuestionType):
-    kind, answers = "mask", ("yes", "no")
+    kind = "mask"
+    answers: ClassVar[tuple[str, ...]] = "yes", "no"
 
     def simulate(self, question: Question, person: SimulatedPerson) -> Answer:
         fits = person.judge(question, question.proposal) is not None

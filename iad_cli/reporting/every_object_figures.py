@@ -48,7 +48,10 @@ def plot_progress(groups: Sequence[PooledImageRuns], path: Path) -> None:
             if len(rows := pooled.batches[pooled.batches.method == method])
         }
         for method, batches in methods.items():
-            seconds, colour = batches.seconds / batches.objects, _METHOD_COLOURS.get(method, "black")
+            seconds, colour = (
+                batches.seconds / batches.objects,
+                _METHOD_COLOURS.get(method, "black"),
+            )
             pace.plot(batches.images.cumsum(), seconds, "o-", ms=3, color=colour, label=method)
         pace.set(xlabel="images finished", ylabel="seconds an object, in each batch")
         pace.set(xscale="log", ylim=(0, None))
@@ -89,12 +92,12 @@ def picture_images(
         with suppress(IadError):  # the run's notes name such images
             photo = read_image(files[image] or Path(), images.sizes[image])
             photo.thumbnail((800, 800))
-            shown.append(
-                (done[int(number)], image, photo, rows[rows["item"] == image])
-            )
+            shown.append((done[int(number)], image, photo, rows[rows["item"] == image]))
     if not shown:
         return
-    titles = [f"After {count:,} images: {steps['seconds'].sum():.0f} s" for count, *_, steps in shown]
+    titles = [
+        f"After {count:,} images: {steps['seconds'].sum():.0f} s" for count, *_, steps in shown
+    ]
     figure, places = make_panels(titles, height=3.1)
     for axes, (_, image, photo, steps) in zip(places, shown, strict=True):
         axes.imshow(photo, extent=(0, images.sizes[image][0], images.sizes[image][1], 0))

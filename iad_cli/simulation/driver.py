@@ -10,7 +10,9 @@ from iad_cli.engine.question_type import QuestionType
 
 
 class Person(Protocol):
-    def answer(self, questions: Sequence[Question], types: Mapping[str, QuestionType]) -> list[Answer]:
+    def answer(
+        self, questions: Sequence[Question], types: Mapping[str, QuestionType]
+    ) -> list[Answer]:
         """Answer one turn's questions, each of which is about another item."""
 
 

@@ -35,12 +35,16 @@ class BasePerson(ABC):
         """Return the time of each answer but a drawing, as a multiple of the mean."""
         return np.ones(len(questions))
 
-    def answer(self, questions: Sequence[Question], types: Mapping[str, QuestionType]) -> list[Answer]:
+    def answer(
+        self, questions: Sequence[Question], types: Mapping[str, QuestionType]
+    ) -> list[Answer]:
         answers = [types[question.kind].simulate(question, self) for question in questions]
         for question, answer in zip(questions, answers, strict=True):
             if not (isinstance(answer, Answer) and 0 <= answer.seconds < np.inf):
                 name = type(types[question.kind]).__name__
-                raise IadError(f"{name}.simulate must give an Answer with its seconds, not {answer!r}.")
+                raise IadError(
+                    f"{name}.simulate must give an Answer with its seconds, not {answer!r}."
+                )
         return [
             answer if answer.value == "box" else replace(answer, seconds=answer.seconds * pace)
             for answer, pace in zip(answers, self.pace(questions).tolist(), strict=True)

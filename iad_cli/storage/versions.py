@@ -48,9 +48,16 @@ class StoredFormat:
 AGENT = StoredFormat((migrations.agent_1_to_2,))
 CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
 CAMPAIGN = StoredFormat(
-    (migrations.campaign_1_to_2, migrations.campaign_2_to_3, migrations.campaign_3_to_4, migrations.campaign_4_to_5)
+    (
+        migrations.campaign_1_to_2,
+        migrations.campaign_2_to_3,
+        migrations.campaign_3_to_4,
+        migrations.campaign_4_to_5,
+    )
 )
-PAIR_MODEL = StoredFormat((migrations.learnt_1_to_2, migrations.learnt_2_to_3, migrations.drop_audit))
+PAIR_MODEL = StoredFormat(
+    (migrations.learnt_1_to_2, migrations.learnt_2_to_3, migrations.drop_audit)
+)
 OBJECT_MODEL = StoredFormat((migrations.drop_audit,))
 CANDIDATES = StoredFormat()
 SNAPSHOT = StoredFormat()

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from iad_cli.campaign.learnt import LEARNT
+from iad_cli.jobs.pairs.model_store import MODEL
 from iad_cli.storage.tensors import read_header
 from scripts.bench.measure import machine
 from scripts.trials.simulated_client import Client, serving
@@ -44,7 +44,7 @@ def generate(folder: Path) -> None:
 
 
 def stage(folder: Path) -> int:
-    return read_header(folder / LEARNT)["stage"] if (folder / LEARNT).exists() else 0
+    return read_header(folder / MODEL)["stage"] if (folder / MODEL).exists() else 0
 
 
 def annotate(port: int, number: int, pause: float, folder: Path) -> dict[str, list[float]]:
@@ -59,7 +59,7 @@ def annotate(port: int, number: int, pause: float, folder: Path) -> dict[str, li
         start = time.perf_counter()
         question = client.post("answer", reply)
         seconds = time.perf_counter() - start
-        learning = question["finished"] >= (learnt + 1) * IMAGES * CLASSES / 32
+        learning = question["progress"]["done"] >= (learnt + 1) * IMAGES * CLASSES / 32
         times["while learning" if learning else "otherwise"].append(seconds)
         if generator.random() < 0.1:
             start = time.perf_counter()

@@ -23,7 +23,7 @@ from iad_cli.campaign.learning.supervisor import REPORT
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.bench.measure import machine
-from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
+from scripts.trials.simulated_client import Client, Simulated, serving
 
 IMAGES, SECONDS, THOUGHT, BOXES = 10_000, 90, 0.02, 500
 IAD = sys.executable, "-m", "iad_cli"
@@ -47,7 +47,7 @@ def link_images(truth: Dataset, folder: Path) -> None:
         (folder / str(copy) / name).symlink_to((truth.images.folder / name).resolve())
 
 
-def time_answers(client: Client, annotator: ObjectAnnotator, job: Path) -> None:
+def time_answers(client: Client, annotator: Simulated, job: Path) -> None:
     times, question, end = defaultdict(list), client.post("question"), time.monotonic() + SECONDS
     while time.monotonic() < end:
         time.sleep(THOUGHT)
@@ -99,7 +99,7 @@ def main(path: str, images: str, scratch: Path) -> None:
         client = Client.join(port, "simulated")
         assert client.request(client.post("question")["picture"])[0] == 200
         print(f"from init to the first picture: {time.perf_counter() - began:.2f} s")
-        time_answers(client, ObjectAnnotator(truth, 0.7), job)
+        time_answers(client, Simulated(truth, 0.7), job)
 
     no_model = f"detector.model={scratch}/none"  # so that the browser has the cores
     subprocess.run([*init, scratch / "page", f"--images={images}", classes, no_model], check=True)

@@ -1,27 +1,31 @@
-"""Time the owner's status and review with a million boxes.
+"""Time the start, the status and the review with a million boxes, beside a release of format 3.
 
-    .venv/bin/python -m scripts.bench.review
+    .venv/bin/python -m scripts.bench.review e400504
 
 The data is generated: five annotators have drawn 20 boxes of 10 classes in each of 50,000 images.
-Before each request somebody gives another answer. The baseline is a static file.
+The release makes the campaign, and this checkout then upgrades it. Before each request somebody
+gives another answer. The baseline of the routes is a static file.
 """
 
+import json
+import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from iad_cli.campaign.log.events import Answer, Event, Lease
 from iad_cli.campaign.log.store import open_store
 from scripts.bench.measure import machine
+from scripts.bench.release import install
 from scripts.trials.simulated_client import Client, serving
 
 IMAGES, EACH, CLASSES, PEOPLE, REPEATS = 50_000, 20, 10, 5, 20
-IAD = sys.executable, "-m", "iad_cli", "campaign"
 ROUTES = (
     "static/style.css",
     "status",
@@ -33,39 +37,71 @@ ROUTES = (
 )
 
 
-def generate(scratch: Path) -> str:
-    """Make the campaign `job`, and return the owner's link."""
-    (scratch / "images").mkdir()
-    Image.new("RGB", (640, 480)).save(scratch / "one.jpg")
-    for number in range(IMAGES + 100):
-        (scratch / "images" / f"{number}.jpg").symlink_to(scratch / "one.jpg")
-    given = f"--images={scratch}/images", f"--objects={','.join('abcdefghij'[:CLASSES])}"
-    subprocess.run(
-        [*IAD, "init", scratch / "job", *given, f"detector.model={scratch}/none"], check=True
+def campaign(python: str, *arguments: object) -> float:
+    """Run a command of `iad campaign`, and return its seconds."""
+    began, command = (
+        time.perf_counter(),
+        [python, "-m", "iad_cli", "campaign", *map(str, arguments)],
     )
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - began
 
-    generator, events = np.random.default_rng(0), list[Event]()
+
+def generate(python: str) -> None:
+    """Make the campaign `job` with a release, and fill its log."""
+    Path("images").mkdir()
+    generator = np.random.default_rng(0)
+    for number in range(IMAGES + 100):
+        pixels = generator.integers(0, 256, (12, 16), np.uint8)
+        Image.fromarray(pixels).resize((640, 480), Image.Resampling.NEAREST).save(
+            f"images/{number}.jpg"
+        )
+    given = "--images=images", f"--objects={','.join('abcdefghij'[:CLASSES])}"
+    campaign(python, "init", "job", *given, "detector.model=./none")
+    campaign(python, "add", "job", *range(PEOPLE))
+    events: list[dict[str, object]] = []
     for image in range(IMAGES):
         position, person = divmod(image, PEOPLE)
-        place, corners = (person + 1, image, position), generator.uniform(0, 400, (EACH, 2))
+        place = {"annotator": person + 1, "item": image, "position": position, "kind": "complete"}
+        corners, answer = generator.uniform(0, 400, (EACH, 2)), {"event": "answer", **place}
         boxes = np.c_[corners, corners + generator.uniform(20, 80, (EACH, 2))].round(1).tolist()
-        events.append(Lease(person + 1, "open", [image]))
+        events.append(
+            {"event": "lease", "annotator": person + 1, "purpose": "open", "items": [image]}
+        )
         for box, label in zip(boxes, generator.integers(CLASSES, size=EACH).tolist(), strict=True):
-            events.append(Answer(*place, "complete", "box", tuple(box), 7, False, label))
-        events.append(Answer(*place, "complete", "done", None, 2, True))
-    with open_store(scratch / "job") as store:
-        for person in range(PEOPLE):
-            store.enrol(str(person))
-        store.append(events, 0, None)
-        return f"/o/{store.owner_token()}/"
+            events.append(
+                answer | {"answer": "box", "box": box, "seconds": 7, "ends": False, "label": label}
+            )
+        events.append(answer | {"answer": "done", "box": None, "seconds": 2, "ends": True})
+    with closing(sqlite3.connect("job/campaign.sqlite")) as database, database:
+        database.executemany(
+            "INSERT INTO log (event) VALUES (?)", ([json.dumps(e)] for e in events)
+        )
 
 
-def main(scratch: Path) -> None:
-    link = generate(scratch)
-    print(machine())
-    began = time.perf_counter()
-    with serving(scratch / "job") as port:
-        print(f"the server starts in {time.perf_counter() - began:.1f} s")
+def time_opening(name: str, python: str) -> None:
+    starts = []
+    for _ in range(3):
+        began = time.perf_counter()
+        with serving(Path("job"), python=python) as port:
+            Client(port).request("static/style.css")
+            starts.append(time.perf_counter() - began)
+    statuses = [campaign(python, "status", "job") for _ in range(3)]
+    print(f"{name}, {np.median(starts):.2f}, {np.median(statuses):.2f}", flush=True)
+
+
+def main(release: str) -> None:
+    generate(old := install(release, Path.cwd() / "release"))
+    print(f"{machine()}\nversion, median seconds until the server answers, and for `status`")
+    time_opening(release, old)
+    upgrade, first = (
+        campaign(sys.executable, *c) for c in (["add", "job", "newest"], ["status", "job"])
+    )
+    time_opening("this checkout", sys.executable)
+    print(f"Once: the upgrade took {upgrade:.0f} s, and the first `status` {first:.0f} s.")
+    with open_store(Path("job")) as store:
+        link = f"/o/{store.owner_token()}/"
+    with serving(Path("job")) as port:
         owner, annotator = Client(port, link), Client.join(port, "newcomer")
         print("route, median ms, slowest")
         for route in ROUTES:
@@ -77,11 +113,9 @@ def main(scratch: Path) -> None:
                 assert owner.request(route)[0] == 200
                 times.append(1000 * (time.perf_counter() - began))
             print(f"{route}, {np.median(times):.1f}, {max(times):.1f}", flush=True)
-    began = time.perf_counter()
-    subprocess.run([*IAD, "status", scratch / "job"], check=True, capture_output=True)
-    print(f"`iad campaign status`, which reads the whole log: {time.perf_counter() - began:.1f} s")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(temporary))
+        os.chdir(temporary)
+        main(sys.argv[1])

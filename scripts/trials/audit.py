@@ -8,8 +8,8 @@ import numpy as np
 from iad_cli.config import load_settings
 from iad_cli.experiments.masks.propagate import Propagation
 from iad_cli.experiments.masks.segment import segment
-from iad_cli.jobs.masks.search_audit import conclude, freeze_audit
 from iad_cli.jobs.masks.search import Search
+from iad_cli.jobs.masks.search_audit import conclude, freeze_audit
 
 TRIALS = 1000
 

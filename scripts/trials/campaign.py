@@ -14,7 +14,7 @@ from pathlib import Path
 
 from iad_cli import run_experiment
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Client, Truthful, serving
+from scripts.trials.simulated_client import Client, Simulated, serving
 
 IAD = sys.executable, "-m", "iad_cli", "campaign"
 
@@ -28,7 +28,7 @@ def main(voc: str, detections: str) -> None:
             files = "--images", f"{voc}/JPEGImages", "--labels", voc, "--detections", detections
             subprocess.run([*IAD, "init", folder, *files, *shared], check=True, capture_output=True)
             with serving(Path(folder)) as port:
-                client, reply = Client.join(port, "simulated"), Truthful(dataset, alpha, draw)
+                client, reply = Client.join(port, "simulated"), Simulated(dataset, alpha, draw)
                 question = client.post("question")
                 while question["kind"] != "done":
                     question = client.post("answer", reply(question))

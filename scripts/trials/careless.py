@@ -1,4 +1,4 @@
-"""How soon the status singles out the one of three simulated annotators who draws carelessly.
+"""How soon the status flags the one of three simulated annotators who draws carelessly.
 
     .venv/bin/python -m scripts.trials.careless TRUTH IMAGES [SEEDS]
 
@@ -15,22 +15,22 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.setup.create import Brief, create_campaign
 from iad_cli.campaign.queue.dispatcher import Dispatcher
-from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.campaign.queue.replies import Reply
+from iad_cli.campaign.setup.create import Brief, create_campaign
+from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.config import load_settings
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Json, ObjectAnnotator, Truthful, Unsteady
+from scripts.trials.simulated_client import Json, Simulated, Unsteady
 
 CAREFUL, CARELESS = 0.05, 0.25
 WITHIN, WATCHED, CONTROL_IMAGES = 50, 300, 10
 
 
 def race(dispatcher: Dispatcher, team: dict[int, Callable[[Json], Json]]) -> dict[int, int]:
-    """Let them work side by side. Return who was singled out, after how many of their boxes."""
+    """Let them work side by side. Return who was flagged, after how many of their boxes."""
     clock, boxes, caught = dict.fromkeys(team, 0.0), dict.fromkeys(team, 0), dict[int, int]()
     while clock and min(boxes[each] for each in clock) < WATCHED:
         annotator = min(clock, key=lambda each: clock[each])
@@ -43,9 +43,7 @@ def race(dispatcher: Dispatcher, team: dict[int, Callable[[Json], Json]]) -> dic
         dispatcher.answer(annotator, question["id"], reply)
         clock[annotator] += reply.seconds
         boxes[annotator] += reply.answer == "box"
-        caught = {
-            each: boxes[each] for each in dispatcher.campaign.agreement.singled_out()
-        } | caught
+        caught = {each: boxes[each] for each in dispatcher.campaign.agreement.flagged()} | caught
     return caught
 
 
@@ -64,7 +62,7 @@ def trial(
     create_campaign(
         folder / "job", brief, load_settings(keys, "campaign" if is_pairs else "object_campaign")
     )
-    exact = Truthful(truth, 0.7) if is_pairs else ObjectAnnotator(truth, 0.7)
+    exact = Simulated(truth, 0.7)
     careless = 1 + seed % 3
     with open_campaign(folder / "job") as campaign:
         team: dict[int, Callable[[Json], Json]] = {}

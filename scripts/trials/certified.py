@@ -20,12 +20,14 @@ import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.masks import Predicted
-from iad_cli.engine.audit import Audit, Certificate
+from iad_cli.engine.annotations import OWNER
+from iad_cli.engine.log import Step
 from iad_cli.jobs.masks.certifier import Certifier
-from iad_cli.jobs.masks.certified_run import Certified, CertifiedRun
+from iad_cli.jobs.masks.outcome import Outcome
 from iad_cli.jobs.masks.quality import QualityModel
 from iad_cli.jobs.masks.settings import CertifySettings
 from iad_cli.jobs.masks.tree import Forest
+from iad_cli.simulation.certified_run import CertifiedRun
 
 MASKS, PRECISION, RIGHT = 1000, 0.9, 0.85
 Chance = Callable[[Floats], Floats]
@@ -50,23 +52,39 @@ class People:
     withdraws: bool = False
 
 
+@dataclass(frozen=True)
+class Certified:
+    """A run's outcome, the bound that it states, and how many masks it has auto-accepted."""
+
+    outcome: Outcome
+    bound: float
+    unasked: int
+
+
 class _Run(CertifiedRun):
     def __init__(
-        self, certifier: Certifier, correct: Bools, people: People, generator: np.random.Generator
+        self,
+        masks: Predicted,
+        certifier: Certifier,
+        correct: Bools,
+        people: People,
+        generator: np.random.Generator,
     ) -> None:
-        super().__init__(certifier, self._answer_to, generator)
+        super().__init__(masks, certifier, self._answer_to, generator)
         self.correct, self.people, self.is_audited = correct, people, False
         self.pleases = generator.random(len(correct)) >= people.strictness
 
     def _answer_to(self, masks: Ints) -> Bools:
         return self.correct[masks] & (self.pleases[masks] | (not self.is_audited))
 
-    def audit(self, audit: Audit) -> Certificate | None:
-        found = super().audit(audit)
-        assert found
-        is_lucky = found.yes > self.correct[audit.population].mean() * len(found.audited)
-        self.is_audited = is_lucky or not self.people.withdraws
-        return found if self.is_audited else None
+    def after_round(self) -> None:
+        if not self.is_audited and (audit := self.job.audit) and (found := audit.certificate):
+            is_lucky = found.yes > self.correct[audit.items].mean() * len(found.audited)
+            self.is_audited = is_lucky or not self.people.withdraws
+            if not self.is_audited:
+                self.job.apply(Step("send back", OWNER, (), 0, withdrawn=(audit.plan.batch,)))
+                self.job.plan_round()
+        super().after_round()
 
 
 def trial(
@@ -84,8 +102,10 @@ def trial(
     model = QualityModel(masks, Forest.from_merges(merges, {0: nodes[0]}, scores), generator)
     settings = CertifySettings(PRECISION, verify_rest=people is not None)  # as in a campaign
     certifier = Certifier(model, masks.group, settings, 0.95, budget)
-    run = _Run(certifier, correct, people or People(), generator).run()
-    return run, correct[run.outcome.accepted].mean() if len(run.outcome.accepted) else 1.0
+    run = _Run(masks, certifier, correct, people or People(), generator)
+    outcome, delivery = run.run(), run.job.delivery()
+    precision = correct[outcome.accepted].mean() if len(outcome.accepted) else 1.0
+    return Certified(outcome, delivery.bound, len(delivery.unasked)), precision
 
 
 def case_trial(case: str, seed: int) -> tuple[Certified, float]:

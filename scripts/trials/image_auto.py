@@ -3,29 +3,31 @@
     .venv/bin/python -m scripts.trials.image_auto
 
 The boxes are generated, so that their true precision can be set at the target or just below it,
-where an audit is likeliest to err. The model is overconfident: it is sure of every box, and all
+where an audit is likeliest to err. The model is overconfident: it is certain of every box, and all
 its earlier ones were right. Each job is one batch, whose audit therefore takes the whole risk.
 """
 
 import numpy as np
 
-from iad_cli.agents.images.auto import AuditedAgent, Outcomes
+from iad_cli.agents.auto import RISK
+from iad_cli.agents.images.auto import Outcomes
+from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset, Images, Objects
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
-from iad_cli.engine.dialogs.loop import hold_dialogs
-from iad_cli.engine.dialogs.questions import ACCEPT
-from iad_cli.jobs.objects.image_learner import ImageLearner
+from iad_cli.engine.question import Times
+from iad_cli.jobs.objects.batch_history import BatchHistory
+from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.simulation.annotator_models import AnnotatorModel
-from iad_cli.simulation.image_annotator import ImageAnnotator
+from iad_cli.simulation.driver import take_turn
+from iad_cli.simulation.people import ImagePerson
 
 PRECISION, ALPHA, TRIALS, IMAGES, OBJECTS = 0.9, 0.5, 250, 200, 4
 TRUE_PRECISIONS = 0.8, 0.87, 0.895, 0.95
-COSTS = ImageCosts(1.8, 7, 1.8)
+TIMES = Times(1.8, 7, 1.8)
 
 
 def unasked_correct(true_precision: float, seed: int) -> np.ndarray:
-    """Play a job, and tell which of its unasked boxes are correct."""
+    """Play a job's audit, and tell which of its auto-accepted boxes are correct."""
     image, place = np.divmod(np.arange(IMAGES * OBJECTS), OBJECTS)
     boxes = np.array([0.0, 0, 20, 20]) + 25 * place[:, None] * [1, 0, 1, 0]
     labels, no = np.zeros_like(image), np.zeros(len(image), dtype=bool)
@@ -35,15 +37,16 @@ def unasked_correct(true_precision: float, seed: int) -> np.ndarray:
     correct = np.random.default_rng(seed).permutation(len(image)) < true_precision * len(image)
     proposed = boxes + ~correct[:, None] * [0, 0, 0, 30]
     found = vars(Candidates.of_start(0, proposed, labels, np.full(len(image), 0.999)))
-    state = ImageState.start(Candidates(**found | {"image": image}), np.arange(IMAGES))
-
-    flawless = Outcomes(np.ones(500), np.ones(500, dtype=bool))
-    learner = ImageLearner(ALPHA, COSTS, seed, PRECISION, outcomes=[flawless])
-    annotator = ImageAnnotator(dataset, AnnotatorModel(), ALPHA, COSTS, seed)
-    strategy = learner.strategy_for(state, 0, 1)
-    assert isinstance(strategy, AuditedAgent)
-    hold_dialogs(strategy, state, annotator.about(state.candidates, strategy.audit.population))
-    return correct[state.transcript.proposal[state.transcript.action == ACCEPT]]
+    history = BatchHistory(ALPHA, PRECISION, outcomes=[Outcomes(np.ones(500), np.ones(500, bool))])
+    plan = history.design_audit(Candidates(**found | {"image": image}), 0, RISK, Stream.AUDIT.generator(seed, 0))
+    job = ObjectJob(whole_images(images, dataset.classes), ALPHA, TIMES, np.arange(IMAGES), ObjectParts())
+    job.store.update(audit=plan)
+    person = ImagePerson(dataset, AnnotatorModel(), ALPHA, TIMES, seed)
+    job.settle()
+    while audit := job.state.open_audit:
+        take_turn(job, person, np.unique(audit.items[audit.pending()]))
+    job.settle()
+    return job.state.annotations.rows("unasked")["box"][:, 3] == 20
 
 
 def main() -> None:

@@ -22,20 +22,21 @@ from dataclasses import dataclass, field
 from http.client import HTTPException
 from pathlib import Path
 from select import select
+from typing import TypeGuard
 
 import numpy as np
 
-from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.log.events import Answer
-from iad_cli.campaign.web.server import serve
+from iad_cli.campaign.campaign import open_campaign, read_campaign
 from iad_cli.campaign.log.store import FILE, open_store
+from iad_cli.campaign.web.server import serve
 from iad_cli.cli.campaign import app
+from iad_cli.engine.log import Entry, Step
 from scripts.trials.simulated_client import Client, Json
 from tests.generated import write_mask_case
 
 OLD = Path(__file__).parents[2] / "tests/fixtures/format-1-campaigns/boxes"
 KINDS = {
-    "pairs": "--labels=truth.json campaign.strategy=D campaign.every_object=true",
+    "pairs": "--labels=truth.json campaign.strategy=D",
     "objects": "--objects=cat,dog",
     "masks": "--masks --labels=truth.json --detections=masks.json",
 }
@@ -45,7 +46,7 @@ KILLS_A_CAMPAIGN = 10
 
 @dataclass
 class Annotator:
-    """It remembers what was acknowledged, by question, and what is still to be sent."""
+    """Remembers what was acknowledged, by question, and what is still to be sent."""
 
     name: str
     generator: np.random.Generator
@@ -60,9 +61,7 @@ class Annotator:
             while True:
                 if self.unsent is None:
                     question = client.post("question")
-                    if not (
-                        answers := [a for a in question["answers"] if a not in ("back", "mend")]
-                    ):
+                    if not (answers := [a for a in question["answers"] if a != "mend"]):
                         return
                     answer = str(self.generator.choice(answers))
                     self.unsent = {"question": question["id"], "answer": answer, "seconds": 1}
@@ -106,23 +105,28 @@ def serve_and_kill(folder: Path, team: list[Annotator], delay: float) -> None:
         job.result()
 
 
+def is_answer(entry: Entry | None) -> TypeGuard[Step]:
+    return isinstance(entry, Step) and entry.answer is not None
+
+
 def faults(folder: Path, team: list[Annotator]) -> Counter[str]:
     """An answer is doubled if the log has more of somebody's than they have sent."""
     found = Counter[str]()
-    with open_campaign(folder, read_only=True) as campaign:
-        logged = Counter(e.annotator for e in campaign.store.events() if isinstance(e, Answer))
+    with read_campaign(folder) as campaign:
+        logged = Counter(e.annotator for e in campaign.store.entries() if is_answer(e))
         for each in team:
             sent = [*each.acknowledged, *([each.unsent["question"]] if each.unsent else [])]
-            events = list(map(campaign.store.event_of, sent))
+            events = list(map(campaign.store.entry_of, sent))
             found["lost"] += events[: len(each.acknowledged)].count(None)
             number = campaign.store.find_annotator(each.name) or 0
-            found["doubled"] += logged[number] - sum(isinstance(e, Answer) for e in events)
+            found["doubled"] += logged[number] - sum(map(is_answer, events))
     return found
 
 
-def log_of(file: Path) -> list[tuple[object, ...]]:
+def answers_in(file: Path) -> list[tuple[str, str]]:
+    """Return each request that a log of any version has taken, with its time."""
     with closing(sqlite3.connect(file)) as database:
-        return database.execute("SELECT * FROM log").fetchall()
+        return database.execute("SELECT question, time FROM log WHERE question NOTNULL").fetchall()
 
 
 def migrate_and_kill(
@@ -130,7 +134,7 @@ def migrate_and_kill(
 ) -> tuple[Counter[str], float]:
     """Kill a migration after this share of the `seconds` that one takes. Return how long it ran."""
     shutil.rmtree(folder, ignore_errors=True)
-    before = log_of(shutil.copytree(OLD, folder) / FILE)
+    before = answers_in(shutil.copytree(OLD, folder) / FILE)
     reading, writing = os.pipe()
     if not (process := os.fork()):
         os.write(writing, b"1")
@@ -146,11 +150,9 @@ def migrate_and_kill(
     os.close(writing)
     with open_campaign(folder):
         pass
-    logs = [log_of(folder / name) for name in (FILE, "campaign.version-1.sqlite")]
-    lost, doubled = (
-        sum(len(set(a) - set(b)) for a, b in pairs)
-        for pairs in ([(before, log) for log in logs], [(log, before) for log in logs])
-    )
+    logs = [answers_in(folder / name) for name in (FILE, "campaign.version-1.sqlite")]
+    lost = sum((Counter(before) - Counter(log)).total() for log in logs)
+    doubled = sum((Counter(log) - Counter(before)).total() for log in logs)
     return Counter(lost=lost, doubled=doubled, during_migration=int(not ended)), took
 
 

@@ -16,13 +16,13 @@ from pathlib import Path
 from iad_cli.core.boxes import iou
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Client, Json, ObjectAnnotator, serving
+from scripts.trials.simulated_client import Client, Json, Simulated, serving
 
 IAD = sys.executable, "-m", "iad_cli", "campaign"
 INTO_AUDIT = 10
 
 
-def annotate(job: Path, annotator: ObjectAnnotator, pace: float) -> int:
+def annotate(job: Path, annotator: Simulated, pace: float) -> int:
     """Finish the job, and return how often the server was killed. Its question is then answered."""
     question: Json = {}
     kills = audited = 0
@@ -68,7 +68,7 @@ def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
         f"cache_dir={folder}/cache",
     )
     subprocess.run([*IAD, "init", job, *given, *keys], check=True)
-    kills = annotate(job, ObjectAnnotator(dataset, alpha), float(pace))
+    kills = annotate(job, Simulated(dataset, alpha), float(pace))
     subprocess.run(
         [*IAD, "export", job, "--format=coco", f"--to={export}", "--no-detector"], check=True
     )

@@ -4,19 +4,23 @@ import json
 import re
 import subprocess
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from iad_cli.core.boxes import iou
 from iad_cli.core.names import stem
 from iad_cli.core.records import Dataset
-from iad_cli.simulation.image_annotator import HIDES
+from iad_cli.engine.annotations import NONE, Annotation, Proposal
+from iad_cli.engine.question import Question, Times
+from iad_cli.questions.draw import Draw
+from iad_cli.questions.present import Present
+from iad_cli.questions.table import find_question_types
+from iad_cli.simulation.annotator_models import AnnotatorModel
+from iad_cli.simulation.people import ImagePerson
 
 Json = dict[str, Any]
 
@@ -60,88 +64,47 @@ class Client:
         return dict(json.loads(content))
 
 
-class Truthful:
-    """Answers from ground truth, and reports the paper's times."""
+class Simulated:
+    """Answers a campaign's questions about boxes as the simulator's exact annotator would."""
 
-    def __init__(self, dataset: Dataset, alpha: float, draw_seconds: float = 7) -> None:
-        self.alpha, self.draw_seconds, self.generator = (
-            alpha,
-            draw_seconds,
-            np.random.default_rng(0),
-        )
-        self.objects: dict[tuple[str, str], list[list[float]]] = defaultdict(list)
-        for image, label, box, *_ in dataset.objects.rows():
-            self.objects[stem(dataset.images.names[image]), dataset.classes[label]].append(box)
+    def __init__(
+        self, dataset: Dataset, alpha: float, draw_seconds: float = 7, questions: Sequence[str] = ()
+    ) -> None:
+        self.dataset, self.alpha, self.times = dataset, alpha, Times(1.8, draw_seconds, 1.8)
+        self.types = find_question_types(["verify", "draw", *questions])
+        self.types |= {"draw": Draw(), "present": Present()}
+        self._images = {stem(name): image for image, name in enumerate(dataset.images.names)}
+        self._people: dict[int, ImagePerson] = {}
 
-    def __call__(self, question: Json) -> Json:
-        reply = {"question": question["id"], "answer": "yes", "seconds": 1.8}
-        if question["kind"] == "submit":
+    def __call__(self, view: Json) -> Json:
+        reply = {"question": view["id"], "answer": "yes", "seconds": 1.8}
+        if view["kind"] == "submit":
             return reply
-        left = list(self.objects[stem(question["image"]), question["class"]])
-        for box in question["boxed"]:
-            left.pop(iou(np.array(left), np.array(box)).argmax())
-        if question["kind"] == "draw":
-            box = left[self.generator.integers(len(left))]
-            return reply | {"answer": "box", "box": box, "seconds": self.draw_seconds}
-        if question["kind"] == "verify":
-            left = [
-                box for box in left if iou(np.array(box), np.array(question["box"])) >= self.alpha
-            ]
-        return reply | {"answer": "yes" if left else "no"}
+        item, label = self._images[stem(view["image"])], self.dataset.classes.index
+        shown = tuple(Proposal(tuple(p["box"]), label(p["class"])) for p in view["proposals"])
+        beside = (view.get(f"boxed{key}", []) for key in ("_ids", "_sources", "", "_classes"))
+        boxed = tuple(
+            Annotation(id or 0, item, source, tuple(box), label(name))
+            for id, source, box, name in zip(*beside, strict=False)
+        )
+        question = Question(view["kind"], item, shown, data=view.get("data"), boxed=boxed)
+        person = self._person(NONE if "classes" in view else label(view["class"]))
+        (answer,) = person.answer([question], self.types)
+        reply |= {"answer": answer.value, "seconds": answer.seconds, "data": answer.data}
+        named = {} if answer.label == NONE else {"class": self.dataset.classes[answer.label]}
+        return reply | named | ({"box": list(answer.box)} if answer.box else {})
 
-
-class ObjectAnnotator:
-    """Answers an every-object campaign from ground truth, by what each question shows alone."""
-
-    SECONDS: ClassVar = {"yes": 1.8, "no": 1.8, "relabel": 3.6, "box": 7, "done": 1.8}
-
-    def __init__(self, dataset: Dataset, alpha: float) -> None:
-        self.alpha = alpha
-        self.objects: dict[str, list[tuple[str, list[float]]]] = defaultdict(list)
-        for image, label, box, _, crowd in dataset.objects.rows():
-            if not crowd:
-                self.objects[stem(dataset.images.names[image])].append(
-                    (dataset.classes[label], box)
-                )
-
-    def __call__(self, question: Json) -> Json:
-        reply = {"answer": "yes"} if question["kind"] == "submit" else self._answer(question)
-        return {"question": question["id"], "seconds": self.SECONDS[reply["answer"]], **reply}
-
-    def _answer(self, question: Json) -> Json:
-        left = self._lacking(question)
-        if question["kind"] == "complete":
-            return (
-                {"answer": "box", "class": left[0][0], "box": left[0][1]}
-                if left
-                else {"answer": "done"}
-            )
-        if self._best(left, question["box"], self.alpha, question["class"]):
-            return {"answer": "yes"}
-        other = self._best(left, question["box"], self.alpha)
-        return {"answer": "relabel", "class": other[0]} if other else {"answer": "no"}
-
-    def _lacking(self, question: Json) -> list[tuple[str, list[float]]]:
-        """Return the objects with no box. A wrong box hides the one that it overlaps most."""
-        left, wrong = list(self.objects[stem(question["image"])]), []
-        for box, name in zip(question["boxed"], question["boxed_classes"], strict=True):
-            if found := self._best(left, box, self.alpha, name):
-                left.remove(found)
-            else:
-                wrong.append(box)
-        everything = self.objects[stem(question["image"])]
-        hidden = [self._best(everything, box, HIDES) for box in wrong]
-        return [each for each in left if each not in hidden]
-
-    @staticmethod
-    def _best(objects: list[Any], box: list[float], least: float, name: str | None = None) -> Any:
-        objects = [each for each in objects if name in (None, each[0])]
-        overlap = iou(np.array([each[1] for each in objects]).reshape(-1, 4), np.array(box))
-        return objects[overlap.argmax()] if overlap.max(initial=0) >= least else None
+    def _person(self, label: int) -> ImagePerson:
+        """Return somebody who sees only the objects of one class, or with `NONE` all."""
+        if label not in self._people:
+            objects = self.dataset.objects
+            seen = self.dataset.with_objects(objects.take((objects.label == label) | (label < 0)))
+            self._people[label] = ImagePerson(seen, AnnotatorModel(), self.alpha, self.times, 0)
+        return self._people[label]
 
 
 class Unsteady:
-    """It answers as another annotator does, but each edge of a drawn box is off.
+    """Answers as another annotator does, but each edge of a drawn box is off.
 
     The `spread` is the deviation of that error, as a share of the box's side.
     """

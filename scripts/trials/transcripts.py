@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 
@@ -65,10 +66,10 @@ def generate() -> None:
         SIMULATIONS["objects-real"] += f" dataset.images={images}"
 
 
-def answer(question: Json, objects: list[Json], generator: np.random.Generator) -> Json:
-    """Judge and draw boxes by the true `objects` of the image, and judge masks at random."""
+def answer(question: Json, objects: list[Json]) -> Json:
+    """Judge and draw boxes by the true `objects` of the image, and masks by their digests."""
     if question["kind"] in ("mask", "submit"):
-        is_yes = question["kind"] == "submit" or generator.random() < 0.92
+        is_yes = question["kind"] == "submit" or crc32(str(question["outline"]).encode()) % 100 < 92
         return {"answer": "yes" if is_yes else "no"}
     boxed = np.reshape(question["boxed"], (-1, 4))
     objects = [each for each in objects if iou(np.array(each["box"]), boxed).max(initial=0) < 0.7]
@@ -88,15 +89,16 @@ def annotate(case: str, python: str, to: Path) -> None:
     objects = {
         name: own[["class", "box"]].to_dict("records") for name, own in rows.groupby("image")
     }
-    generator, lines = np.random.default_rng(0), []
+    lines = []
     os.environ |= {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "no-models"}
     with serving(Path(case), python=python) as port:
         client = Client.join(port, "simulated")
         question = client.post("question")
         while question["kind"] != "done":
-            reply = answer(question, objects.get(question.get("image"), []), generator)
+            reply = answer(question, objects.get(question.get("image"), []))
             lines.append(json.dumps([{key: question.get(key) for key in SHOWN}, reply]))
             question = client.post("answer", {"question": question["id"], "seconds": 2, **reply})
+    lines = sorted(lines) if "propagation" in case else lines  # its tasks are shuffled unseeded
     (to / "questions.jsonl").write_text("\n".join(lines))
     export = "export", case, "--format=coco", f"--to={to / 'export.json'}", "--no-detector"
     subprocess.run([*iad, *export], check=True)

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pytest
+from iad_cli.engine.dialogs.image_state import ImageState
+from iad_cli.jobs.objects.image_learner import ImageLearner
 
 from iad_cli.agents.images.auto import AuditedAgent, Outcomes
 from iad_cli.agents.images.order import varied_first
-from iad_cli.engine.dialogs.image_state import ImageState
 from iad_cli.engine.dialogs.loop import hold_dialogs
 from iad_cli.engine.dialogs.questions import ACCEPT
-from iad_cli.jobs.objects.image_learner import ImageLearner
 from iad_cli.simulation.object_metrics import matched_iou
 from tests.engine.test_image_dialogs import AGENT, CAT, COSTS, LEFT, LOOSE, RIGHT, annotator_of
 from tests.generated import candidates_of, dataset_of

@@ -4,14 +4,14 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
+from iad_cli.campaign.objects.plan import Plan, write_plan
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.log.events import Audit
-from iad_cli.campaign.objects.plan import Plan, write_plan
+from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Truthful
+from scripts.trials.simulated_client import Simulated
 from tests.generated import write_image, write_mask_case, write_shapes, write_voc_case
 
 
@@ -21,7 +21,7 @@ def truthful(tmp_path):
     truth, _ = write_voc_case(tmp_path)
     for number in range(60):
         write_image(tmp_path / f"images/{number:06d}.jpg")
-    return Truthful(load_dataset(DatasetSettings(str(truth))), 0.7)
+    return Simulated(load_dataset(DatasetSettings(str(truth))), 0.7)
 
 
 @pytest.fixture

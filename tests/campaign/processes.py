@@ -20,5 +20,7 @@ def learners_of(folder):
             words = file.read_text().split("\0")
         except OSError:
             continue
-        found += [int(file.parent.name)] * ({"iad_cli.campaign.learning.process", str(folder)} <= {*words})
+        found += [int(file.parent.name)] * (
+            {"iad_cli.campaign.learning.process", str(folder)} <= {*words}
+        )
     return found

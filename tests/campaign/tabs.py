@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import numpy as np
 import uvicorn
 
-from iad_cli.campaign.web import server
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.images.watch import ImageWatch
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.web import server
 from iad_cli.campaign.web.app import make_app
 
 HOSTILE = "<img src=x onerror=alert(1)>"

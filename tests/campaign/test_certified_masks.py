@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from iad_cli.campaign.masks.certified import CertifiedWork
+from iad_cli.campaign.masks.propagated import PropagatedWork
 from PIL import Image, ImageDraw
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.masks.certified import CertifiedWork
-from iad_cli.campaign.masks.propagated import PropagatedWork
 from iad_cli.campaign.review import steps
 from iad_cli.core.masks import decode, encode, mask_iou, mask_rings
 from iad_cli.datasets.export.masks import one_polygon
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
-from scripts.trials.simulated_client import Client, ObjectAnnotator
+from scripts.trials.simulated_client import Client, Simulated
 from tests.campaign.answering import give, work
 from tests.campaign.tabs import Page, Tab, hosting
 from tests.campaign.test_review_page import owners_link
@@ -198,7 +198,7 @@ def test_real_photos_go_from_boxes_to_masks_with_a_restart_in_the_audit(
         f"--objects={','.join(truth.classes)}",
     )
     with hosting(Path("boxes")) as port:
-        client, exact = Client.join(port, "simulated"), ObjectAnnotator(truth, 0.7)
+        client, exact = Client.join(port, "simulated"), Simulated(truth, 0.7)
         question = client.post("question")
         while question["kind"] != "done":
             question = client.post("answer", exact(question))

@@ -13,12 +13,12 @@ from PIL import Image
 
 from iad_cli import load_dataset
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.learning.process import learn
+from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.load import load_dataset as load_truth
-from scripts.trials.simulated_client import Truthful
+from scripts.trials.simulated_client import Simulated
 from tests.generated import copy_sample, write, write_mask_case, write_shapes
 
 INIT = "campaign", "init", "job", "--images=images"
@@ -156,7 +156,7 @@ def test_the_built_in_detector_is_retrained_for_the_open_pairs(voc2007, dinov2, 
     iad_ok(*INIT, "--labels=images", "prob.classifier=logistic", *quick.split())
     assert not (tmp_path / "cache").exists()  # nobody waits for the features
     learn(tmp_path / "job", "cpu")
-    answer(tmp_path / "job", Truthful(load_truth(DatasetSettings(str(images))), 0.7), 8)
+    answer(tmp_path / "job", Simulated(load_truth(DatasetSettings(str(images))), 0.7), 8)
     with open_campaign(tmp_path / "job") as campaign:
         before, finished = campaign.work.learnt.proposals, campaign.annotations.finished
         learn(tmp_path / "job", "cpu")
@@ -204,8 +204,8 @@ def test_the_few_shot_detector_proposes_for_pairs_after_a_batch(
         "alpha=0.5",
     )
     for pairs in (6, 9):
-        answer(tmp_path / "job", Truthful(truth, 0.5), pairs)
+        answer(tmp_path / "job", Simulated(truth, 0.5), pairs)
         learn(tmp_path / "job", "cpu")
-    answer(tmp_path / "job", Truthful(truth, 0.5), 12)
+    answer(tmp_path / "job", Simulated(truth, 0.5), 12)
     assert (status()["learnt_from_batches"], status()["boxes"]) == (2, sum(truth.pairs.label == 2))
     assert status()["verified"] > 0

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from iad_cli.agents.agent_file import read_agent
+from iad_cli.campaign.learning.process import learn
 from iad_cli.campaign.log.events import Lease
 from iad_cli.campaign.queue.history import History
-from iad_cli.campaign.learning.process import learn
 from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from tests.campaign.answering import give, work

@@ -15,13 +15,13 @@ from PIL import ExifTags, Image, ImageOps
 from torchvision.datasets import CocoDetection
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.learning.process import learn
+from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.datasets.images.reading import read_image, read_size
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path
 from iad_cli.storage.files import write_text as write_whole
-from scripts.trials.simulated_client import ObjectAnnotator
+from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
 from tests.campaign.processes import wait_for
 from tests.datasets.test_ids import ids_of
@@ -230,7 +230,7 @@ def trained(shapes, objects, dispatcher_of, tiny):
     """Finish a job of ten images, and have its detector learn from them all."""
     truth = shapes(10)
     folder = objects(*tiny)
-    work(dispatcher_of(folder), ObjectAnnotator(truth, 0.7))
+    work(dispatcher_of(folder), Simulated(truth, 0.7))
     learn(folder, "cpu")
     return folder
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from iad_cli.campaign.learnt import read_learnt, write_learnt
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.learning.process import learn
-from iad_cli.campaign.learnt import read_learnt, write_learnt
 from iad_cli.core.boxes import iou
 from tests.campaign.tabs import Tab, hosting
 from tests.generated import write, write_image

@@ -13,13 +13,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from iad_cli.campaign.log import schema
 from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.log import schema
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.spec.files import fingerprint
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.trials.object_campaign import compare
-from scripts.trials.simulated_client import Client, ObjectAnnotator
+from scripts.trials.simulated_client import Client, Simulated
 from tests.campaign.answering import work
 from tests.campaign.processes import learners_of, wait_for
 from tests.campaign.tabs import hosting
@@ -36,8 +36,8 @@ def test_a_half_done_job_moves_and_gains_photos_and_a_class(
     Path("later").mkdir()
     for name in truth.images.names[20:]:
         Path("photos", name).rename(f"later/{name}")
-    folder, exact = objects(classes="red"), ObjectAnnotator(truth, 0.7)
-    reds = ObjectAnnotator(truth, 0.7)
+    folder, exact = objects(classes="red"), Simulated(truth, 0.7)
+    reds = Simulated(truth, 0.7)
     reds.objects = {
         image: [o for o in found if o[0] == "red"] for image, found in exact.objects.items()
     } | {"006": [], "013": []}
@@ -117,7 +117,7 @@ def test_a_labelled_job_gains_photos_with_their_labels(
 @pytest.mark.parametrize("form", ["voc", "yolo", "coco"])
 def test_missing_and_replaced_images_are_said(shapes, objects, dispatcher_of, iad_ok, status, form):
     truth = shapes(4)
-    work(dispatcher_of(objects()), ObjectAnnotator(truth, 0.7))
+    work(dispatcher_of(objects()), Simulated(truth, 0.7))
     Path("photos/000.png").unlink()
     write_image(Path("photos/001.png"), (160, 120))
     said = iad_ok("campaign", "export", "job", f"--format={form}", "--to=out", "--no-detector")
@@ -177,7 +177,7 @@ def test_pictures_that_cannot_be_read_wait_and_fail_nobody(boxes, truthful, stat
 def test_an_image_that_never_could_be_read_is_told_and_can_be_given_up(
     shapes, objects, status, iad_ok
 ):
-    exact = ObjectAnnotator(shapes(3), 0.7)
+    exact = Simulated(shapes(3), 0.7)
     Path("photos/001.png").write_bytes(Path("photos/001.png").read_bytes()[:2000])
     with hosting(objects()) as port:
         assert finish(Client.join(port, "good"), exact)["kind"] == "wait"

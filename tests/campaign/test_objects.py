@@ -9,22 +9,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
-from iad_cli.agents.images.agent import AnsweredCandidates, ImageAgent, prior_weights
-from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.objects.learning import ObjectLearning
 from iad_cli.campaign.objects.plan import read_candidates, write_candidates
 from iad_cli.campaign.objects.work import to_transcript
+from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.simulation.image_annotator import ImageAnnotator
+
+from iad_cli.agents.images.agent import AnsweredCandidates, ImageAgent, prior_weights
+from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
 from iad_cli.engine.dialogs.loop import hold_dialogs
 from iad_cli.simulation.annotator_models import ANNOTATORS
-from iad_cli.simulation.image_annotator import ImageAnnotator
 from scripts.trials.object_campaign import compare
-from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
+from scripts.trials.simulated_client import Client, Simulated, serving
 from tests.campaign.answering import give, work
 from tests.campaign.processes import learners_of, wait_for
 from tests.generated import write
@@ -51,7 +51,7 @@ def test_a_campaign_asks_the_simulators_questions_and_learns_the_same(
     for image, part in enumerate(parts):
         write_candidates(part, folder, image)
     dispatcher = dispatcher_of(folder)
-    work(dispatcher, ObjectAnnotator(truth, 0.7))
+    work(dispatcher, Simulated(truth, 0.7))
     live = to_transcript(dispatcher.campaign.annotations, images.tolist())
 
     found, costs = Candidates.join(parts), ImageCosts(1.8, 7, 1.8)
@@ -99,7 +99,7 @@ def test_edits_give_a_box_its_source_and_can_be_taken_back(
 ):
     truth = shapes(1)
     dispatcher = dispatcher_of(objects(found=truth))
-    question = work(dispatcher, ObjectAnnotator(truth, 0.7))[-1]
+    question = work(dispatcher, Simulated(truth, 0.7))[-1]
     history, ids, boxes = History(dispatcher.campaign, 1), question["boxed_ids"], question["boxed"]
     for _ in range(2):  # a repeat counts once
         history.edit("a", ids[0], (1, 2, 30, 40), "red", 2)
@@ -125,7 +125,7 @@ def test_a_changed_answer_brings_its_image_back_and_no_object_gets_two_boxes(
     shapes, objects, dispatcher_of
 ):
     truth = shapes(2)
-    dispatcher, simulated = dispatcher_of(objects(found=truth)), ObjectAnnotator(truth, 0.7)
+    dispatcher, simulated = dispatcher_of(objects(found=truth)), Simulated(truth, 0.7)
     history, first = History(dispatcher.campaign, 1), dispatcher.next(1)
     give(dispatcher, "no")
     work(dispatcher, simulated, lambda question: question["image"] != first["image"])
@@ -148,7 +148,7 @@ def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
     audited, dispatcher_of, exported, iad_ok
 ):
     truth, folder = audited
-    dispatcher, simulated = dispatcher_of(folder), ObjectAnnotator(truth, 0.7)
+    dispatcher, simulated = dispatcher_of(folder), Simulated(truth, 0.7)
     asked = work(dispatcher, simulated, lambda question: question["history"] == 5)
     (folder / "plan.safetensors").unlink()
     asked += work(dispatcher := dispatcher_of(folder), simulated)
@@ -181,7 +181,7 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     shapes, objects, dispatcher_of, tiny, iad_ok, status
 ):
     truth = shapes(16)
-    folder, simulated = objects(*tiny, "alpha=0.5", classes=ALL), ObjectAnnotator(truth, 0.5)
+    folder, simulated = objects(*tiny, "alpha=0.5", classes=ALL), Simulated(truth, 0.5)
     dispatcher = dispatcher_of(folder)
     work(dispatcher, simulated, lambda question: question["finished"] == 8)
     assert (status()["verified"], status()["learner"]["lags"]) == (0, True)
@@ -209,7 +209,7 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="processes are found through /proc")
 def test_work_goes_on_when_learning_dies_and_it_starts_again(shapes, objects, tiny, status, iad_ok):
-    simulated, folder = ObjectAnnotator(shapes(6), 0.7), objects(*tiny)
+    simulated, folder = Simulated(shapes(6), 0.7), objects(*tiny)
     with serving(folder) as port:
         (learner,) = wait_for(lambda: learners_of(folder))
         os.kill(learner, signal.SIGKILL)
@@ -245,7 +245,7 @@ def test_the_guide_is_kept_with_the_campaign(shapes, objects, dispatcher_of, iad
 def test_the_learner_goes_on_when_the_cache_is_deleted(
     shapes, objects, dispatcher_of, tiny, tmp_path
 ):
-    simulated, folder = ObjectAnnotator(shapes(12), 0.7), objects(*tiny)
+    simulated, folder = Simulated(shapes(12), 0.7), objects(*tiny)
     dispatcher, learning = (
         dispatcher_of(folder),
         ObjectLearning(dispatcher_of(folder).campaign, "cpu"),
@@ -264,7 +264,7 @@ def test_the_device_is_the_servers(shapes, objects, tiny, iad, status):
     code, said = iad("campaign", "serve", "job", "--device=cuda:7")
     assert (code, "cuda:7 is not available" in said) == (1, True)
     with serving(folder, "--device=cpu") as port:
-        client, simulated = Client.join(port, "a"), ObjectAnnotator(truth, 0.7)
+        client, simulated = Client.join(port, "a"), Simulated(truth, 0.7)
         question = client.post("question")
         while question["finished"] < 2:
             question = client.post("answer", simulated(question))

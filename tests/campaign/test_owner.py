@@ -5,20 +5,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from iad_cli.campaign.objects.learning import ObjectLearning
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.learning.process import learn
-from iad_cli.campaign.objects.learning import ObjectLearning
-from iad_cli.campaign.review import steps
-from iad_cli.campaign.review.gallery import Query
-from iad_cli.campaign.review.cards import Review
 from iad_cli.campaign.queue.replies import Reply, StaleError
+from iad_cli.campaign.review import steps
+from iad_cli.campaign.review.cards import Review
+from iad_cli.campaign.review.gallery import Query
 from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path
 from scripts.trials.careless import race
-from scripts.trials.simulated_client import Client, ObjectAnnotator, Unsteady
+from scripts.trials.simulated_client import Client, Simulated, Unsteady
 from tests.campaign.answering import give, work
 from tests.campaign.tabs import hosting
 
@@ -31,7 +31,7 @@ def in_a_corner(exact):
 def test_a_careless_drawer_is_singled_out_and_their_work_is_redone(
     shapes, objects, dispatcher_of, iad_ok, status, exported, controls
 ):
-    exact = ObjectAnnotator(shapes(70), 0.7)
+    exact = Simulated(shapes(70), 0.7)
     folder = objects(*controls, "controls.test_size=0")
     link = iad_ok("campaign", "add", "job", "first", "second", "careless").split()[-1]
     team = {1: Unsteady(exact, 0.02, 1), 2: Unsteady(exact, 0.02, 2), 3: Unsteady(exact, 0.4, 3)}
@@ -82,7 +82,7 @@ def test_the_first_newcomers_leave_control_images_for_the_next(boxes, dispatcher
 
 
 def test_of_two_who_disagree_neither_is_blamed(shapes, objects, dispatcher_of, iad_ok):
-    exact = ObjectAnnotator(shapes(40), 0.7)
+    exact = Simulated(shapes(40), 0.7)
     assert race(dispatcher_of(objects()), {1: exact, 2: Unsteady(exact, 0.5)}) == {}
     assert "it is not clear who errs" in iad_ok("campaign", "status", "job")
 
@@ -166,7 +166,7 @@ def test_a_task_that_was_answered_and_left_counts(
 
 def test_the_most_suspect_come_first_and_the_filters_hold(shapes, objects, dispatcher_of):
     truth = shapes(30)
-    dispatcher, exact = dispatcher_of(objects()), ObjectAnnotator(truth, 0.7)
+    dispatcher, exact = dispatcher_of(objects()), Simulated(truth, 0.7)
     review = Review(dispatcher.campaign)
     give(dispatcher, "box", (0, 0, 160, 2), 7, name="red")
     give(dispatcher, "box", (100, 80, 130, 110), 0.2, name="blue")
@@ -193,7 +193,7 @@ def test_the_most_suspect_come_first_and_the_filters_hold(shapes, objects, dispa
 
 
 def test_every_step_can_be_undone_and_so_can_that(shapes, objects, dispatcher_of, exported):
-    exact, dispatcher = ObjectAnnotator(shapes(3), 0.7), dispatcher_of(objects())
+    exact, dispatcher = Simulated(shapes(3), 0.7), dispatcher_of(objects())
     campaign, own = dispatcher.campaign, dispatcher.work
     work(dispatcher, exact)
     before, (first, second, _) = exported(), campaign.annotations.boxes(0)
@@ -237,7 +237,7 @@ def test_a_certificate_goes_with_the_work_that_it_rested_on(
     audited, dispatcher_of, exported, status, iad_ok, how
 ):
     truth, folder = audited
-    dispatcher, exact = dispatcher_of(folder), ObjectAnnotator(truth, 0.7)
+    dispatcher, exact = dispatcher_of(folder), Simulated(truth, 0.7)
     campaign = dispatcher.campaign
     work(dispatcher, exact)
     before, answer = (
@@ -270,7 +270,7 @@ def test_a_certificate_goes_with_the_work_that_it_rested_on(
 
 
 def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of, tiny, iad_ok):
-    exact, folder = ObjectAnnotator(shapes(6), 0.7), objects(*tiny, "campaign.check_share=0")
+    exact, folder = Simulated(shapes(6), 0.7), objects(*tiny, "campaign.check_share=0")
     dispatcher = dispatcher_of(folder)
     work(dispatcher, exact, lambda question: question["finished"] == 2)
     kept = {

@@ -10,9 +10,9 @@ import pytest
 from iad_cli import IadError
 from iad_cli.agents.table import STRATEGIES
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
-from iad_cli.campaign.log.events import Close
 from iad_cli.campaign.learning.process import learn
+from iad_cli.campaign.log.events import Close
+from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.config import load_settings
 from iad_cli.engine.dialogs.questions import ACCEPT, DRAW, Transcript

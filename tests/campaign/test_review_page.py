@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
-from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
+from scripts.trials.simulated_client import Client, Simulated, serving
 from tests.campaign.processes import wait_for
 from tests.campaign.tabs import HOSTILE, Page, Tab, hosting
 from tests.conftest import unavailable
@@ -28,7 +28,7 @@ def test_the_owner_mends_sends_back_and_undoes_and_names_stay_text(
     browser, shapes, objects, exported
 ):
     truth, file = shapes(3), f"{HOSTILE}.png"
-    exact = ObjectAnnotator(truth, 0.7)
+    exact = Simulated(truth, 0.7)
     Path("photos/002.png").rename(Path("photos") / file)
     write(Path("guide.yaml"), f"red: '{HOSTILE}'")
     folder = objects("--guide=guide.yaml", classes=f"red,blue,{HOSTILE}")

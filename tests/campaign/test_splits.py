@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from iad_cli import IadError, load_dataset
-from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.export.splits import parse_shares, split_images
+from iad_cli.campaign.images.copies import find_copies
 from iad_cli.datasets.images.near_copies import group_by_pairs
-from scripts.trials.simulated_client import ObjectAnnotator
+from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
 from tests.generated import scene, write_image
 
@@ -32,7 +32,7 @@ def read_split(form, to, split):
 @pytest.mark.parametrize("form", ["coco", "yolo", "voc", "csv"])
 def test_splits_stay_as_the_job_goes_on(shapes, objects, dispatcher_of, iad_ok, form):
     truth = shapes(21)
-    dispatcher, simulated = dispatcher_of(objects()), ObjectAnnotator(truth, 0.7)
+    dispatcher, simulated = dispatcher_of(objects()), Simulated(truth, 0.7)
 
     def export(to):
         flags = f"--format={form}", f"--to={to}", "--split=60,20,20", "--no-detector"

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from iad_cli import load_dataset
-from scripts.trials.simulated_client import Client, ObjectAnnotator, serving
+from scripts.trials.simulated_client import Client, Simulated, serving
 from tests.campaign.tabs import HOSTILE, Tab, hosting
 from tests.generated import write, write_image
 
@@ -24,7 +24,7 @@ def test_a_job_goes_from_class_names_to_the_export(
     folder = objects(
         f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=1"
     )
-    simulated = ObjectAnnotator(truth, 0.7)
+    simulated = Simulated(truth, 0.7)
     with serving(folder) as port:
         tab = Tab.join(browser, port, **PHONE if by_touch else {})
         push = tab.page.tap if by_touch else tab.page.click

@@ -13,7 +13,7 @@ import pytest
 import iad_cli
 from iad_cli.core import registry
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Client, Truthful, serving
+from scripts.trials.simulated_client import Client, Simulated, serving
 from tests.generated import write, write_image
 
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
@@ -99,7 +99,7 @@ def test_its_strategies_serve_a_campaign_which_outlives_it(
 ):
     files = "--images=images", "--labels=truth.jsonl", "retrain.batches=[50,50]", "series.nms=1"
     iad_ok("campaign", "init", "job", *files, *photos[2:], f"campaign.strategy={strategy}")
-    reply, shown = Truthful(load_dataset(DatasetSettings("truth")), 0.4), set()
+    reply, shown = Simulated(load_dataset(DatasetSettings("truth")), 0.4), set()
     with serving(tmp_path / "job") as port:
         client, deadline = Client.join(port, "simulated"), time.monotonic() + 120
         question = client.post("question")

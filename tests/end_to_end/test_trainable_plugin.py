@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from iad_cli.experiments.every_object.job import ImageJob
 from PIL import Image
 from scipy import ndimage
 
@@ -15,7 +16,6 @@ from iad_cli import IadError, extend
 from iad_cli.config import load_settings
 from iad_cli.core import registry
 from iad_cli.detectors.checkpoint import read_checkpoint
-from iad_cli.experiments.every_object.job import ImageJob
 from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.storage.files import digest_path
 from tests.generated import experiment, write, write_shapes

@@ -51,8 +51,13 @@ class Outcomes(Columns):
         rows, rank = most_confident(found, model)
         judged = zip(*(_judge(image, alpha) for image in images), strict=True)
         correct, is_unseen = (np.concatenate(column)[rows] for column in judged)
-        places = zip(found.image[rows].tolist(), map(tuple, found.boxes[rows].tolist()), strict=True)
-        sample, chosen = np.flatnonzero([place in audited for place in places]), np.arange(len(rows))
+        places = zip(
+            found.image[rows].tolist(), map(tuple, found.boxes[rows].tolist()), strict=True
+        )
+        sample, chosen = (
+            np.flatnonzero([place in audited for place in places]),
+            np.arange(len(rows)),
+        )
         if not len(sample):
             return cls(rank, correct).take(~is_unseen)
         chosen[is_unseen] = np.resize(sample, is_unseen.sum())

@@ -1,6 +1,7 @@
 """An adapter that lets a strategy for image-class pairs work on whole images."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -53,9 +54,7 @@ class ByClass(ImageAgent):
         if arrays and isinstance(self._part, Trainer):
             answered = AnsweredProposals.from_tensors(arrays)
             generator = self._part.stream.generator(self._seed)
-            self._strategy = self._part.fit_copy(
-                answered, self._costs, generator
-            )
+            self._strategy = self._part.fit_copy(answered, self._costs, generator)
 
     def _answers(self, image: ImageState) -> AnsweredProposals:
         series, order = _series(image.proposed, image.size)
@@ -73,3 +72,9 @@ def _series(found: Candidates, size: Floats) -> tuple[Series, Ints]:
     proposals = Proposals(offsets_from_owners(dialog, 0), found.boxes[order], found.scores[order])
     sizes = np.tile(size, (len(labels), 1))
     return series_of_rows(proposals, np.arange(len(order)), sizes, labels), order
+
+
+def as_image_agent(part: Any, alpha: float, costs: Costs, seed: int) -> ImageAgent:
+    """Return an agent, a strategy or a trainer, or the class of one, as an agent for images."""
+    part = part() if isinstance(part, type) else part
+    return part if isinstance(part, ImageAgent) else ByClass(part, alpha, costs, seed)

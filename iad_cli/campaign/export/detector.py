@@ -34,10 +34,13 @@ def latest_detector(job: ObjectJob, folder: Path, kind: str) -> ExportedDetector
     file, model = folder / CHECKPOINT, job.store.model
     checkpoint: Path | None = file if file.exists() else None
     boxes, is_finished = model.boxes, not job.pending().any()
-    is_unfit = checkpoint and (model.removal != job.state.summary.removal or _is_damaged(file, kind))
+    is_unfit = checkpoint and (
+        model.removal != job.state.summary.removal or _is_damaged(file, kind)
+    )
     if is_unfit or (is_finished and (job.wants_learner or not checkpoint)):
         checkpoint, boxes = job.learner.final_detector(), job.learner.detector.boxes_learnt
-    return checkpoint and ExportedDetector(checkpoint, f"It has learnt from {boxes:,} boxes.")
+    description = f"It has learnt from {boxes:,} boxes."
+    return ExportedDetector(checkpoint, description) if checkpoint else None
 
 
 def train_on_split(

@@ -8,23 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.campaign.images.copies import find_copies
-from iad_cli.campaign.spec.files import Survey
-from iad_cli.jobs.masks.job import MaskJob
-from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.campaign.export.detector import (
     ExportedDetector,
     latest_detector,
     train_on_split,
 )
-from iad_cli.campaign.review.status import status
-from iad_cli.campaign.review.status_sheet import tell_copies, tell_doubtful_work, tell_lost_images
 from iad_cli.campaign.export.result import gather_result
 from iad_cli.campaign.export.splits import SPLITS, split_images
+from iad_cli.campaign.images.copies import find_copies
+from iad_cli.campaign.review.status import status
+from iad_cli.campaign.review.status_sheet import tell_copies, tell_doubtful_work, tell_lost_images
+from iad_cli.campaign.spec.files import Survey
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export.boxes import write_boxes
 from iad_cli.datasets.export.masks import write_masks
 from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.jobs.masks.job import MaskJob
+from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.storage.files import write_bytes, write_text
 from iad_cli.storage.staging import require_new, staged
 

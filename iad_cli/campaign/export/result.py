@@ -36,7 +36,7 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
     columns: dict[str, list[object]] = {
         "source": [SOURCES[code] for code in rows["source"].tolist()],
         "annotator": [names[annotator] for annotator in rows["annotator"].tolist()],
-        "seconds": [round(each, 3) for each in seconds.tolist()],
+        "seconds": [round(each, 3) or 0 for each in seconds.tolist()],
     }
     if isinstance(job, MaskJob):
         behind, edited = job.verifiers(), campaign.annotations.masks

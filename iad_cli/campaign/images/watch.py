@@ -10,10 +10,10 @@ from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.copies import CopyFinder
 from iad_cli.campaign.images.decoding import Decoder, is_large
 from iad_cli.campaign.spec.files import Survey
-from iad_cli.engine.job import Items
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.images.reading import read_image
+from iad_cli.engine.job import Items
 
 PAUSE, REST = 3, 30
 """Between two looks at the folder lie this many seconds, and this many times what a look takes."""

@@ -47,7 +47,9 @@ class Kind(ABC):
     def open(self, spec: JobSpec, folder: Path, device: str) -> Job:
         """Return the job, with no answer in it."""
 
-    def add_images(self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]) -> tuple[Items, Tensors]:
+    def add_images(
+        self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]
+    ) -> tuple[Items, Tensors]:
         """Return the items of some new images, and the job's arrays with them."""
         raise IadError("This kind of campaign cannot gain photos.")
 

@@ -10,6 +10,13 @@ from iad_cli.campaign.kinds.kind import Inputs, Kind, Prepared, with_absolute_pa
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.settings import MaskCampaignSettings
 from iad_cli.campaign.spec.sources import Labels
+from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError
+from iad_cli.core.masks import Predicted
+from iad_cli.core.randomness import Stream
+from iad_cli.detectors.masks.file import MaskFiles
+from iad_cli.detectors.masks.from_boxes import BoxSegmenter
+from iad_cli.detectors.masks.segmenter import Segmenter
 from iad_cli.engine.job import Items
 from iad_cli.engine.question import Times
 from iad_cli.jobs.masks.certified import CertifiedJob
@@ -18,16 +25,8 @@ from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.jobs.masks.propagation import PropagationJob, SearchPlan
 from iad_cli.jobs.masks.quality import QualityModel
 from iad_cli.jobs.masks.tree import Forest
-from iad_cli.core.arrays import Ints
-from iad_cli.core.errors import IadError
-from iad_cli.core.masks import Predicted
-from iad_cli.core.randomness import Stream
-from iad_cli.detectors.masks.file import MaskFiles
-from iad_cli.detectors.masks.from_boxes import BoxSegmenter
-from iad_cli.detectors.masks.segmenter import Segmenter
 from iad_cli.simulation.mask_study import Study
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
-
 
 _FOREST = "children", "order", "start", "size", "score"
 """The stored names of a forest's arrays."""
@@ -36,7 +35,9 @@ _FOREST = "children", "order", "start", "size", "score"
 class MaskKind(Kind):
     def prepare(self, settings: MaskCampaignSettings, inputs: Inputs) -> Prepared:
         made = _make_masks(inputs.labels, settings, inputs.notes)
-        models = {key: with_absolute_paths(getattr(settings, key)) for key in ("segmenter", "detector")}
+        models = {
+            key: with_absolute_paths(getattr(settings, key)) for key in ("segmenter", "detector")
+        }
         return Prepared(replace(settings, **models), *made)
 
     def open(self, spec: JobSpec, folder: Path, device: str) -> MaskJob:
@@ -45,25 +46,34 @@ class MaskKind(Kind):
         stored = without_prefix("forest", arrays)
         forest = Forest(dict(stored["roots"].tolist()), *(stored[name] for name in _FOREST))
         known = arrays.get("boxes"), arrays.get("pairs")
-        common, confidence = (items, s.k_iou, Times(s.question_seconds, s.draw_seconds)), s.audit.confidence
+        times, confidence = Times(s.question_seconds, s.draw_seconds), s.audit.confidence
         if not s.certify.precision:
             offers = Offers(np.arange(len(items)), arrays["scores"], spec.counts, *known)
             plan = SearchPlan(forest, s.search, s.questions, s.audit_size, s.seed)
-            return PropagationJob(*common, offers, confidence, plan)
+            return PropagationJob(items, s.k_iou, times, offers, confidence, plan)
         stored = without_prefix("offers", arrays)
         item, counts = stored["item"], stored["counts"].tobytes().decode().split()
 
         def certifier() -> Certifier:
-            about = items.image[item], items.label[item], counts, stored["scores"], stored["features"]
+            about = (
+                items.image[item],
+                items.label[item],
+                counts,
+                stored["scores"],
+                stored["features"],
+            )
             masks = Predicted(*about, prompt=item, cues=stored.get("cues"))
             model = QualityModel(masks, forest, Stream.LEARNING.generator(s.seed))
             return Certifier(model, masks.group, s.certify, confidence, s.questions)
 
         rules = confidence, s.certify.precision, certifier, partial(Stream.AUDIT.generator, s.seed)
-        return CertifiedJob(*common, Offers(item, stored["scores"], counts, *known), *rules)
+        offers = Offers(item, stored["scores"], counts, *known)
+        return CertifiedJob(items, s.k_iou, times, offers, *rules)
 
 
-def _make_masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tuple[Items, list[str], Tensors]:
+def _make_masks(
+    labels: Labels, s: MaskCampaignSettings, notes: list[str]
+) -> tuple[Items, list[str], Tensors]:
     pairs, objects = labels.pairs, labels.objects
     arrays: Tensors
     item: Ints
@@ -85,7 +95,10 @@ def _make_masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tu
         counts[each] = mask
 
     study = Study(first, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
-    search, items = study.search(s.questions - s.audit_size), Items(pairs.images, pairs.classes, image, label)
+    search, items = (
+        study.search(s.questions - s.audit_size),
+        Items(pairs.images, pairs.classes, image, label),
+    )
     trees = {name: getattr(search.forest, name) for name in _FOREST}
     arrays |= with_prefix("forest", trees | {"roots": np.array(list(search.forest.roots.items()))})
     if s.certify.precision and s.questions < 1:
@@ -93,7 +106,11 @@ def _make_masks(labels: Labels, s: MaskCampaignSettings, notes: list[str]) -> tu
     if s.certify.precision:
         offers = {"item": item, "counts": np.frombuffer(" ".join(masks.counts).encode(), np.uint8)}
         offers |= {name: getattr(masks, name) for name in ("scores", "features", "cues")}
-        return items, counts, arrays | with_prefix("offers", {n: a for n, a in offers.items() if a is not None})
+        return (
+            items,
+            counts,
+            arrays | with_prefix("offers", {n: a for n, a in offers.items() if a is not None}),
+        )
     if search.cut_short:
         raise IadError("The budget is too small for the first cluster's sample, search.n_s.")
     if not len(search.pending()):

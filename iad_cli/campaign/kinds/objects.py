@@ -11,7 +11,7 @@ from iad_cli.campaign.spec.settings import ObjectCampaignSettings
 from iad_cli.core.records import Detections, Pairs
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.incremental import IncrementalDetector
-from iad_cli.detectors.table import open_detector
+from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.engine.job import Items
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
@@ -34,9 +34,9 @@ class ObjectKind(Kind):
             arrays = with_prefix("start", vars(found.proposals.detections(pairs)))
             inputs.notes.extend(found.notes)
         else:
-            opened = open_detector(detector, request)  # which refuses an unfit checkpoint
-            assert isinstance(opened, IncrementalDetector)
-            inputs.notes.extend(opened.notes)
+            inputs.notes.extend(
+                open_incremental(detector, request).notes
+            )  # or an unfit checkpoint's error
         if detector.checkpoint:
             weights = Path(detector.checkpoint).expanduser().read_bytes()
             write_bytes(inputs.folder / STARTING_DETECTOR, weights)
@@ -53,9 +53,7 @@ class ObjectKind(Kind):
             pairs = Pairs(items.images, items.classes, *np.indices((1, len(items.classes)))[:, 0])
             start = s.detector.checkpoint and str(folder / s.detector.checkpoint)
             request = Request(pairs, s.cache, device, labelled=False)
-            found = open_detector(replace(s.detector, checkpoint=start), request)
-            assert isinstance(found, IncrementalDetector)
-            return found
+            return open_incremental(replace(s.detector, checkpoint=start), request)
 
         def start() -> StartingBoxes | None:
             stored = without_prefix("start", spec.arrays)
@@ -65,5 +63,7 @@ class ObjectKind(Kind):
         parts = ObjectParts(s.campaign_agent, s.questions, *learning)
         return ObjectJob(items, s.alpha, s.times, spec.image_order, parts)
 
-    def add_images(self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]) -> tuple[Items, Tensors]:
+    def add_images(
+        self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]
+    ) -> tuple[Items, Tensors]:
         return whole_images(pairs.images, pairs.classes), spec.arrays

@@ -6,7 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.agents.table import Role
-from iad_cli.campaign.kinds.detector_choice import choose_detector, for_later, runs_later, starts_blind
+from iad_cli.campaign.kinds.detector_choice import (
+    choose_detector,
+    for_later,
+    runs_later,
+    starts_blind,
+)
 from iad_cli.campaign.kinds.kind import Inputs, Kind, Prepared, with_absolute_paths
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.settings import BoxCampaignSettings
@@ -29,7 +34,12 @@ DEFERRED = "deferred"
 
 class PairKind(Kind):
     def prepare(self, settings: BoxCampaignSettings, inputs: Inputs) -> Prepared:
-        pairs, labelled, notes, method = inputs.labels.pairs, inputs.labelled, inputs.notes, settings.strategy()
+        pairs, labelled, notes, method = (
+            inputs.labels.pairs,
+            inputs.labelled,
+            inputs.notes,
+            settings.strategy(),
+        )
         if method.role is Role.BASELINE:
             notes.append(f"In a campaign, {method.name} verifies one box and then draws.")
         if method.precision and not labelled:
@@ -38,7 +48,10 @@ class PairKind(Kind):
                 " to say what is in it."
             )
         s = choose_detector(settings, pairs, labelled, inputs.names_detector, notes)
-        arrays, has_proposals = pack_proposals(Proposals.none(len(pairs))), not starts_blind(s, pairs, labelled)
+        arrays, has_proposals = (
+            pack_proposals(Proposals.none(len(pairs))),
+            not starts_blind(s, pairs, labelled),
+        )
         if has_proposals and runs_later(s):
             arrays[DEFERRED] = np.ones(1, dtype=bool)
         elif has_proposals:
@@ -49,7 +62,9 @@ class PairKind(Kind):
         shares = s.retrain.batches[: len(np.unique(pairs.image))]
         arrays["batch"] = split_batches(pairs.image, shares, Stream.BATCHES.generator(s.seed))
         s = for_later(s)
-        return Prepared(replace(s, detector=with_absolute_paths(s.detector)), Items(**vars(pairs)), [], arrays)
+        return Prepared(
+            replace(s, detector=with_absolute_paths(s.detector)), Items(**vars(pairs)), [], arrays
+        )
 
     def open(self, spec: JobSpec, folder: Path, device: str) -> PairJob:
         s, items, arrays = spec.settings, spec.items, spec.arrays
@@ -67,7 +82,9 @@ class PairKind(Kind):
         )
         return PairJob(items, s.alpha, Times(s.verify_seconds, s.draw_seconds), parts)
 
-    def add_images(self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]) -> tuple[Items, Tensors]:
+    def add_images(
+        self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]
+    ) -> tuple[Items, Tensors]:
         """The new pairs are one further batch."""
         assert isinstance(spec.settings, BoxCampaignSettings)
         if not spec.settings.campaign.retrain and DEFERRED in spec.arrays:
@@ -75,8 +92,12 @@ class PairKind(Kind):
         elif not spec.settings.campaign.retrain:
             warnings.append("The campaign has no detector for them, so they are drawn.")
         batch = spec.arrays["batch"]
-        return Items(**vars(pairs)), spec.arrays | {"batch": np.r_[batch, np.full(len(pairs), batch.max() + 1)]}
+        return Items(**vars(pairs)), spec.arrays | {
+            "batch": np.r_[batch, np.full(len(pairs), batch.max() + 1)]
+        }
 
 
 def _detector(s: BoxCampaignSettings, request: Request) -> ImprovingDetector:
-    return ImprovingDetector(s.detector, s.detector if is_untrained(s.detector) else None, request, s.seed)
+    return ImprovingDetector(
+        s.detector, s.detector if is_untrained(s.detector) else None, request, s.seed
+    )

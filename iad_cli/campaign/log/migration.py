@@ -27,14 +27,19 @@ class LogMigration:
     """Turns old events into entries, which it numbers from 1 and applies as it goes."""
 
     def __init__(self, spec: JobSpec) -> None:
-        self.spec, self.state, self.team, self.old = spec, JobState(len(spec.items)), Team(), OldLog()
+        self.spec, self.state, self.team, self.old = (
+            spec,
+            JobState(len(spec.items)),
+            Team(),
+            OldLog(),
+        )
         self._annotations = OldAnnotations(spec, self.old)
         self._ids: dict[tuple[int, Key], int] = {}
         self._numbers: dict[int, int] = {}
         self._history: defaultdict[int, dict[int, OldEvent]] = defaultdict(dict)
 
     def convert(self, number: int, text: str) -> list[Entry]:
-        """Return the entries for the old event with this number. The first stands for its request."""
+        """Return the entries for an old event. The first takes over its request's id."""
         entries = []
         for entry in self._entries(number, text):
             entry.number = self.state.summary.applied + 1
@@ -54,7 +59,9 @@ class LogMigration:
             self.old.add(old)
             self._history[task.number][number] = old
             position = _last_position(task, old.item)
-            yield self._step("edit", old.annotator, [(old.item, 0)], seconds=old.seconds, position=position)
+            yield self._step(
+                "edit", old.annotator, [(old.item, 0)], seconds=old.seconds, position=position
+            )
         elif old.event == "back":
             yield self._back(old)
         elif old.event == "close":
@@ -66,7 +73,10 @@ class LogMigration:
             yield self._step("add classes", OWNER, [key for key in self.old.items if not key[1]])
         elif old.event == "audit":
             yield self._audit(msgspec.json.decode(text))
-        elif not isinstance(same := _decode_unchanged(text), Release) or same.position in self._task(old).upcoming:
+        elif (
+            not isinstance(same := _decode_unchanged(text), Release)
+            or same.position in self._task(old).upcoming
+        ):
             yield same
         yield from self._auto_accept()
 
@@ -89,12 +99,14 @@ class LogMigration:
         task = self._task(old)
         history = self._history[task.number]
         numbers = old.entries or [n for n, each in history.items() if each.event == "answer"][-1:]
-        first = [history.pop(number) for number in numbers][0]
+        first, *_ = map(history.pop, numbers)
         position = first.position if first.event == "answer" else _last_position(task, first.item)
         layer = task.layer(position) if first.event == "answer" else 0
         self.old.take_out(numbers, old.number, layer)
         replaces = tuple(self._numbers[number] for number in numbers)
-        return self._step("take back", old.annotator, [(first.item, layer)], position=position, replaces=replaces)
+        return self._step(
+            "take back", old.annotator, [(first.item, layer)], position=position, replaces=replaces
+        )
 
     def _close(self, old: OldEvent) -> Iterator[Entry]:
         task, correct = self._task(old), self.spec.controls.correct
@@ -122,7 +134,10 @@ class LogMigration:
         numbers = *old.out, *old.back, *[old.number] * bool(old.entry)
         places = [(self.old.entries[number].item, 0) for number in numbers]
         about = {"withdrawn": old.withdrawn, "reinstated": old.reinstated}
-        action, undoes = old.action.replace("redo", "take out"), old.undoes and self._numbers[old.undoes]
+        action, undoes = (
+            old.action.replace("redo", "take out"),
+            old.undoes and self._numbers[old.undoes],
+        )
         return self._step(action, OWNER, places, undoes=undoes, **about)
 
     def _audit(self, old: dict[str, Any]) -> AuditPlan:
@@ -131,7 +146,9 @@ class LogMigration:
         if self.spec.kind == "masks":
             self._annotations.audited_masks = dict(zip(items, labels, strict=True))
         rules = old["looks"], old["confidence"], old["precision"], tuple(old.get("scores", ()))
-        return AuditPlan(old["batch"], items, list(filter(None, shown)), *rules, old.get("most_wrong", 0))
+        return AuditPlan(
+            old["batch"], items, list(filter(None, shown)), *rules, old.get("most_wrong", 0)
+        )
 
     def _auto_accept(self) -> Iterator[Step]:
         """An auto-accepted box was an answer of nobody's, numbered from -1 down over all audits."""
@@ -147,7 +164,9 @@ class LogMigration:
                 yield self._step("auto-accept", NOBODY, places, delivers=plan.batch)
             first += len(plan.items)
 
-    def _step(self, action: str, annotator: int, places: Iterable[tuple[int, int]], **fields: Any) -> Step:
+    def _step(
+        self, action: str, annotator: int, places: Iterable[tuple[int, int]], **fields: Any
+    ) -> Step:
         """Return the step that gives items, each in a layer, the annotations of the old log."""
         annotations, changes = self.state.annotations, []
         for item, layer in dict.fromkeys(places):

@@ -1,5 +1,7 @@
 """The annotations that the entries of a log of formats 1 to 4 stand for."""
 
+from typing import Any
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -57,20 +59,30 @@ class OldAnnotations:
             timed = next((s for s in parts if s in (*_KEPT.values(), "mended")), [None, *parts][-1])
             for source, fields in parts.items():
                 seconds, unspent = (unspent, 0) if source == timed else (0, unspent)
-                about = fields | {"annotator": old.annotator, "seconds": seconds, "layer": layer}
+                about: dict[str, Any] = fields | {
+                    "annotator": old.annotator,
+                    "seconds": seconds,
+                    "layer": layer,
+                }
                 found[old.number, source] = Annotation(0, item, source, **about)
         for old in own.entries:
             if old.event == "edit":
                 self._edit(found, old)
         return found
 
-    def _parts(self, old: OldEvent, ending: OldEvent | None, has_box: bool) -> dict[str, dict]:
+    def _parts(
+        self, old: OldEvent, ending: OldEvent | None, has_box: bool
+    ) -> dict[str, dict[str, Any]]:
         items, row = self.spec.find(old.item)
         shown, tag = self.proposal(old.item, old.box, old.label), {"label": int(items.label[row])}
-        fields = {name: getattr(shown, name) for name in Proposal.__struct_fields__} if shown else {}
-        parts: dict[str, dict] = {}
+        fields = (
+            {name: getattr(shown, name) for name in Proposal.__struct_fields__} if shown else {}
+        )
+        parts: dict[str, dict[str, Any]] = {}
         if shown and old.answer in _KEPT:
-            parts[_KEPT[old.answer]] = fields | ({} if old.relabel is None else {"label": old.relabel})
+            parts[_KEPT[old.answer]] = fields | (
+                {} if old.relabel is None else {"label": old.relabel}
+            )
         elif shown and (old.kind, old.answer) != ("mask", "skip"):
             parts["rejected"] = fields
         elif (old.kind, old.answer) == ("present", "yes"):
@@ -79,7 +91,9 @@ class OldAnnotations:
             parts["mended"] = fields | {"mask": old.mask, "box": self._box(old.item, old.mask)}
         if old is ending:
             is_absent = old.answer == "absent" and not has_box
-            parts["skipped" if old.answer == "skip" else "absent" if is_absent else "finished"] = tag
+            parts["skipped" if old.answer == "skip" else "absent" if is_absent else "finished"] = (
+                tag
+            )
         elif old.answer == "done" and (widening := self.log.widening_after(old)):
             parts["outdated"] = {"label": widening.first}
         return parts
@@ -88,13 +102,19 @@ class OldAnnotations:
         kept = [key for key, each in found.items() if each.is_kept]
         key = next((key for key in kept if key[0] == edit.target), None)
         label = int(self.spec.items.label[edit.item]) if edit.label is None else edit.label
-        made = Annotation(0, edit.item, "drawn", edit.box, label, NONE, edit.annotator, edit.seconds)
+        made = Annotation(
+            0, edit.item, "drawn", edit.box, label, NONE, edit.annotator, edit.seconds
+        )
         if edit.approves:
-            found |= {k: replace(each, approved=True) for k, each in found.items() if k[0] < edit.number}
+            found |= {
+                k: replace(each, approved=True) for k, each in found.items() if k[0] < edit.number
+            }
         elif self.spec.kind == "masks" and not kept:  # the owner discarded one that nobody had seen
             shown = self.proposal(edit.item, None, None)
             assert shown
-            found[edit.number, "deleted"] = replace(made, source="deleted", box=shown.box, candidate=shown.candidate)
+            found[edit.number, "deleted"] = replace(
+                made, source="deleted", box=shown.box, candidate=shown.candidate
+            )
             if not any(source in ("finished", "skipped") for _, source in found):
                 found[edit.number, "finished"] = replace(made, source="finished")
         elif self.spec.kind == "masks":
@@ -106,9 +126,15 @@ class OldAnnotations:
             is_own = old.source == "drawn" and old.annotator == edit.annotator
             is_relabelled = edit.box == old.box and old.source != "mended"
             source = "drawn" if is_own else "relabelled" if is_relabelled else "mended"
-            changed = {"source": source, "box": edit.box, "label": label} if edit.box else {"source": "deleted"}
+            changed = (
+                {"source": source, "box": edit.box, "label": label}
+                if edit.box
+                else {"source": "deleted"}
+            )
             seconds = old.seconds + edit.seconds
-            found[key] = replace(old, annotator=edit.annotator, seconds=seconds, approved=False, **changed)
+            found[key] = replace(
+                old, annotator=edit.annotator, seconds=seconds, approved=False, **changed
+            )
 
     def _box(self, item: int, counts: str) -> Box:
         return tuple(mask_box(counts, self.spec.items.size(item)).tolist())

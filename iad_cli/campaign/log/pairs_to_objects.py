@@ -27,7 +27,9 @@ def convert_job(header: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any
     }
     pair = owners(tensors["work.proposals.offsets"])
     start = {f"work.start.{name}": tensors[f"items.{name}"][pair] for name in ("image", "label")}
-    start |= {f"work.start.{name}": tensors[f"work.proposals.{name}"] for name in ("boxes", "scores")}
+    start |= {
+        f"work.start.{name}": tensors[f"work.proposals.{name}"] for name in ("boxes", "scores")
+    }
     kept = {name: a for name, a in tensors.items() if not name.startswith(("work.", "truth."))}
     kept |= {"items.image": np.arange(count), "items.label": np.zeros(count, dtype=int)}
     converted = {"kind": "objects", "settings": settings, "labelled": False}
@@ -35,7 +37,7 @@ def convert_job(header: dict[str, Any], tensors: Tensors) -> tuple[dict[str, Any
 
 
 def convert_entry(entry: Entry, image: Ints) -> Entry | None:
-    """Move an entry's boxes from pairs to their images. Tasks keep no item, and tags are dropped."""
+    """Move an entry's boxes from pairs to their images, and drop its tags and a task's items."""
     if isinstance(entry, Lease):
         return Lease(entry.annotator, entry.purpose, [])
     if not isinstance(entry, Step):
@@ -59,7 +61,12 @@ def last_entries(migration: LogMigration) -> Iterator[Entry]:
     last = dict(zip(items.image.tolist(), finishers.tolist(), strict=True))
     done = np.setdiff1d(np.arange(len(items.images.names)), items.image[~annotations.finished])
     endings = (
-        Annotation(id, image, "skipped" if image in skipped else "finished", annotator=last.get(image, NOBODY))
+        Annotation(
+            id,
+            image,
+            "skipped" if image in skipped else "finished",
+            annotator=last.get(image, NOBODY),
+        )
         for id, image in enumerate(done.tolist(), annotations.size)
     )
     yield Step("upgrade", OWNER, tuple(Change(None, each) for each in endings), annotations.size)

@@ -6,13 +6,11 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors.numpy import load, save
 
-from iad_cli.campaign.log.events import OWNER_NAME
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import Tensors
 

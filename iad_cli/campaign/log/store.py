@@ -15,10 +15,10 @@ from safetensors import SafetensorError
 from iad_cli.campaign.log import schema
 from iad_cli.campaign.log.events import OWNER_NAME, Admit, Event
 from iad_cli.campaign.log.upgrade import upgrade_tables
-from iad_cli.engine.log import Entry, Step
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import class_key, tidy
+from iad_cli.engine.log import Entry, Step
 from iad_cli.storage import versions
 from iad_cli.storage.files import atomic, digest, make_private
 

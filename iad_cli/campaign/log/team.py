@@ -48,7 +48,7 @@ class Task(Struct):
         return len(self.steps) - len(self.hidden)
 
     def layer(self, position: int) -> int:
-        """Return the layer of a position's annotations: 0 if they count at once, or else its own."""
+        """Return the layer of a position's annotations: 0 if they count at once, else its own."""
         counts_at_once = self.purpose == "open" and position not in self.checks
         return 0 if counts_at_once else (self.number << 32) + position
 
@@ -112,7 +112,9 @@ class Team(Struct):
         for task in (person.task for person in self.people.values() if person.task):
             positions = list(task.upcoming)
             if task.purpose == "checked":
-                states = (annotations.state(item, task.layer(p)) for p, item in enumerate(task.items))
+                states = (
+                    annotations.state(item, task.layer(p)) for p, item in enumerate(task.items)
+                )
                 positions += [position for position, state in enumerate(states) if state.ending]
             items = [task.items[p] for p in positions if p not in task.checks]
             held[[item for item in items if item >= 0]] = True
@@ -187,14 +189,22 @@ class Team(Struct):
         person = self.person(close.annotator)
         if (task := person.task) is None:
             return
-        person.task, person.closed, person.turn, task.outcome = None, task, close.number, close.outcome
+        person.task, person.closed, person.turn, task.outcome = (
+            None,
+            task,
+            close.number,
+            close.outcome,
+        )
         if task.purpose == "test":
             person.qualified = close.outcome == "passed"
             person.failed_tests += close.outcome == "failed"
         elif close.outcome != "expired":
             person.passed += close.outcome == "passed"
             person.failed += close.outcome == "failed"
-            person.right, person.controls = person.right + close.right, person.controls + close.controls
+            person.right, person.controls = (
+                person.right + close.right,
+                person.controls + close.controls,
+            )
 
     def _review(self, step: Step) -> None:
         if step.action not in ("add classes", "upgrade"):

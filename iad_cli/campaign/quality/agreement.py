@@ -70,7 +70,9 @@ class Agreement:
     def score(self, subject: int, apart_from: Container[int] = ()) -> Score:
         """Return how an annotator's boxes have fared, with all judges `apart_from` some."""
         scores = self._scores.items()
-        return sum((each for (s, j), each in scores if s == subject and j not in apart_from), Score())
+        return sum(
+            (each for (s, j), each in scores if s == subject and j not in apart_from), Score()
+        )
 
     def between(self, subject: int, judge: int) -> Score:
         return self._scores.get((subject, judge), Score())
@@ -82,7 +84,9 @@ class Agreement:
         """
         wanted = self._spec.settings.controls.accuracy
         scores = {key: score for key, score in self._scores.items() if score.items}
-        found = {s for (s, j), score in scores.items() if j == TRUTH and _falls_short(score, wanted)}
+        found = {
+            s for (s, j), score in scores.items() if j == TRUTH and _falls_short(score, wanted)
+        }
         while True:
             peers = {k: score for k, score in scores.items() if not {*k} & {TRUTH, *found}}
             odd = []
@@ -97,7 +101,9 @@ class Agreement:
     def drawing_marks(self, task: Task) -> tuple[int, int]:
         """Return how many of a task's drawings on control images were right, and of how many."""
         annotations, truth = self._job.state.annotations, self._spec.truth
-        states = (annotations.state(i, task.layer(p)) for p, i in enumerate(task.items) if i in truth)
+        states = (
+            annotations.state(i, task.layer(p)) for p, i in enumerate(task.items) if i in truth
+        )
         marks = [self._against_truth(state) for state in states if author(state)]
         return sum(right for right, _ in marks), sum(of for _, of in marks)
 
@@ -107,13 +113,17 @@ class Agreement:
 
     def _compare(self, item: int) -> Iterator[Comparison]:
         annotations, least = self._job.state.annotations, self._job.threshold - LENIENCE
-        states = [annotations.state(item, layer) for layer in (0, *self._team.compared[item].values())]
+        states = [
+            annotations.state(item, layer) for layer in (0, *self._team.compared[item].values())
+        ]
         work, first = {who: state for state in states if (who := author(state))}, author(states[0])
         counts: dict[tuple[int, int], tuple[int, int]] = {}
         if item in self._spec.truth:
             counts = {(subject, TRUTH): self._against_truth(s) for subject, s in work.items()}
         elif self._job.whole_images:
-            counts = {(s, j): _against_peer(work[s], work[j], least) for s, j in permutations(work, 2)}
+            counts = {
+                (s, j): _against_peer(work[s], work[j], least) for s, j in permutations(work, 2)
+            }
         elif first:
             counts = {(first, j): _verdict(states[0], s) for j, s in work.items() if j != first}
         for key, (agreed, trials) in counts.items():

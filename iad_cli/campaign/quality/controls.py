@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from iad_cli.campaign.spec.job_spec import Controls
-from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.campaign.spec.settings import (
     CampaignSettings,
     ControlSource,
     MaskCampaignSettings,
     ObjectCampaignSettings,
 )
+from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.boxes import area, clip, iou
 from iad_cli.core.errors import IadError, some_of

@@ -73,8 +73,13 @@ class Dispatcher:
         if question and reply.answer == SKIP and self.watch and not self.watch.can_read(task.item):
             entries = [Release(annotator, task.position)]
         elif question:
-            state, answer = task.state(campaign.annotations, task.position), to_answer(campaign, question, reply)
-            step = self.job.step(state, question, answer, ChangeSet(campaign.annotations, annotator))
+            state, answer = (
+                task.state(campaign.annotations, task.position),
+                to_answer(campaign, question, reply),
+            )
+            step = self.job.step(
+                state, question, answer, ChangeSet(campaign.annotations, annotator)
+            )
             entries = [replace(step, position=task.position)]
         elif (kind, reply.answer) == ("submit", "yes"):
             entries = self.leases.submission(annotator)
@@ -117,7 +122,9 @@ class Dispatcher:
         if shown and (turn, shown.item) == (person.turn, task.item):
             return shown
         question = self.leases.checks.question(task.item) if task.position in task.checks else None
-        question = question or self.job.ask([task.state(self.campaign.annotations, task.position)])[0]
+        question = (
+            question or self.job.ask([task.state(self.campaign.annotations, task.position)])[0]
+        )
         if task.position in task.drawn and question.kind == "verify":
             question = Question("draw", task.item)
         text = msgspec.json.encode(question).decode()

@@ -6,6 +6,7 @@ screen, and its inverse restores exactly that.
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -52,17 +53,27 @@ class History:
         step = self.campaign.store.step(number)
         position, locked, own = _position(step), self._why_unchangeable(step), self._made_by(step)
         box = next((each for each in own if each.is_kept), None)
-        view = {"entry": number, "back": back, "history": task.history_length, "locked": locked}
+        view: View = {
+            "entry": number,
+            "back": back,
+            "history": task.history_length,
+            "locked": locked,
+        }
         view |= {"subject": box and box.id, "answers": [AGAIN] * (not locked)}
         if not (step.question and step.answer):
-            shown = show_question(self.campaign, task, position, Question("complete", task.items[position]))
+            shown = show_question(
+                self.campaign, task, position, Question("complete", task.items[position])
+            )
             return shown | view | {"given": "mend" if box else "delete"}
         question, classes = self._as_shown_now(step), self.job.items.classes
         view = show_question(self.campaign, task, position, question) | view
         if not (self.job.whole_images or self.job.has_masks) and box:  # it is shown by itself
             view |= {"box": box.box, "boxed": []}
         if not locked and question.kind != "complete":
-            view["answers"] = [*(a for a in answers_to(self.campaign, question) if a != "mend"), AGAIN]
+            view["answers"] = [
+                *(a for a in answers_to(self.campaign, question) if a != "mend"),
+                AGAIN,
+            ]
         given_class = classes[step.answer.label] if step.answer.value == "relabel" else None
         return view | {"given": step.answer.value, "given_class": given_class}
 
@@ -89,23 +100,33 @@ class History:
             raise IadError(f"The one answer to an edit is: {AGAIN}.")
         if new:
             replaces = number, *self._steps_behind(new.changes, number)
-            self.campaign.record(replace(new, position=step.position, replaces=replaces), request=request)
+            self.campaign.record(
+                replace(new, position=step.position, replaces=replaces), request=request
+            )
 
-    def edit(self, request: str, target: int, box: Box | None, name: str | None, seconds: float) -> None:
+    def edit(
+        self, request: str, target: int, box: Box | None, name: str | None, seconds: float
+    ) -> None:
         """Move or relabel a box of an image of the task, or with no `box` delete it."""
         if self.campaign.store.entry_of(request):
             return
         task, old = self._task, self.annotations.get(target)
-        places = (p for p in range(len(task.items) - 1, -1, -1) if old and task.items[p] == old.item)
+        places = (
+            p for p in range(len(task.items) - 1, -1, -1) if old and task.items[p] == old.item
+        )
         position = next((p for p in places if old and task.layer(p) == old.layer), None)
-        if position is None or not (old and old.is_kept and self.job.whole_images and old.item >= 0):
+        if position is None or not (
+            old and old.is_kept and self.job.whole_images and old.item >= 0
+        ):
             raise StaleError("This box is no longer there, or is not of your task.")
         if self.job.state.audit_of(old.item):
             raise StaleError("The boxes of this image stay as they are until its audit has ended.")
         if self._is_held_by_another(position):
             raise StaleError("Somebody else is working on this image.")
         inside = checked_box(self.campaign, old.item, box) if box else None
-        effects = edit_effects(old, inside, checked_class(self.campaign, name) if box else old.label)
+        effects = edit_effects(
+            old, inside, checked_class(self.campaign, name) if box else old.label
+        )
         if effects:
             changes, seconds = self._changes(), capped(self.campaign, seconds)
             changes.apply(effects, ItemState(old.item, layer=old.layer))
@@ -130,11 +151,19 @@ class History:
         changes = step.changes if action == "redo" else tuple(each.inverse for each in step.changes)
         if locked := self._why_locked(step) or self._why_unfit(changes):
             raise StaleError(f"This step cannot be {action}ne. {locked}")
-        about = {"position": step.position, "replaces": step.replaces, "question": step.question}
-        self.campaign.record(Step(action, self.annotator, changes, self.annotations.size, **about), request=request)
+        about: dict[str, Any] = {
+            "position": step.position,
+            "replaces": step.replaces,
+            "question": step.question,
+        }
+        self.campaign.record(
+            Step(action, self.annotator, changes, self.annotations.size, **about), request=request
+        )
 
-    def _answer_again(self, step: Step, state: ItemState, reply: Reply, changes: ChangeSet) -> Step | None:
-        """Return the step for a new answer. What the old one made stays if the new one says so too."""
+    def _answer_again(
+        self, step: Step, state: ItemState, reply: Reply, changes: ChangeSet
+    ) -> Step | None:
+        """Return the step for a new answer. What both answers agree on stays as it is."""
         question, own = self._as_shown_now(step), self._made_by(step)
         answer = to_answer(self.campaign, question, reply)
         staying, effects = list[Annotation](), list[Effect]()
@@ -162,10 +191,17 @@ class History:
         self, state: ItemState, step: Step, effects: Iterable[Effect], gone: Sequence[Annotation]
     ) -> None:
         """After a no, the object may have got another box, of any class."""
-        since = corners([each for each in state.boxes if each.id >= step.next_id and each not in gone])
+        since = corners(
+            [each for each in state.boxes if each.id >= step.next_id and each not in gone]
+        )
         for effect in effects if self.job.whole_images else ():
-            if isinstance(effect, AddBox) and (iou(since, np.array(effect.proposal.box)) >= SAME_OBJECT).any():
-                raise IadError("This object has got another box since. Edit or delete that one first.")
+            if (
+                isinstance(effect, AddBox)
+                and (iou(since, np.array(effect.proposal.box)) >= SAME_OBJECT).any()
+            ):
+                raise IadError(
+                    "This object has got another box since. Edit or delete that one first."
+                )
 
     def _made_by(self, step: Step) -> list[Annotation]:
         """Return the annotations that a step added or edited, as they are now."""
@@ -196,7 +232,11 @@ class History:
         if not own or any(each.annotator != self.annotator or each.approved for each in own):
             return "It has been changed or approved since."
         resting = self.job.dependents(self._task.state(self.annotations, _position(step)), own)
-        inverse = [each.inverse for each in step.changes] if not step.question else map(Change, (*own, *resting))
+        inverse = (
+            [each.inverse for each in step.changes]
+            if not step.question
+            else map(Change, (*own, *resting))
+        )
         return self._why_locked(step) or self._why_unfit(inverse)
 
     def _why_locked(self, step: Step) -> str | None:

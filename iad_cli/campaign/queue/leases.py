@@ -4,7 +4,6 @@ from math import ceil
 from time import monotonic
 
 import numpy as np
-
 from msgspec.structs import replace
 
 from iad_cli.campaign.campaign import OpenCampaign
@@ -13,9 +12,9 @@ from iad_cli.campaign.log.events import Close, Lease, Release
 from iad_cli.campaign.log.team import Task
 from iad_cli.campaign.quality.checks import Checks
 from iad_cli.campaign.queue.views import control_marks
+from iad_cli.core.arrays import Bools
 from iad_cli.engine.effects import ChangeSet
 from iad_cli.engine.log import Entry
-from iad_cli.core.arrays import Bools
 
 AHEAD = 2
 """An open task holds the item on the screen, and the one that is preloaded."""
@@ -30,7 +29,12 @@ MAX_RELEASES = 60
 
 class Leases:
     def __init__(self, campaign: OpenCampaign, watch: ImageWatch | None) -> None:
-        self.campaign, self.team, self.job, self.spec = campaign, campaign.team, campaign.job, campaign.spec
+        self.campaign, self.team, self.job, self.spec = (
+            campaign,
+            campaign.team,
+            campaign.job,
+            campaign.spec,
+        )
         self.settings, self.controls = self.spec.settings.campaign, self.spec.settings.controls
         self.watch, self.checks = watch, Checks(self.job, self.spec, self.team, campaign.agreement)
         has_tasks = len(self.spec.controls) and not self.job.whole_images
@@ -78,13 +82,21 @@ class Leases:
             counts = item >= 0 and position not in task.checks and not annotations.finished[item]
             for each in state.annotations if counts and state.ending else ():
                 changes.add(replace(each, layer=0))
-        return [self.job.step_of("submit", changes), Close(annotator, "passed", sum(marks), len(marks))]
+        return [
+            self.job.step_of("submit", changes),
+            Close(annotator, "passed", sum(marks), len(marks)),
+        ]
 
     def submit_abandoned(self) -> None:
         """Submit the tasks that were answered to their end by people who have left."""
         for annotator, person in self.team.people.items():
             task = person.task
-            if task and task.purpose == "checked" and not task.upcoming and self._has_left(annotator):
+            if (
+                task
+                and task.purpose == "checked"
+                and not task.upcoming
+                and self._has_left(annotator)
+            ):
                 self.campaign.record(*self.submission(annotator))
 
     def _fill(self, annotator: int) -> None:
@@ -126,7 +138,11 @@ class Leases:
             )
 
     def _showable(self) -> Bools:
-        return self.watch.showable(self.job.items) if self.watch else np.ones(len(self.job.items), dtype=bool)
+        return (
+            self.watch.showable(self.job.items)
+            if self.watch
+            else np.ones(len(self.job.items), dtype=bool)
+        )
 
     def _take(self, count: int, idle: bool) -> list[int]:
         """An expired task is ended only for somebody `idle`, as its holder may yet return."""
@@ -141,7 +157,9 @@ class Leases:
     def _end_an_expired_task(self) -> bool:
         for annotator, person in self.team.people.items():
             task = person.task
-            holds = task and (task.purpose == "checked" or (task.purpose == "open" and task.upcoming))
+            holds = task and (
+                task.purpose == "checked" or (task.purpose == "open" and task.upcoming)
+            )
             if task and holds and self._has_left(annotator):
                 end = [Close(annotator, "expired")] if task.upcoming else self.submission(annotator)
                 self.campaign.record(*end)

@@ -44,7 +44,9 @@ def answers_to(campaign: OpenCampaign, question: Question) -> list[str]:
 def to_answer(campaign: OpenCampaign, question: Question, reply: Reply) -> Answer:
     value, seconds, item = reply.answer, capped(campaign, reply.seconds), question.item
     if value not in (valid := answers_to(campaign, question)):
-        raise IadError(f"The answers to a question of kind {question.kind} are: {', '.join(valid)}.")
+        raise IadError(
+            f"The answers to a question of kind {question.kind} are: {', '.join(valid)}."
+        )
     if value in _BARE:
         return Answer(value, seconds, data=reply.data)
     if reply.mask:

@@ -27,7 +27,9 @@ class Review:
             one = None if query.whole else self.annotations.get(row["number"])
             image = self._describe(int(items.image[row["item"]]), names, one)
             about = {"class": items.classes[row["label"]] if row["label"] >= 0 else None}
-            cards.append(row | image | about | {"annotator": names[row["annotator"]], "is_one": bool(one)})
+            cards.append(
+                row | image | about | {"annotator": names[row["annotator"]], "is_one": bool(one)}
+            )
         return {"count": count, "pages": -(-count // PAGE), "cards": cards}
 
     def show(self, image: int) -> View:
@@ -48,7 +50,11 @@ class Review:
 
     def _describe(self, image: int, names: dict[int, str], only: Annotation | None = None) -> View:
         job, size = self.job, self.job.items.images.sizes[image]
-        found = [only] if only else [a for i in self.items_of(image) for a in self.annotations.state(i).boxes]
+        found = (
+            [only]
+            if only
+            else [a for i in self.items_of(image) for a in self.annotations.state(i).boxes]
+        )
         results = [
             {
                 "item": each.item,
@@ -61,7 +67,12 @@ class Review:
             }
             for each in found
         ]
-        return {"index": image, "image": job.items.images.names[image], "size": size.tolist(), "results": results}
+        return {
+            "index": image,
+            "image": job.items.images.names[image],
+            "size": size.tolist(),
+            "results": results,
+        }
 
     def _tell(self, step: Step) -> str:
         gone = [each.subject for each in step.changes if not each.after]
@@ -71,7 +82,9 @@ class Review:
             text = f"Took out the work of {name} in {len(step.items):,} {self.job.unit}."
         elif step.action == "undo":
             back = sum(not each.before for each in step.changes)
-            text = f"Undid step {step.undoes}: {back:,} annotations came back, and {len(gone):,} went."
+            text = (
+                f"Undid step {step.undoes}: {back:,} annotations came back, and {len(gone):,} went."
+            )
         elif step.action == "mend":
             is_deletion = any(each.subject.source == "deleted" for each in step.changes[:1])
             text = f"{'Deleted' if is_deletion else 'Edited'} something in {place}."

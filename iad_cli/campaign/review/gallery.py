@@ -1,4 +1,4 @@
-"""The search of a campaign's results, in columns, so that the most suspect of a million come fast."""
+"""The search of a campaign's results, in columns, which ranks a million of them at once."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -46,7 +46,11 @@ def find_cards(campaign: OpenCampaign, query: Query) -> tuple[int, list[dict[str
     (rows,) = _matching(campaign, query, is_kept, is_empty).nonzero()
     parts = _suspicions(campaign, is_kept)
     is_open = ~table["approved"] & (table["annotator"] != OWNER)
-    key = (sum(parts.values()) * is_open)[rows].astype(float) if query.order == "suspect" else 1.0 * rows
+    key = (
+        (sum(parts.values()) * is_open)[rows].astype(float)
+        if query.order == "suspect"
+        else 1.0 * rows
+    )
     if query.whole:
         image = job.items.image[table["item"][rows]]
         best, chosen = np.full((2, len(job.items.images.names)), -np.inf)
@@ -69,7 +73,9 @@ def find_cards(campaign: OpenCampaign, query: Query) -> tuple[int, list[dict[str
             "is_reviewed": not is_open[id],
         }
 
-    return len(rows), list(map(describe, rows[first[np.argsort(-key[first])][query.page * PAGE :]].tolist()))
+    return len(rows), list(
+        map(describe, rows[first[np.argsort(-key[first])][query.page * PAGE :]].tolist())
+    )
 
 
 def _matching(campaign: OpenCampaign, query: Query, is_kept: Bools, is_empty: Bools) -> Bools:
@@ -100,19 +106,28 @@ def _suspicions(campaign: OpenCampaign, is_kept: Bools) -> dict[str, Floats]:
     disagreement = np.zeros(len(table), np.float32)
     is_shared = campaign.annotations.in_result()
     disagreement[is_shared] = job.disagreement(table if is_shared.all() else table[is_shared])
-    values = flagged, disagreement, _oddness(campaign, table, is_kept), is_fast, denied
+    values: tuple[Any, ...] = (
+        flagged,
+        disagreement,
+        _oddness(campaign, table, is_kept),
+        is_fast,
+        denied,
+    )
     return {r: np.float32(w) * v for (r, w), v in zip(REASONS.items(), values, strict=True)}
 
 
 def _oddness(campaign: OpenCampaign, table: Rows, is_kept: Bools) -> Floats:
-    """Compare sizes and shapes with a sample of their class, which is quicker and nearly the same."""
+    """Compare each box's size and shape with a sample of its class."""
     items, step = campaign.job.items, max(len(table) // 50_000, 1)
     boxes, label = table["box"].astype(np.float32), table["label"].clip(0)
     width, height = (np.log(np.maximum(boxes[:, k + 2] - boxes[:, k], 0.5)) for k in (0, 1))
     image_area = np.log(items.images.sizes.prod(axis=1), dtype=np.float32)[items.image]
     sample: Ints = np.flatnonzero(is_kept[::step]) * step
     known, classes = label[sample], len(items.classes)
-    count, spreads = np.maximum(np.bincount(known, minlength=classes), 1), np.zeros(len(table), np.float32)
+    count, spreads = (
+        np.maximum(np.bincount(known, minlength=classes), 1),
+        np.zeros(len(table), np.float32),
+    )
     for values in (width + height - image_area[table["item"].clip(0)], width - height):
         mean = np.bincount(known, values[sample], classes) / count
         spread = np.sqrt(np.bincount(known, (values[sample] - mean[known]) ** 2, classes) / count)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.engine.job import Job
 from iad_cli.core.arrays import Floats
+from iad_cli.engine.job import Job
 
 WIDTH, HEIGHT = 360, 150
 POINTS, PACES = 200, 40

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.learning.supervisor import read_report
 from iad_cli.campaign.log.team import Person
 from iad_cli.campaign.spec.files import Survey
@@ -45,6 +46,13 @@ def status(
         "copies": None if copies is None else _of_copies(copies, items.images.names, most),
         "annotators": _of_people(campaign, Counter(dict(enumerate(by_person.tolist(), OWNER)))),
     }
+
+
+def survey_status(campaign: OpenCampaign) -> Status:
+    """Look at the folder of images, and return the whole status."""
+    spec = campaign.spec
+    survey = Survey.of(spec.items.images, spec.files, spec.labelled)
+    return status(campaign, survey, find_copies(spec, campaign.folder))
 
 
 def _list_items(items: Items, flags: Bools, most: int | None) -> list[Status]:

@@ -1,11 +1,9 @@
 """The status in sentences, with a table of the annotators."""
 
-from math import floor
-
 import pandas as pd
 
-from iad_cli.engine.job import Job, Status
 from iad_cli.core.errors import some_of
+from iad_cli.engine.job import Job, Status
 from iad_cli.reporting.sheet import Sheet
 
 LOW_AGREEMENT, ENOUGH_COMPARED = 0.5, 10
@@ -28,7 +26,11 @@ def to_sheet(job: Job, s: Status, for_annotator: bool = False) -> Sheet:
         shown |= {"tasks_passed": ("Tasks passed", ","), "tasks_failed": ("failed", ",")}
     if any(person["tests_failed"] for person in people):
         shown |= {"tests_failed": ("Tests failed", ",")}
-    notes = job.describe_results(s)[:1] if for_annotator else [*tell_progress(job, s), *tell_troubles(s)]
+    notes = (
+        job.describe_results(s)[:1]
+        if for_annotator
+        else [*tell_progress(job, s), *tell_troubles(s)]
+    )
     return Sheet(pd.DataFrame(people, columns=list(shown)), shown, notes)
 
 

@@ -41,7 +41,9 @@ def leave_out(job: Job, items: Iterable[int]) -> Step:
     """End some items as skipped. If an audit awaits one, that counts against its box."""
     changes = _changes(job)
     for item in items:
-        changes.apply([FinishImage("skipped")], job.state.annotations.state(item), int(job.items.label[item]))
+        changes.apply(
+            [FinishImage("skipped")], job.state.annotations.state(item), int(job.items.label[item])
+        )
     return _step(job, "leave out", changes)
 
 
@@ -59,7 +61,9 @@ def edit(campaign: OpenCampaign, item: int, target: int, box: Box | None, name: 
     label = checked_class(campaign, name) if box and job.whole_images else label
     effects: list[Effect] = []
     if old:
-        effects = edit_effects(old, inside, label) + [FinishImage()] * (job.has_masks and not state.ending)
+        effects = edit_effects(old, inside, label) + [FinishImage()] * (
+            job.has_masks and not state.ending
+        )
     elif inside:
         effects = [AddBox(Proposal(inside, label), "drawn")]
     (changes := _changes(job)).apply(effects, state, label)
@@ -94,7 +98,9 @@ def undo(campaign: OpenCampaign, number: int) -> Step:
     if step.changes and not changes.changes:
         raise StaleError("What this step did has been changed since. Undo that first.")
     audits = [audit for audit in job.state.audits if audit.plan.batch in step.withdrawn]
-    holding = [a for a in audits if a.certificate and not _is_refuted(job, a, changes, a.relies_on())]
+    holding = [
+        a for a in audits if a.certificate and not _is_refuted(job, a, changes, a.relies_on())
+    ]
     reinstated = tuple(audit.plan.batch for audit in holding)
     return _step(job, "undo", changes, step.reinstated, reinstated=reinstated, undoes=number)
 
@@ -122,13 +128,13 @@ def take_out(campaign: OpenCampaign, annotator: int) -> Step:
     """
     job, changes, earlier = campaign.job, _changes(campaign.job), dict[int, Annotation]()
     for entry in campaign.store.entries():
-        for change in entry.changes if isinstance(entry, Step) else ():
-            before, after = change.before, change.after
-            if before and after and before.annotator != after.annotator == annotator:
-                is_undoing = getattr(entry, "action", "") == "undo"
-                earlier |= {} if is_undoing else {before.id: before}
+        if isinstance(entry, Step) and entry.annotator == annotator:
+            edited = (each.before for each in entry.changes if each.before and each.after)
+            earlier |= {each.id: each for each in edited if each.annotator != annotator}
     rows = campaign.annotations.rows()
-    for item in np.unique(rows["item"][(rows["annotator"] == annotator) & ~rows["approved"]]).tolist():
+    for item in np.unique(
+        rows["item"][(rows["annotator"] == annotator) & ~rows["approved"]]
+    ).tolist():
         state = campaign.annotations.state(item)
         theirs = [a for a in state.annotations if a.annotator == annotator and not a.approved]
         changes.remove(theirs)
@@ -137,7 +143,9 @@ def take_out(campaign: OpenCampaign, annotator: int) -> Step:
                 changes.put(earlier[each.id])
         if ending := state.ending:
             settled = [*state.boxes, *(state.having("deleted") if job.has_masks else ())]
-            if not job.whole_images and any(a not in theirs and a.source not in AUTOMATIC for a in settled):
+            if not job.whole_images and any(
+                a not in theirs and a.source not in AUTOMATIC for a in settled
+            ):
                 changes.put(replace(ending, annotator=OWNER) if ending in theirs else ending)
             elif not ending.approved and ending.annotator != OWNER:
                 changes.remove([ending])
@@ -148,12 +156,16 @@ def _changes(job: Job) -> ChangeSet:
     return ChangeSet(job.state.annotations, OWNER)
 
 
-def _step(job: Job, action: str, changes: ChangeSet, also: Iterable[int] = (), **fields: Any) -> Step:
+def _step(
+    job: Job, action: str, changes: ChangeSet, also: Iterable[int] = (), **fields: Any
+) -> Step:
     """Complete a step. It withdraws the audits that it refutes, and those of the batches `also`."""
     annotations, touched = job.state.annotations, {each.subject.id for each in changes.changes}
     standing = [audit for audit in job.state.audits if not audit.is_withdrawn]
     withdrawn = {a.plan.batch for a in standing if _is_refuted(job, a, changes, touched)} | {*also}
-    void = {a.plan.batch for a in job.state.audits if a.is_withdrawn} - {*fields.get("reinstated", ())}
+    void = {a.plan.batch for a in job.state.audits if a.is_withdrawn} - {
+        *fields.get("reinstated", ())
+    }
     for audit in job.state.audits if not job.has_masks else ():  # those jobs see to it themselves
         if audit.plan.batch in withdrawn | void:
             _drop_auto_accepted(job, audit, changes)
@@ -166,13 +178,13 @@ def _step(job: Job, action: str, changes: ChangeSet, also: Iterable[int] = (), *
 
 
 def _is_refuted(job: Job, audit: JobAudit, changes: ChangeSet, ids: set[int]) -> bool:
-    """Tell whether any of these annotations that an audit rests on is gone, or shown to be wrong."""
+    """Tell whether an audit rests on one of these annotations that is gone, or proves wrong."""
     for member, (id, was_right) in audit.stored.answers.items():
         if id in ids and member < audit.settled_size:
             now, shown = changes.get(id), audit.plan.proposals[member]
-            fits = now and now.is_kept and now.label == shown.label
-            fits = fits and now and iou(np.array(now.box), np.array(shown.box)) >= job.threshold
-            if now is None or (was_right and not fits):
+            if now is None or (was_right and not (now.is_kept and now.label == shown.label)):
+                return True
+            if was_right and iou(np.array(now.box), np.array(shown.box)) < job.threshold:
                 return True
     return False
 

@@ -12,7 +12,11 @@ from iad_cli.campaign.quality.controls import make_controls
 from iad_cli.campaign.spec.files import KnownFiles, Survey
 from iad_cli.campaign.spec.guide import read_guide
 from iad_cli.campaign.spec.job_spec import JobSpec
-from iad_cli.campaign.spec.settings import CampaignSettings, MaskCampaignSettings, ObjectCampaignSettings
+from iad_cli.campaign.spec.settings import (
+    CampaignSettings,
+    MaskCampaignSettings,
+    ObjectCampaignSettings,
+)
 from iad_cli.campaign.spec.sources import ImageFolder, Labels, every_pair
 from iad_cli.campaign.spec.truth import Truth
 from iad_cli.core.errors import IadError
@@ -91,7 +95,9 @@ def _given_boxes(brief: Brief, settings: MaskCampaignSettings) -> Labels:
         if job.has_masks:
             raise IadError(f"{path} is a campaign of masks, and --boxes needs one of boxes.")
         here = replace(job.items.images, folder=source.folder)
-        _, dataset, provenance = gather_result(campaign, Survey.of(here, campaign.spec.files, True).replaced)
+        _, dataset, provenance = gather_result(
+            campaign, Survey.of(here, campaign.spec.files, True).replaced
+        )
     source.notes += [f"The boxes of {path}: {provenance.incomplete}"] * bool(provenance.incomplete)
     ids = replace(  # those that an export of the boxes has
         dataset.ids,

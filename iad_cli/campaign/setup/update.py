@@ -15,13 +15,13 @@ from iad_cli.campaign.spec.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.spec.guide import read_guide
 from iad_cli.campaign.spec.job_spec import seeded_order
 from iad_cli.campaign.spec.sources import ImageFolder, Labels, every_pair
-from iad_cli.engine.job import Items
-from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images, Numbering, Pairs
 from iad_cli.datasets.images.reading import read_image, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings
+from iad_cli.engine.job import Items
+from iad_cli.jobs.objects.job import ObjectJob
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,9 @@ class _Update:
         missing, replaced, new = self._find_images()
         self._add_images(new)
         if self.changes.guide:
-            self.spec = replace(self.spec, guide=read_guide(self.changes.guide, self.spec.items.classes))
+            self.spec = replace(
+                self.spec, guide=read_guide(self.changes.guide, self.spec.items.classes)
+            )
             self.told.notes.append(f"Classes in the guide: {len(self.spec.guide):,}.")
         left_out = sorted(set(self.source.files) - set(self.spec.items.images.names))
         self.spec = replace(self.spec, files=replace(self.spec.files, left_out=left_out))
@@ -92,7 +94,9 @@ class _Update:
                 f"--objects lacks {some_of(lacking)}. List all the classes: none can go."
             )
         if new := [name for name in listed if class_key(name) not in spec.labels]:
-            self.spec = replace(spec, items=replace(spec.items, classes=[*spec.items.classes, *new]))
+            self.spec = replace(
+                spec, items=replace(spec.items, classes=[*spec.items.classes, *new])
+            )
             again = self.campaign.annotations.ended_as("finished").sum()
             self.told.notes.append(
                 f"New classes: {some_of(new)}. Finished images to be asked about them: {again:,}."
@@ -166,8 +170,13 @@ class _Update:
         pairs = labels.pairs
         old, new, count = spec.items.images, pairs.images, len(spec.items.images.names)
         images = Images([*old.names, *new.names], np.vstack([old.sizes, new.sizes]), old.folder)
-        items, arrays = KINDS[spec.kind].add_images(spec, pairs, self.campaign.folder, self.told.warnings)
-        image, label = np.r_[spec.items.image, items.image + count], np.r_[spec.items.label, items.label]
+        items, arrays = KINDS[spec.kind].add_images(
+            spec, pairs, self.campaign.folder, self.told.warnings
+        )
+        image, label = (
+            np.r_[spec.items.image, items.image + count],
+            np.r_[spec.items.label, items.label],
+        )
         ids = spec.ids.take(range(count), [])
         ids = replace(ids, images=ids.images and ids.images + labels.ids.images)
         known, added = spec.files, KnownFiles.of(new, [])
@@ -176,7 +185,9 @@ class _Update:
             items=Items(images, spec.items.classes, image, label),
             arrays=arrays,
             ids=ids,
-            image_order=np.r_[spec.image_order, seeded_order(new.names, spec.settings.seed) + count],
+            image_order=np.r_[
+                spec.image_order, seeded_order(new.names, spec.settings.seed) + count
+            ],
             files=KnownFiles(
                 np.r_[known.fingerprints, added.fingerprints],
                 np.r_[known.stamps, added.stamps],
@@ -203,7 +214,11 @@ class _Update:
             return None
         if not self.changes.labels:
             images, _ = source.find(Images(names, np.zeros((len(names), 2))), source.folder)
-            return Labels(every_pair(images, spec.items.classes), Numbering()) if images.names else None
+            return (
+                Labels(every_pair(images, spec.items.classes), Numbering())
+                if images.names
+                else None
+            )
         source.notes = []  # the labels may well name the old images too
         found = source.with_labels(DatasetSettings(str(self.changes.labels)))
         pairs = found.pairs
@@ -216,13 +231,17 @@ class _Update:
             self.told.warnings.append(f"New photos with no label, or unusable, left out: {rest:,}.")
         keys = np.sort(pairs.image * len(spec.items.classes) + labels[pairs.label])
         return replace(
-            found, pairs=Pairs(pairs.images, spec.items.classes, *np.divmod(keys, len(spec.items.classes)))
+            found,
+            pairs=Pairs(
+                pairs.images, spec.items.classes, *np.divmod(keys, len(spec.items.classes))
+            ),
         )
 
     def _ask_again(self, replaced: list[int]) -> None:
         campaign = self.campaign
         items = np.flatnonzero(
-            np.isin(self.job.items.image, replaced) & (campaign.annotations.begun | campaign.annotations.finished)
+            np.isin(self.job.items.image, replaced)
+            & (campaign.annotations.begun | campaign.annotations.finished)
         )
         if len(items):
             campaign.record(steps.send_back(self.job, items.tolist()))

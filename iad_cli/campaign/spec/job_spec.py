@@ -118,12 +118,23 @@ class JobSpec:
             name: ClassGuide(text, list(map(bytes, without_prefix(f"guide.{n}", tensors).values())))
             for n, (name, text) in enumerate(header["guide"].items())
         }
-        settings, items = from_keys(SETTINGS[header["kind"]], header["settings"]), Items(*table("items"))
+        settings, items = (
+            from_keys(SETTINGS[header["kind"]], header["settings"]),
+            Items(*table("items")),
+        )
         if header["kind"] == "objects":  # formats up to 4 stored zeros
             items.label[:] = NONE
-        answers = header["controls"]["counts"], tensors["controls.boxes"], tensors["controls.correct"]
+        answers = (
+            header["controls"]["counts"],
+            tensors["controls.boxes"],
+            tensors["controls.correct"],
+        )
         # Formats 1 and 2 had no order, no fingerprints and no truth.
-        files, truth, names = without_prefix("files", tensors), without_prefix("truth", tensors), items.images.names
+        files, truth, names = (
+            without_prefix("files", tensors),
+            without_prefix("truth", tensors),
+            items.images.names,
+        )
         return cls(
             settings,
             items,
@@ -132,7 +143,9 @@ class JobSpec:
             header["labelled"],
             without_prefix("work", tensors),
             tensors["image_order"] if files else seeded_order(names, settings.seed),
-            KnownFiles(**files, left_out=header["left_out"]) if files else KnownFiles.unknown(len(names)),
+            KnownFiles(**files, left_out=header["left_out"])
+            if files
+            else KnownFiles.unknown(len(names)),
             guide,
             Truth(**truth) if truth else Truth.none(),
             SourceIds(**header["ids"]),

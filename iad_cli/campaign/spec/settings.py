@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
 
 from iad_cli.agents.auto import AutoSettings
+from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
 from iad_cli.agents.table import AUTO, PROB, Method, Role
 from iad_cli.core.errors import require, require_choice
-from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
-from iad_cli.reporting.every_object import IAD
 from iad_cli.core.settings import Count, Natural, Positive, Share
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.experiments.every_object.settings import ImageDialogSettings, plug_in_agents
 from iad_cli.experiments.masks.settings import SearchedMaskSettings
 from iad_cli.experiments.settings import BoxSettings
 from iad_cli.jobs.pairs.batch import BatchSettings
+from iad_cli.reporting.every_object import IAD
 
 
 @dataclass

@@ -1,5 +1,6 @@
-"""This module finds the images of a campaign, and which classes to ask about in each."""
+"""The images of a campaign, and which classes to ask about in each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -26,18 +27,19 @@ from iad_cli.datasets.load import DatasetSettings, load_dataset
 
 @dataclass(frozen=True)
 class Labels:
-    """This holds the image-class pairs to ask about, and what detections' numbers mean."""
+    """The image-class pairs to ask about, and what detections' numbers mean."""
 
     pairs: Pairs
     numbering: Numbering
     objects: Objects | None = None
-    """These are boxes that are to become masks."""
+    """The boxes that are to become masks."""
     ids: SourceIds = field(default_factory=SourceIds)
 
 
-def parse_classes(flag: str, listed: str) -> list[str]:
+def parse_classes(flag: str, listed: str | Sequence[str]) -> list[str]:
     """Return the classes that a flag lists, as in `cat,dog`, in their order and each once."""
-    given = {class_key(name): tidy(name) for name in listed.split(",") if name.strip()}
+    names = listed.split(",") if isinstance(listed, str) else listed
+    given = {class_key(name): tidy(name) for name in names if name.strip()}
     if not given:
         raise IadError(f"{flag} names no class. Write it as in {flag} cat,dog.")
     return list(given.values())
@@ -48,7 +50,7 @@ def every_pair(images: Images, classes: list[str]) -> Pairs:
 
 
 class ImageFolder:
-    """This matches a folder of images with labels. Its `notes` say what was left out."""
+    """Matches a folder of images with labels. Its `notes` say what was left out."""
 
     def __init__(self, folder: Path, only: list[str] | None = None) -> None:
         self.folder, self.files = folder.resolve(), only or list_images(folder)

@@ -12,14 +12,12 @@ from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.decoding import Decoder, NoMemoryError
+from iad_cli.campaign.images.mask_editor import MaskEditor
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.history import History
-from iad_cli.campaign.spec.settings import MaskCampaignSettings
-from iad_cli.jobs.masks.job import MaskJob
-from iad_cli.jobs.masks.certified import CertifiedJob
-from iad_cli.campaign.images.mask_editor import MaskEditor
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.campaign.queue.views import outline_of
+from iad_cli.campaign.spec.settings import MaskCampaignSettings
 from iad_cli.campaign.web.links import link
 from iad_cli.campaign.web.pictures import Pictures
 from iad_cli.campaign.web.responses import (
@@ -32,6 +30,8 @@ from iad_cli.campaign.web.responses import (
     render,
 )
 from iad_cli.core.errors import IadError
+from iad_cli.jobs.masks.certified import CertifiedJob
+from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.storage.files import digest
 
 MOST_CLICKS = 50
@@ -97,7 +97,9 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
     @router.get("/")
     async def page(request: Request) -> Response:
         name, about = campaign.store.names()[request.state.annotator], describe_job(campaign)
-        accuracy = len(campaign.spec.controls) and not job.whole_images and settings.controls.accuracy
+        accuracy = (
+            len(campaign.spec.controls) and not job.whole_images and settings.controls.accuracy
+        )
         key = _storage_key(campaign)
         return render("annotate.html", name=name, about=about, key=key, accuracy=accuracy)
 

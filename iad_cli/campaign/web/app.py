@@ -8,9 +8,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
+from iad_cli.campaign.log.store import StorageError
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import StaleError
-from iad_cli.campaign.log.store import StorageError
 from iad_cli.campaign.web.annotating import annotating_routes, joining_routes, picture_routes
 from iad_cli.campaign.web.guard import Guard
 from iad_cli.campaign.web.links import ANNOTATORS, OWNERS

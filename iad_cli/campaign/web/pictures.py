@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from iad_cli.campaign.images.decoding import Decoder
-from iad_cli.engine.annotations import Box
 from iad_cli.core.arrays import Floats
 from iad_cli.core.limits import LARGE_IMAGE_PIXELS
 from iad_cli.core.records import Images
 from iad_cli.datasets.images.reading import read_format
+from iad_cli.engine.annotations import Box
 from iad_cli.reporting.crops import outline, to_jpeg
 
 MAX_SIDE, MASK_SIDE, THUMBNAIL_SIDE = 3000, 640, 400

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field, FiniteFloat, Strict
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
+from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.spec.guide import ClassGuide
 from iad_cli.campaign.spec.job_spec import JobSpec
-from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.engine.job import Job
 from iad_cli.engine.question_type import read_page_module
 

@@ -7,13 +7,13 @@ from fastapi.responses import JSONResponse, RedirectResponse, Response
 from pydantic import NonNegativeInt
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.engine.log import Step
-from iad_cli.campaign.review import steps
-from iad_cli.campaign.review.gallery import FILTERS, Query
-from iad_cli.campaign.review.cards import Review
 from iad_cli.campaign.queue.replies import StaleError
+from iad_cli.campaign.review import steps
+from iad_cli.campaign.review.cards import Review
+from iad_cli.campaign.review.gallery import FILTERS, Query
 from iad_cli.campaign.web.pictures import MAX_SIDE, THUMBNAIL_SIDE, Pictures
 from iad_cli.campaign.web.responses import RequestId, SentBox, Window, describe_job, jpeg, render
+from iad_cli.engine.log import Step
 
 
 class SentStep(SentBox):

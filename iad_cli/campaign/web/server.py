@@ -11,11 +11,11 @@ from pathlib import Path
 import uvicorn
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.images.watch import ImageWatch
+from iad_cli.campaign.learning.supervisor import Supervisor
 from iad_cli.campaign.log.lock import sole_use
 from iad_cli.campaign.log.store import require_campaign
-from iad_cli.campaign.learning.supervisor import Supervisor
-from iad_cli.campaign.images.watch import ImageWatch
+from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.web.app import make_app
 from iad_cli.campaign.web.guard import is_loopback
 from iad_cli.campaign.web.links import OWNERS, link

@@ -4,21 +4,21 @@ from asyncio import to_thread
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse, Response
 
 from iad_cli.campaign.campaign import OpenCampaign, read_campaign
-from iad_cli.jobs.masks.propagation import PropagationJob
-from iad_cli.core.masks import Predicted
-from iad_cli.engine.annotations import KEPT
-from iad_cli.reporting.mask_pages import MaskPages
-from iad_cli.simulation.pool import Pool
-import numpy as np
+from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.review.plots import plot_progress
 from iad_cli.campaign.review.status import status
 from iad_cli.campaign.review.status_sheet import tell_progress, tell_troubles, to_sheet
-from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.web.responses import render
+from iad_cli.core.masks import Predicted
+from iad_cli.engine.annotations import KEPT
+from iad_cli.jobs.masks.propagation import PropagationJob
+from iad_cli.reporting.mask_pages import MaskPages
+from iad_cli.simulation.pool import Pool
 
 
 def watching_routes(campaign: OpenCampaign, watch: ImageWatch, is_owners: bool) -> APIRouter:
@@ -64,7 +64,9 @@ def _viewer(folder: Path) -> bytes:
         job, items, none = campaign.job, campaign.job.items, np.zeros(0)
         assert isinstance(job, PropagationJob)
         masks = Predicted(items.image, items.label, job.offers.counts, job.offers.scores, none)
-        pool = Pool(folder.resolve().name, items.images, items.classes, masks, none, none, 0, {})
+        pool = Pool(
+            folder.resolve().name, items.images, items.classes, masks, none, items.image[:0], 0, {}
+        )
         pages = MaskPages(pool, np.where(job.search.answered, job.search.correct, -1))
         accepted = np.sort(campaign.annotations.rows(*KEPT)["item"])
         pages.write_viewer(job.search, accepted, file := Path(scratch, "tree.html"), "review")

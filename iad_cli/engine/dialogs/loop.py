@@ -4,7 +4,6 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.engine.dialogs.questions import ACTIONS, DRAW, Answers, Questions, Transcript
 from iad_cli.engine.dialogs.state import DialogState
@@ -50,7 +49,9 @@ def _choose(strategy: Strategy, state: DialogState) -> Questions:
         raise IadError(f"{name}.choose must return questions, as state.verify_or_draw makes them.")
     if not np.isin(questions.action, ACTIONS).all():
         unknown = np.setdiff1d(questions.action, ACTIONS)[0]
-        raise IadError(f"{name}.choose gave the unknown action {unknown}. Use state.verify_or_draw.")
+        raise IadError(
+            f"{name}.choose gave the unknown action {unknown}. Use state.verify_or_draw."
+        )
     offsets, dialog, proposal = state.series.offsets, questions.dialog, questions.proposal
     belongs = (offsets[dialog] <= proposal) & (proposal < offsets[dialog + 1])
     if not belongs.all() or np.any(state.rejected[proposal] & (questions.action != DRAW)):

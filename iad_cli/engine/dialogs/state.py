@@ -45,14 +45,18 @@ class DialogState:
         return cls(series, opened, rejected, shown, series.offsets[:-1].copy())
 
     @classmethod
-    def resume(cls, series: Series, dialogs: Ints, rejected: Transcript, nms: float) -> "DialogState":
+    def resume(
+        cls, series: Series, dialogs: Ints, rejected: Transcript, nms: float
+    ) -> "DialogState":
         """Go on with dialogs whose `rejected` boxes may have been another detector's.
 
         A proposal is ruled out if its IoU with one of them is above `nms`.
         """
         state, count = cls.start(series, dialogs), len(series.labels)
         state.shown += np.bincount(rejected.dialog, minlength=count)
-        overlap, _ = Matcher(rejected.boxes, rejected.dialog, count)(series.boxes, owners(series.offsets))
+        overlap, _ = Matcher(rejected.boxes, rejected.dialog, count)(
+            series.boxes, owners(series.offsets)
+        )
         state.rejected |= overlap > min(nms, SAME_BOX)
         state.cursor += leading_false(series.offsets, ~state.rejected)
         return state

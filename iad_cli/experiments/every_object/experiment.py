@@ -32,8 +32,12 @@ _STEPS = {
 """The sources that each column of the results counts."""
 
 
+def _silent(line: str) -> None:
+    pass
+
+
 def run_methods(
-    methods: Methods, settings: EveryObjectSettings, tell: Callable[[str], None]
+    methods: Methods, settings: EveryObjectSettings, tell: Callable[[str], None] = _silent
 ) -> pd.DataFrame:
     """Run every method, and return the rows of results.csv."""
     rows, dataset = [], methods.dataset
@@ -41,7 +45,10 @@ def run_methods(
     for method in settings.listed:
         began = monotonic()
         done = methods.work(method, settings.auto_accept.precision).all_rows
-        correct, seconds = matched_iou(_kept(done), dataset, settings.alpha) > 0, done["seconds"].sum()
+        correct, seconds = (
+            matched_iou(_kept(done), dataset, settings.alpha) > 0,
+            done["seconds"].sum(),
+        )
         about = {"dataset": dataset.name, "method": method, "seed": settings.seed}
         size = {"alpha": settings.alpha, "images": len(dataset.images.names), "objects": objects}
         time = {"seconds": seconds, "seconds_per_object": seconds / objects}
@@ -55,7 +62,10 @@ def run_methods(
 
 
 def run_and_store(
-    methods: Methods, settings: EveryObjectSettings, folder: Path, tell: Callable[[str], None]
+    methods: Methods,
+    settings: EveryObjectSettings,
+    folder: Path,
+    tell: Callable[[str], None] = _silent,
 ) -> ImageRun:
     """Run every method, and store the tables, the boxes and the detector."""
     s, dataset = settings, methods.dataset
@@ -70,7 +80,9 @@ def run_and_store(
         inputs=methods.digest_inputs(),
         best_threshold=next((work.threshold for work in works.values() if work.threshold), None),
         results=results,
-        batches=pd.DataFrame([b for m, w in works.items() for b in _batches(m, w, dataset, s.seed)]),
+        batches=pd.DataFrame(
+            [b for m, w in works.items() for b in _batches(m, w, dataset, s.seed)]
+        ),
         audits=_audits(works[AUTO], dataset, s.alpha) if AUTO in works else None,
         scores=_score(learnt, methods, test, tell) if test else None,
     )

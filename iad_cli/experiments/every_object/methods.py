@@ -14,7 +14,7 @@ from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.incremental import IncrementalDetector
-from iad_cli.detectors.table import open_detector
+from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.engine.annotations import Rows, has_source
 from iad_cli.engine.candidates import Candidates
@@ -77,9 +77,7 @@ class Methods:
 
     @cached_property
     def detector(self) -> IncrementalDetector:
-        detector = open_detector(self.settings.learning, self.request)
-        assert isinstance(detector, IncrementalDetector)
-        return detector
+        return open_incremental(self.settings.learning, self.request)
 
     def work(self, method: str, precision: float | None = None) -> Work:
         """Return a method's finished work. IAD-Auto needs the `precision`."""
@@ -99,7 +97,7 @@ class Methods:
         return done[method]
 
     def learners(self) -> dict[str, ObjectJob]:
-        """Return the finished jobs in which a detector has learnt, that of the best method first."""
+        """Return the finished jobs in which a detector has learnt, the best method's first."""
         names = dict.fromkeys([IAD, AUTO, PRE_LABEL, *self._done])
         jobs = {name: self._done[name].job for name in names if name in self._done}
         return {name: job for name, job in jobs.items() if job and job.parts.detector}
@@ -143,7 +141,9 @@ class Methods:
         """Try each other threshold on the boxes of the detector that pre-labelling trains."""
         store, trials = ModelStore(), []
         for threshold in THRESHOLDS.tolist():
-            trials.append(self._begin(ObjectParts(partial(PreLabel, threshold), store=store), threshold))
+            trials.append(
+                self._begin(ObjectParts(partial(PreLabel, threshold), store=store), threshold)
+            )
         work, person = self._begin(self._learning(PreLabel(), ("verify", "draw")))
         for images, found in self._batches(work, person):
             for image, own in zip(images.tolist(), found, strict=True):
@@ -168,10 +168,16 @@ class Methods:
         parts = lambda: agent, questions, lambda: self.detector, lambda: self._start
         return ObjectParts(*parts, seed=self.settings.seed)
 
-    def _begin(self, parts: ObjectParts, threshold: float | None = None) -> tuple[Work, ImagePerson]:
+    def _begin(
+        self, parts: ObjectParts, threshold: float | None = None
+    ) -> tuple[Work, ImagePerson]:
         s, dataset = self.settings, self.dataset
-        job = ObjectJob(whole_images(dataset.images, dataset.classes), s.alpha, s.times, self.order, parts)
-        return Work(job, threshold=threshold), ImagePerson(dataset, s.annotator, s.alpha, s.times, s.seed)
+        job = ObjectJob(
+            whole_images(dataset.images, dataset.classes), s.alpha, s.times, self.order, parts
+        )
+        return Work(job, threshold=threshold), ImagePerson(
+            dataset, s.annotator, s.alpha, s.times, s.seed
+        )
 
     def _batches(self, work: Work, person: ImagePerson) -> Iterator[tuple[Ints, list[Candidates]]]:
         """Annotate each batch, and yield its images with their candidates."""
@@ -189,7 +195,9 @@ class Methods:
         rows = annotations.table[first:]
         rows = rows[np.argsort(rows["item"], kind="stable")]
         steps, is_unseen = np.arange(len(rows)), has_source(rows, "unasked")
-        action = np.select([is_unseen, has_source(rows, "drawn", "finished")], [ACCEPT, DRAW], VERIFY)
+        action = np.select(
+            [is_unseen, has_source(rows, "drawn", "finished")], [ACCEPT, DRAW], VERIFY
+        )
         named = np.maximum.accumulate(steps * ((rows["label"] >= 0) & ~is_unseen))
         asked = Questions(steps, action, steps)
         rows["seconds"] += self.settings.annotator.switching_seconds(asked, rows["label"][named])

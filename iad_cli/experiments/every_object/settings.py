@@ -4,18 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from iad_cli.agents.auto import AutoSettings
+from iad_cli.agents.images.agent import ImageAgent
+from iad_cli.agents.images.by_class import as_image_agent
+from iad_cli.agents.table import STRATEGIES
 from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.core.settings import NonNegative, Positive, PositiveShare
 from iad_cli.datasets.load import HeldOutSettings
-from iad_cli.detectors.fewshot.detector import FewShotSettings
-from iad_cli.detectors.table import detector_settings
-from iad_cli.detectors.trainable import is_untrained
+from iad_cli.detectors.table import detector_settings, is_incremental
+from iad_cli.detectors.trainable import TrainableSettings, is_untrained
 from iad_cli.engine.question import Times
-from iad_cli.agents.images.agent import ImageAgent
-from iad_cli.agents.images.by_class import ByClass
-from iad_cli.agents.table import STRATEGIES
-from iad_cli.questions.table import find_question_types
 from iad_cli.experiments.settings import RunSettings, ShardSettings
+from iad_cli.questions.table import find_question_types
 from iad_cli.reporting.every_object import AUTO, METHODS, ordered
 
 
@@ -53,19 +52,16 @@ class ImageDialogSettings(RunSettings):
 
     def agent(self, name: str) -> ImageAgent:
         """Return a plug-in as an agent for whole images."""
-        return self.as_agent(self.strategy_keys.get(name, STRATEGIES[name].part))
-
-    def as_agent(self, part: Any) -> ImageAgent:
-        part = part() if isinstance(part, type) else part
-        return part if isinstance(part, ImageAgent) else ByClass(part, self.alpha, self.times, self.seed)
+        part = self.strategy_keys.get(name, STRATEGIES[name].part)
+        return as_image_agent(part, self.alpha, self.times, self.seed)
 
     @property
     def start(self) -> Any:
         """Return the settings of a detector whose boxes are candidates from the first image on."""
-        return None if isinstance(self.detector, FewShotSettings) else self.detector
+        return None if is_incremental(self.detector) else self.detector
 
     @property
-    def learning(self) -> FewShotSettings:
+    def learning(self) -> TrainableSettings:
         """Return the settings of the detector that learns."""
         return detector_settings("fewshot") if self.start else self.detector
 

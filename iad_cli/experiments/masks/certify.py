@@ -9,10 +9,10 @@ from iad_cli.core.randomness import Stream
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.jobs.masks.baselines import verify_every_object
 from iad_cli.jobs.masks.certifier import Certifier
-from iad_cli.simulation.certified_run import CertifiedRun
 from iad_cli.jobs.masks.quality import QualityModel
 from iad_cli.jobs.masks.tree import Forest
 from iad_cli.reporting.propagation_runs import CERTIFIED, VERIFY_EACH
+from iad_cli.simulation.certified_run import CertifiedRun
 from iad_cli.simulation.pool import Pool
 
 CURVE_POINTS = 60

@@ -14,8 +14,8 @@ from iad_cli.experiments.masks.segment import Segmentation
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.settings import to_keys
 from iad_cli.jobs.masks import baselines
-from iad_cli.jobs.masks.search_audit import Audited, conclude, freeze_audit
 from iad_cli.jobs.masks.outcome import Outcome
+from iad_cli.jobs.masks.search_audit import Audited, conclude, freeze_audit
 from iad_cli.reporting.mask_pages import UNSEEN, MaskPages
 from iad_cli.reporting.propagation_runs import (
     AUDITED,

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from iad_cli.agents.table import DRAW_ALL
+from iad_cli.agents.table import DRAW_ALL, Method, Role
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
@@ -18,7 +18,12 @@ from iad_cli.core.records import Collected, Dataset, Objects, Proposals
 from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.formats.voc import write_voc
 from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.engine.annotations import KEPT, REFUSED
+from iad_cli.engine.audit import Certificate
+from iad_cli.engine.dialogs.questions import ADJUST
 from iad_cli.engine.dialogs.series import Series, build_series
+from iad_cli.engine.job import Items
+from iad_cli.engine.question import Times
 from iad_cli.experiments.detect import digest_dataset, open_dataset, request_for
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector
 from iad_cli.experiments.retraining.settings import RetrainSettings
@@ -29,16 +34,6 @@ from iad_cli.jobs.pairs.horizontal import verify_horizontally
 from iad_cli.jobs.pairs.improving_detector import ImprovingDetector, for_all_pairs
 from iad_cli.jobs.pairs.job import PairJob, PairParts
 from iad_cli.jobs.pairs.transcript import to_transcript
-from iad_cli.simulation.driver import annotate, batches
-from iad_cli.simulation.people import PairPerson
-from iad_cli.engine.annotations import KEPT, REFUSED
-from iad_cli.engine.audit import Certificate
-from iad_cli.engine.dialogs.questions import ADJUST
-from iad_cli.engine.job import Items
-from iad_cli.engine.question import Times
-from iad_cli.agents.table import Method, Role
-from iad_cli.jobs.pairs.learner import Learner
-from iad_cli.jobs.pairs.vertical import annotate_vertically
 from iad_cli.reporting.retraining import (
     ALL_TRUE,
     DRAW_EACH,
@@ -48,7 +43,9 @@ from iad_cli.reporting.retraining import (
     write_retrain_run,
 )
 from iad_cli.simulation.annotator import Drawings, Judgements, SimulatedAnnotator, Truth
+from iad_cli.simulation.driver import annotate, batches
 from iad_cli.simulation.misreading import doubt_proposals
+from iad_cli.simulation.people import PairPerson
 from iad_cli.storage.files import digest, replace_folder, write_bytes
 
 
@@ -88,7 +85,10 @@ class Retraining:
             self.notes = self._first_notes
             yield from verify_horizontally(len(pairs), s.retrain.rounds, self._prepare, s.nms)
             return
-        job, edits = self._job(method, name not in (DRAW_EACH, DRAW_ALL)), method.role is Role.BASELINE
+        job, edits = (
+            self._job(method, name not in (DRAW_EACH, DRAW_ALL)),
+            method.role is Role.BASELINE,
+        )
         annotations = job.state.annotations
         for number, batch in enumerate(batches(job)):
             found = for_all_pairs(job.model.proposals.take(batch), batch, len(pairs))
@@ -114,7 +114,9 @@ class Retraining:
             draws_first_batch=s.trainable is not None,
             switch_seconds=s.annotator.action_switch_seconds,
         )
-        return PairJob(Items(**vars(pairs)), s.alpha, Times(s.verify_seconds, s.draw_seconds), parts)
+        return PairJob(
+            Items(**vars(pairs)), s.alpha, Times(s.verify_seconds, s.draw_seconds), parts
+        )
 
     def run(self, folder: Path, tell: Callable[[str], None]) -> RetrainRun:
         """Run every method, score the detectors that their boxes train, and store it all."""
@@ -158,7 +160,10 @@ class Retraining:
         """Return the annotator for the batch that has these proposals, after this many `boxes`."""
         s, pairs = self.settings, self.dataset.pairs
         series = build_series(proposals, pairs.sizes, pairs.label, s.nms)
-        overlap, generator = self.truth.proposal_iou(proposals), Stream.ANNOTATOR.generator(s.seed, boxes)
+        overlap, generator = (
+            self.truth.proposal_iou(proposals),
+            Stream.ANNOTATOR.generator(s.seed, boxes),
+        )
         judgements = Judgements.sample(s.annotator, proposals, overlap, series, generator)
         rules = s.alpha, s.costs, s.annotator.adjust_seconds
         return SimulatedAnnotator(series, judgements, self.drawings, *rules)
@@ -201,5 +206,7 @@ def _certificate(job: PairJob, batch: int) -> Certificate:
     """Return the result of a batch's audit, in pairs. Without an audit it is empty."""
     for audit in job.state.audits:
         if audit.plan.batch == batch and (found := audit.certificate):
-            return replace(found, audited=audit.items[found.audited], unseen=audit.items[found.unseen])
+            return replace(
+                found, audited=audit.items[found.audited], unseen=audit.items[found.unseen]
+            )
     return Certificate(np.zeros(0, dtype=int), 0, np.zeros(0, dtype=int), 0, False)

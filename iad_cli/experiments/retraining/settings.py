@@ -18,17 +18,17 @@ from iad_cli.reporting.retraining import DRAW_EACH, HORIZONTAL
 class ScheduleSettings(BatchSettings):
     methods: list[str] = field(default_factory=lambda: [PROB, HORIZONTAL, DRAW_EACH])
     rounds: Count = 6
-    """V-hor has so many."""
+    """The rounds of V-hor."""
     map: bool = True
-    """This says whether the detectors that the boxes train are scored on the test set."""
+    """Whether the detectors that the boxes train are scored on the test set."""
     switch_to: str | None = None
-    """This trainable detector takes over from one that cannot learn, after the first batch."""
+    """A trainable detector that takes over from one that cannot learn, after the first batch."""
 
 
 @dataclass(kw_only=True)
 class RetrainSettings(BoxSettings):
     annotator: Any
-    """This is an `AnnotatorModel`."""
+    """An `AnnotatorModel`."""
     retrain: ScheduleSettings = field(default_factory=ScheduleSettings)
     test: HeldOutSettings = field(default_factory=HeldOutSettings)
 
@@ -47,7 +47,7 @@ class RetrainSettings(BoxSettings):
             require(not detector.classes, "detector.classes", detector.classes, f"unset, {why}")
             require(later is None, "retrain.switch_to", later, f"unset, {why}")
         if later is not None:
-            valid = "a trainable detector: fewshot, light or fasterrcnn"
+            valid = "a trainable detector: fewshot, light, fasterrcnn or a plug-in"
             require(self.trainable, "retrain.switch_to", later, valid)
 
     @property

@@ -68,7 +68,7 @@ class Round:
 def deliver(
     answered: Answered, certificate: Certificate | None, group: Ints, precision: float
 ) -> Delivery:
-    """Return what may be auto-accepted by now. The certificate's items are masks, each of a `group`."""
+    """Return what may be auto-accepted by now. `group` gives each mask's object."""
     left, wrong = _unseen(answered, certificate, group)
     bound = _bound(answered, left, wrong)
     return Delivery(left, bound) if bound >= precision else Delivery(left[:0], 1.0)
@@ -106,20 +106,27 @@ class Certifier:
         risk = RISK_SHARE * (1 - self.confidence - answered.risk)
         planner = Planner(self.precision, self.settings.thrift, answered.correct, left)
         if certificate:
-            return Round(probability, self._after_audit(planner, answered, certificate, ranked, probability)[:size])
+            return Round(
+                probability,
+                self._after_audit(planner, answered, certificate, ranked, probability)[:size],
+            )
         if answered.questions < min(LEARNING * np.sqrt(self.group.max() + 1), self.budget / 4):
             return Round(probability, _instructive(ranked, probability[ranked], generator)[:size])
 
         plan = planner.without_audit(probability[ranked])
         if risk >= MIN_RISK or not answered.risk:
-            plan = planner.before_audit(probability[ranked], probability[answered.answer >= 0], risk)
+            plan = planner.before_audit(
+                probability[ranked], probability[answered.answer >= 0], risk
+            )
         planned = plan.inside + plan.outside
         if plan.confident and planned < size:
             population = generator.permutation(ranked[: plan.confident])
             allowed = planner.allowed_wrong(plan, probability[ranked], self.settings.verify_rest)
             most_wrong = most_wrong_for(plan.confident, plan.sample, allowed, 1 - risk)
             fallback = Fallback(probability[population], most_wrong)
-            return Round(probability, audit=Audit(population, [plan.sample], 1 - risk, fallback=fallback))
+            return Round(
+                probability, audit=Audit(population, [plan.sample], 1 - risk, fallback=fallback)
+            )
         band = ranked[plan.confident - plan.inside : plan.confident + plan.outside]
         nearest = np.argsort(np.abs(np.arange(planned) - plan.inside + 0.5), kind="stable")
         return Round(probability, (band[nearest] if planned else self._rest(ranked))[:size])

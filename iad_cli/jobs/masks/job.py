@@ -10,7 +10,15 @@ import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.masks import mask_box
-from iad_cli.engine.annotations import KEPT, NOBODY, Annotation, ItemState, Proposal, Rows, has_source
+from iad_cli.engine.annotations import (
+    KEPT,
+    NOBODY,
+    Annotation,
+    ItemState,
+    Proposal,
+    Rows,
+    has_source,
+)
 from iad_cli.engine.effects import AddBox, BoxSource, ChangeSet
 from iad_cli.engine.job import Items, Job, Status
 from iad_cli.engine.log import Step
@@ -63,13 +71,13 @@ class MaskJob(Job):
         """Return an audit's bound on the precision of all accepted masks, once there is one."""
 
     def verifiers(self) -> dict[int, set[int]]:
-        """Return, for the items that nobody has seen, the annotators whose answers stand for them."""
+        """Return, for each item that nobody has seen, whose answers stand for it."""
         return {}
 
     def proposal(self, mask: int) -> Proposal:
         item, counts = self.offers.item[mask], self.offers.counts
-        box = mask_box(counts[mask], self.items.size(item)).tolist() if counts else (0, 0, 0, 0)
-        return Proposal(tuple(box), int(self.items.label[item]), mask)
+        box: Floats = mask_box(counts[mask], self.items.size(item)) if counts else np.zeros(4)
+        return Proposal(tuple(box.tolist()), int(self.items.label[item]), mask)
 
     def mask(self, shown: Proposal) -> str:
         return shown.mask or self.offers.counts[shown.candidate]
@@ -128,12 +136,14 @@ class MaskJob(Job):
         return kept, gaps + ["the campaign is unfinished"] * bool(self.pending().any())
 
     def describe_certificate(self) -> str:
-        unseen = f"Nobody has seen {self.state.annotations.in_result(self.unseen).sum():,} of the masks"
+        unseen = (
+            f"Nobody has seen {self.state.annotations.in_result(self.unseen).sum():,} of the masks"
+        )
         if bound := self.certified_precision():
             return (
                 f"{unseen}. At {self._joint_confidence:.0%} confidence, an audit certifies that an"
-                f" annotator would accept a share of {floor(bound * 1000) / 1000} or more of all the"
-                f" masks, at IoU {self.threshold:g}."
+                f" annotator would accept a share of {floor(bound * 1000) / 1000} or more of all"
+                f" the masks, at IoU {self.threshold:g}."
             )
         if self.state.annotations.in_result(self.unseen).any():
             return f"{unseen}, and their precision is not certified."
@@ -145,7 +155,11 @@ class MaskJob(Job):
         return min(self.confidence, 1 - self.state.risk_taken)
 
     def status(self, most: int | None) -> Status:
-        items, annotations, seconds = self.items, self.state.annotations, self.state.summary.time.total
+        items, annotations, seconds = (
+            self.items,
+            self.state.annotations,
+            self.state.summary.time.total,
+        )
         kept, waiting, lacking = annotations.rows(*KEPT), int(self.pending().sum()), self.lacking()
         answered, has_objects = annotations.finished_count, self.offers.boxes is not None
         each = seconds / answered if answered and seconds else self.given_times.verify_seconds
@@ -175,7 +189,8 @@ class MaskJob(Job):
             f"Coverage: {s['coverage']:.1%} of {s['objects']:,} objects have a mask, and"
             f" {lacking:,} have none."
             if s["objects"]
-            else f"How many objects lack a mask is unknown. Image-class pairs with none: {lacking:,}."
+            else "How many objects lack a mask is unknown."
+            f" Image-class pairs with none: {lacking:,}."
         )
         return [
             f"Accepted: {s['accepted']:,} of {s['masks']:,} masks, from {s['answered']:,} answers."

@@ -1,4 +1,4 @@
-"""By the quality model's probabilities, this plans which masks to audit and which to verify.
+"""Planning which masks to audit and which to verify, by the quality model's probabilities.
 
 A plan is worth the correct masks that it promises, less a price for each of its questions.
 """
@@ -21,9 +21,9 @@ GOOD, BAD = 2, 9
 The audit's fallback is set for the bad one.
 """
 REST = 0.5
-"""Where all other masks get verified too, a plan counts on this share of their expected yes answers."""
+"""If all other masks get verified too, a plan counts on this share of the expected good ones."""
 ACTUALLY_WRONG = 0.3
-"""A plan counts on this share of the allowed wrong masks being there, and adding to the total."""
+"""The share of the allowed wrong masks that a plan expects to be there, adding to the total."""
 DOUBT = 0.5
 """The model's error on a rate has this share of the variance that its answers alone would leave."""
 
@@ -46,12 +46,12 @@ class RoundPlan:
 
 @dataclass(frozen=True)
 class Planner:
-    """It plans the rest of a job.
+    """Plans the rest of a job.
 
     Attributes:
-        price: A question must promise this many correct masks.
-        verified: This many correct masks have been verified, and leave room for wrong ones.
-        questions: At most this many more may be asked.
+        price: The correct masks that a question must promise.
+        verified: The correct masks so far, which leave room for wrong ones.
+        questions: The most questions that may still be asked.
     """
 
     precision: float
@@ -76,7 +76,9 @@ class Planner:
             seen = (rate + OUTCOMES * spread).clip(0, 1)
             margin = z * np.sqrt(seen * (1 - seen) / unseen / samples) + z**2 / 2 / samples
             wrong = (confident - samples) * (seen + margin)
-            worth, inside, outside = self._best(probability[:confident], probability[confident:], wrong, samples)
+            worth, inside, outside = self._best(
+                probability[:confident], probability[confident:], wrong, samples
+            )
             # After the worst outcomes, nothing goes unasked.
             spent = (self.price - 1 + rate) * samples
             worth = np.maximum(worth, plans[0].worth - spent).mean(axis=1)
@@ -84,17 +86,19 @@ class Planner:
             sample, within, beyond = samples[best, 0], inside[best, GOOD], outside[best, GOOD]
             gained = probability[confident : confident + beyond].sum()
             delivered = self.verified + gained + confident * (1 - seen[best, BAD])
-            plans.append(RoundPlan(worth[best], confident, int(sample), int(within), int(beyond), delivered))
+            plans.append(
+                RoundPlan(worth[best], confident, int(sample), int(within), int(beyond), delivered)
+            )
         return max(plans, key=lambda plan: plan.worth)
 
     def allowed_wrong(self, plan: RoundPlan, probability: Floats, verifies_rest: bool) -> int:
-        """Return how many wrong masks the precision will leave room for, even after a bad audit."""
+        """Return how many wrong masks the precision leaves room for, even after a bad audit."""
         rest = REST * probability[plan.confident :].sum() * verifies_rest
         share = 1 - self.precision
         return int(share * (plan.delivered + rest) * (1 + ACTUALLY_WRONG * share))
 
     def after_audit(self, confident: Floats, others: Floats, wrong: int) -> RoundPlan:
-        """Plan to verify `others` until this many `wrong` ones among the `confident` are few enough."""
+        """Plan to verify `others` until the `wrong` ones among the `confident` are few enough."""
         lacking = wrong / (1 - self.precision) - self.verified - len(confident)
         count = int(others.cumsum().searchsorted(lacking)) + 1
         is_in_reach = count <= min(len(others), self.questions)

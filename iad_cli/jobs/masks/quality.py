@@ -20,7 +20,7 @@ CLUSTER_SIZES = 12, 60
 
 @dataclass(frozen=True)
 class Spreads:
-    """This is how far the weights of each kind are expected to lie from where they start."""
+    """How far the weights of each kind are expected to lie from where they start."""
 
     score: float = 1.0
     cues: float = 0.3
@@ -30,7 +30,7 @@ class Spreads:
 
 
 class QualityModel:
-    """It is a logistic model that starts by trusting the score, and moves as the answers show.
+    """A logistic model that starts by trusting the score, and moves as the answers show.
 
     It reads the score, the cues, the features, the class, the tree's clusters, and how many other
     masks for the same box have been refused.
@@ -66,8 +66,8 @@ class QualityModel:
         """Return each mask's probability of a yes.
 
         Args:
-            answer: (N,) is 1 for a yes, 0 for a no, and -1 for a mask that was not asked about.
-            refusals: (N,) counts the rejections to other masks of its box, until it was asked about.
+            answer: (N,) 1 for a yes, 0 for a no, and -1 for a mask that was not asked about.
+            refusals: (N,) The rejections of other masks of its box, until it was asked about.
         """
         (rows,) = (answer >= 0).nonzero()
         is_second = np.minimum(refusals, 1.0)

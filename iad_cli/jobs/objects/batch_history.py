@@ -56,7 +56,8 @@ class BatchHistory:
         assert self.precision
         known = Outcomes.join([Outcomes(np.zeros(0), np.zeros(0, dtype=bool)), *self.outcomes])
         rules = known.rank, known.correct, self.precision, risk, generator
-        audit = design_audit(*most_confident(found, self.fit()), *rules)
+        rows, rank = most_confident(found, self.fit())
+        audit = design_audit(rows, rank, *rules)
         chosen = found.take(audit.population)
         proposals = list(map(Proposal, map(tuple, chosen.boxes.tolist()), chosen.labels.tolist()))
         return plan_of(audit, batch, chosen.image, proposals, audit.target) if audit.looks else None

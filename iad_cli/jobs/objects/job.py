@@ -103,7 +103,9 @@ class ObjectJob(BoxJob):
 
     def image_state(self, state: ItemState) -> ImageState:
         weights, found = self.store.model.weights, self.agent.select(self.candidates(state.item))
-        model = ProbabilityModel(weights) if len(weights) else ProbabilityModel.fit([], self.threshold)
+        model = (
+            ProbabilityModel(weights) if len(weights) else ProbabilityModel.fit([], self.threshold)
+        )
         return ImageState(state, self.items.size(state.item), found, self.times, model)
 
     def choose(self, states: Sequence[ItemState]) -> list[Question]:
@@ -118,7 +120,9 @@ class ObjectJob(BoxJob):
         types, item = self.question_types, image.state.item
         options = chain.from_iterable(each.options(image) for each in types.values())
         question = self.agent.choose_question(image, options) or Question("complete", item)
-        if not (isinstance(question, Question) and question.kind in types and question.item == item):
+        if not (
+            isinstance(question, Question) and question.kind in types and question.item == item
+        ):
             raise IadError(
                 f"{type(self.agent).__name__}.choose_question gave {question!r}. It must give None,"
                 f" or a question about its image of one of the kinds: {', '.join(types)}."
@@ -205,7 +209,7 @@ class ObjectJob(BoxJob):
         return np.nan_to_num(known[rows["id"].clip(max=len(known) - 1)])
 
     def result_images(self) -> tuple[Ints, list[str]]:
-        """An image that lacks some of its boxes would teach a detector that those are background."""
+        """An image that lacks boxes would teach a detector that those objects are background."""
         annotations, total = self.state.annotations, len(self.items)
         kept = np.flatnonzero(annotations.ended_as("finished"))
         gap = (

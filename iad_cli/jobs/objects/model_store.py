@@ -4,7 +4,7 @@ All of those files are made again if they are lost.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +27,7 @@ from iad_cli.storage.tensors import (
 
 MODEL, DISAGREEMENT, CANDIDATES = "plan.safetensors", "disagreement.safetensors", "candidates"
 _HEADER = "images", "boxes", "audit", "removal", "ended_at"
-_COLUMNS = "image boxes labels class_chance source fit strength steadiness support".split()
+_COLUMNS = [each.name.replace("probability", "chance") for each in fields(Candidates)]
 """The stored names of the columns of `Candidates`."""
 
 

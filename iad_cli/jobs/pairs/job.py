@@ -213,7 +213,9 @@ class PairJob(BoxJob):
         old = self.model.proposals.take(others)
         pair = np.r_[others[owners(old.offsets)], owners(new.offsets)]
         sizes = self.items.images.sizes[self.items.image]
-        return Proposals.collect(sizes, pair, np.r_[old.boxes, new.boxes], np.r_[old.scores, new.scores])
+        return Proposals.collect(
+            sizes, pair, np.r_[old.boxes, new.boxes], np.r_[old.scores, new.scores]
+        )
 
     def _design_audit(self, learner: Learner, series: Series, stage: int) -> AuditPlan | None:
         in_batch = self.group == stage
@@ -262,14 +264,16 @@ class PairJob(BoxJob):
         annotations, items = self.state.annotations, self.items
         unsettled = ~annotations.finished | annotations.ended_as("skipped")
         absent = annotations.ended_as("absent") & self.parts.labelled
-        untouched = np.setdiff1d(items.image[unsettled], items.image[annotations.rows(*KEPT)["item"]])
+        untouched = np.setdiff1d(
+            items.image[unsettled], items.image[annotations.rows(*KEPT)["item"]]
+        )
         gaps = ["there is one box for each image and class, and other objects are not boxed"]
         if unsettled.any():
             gaps.append(f"{unsettled.sum():,} of {len(items):,} pairs are unfinished or skipped")
         if absent.any():
             gaps.append(
-                f"{absent.sum():,} of {len(items):,} pairs were answered 'not in this image', against"
-                " their labels"
+                f"{absent.sum():,} of {len(items):,} pairs were answered 'not in this image',"
+                " against their labels"
             )
         return np.setdiff1d(np.arange(len(items.images.names)), untouched), gaps
 

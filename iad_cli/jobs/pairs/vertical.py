@@ -21,4 +21,6 @@ def annotate_vertically(
         transcript = hold_dialogs(strategy, state, annotator)
         if number + 1 < len(batches):
             learner.observe(series, transcript)
-        yield Batch(transcript, strategy.audit.certificate if isinstance(strategy, AutoAccept) else None)
+        yield Batch(
+            transcript, strategy.audit.certificate if isinstance(strategy, AutoAccept) else None
+        )

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from iad_cli.jobs.masks import baselines
-from iad_cli.jobs.masks.search_audit import conclude, freeze_audit
 from iad_cli.jobs.masks.search import Search
+from iad_cli.jobs.masks.search_audit import conclude, freeze_audit
 from iad_cli.jobs.masks.settings import SearchSettings
 from iad_cli.jobs.masks.tree import grow_forest
 from iad_cli.simulation.mask_metrics import MaskTruth, total

@@ -1,4 +1,4 @@
-// Buttons, and the keys that press them. A button keeps its place whether or not it can be pressed.
+// Buttons, and the keys that press them.
 
 import { byId, element } from "./dom.js";
 
@@ -32,11 +32,11 @@ export class Actions {
   }
 
   // `text` may be a function. `when` says whether it can be done, and `on` whether it is in force.
-  // A button that `hides` is shown only while it can be pressed.
-  add(bar, { keys, text, run, when = () => true, on, repeats = false, hides = false }) {
+  // A button that is `shown` keeps its place whether or not it can be pressed.
+  add(bar, { keys, text, run, when = () => true, on, repeats = false, shown = () => true }) {
     const label = element("span");
     const button = element("button", { type: "button" }, element("kbd", {}, KEY_NAMES[keys[0]] ?? keys[0]), " ", label);
-    const action = { keys, text, run, when, on, repeats, hides, button, label };
+    const action = { keys, text, run, when, on, repeats, shown, button, label };
     button.addEventListener("click", (event) => {
       if (event.detail) button.blur(); // or Enter would press it again
       this.run(action);
@@ -51,10 +51,10 @@ export class Actions {
   }
 
   refresh() {
-    for (const { text, when, on, hides, button, label } of this.all) {
+    for (const { text, when, on, shown, button, label } of this.all) {
       label.textContent = typeof text === "function" ? text() : text;
       button.disabled = !when();
-      button.hidden = hides && button.disabled;
+      button.hidden = !shown();
       if (on) button.setAttribute("aria-pressed", Boolean(on()));
     }
   }

@@ -1,4 +1,4 @@
-// The owner opens an image of the gallery, and mends it, approves of it or sends it back.
+// The owner opens an image of the gallery, and edits it, approves it or sends it back.
 
 import { Actions, addViewTools } from "./actions.js";
 import { Classes } from "./classes.js";
@@ -14,16 +14,16 @@ export class Editor {
   isBusy = true;
   made = []; // the steps that were taken since it was opened
 
-  constructor({ kind, classes }) {
-    const [hasObjects, dialog] = [kind === "objects", byId("editor")];
+  constructor({ whole_images: hasObjects, has_masks: hasMasks, classes }) {
+    const dialog = byId("editor");
     const surface = (this.surface = new Surface(byId("stage")));
-    const mend = ({ item, id, name }, box, newName = name) => this.step({ action: "mend", item, target: id, box, class: newName }, box && id);
+    const edit = ({ item, id, name }, box, newName = name) => this.step({ action: "mend", item, target: id, box, class: newName }, box && id);
     const choose = (name) => {
       this.classes.current = name;
-      if (surface.picked) mend(surface.picked, surface.picked.box, name);
+      if (surface.picked) edit(surface.picked, surface.picked.box, name);
       this.update();
     };
-    Object.assign(this, { dialog, kind, classes: new Classes(byId("classes"), classes, hasObjects ? choose : null) });
+    Object.assign(this, { dialog, classes: new Classes(byId("classes"), classes, hasObjects ? choose : null) });
     const actions = (this.actions = new Actions((key) => dialog.open && this.classes.press(key)));
     const add = (bar, keys, text, when, run, on) => actions.add(bar, { keys, text, run, on, when: () => dialog.open && this.shown && when() });
     const scope = () => (hasObjects ? undefined : (surface.picked?.item ?? (this.card.is_one || !this.card.number ? this.card.item : undefined)));
@@ -31,7 +31,7 @@ export class Editor {
 
     add("actions", ["1"], "Looks right", () => true, () => this.step({ action: "approve", item: scope() }, null, 1));
     add("actions", ["0"], "Send back", isAnswered, () => this.step({ action: "send back", item: scope() }, null, 1));
-    add("actions", ["delete"], kind === "masks" ? "Discard" : "Delete the box", () => surface.picked, () => mend(surface.picked, null));
+    add("actions", ["delete"], hasMasks ? "Discard" : "Delete the box", () => surface.picked, () => edit(surface.picked, null));
     add("actions", ["u"], "Undo", () => this.made.length, () => this.undo());
     add("actions", ["arrowleft"], "Previous", () => this.place > 0, () => this.go(this.place - 1));
     add("actions", ["arrowright"], "Next", () => this.place + 1 < this.cards.length, () => this.go(this.place + 1));
@@ -40,9 +40,9 @@ export class Editor {
       const toggle = () => ((surface.mode = surface.mode === "draw" ? "look" : "draw"), surface.pick(null), this.update());
       add("tools", ["d"], "Draw a box", () => true, toggle, () => surface.mode === "draw");
     }
-    addViewTools(actions, surface, kind === "masks");
+    addViewTools(actions, surface, hasMasks);
 
-    surface.addEventListener("move", ({ detail: { box } }) => mend(surface.picked, box));
+    surface.addEventListener("move", ({ detail: { box } }) => edit(surface.picked, box));
     surface.addEventListener("draw", ({ detail: { box } }) => this.step({ action: "mend", box, class: this.classes.current }));
     surface.addEventListener("pick", () => this.update());
     surface.addEventListener("refuse", ({ detail: { why } }) => warn(why));
@@ -87,9 +87,9 @@ export class Editor {
       const { ok, reply } = await deliver(`images/${this.card.index}`, { request: requestId(), ...body }, warn);
       if (!ok) return warn(reply.detail);
       this.made.push({ numbers: reply.steps, place: this.place });
-      const done = { approve: "Approved", "send back": "Sent back", mend: "Mended" }[body.action];
-      byId("hint").textContent = `${done} ${reply.image}. Undo (u) takes that back.`;
-      if (reply.withdrawn > this.shown.withdrawn) warn("A certificate rested on that. It is withdrawn, and its unasked boxes are asked about.");
+      const done = { approve: "Approved", "send back": "Sent back", mend: "Edited" }[body.action];
+      byId("hint").textContent = `${done} ${reply.image}. Undo (u) reverses that.`;
+      if (reply.withdrawn > this.shown.withdrawn) warn("A certificate rested on that. It is withdrawn, and its auto-accepted boxes are asked about.");
       await (onward && this.place + 1 < this.cards.length ? this.visit(this.place + 1) : this.show(reply, pick, true));
     });
   }

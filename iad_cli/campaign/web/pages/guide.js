@@ -11,7 +11,7 @@ function card(parent, caption) {
   return svg;
 }
 
-export function prepareGuide({ kind, threshold, classes }) {
+export function prepareGuide({ has_masks, threshold, classes }) {
   byId("described").append(...classes.flatMap(describe));
   const examples = [
     ["Yes: tight", 0.97],
@@ -26,7 +26,7 @@ export function prepareGuide({ kind, threshold, classes }) {
     const reach = 46 / Math.sqrt(threshold * 0.75);
     svg.setAttribute("viewBox", `${-reach} ${-reach * 0.75} ${2 * reach} ${1.5 * reach}`);
     shape(svg, "ellipse", { rx: 40, ry: 28, class: "object" });
-    if (kind === "masks") shape(svg, "ellipse", { rx, ry, class: "asked" });
+    if (has_masks) shape(svg, "ellipse", { rx, ry, class: "asked" });
     else shape(svg, "rect", { ...extent([-rx, -ry, rx, ry]), class: "asked" });
   }
 }

@@ -1,4 +1,4 @@
-// The drawing surface: a picture with boxes or a mask on it, and the gestures that draw and mend.
+// The drawing surface: a picture with boxes or a mask on it, and the gestures that draw and edit.
 
 import { enclose, extent, outlinePath, place, shape } from "./dom.js";
 import { Viewport, surroundings, whole } from "./viewport.js";
@@ -21,7 +21,7 @@ export class Surface extends EventTarget {
   pointerType = matchMedia("(pointer: coarse)").matches ? "touch" : "mouse";
   boxes = [];
   points = [];
-  marks = []; // clicks that mend a mask
+  marks = []; // clicks that edit a mask
   fingers = new Set();
 
   constructor(svg) {
@@ -40,7 +40,7 @@ export class Surface extends EventTarget {
     }
   }
 
-  // Each of the `boxes` has an `id` if it can be mended. What is `asked` has a box or an outline.
+  // Each of the `boxes` has an `id` if it can be edited. What is `asked` has a box or an outline.
   async show({ picture, size, boxes = [], asked = null, keepView = false }) {
     const isSame = picture === this.viewport.address;
     const loaded = await this.viewport.show(picture, size);
@@ -141,7 +141,7 @@ export class Surface extends EventTarget {
     if (this.locked || event.button || this.holdsSpace) return;
     const reach = this.picked && !this.picked.isFixed ? this.handles(this.picked.box).map((handle) => distance(handle, start)) : [];
     const nearest = Math.min(...reach);
-    if (nearest <= REACH[type]) Object.assign(press, { does: "mend", sides: HANDLES[reach.indexOf(nearest)] });
+    if (nearest <= REACH[type]) Object.assign(press, { does: "resize", sides: HANDLES[reach.indexOf(nearest)] });
     else if (this.mode === "draw" && this.dragDraws[type] && !this.points.length) press.does = "draw";
     press.origin = this.viewport.inImage(start);
     if (press.does !== "pan") this.svg.setPointerCapture(event.pointerId);
@@ -151,16 +151,16 @@ export class Surface extends EventTarget {
     const [press, here] = [this.press, this.viewport.onScreen(event)];
     if (press?.id === event.pointerId) {
       // A handle follows at once, unless the press may be meant as an extreme point.
-      const slop = press.does === "mend" && this.mode === "look" ? 0 : SLOP[press.type];
+      const slop = press.does === "resize" && this.mode === "look" ? 0 : SLOP[press.type];
       press.hasMoved ||= distance(here, press.start) > slop;
       const point = this.viewport.inImage(here);
       if (press.hasMoved && press.does === "draw") press.box = enclose([press.origin, point]);
-      if (press.hasMoved && press.does === "mend") press.box = this.mended(press, here);
+      if (press.hasMoved && press.does === "resize") press.box = this.resized(press, here);
     }
     this.aim(event.pointerType === "touch" ? null : here);
   }
 
-  mended({ sides, start }, here) {
+  resized({ sides, start }, here) {
     const { transform } = this.viewport;
     const box = [...this.picked.box];
     sides.forEach((side, axis) => {
@@ -178,7 +178,7 @@ export class Surface extends EventTarget {
     this.cancel();
     if (this.locked || event.type === "pointercancel" || this.holdsSpace) return;
     if (!press.hasMoved) return this.click(press, event);
-    if (press.does === "mend" && isBox(press.box)) this.send("move", { id: this.picked.id, box: press.box });
+    if (press.does === "resize" && isBox(press.box)) this.send("move", { id: this.picked.id, box: press.box });
     if (press.does !== "draw") return;
     const [x0, y0, x1, y1] = press.box.map((value) => value * this.viewport.transform.k);
     this.finish(press.box, Math.min(x1 - x0, y1 - y0) >= 3);

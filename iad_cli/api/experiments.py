@@ -1,4 +1,4 @@
-"""The Python interface. `iad_cli.__all__` lists it, and docs/python.md shows it in use."""
+"""Datasets, experiments and trained agents from Python."""
 
 import os
 import warnings
@@ -12,6 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from iad_cli.agents.agent_file import StoredAgent, read_agent
+from iad_cli.agents.images.agent import ImageAgent
+from iad_cli.agents.images.by_class import as_image_agent
 from iad_cli.agents.prob import EstimatorTrainer
 from iad_cli.agents.table import PROB, VALID, Method, Role, is_strategy
 from iad_cli.config import load_settings, quoted
@@ -24,16 +26,19 @@ from iad_cli.datasets.export.boxes import export_dataset
 from iad_cli.datasets.frames import listing_from_frame, to_frame
 from iad_cli.engine.dialogs.replay import proposals_to_verify
 from iad_cli.engine.dialogs.series import build_series
+from iad_cli.experiments.every_object.experiment import run_and_store, run_methods
+from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.experiments.settings import to_keys
 from iad_cli.experiments.table.experiment import Experiment
 from iad_cli.experiments.table.settings import TableSettings
+from iad_cli.reporting.every_object import DRAW_ALL, METHODS
 from iad_cli.simulation.bounds import describe
 
 StrPath = str | os.PathLike[str]
 
 
 class Dataset:
-    """This holds images with their true boxes. Get one from `load_dataset`."""
+    """Images with their true boxes. Get one from `load_dataset`."""
 
     def __init__(self, stored: records.Dataset) -> None:
         self._stored = stored
@@ -52,7 +57,7 @@ class Dataset:
 
 
 class Agent:
-    """This is a trained IAD-Prob, IAD-RL or IAD-Plus. Get one from `load_agent`."""
+    """A trained IAD-Prob, IAD-RL or IAD-Plus. Get one from `load_agent`."""
 
     def __init__(self, stored: StoredAgent) -> None:
         self._stored = stored
@@ -117,17 +122,17 @@ def run_experiment(
     What was skipped or unmatched comes as warnings.
 
     Args:
-        overrides: These are keys and values, such as "alpha=0.5".
-        dataset: This stands in for the keys dataset.*.
-        detections: This has the columns image, class, x0, y0, x1, y1 and score, and stands in
-            for the file of detector=file.
-        strategies: This stands in for the key. It lists names, strategies and trainers. An object
-            is named after its class, or by its key if this is a mapping.
-        classifier: IAD-Prob fits a copy of this scikit-learn classifier on each fold.
-        to: The run and its agents are stored in this folder.
+        overrides: Keys and values, such as "alpha=0.5".
+        dataset: The ground truth, in the place of the keys dataset.*.
+        detections: A table with the columns image, class, x0, y0, x1, y1 and score, in the place
+            of the file of detector=file.
+        strategies: Names, strategies and trainers, in the place of the key. An object is named
+            after its class, or by its key in a mapping.
+        classifier: A scikit-learn classifier, of which IAD-Prob fits a copy on each fold.
+        to: The folder for the run and its agents.
     """
     require(isinstance(dataset, Dataset | None), "dataset", dataset, "what load_dataset returns")
-    listing, named = None, None if strategies is None else _name(strategies)
+    listing, named = None, None if strategies is None else _name(strategies, "strategies")
     if detections is not None:
         if any(override.startswith(("detector=", "detector.path=")) for override in overrides):
             raise IadError("Give either detections or a detector, not both.")
@@ -149,20 +154,49 @@ def run_experiment(
     return experiment.results
 
 
-def _name(strategies: Sequence[Any] | Mapping[str, Any]) -> dict[str, Any]:
+def run_every_object(
+    *overrides: str,
+    dataset: Dataset | None = None,
+    methods: Sequence[Any] | Mapping[str, Any] | None = None,
+    to: StrPath | None = None,
+) -> pd.DataFrame:
+    """Simulate the job of `iad every-object`, and return the rows of its results.csv.
+
+    `methods` lists names, agents, strategies and trainers. The other arguments are those of
+    `run_experiment`.
+    """
+    require(isinstance(dataset, Dataset | None), "dataset", dataset, "what load_dataset returns")
+    named = {} if methods is None else _name(methods, "methods")
+    objects = {name: part for name, part in named.items() if not isinstance(part, str)}
+    listed = [name for name in named if name not in objects]
+    keys = [f"methods=[{','.join(map(quoted, listed or [DRAW_ALL]))}]"] if named else []
+    keys += [f"dataset.path={quoted(dataset._stored.name)}"] if dataset else []
+    s = load_settings([*overrides, *keys], "every_object")
+    s.methods = [*listed, *objects] or s.methods
+    runs = Methods(s, dataset._stored if dataset else None)
+    runs.agents = {
+        name: as_image_agent(part, s.alpha, s.times, s.seed) for name, part in objects.items()
+    }
+    results = run_methods(runs, s) if to is None else run_and_store(runs, s, Path(to)).results
+    for note in (*([] if dataset else runs.dataset.notes), *runs.notes):
+        warnings.warn(note, stacklevel=2)
+    return results
+
+
+def _name(strategies: Sequence[Any] | Mapping[str, Any], argument: str) -> dict[str, Any]:
     valid = "a list of names, strategies and trainers, or a mapping from names to such objects"
     is_listed = isinstance(strategies, list | tuple | Mapping) and strategies
-    require(is_listed, "strategies", repr(strategies), valid)
+    require(is_listed, argument, repr(strategies), valid)
     named: dict[str, Any] = {}
     given = (
         strategies.items() if isinstance(strategies, Mapping) else ((None, s) for s in strategies)
     )
     for key, part in given:
         is_name = isinstance(part, str) and key in (None, part)
-        require(is_name or is_strategy(part), "strategies", repr(part), f"a name, {VALID}")
+        require(is_name or is_strategy(part), argument, repr(part), f"a name, {VALID}")
         part = part() if isinstance(part, type) else part
         name = part if is_name else str(key or type(part).__name__)
-        if name in named or (not is_name and describe(name).part):
+        if name in named or (not is_name and (describe(name).part or name in METHODS)):
             raise IadError(f"Two strategies have the name {name}. A mapping can give others.")
         named[name] = part
     return named
@@ -172,6 +206,8 @@ def _methods(
     settings: TableSettings, named: dict[str, Any] | None, classifier: Any
 ) -> list[Method]:
     methods = settings.methods()
+    for name, part in (named or {}).items():
+        require(not isinstance(part, ImageAgent), "strategies", name, "a strategy for pairs")
     if named is not None:
         by_name = {method.name: method for method in methods}
         methods = [by_name[n] if isinstance(p, str) else Method(n, p) for n, p in named.items()]

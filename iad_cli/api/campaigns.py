@@ -1,0 +1,143 @@
+"""Campaigns from Python, with no server."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from iad_cli.api.campaign_options import CampaignOptions, init_campaign
+from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.export.export import export_campaign
+from iad_cli.campaign.export.splits import parse_shares
+from iad_cli.campaign.images.watch import ImageWatch
+from iad_cli.campaign.log.lock import sole_use
+from iad_cli.campaign.log.store import require_campaign
+from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.queue.replies import Reply
+from iad_cli.campaign.review.status import survey_status
+from iad_cli.campaign.spec.sources import parse_classes
+from iad_cli.core.errors import IadError, require
+from iad_cli.experiments.settings import require_device
+
+StrPath = str | os.PathLike[str]
+
+
+class Campaign:
+    """An open campaign. Get one from `create` or `open`, and close it or use it in `with`."""
+
+    def __init__(self, folder: StrPath, learn: bool = True, device: str = "auto") -> None:
+        self.folder, self._learns = Path(folder), learn
+        require_device("device", device)
+        require_campaign(self.folder, to_change=True)
+        with ExitStack() as stack:
+            stack.enter_context(sole_use(self.folder, f"{folder} is being served, or is open."))
+            self._campaign = campaign = stack.enter_context(open_campaign(self.folder, device))
+            campaign.job.make_ready()
+            self._dispatcher = Dispatcher(campaign, ImageWatch(campaign))
+            self._resources = stack.pop_all()
+
+    @classmethod
+    def create(
+        cls,
+        folder: StrPath,
+        *overrides: str,
+        images: StrPath,
+        objects: Sequence[str] | None = None,
+        classes: Sequence[str] | None = None,
+        masks: bool = False,
+        learn: bool = True,
+        device: str = "auto",
+        **files: StrPath,
+    ) -> Self:
+        """Make a campaign as `iad campaign init` does, and open it.
+
+        The `files` are its options `labels`, `detections`, `controls`, `guide` and `boxes`.
+        """
+        for name in files.keys() - {"labels", "detections", "controls", "guide", "boxes"}:
+            raise IadError(f"Campaign.create has no argument {name}.")
+        named = [
+            None if each is None else parse_classes("The list", each) for each in (objects, classes)
+        ]
+        paths = {name: Path(path) for name, path in files.items()}
+        options = CampaignOptions(Path(images), named[0], named[1], masks, **paths)
+        for note in init_campaign(Path(folder), options, overrides)[1]:
+            warnings.warn(note, stacklevel=2)
+        return cls(folder, learn, device)
+
+    @classmethod
+    def open(cls, folder: StrPath, *, learn: bool = True, device: str = "auto") -> Self:
+        """Open a campaign that no server is serving. With `learn`, models are refitted as due."""
+        return cls(folder, learn, device)
+
+    def ask(self, annotator: str) -> dict[str, Any]:
+        """Return an annotator's question as the route does, with its image's `path`.
+
+        A name that is new is added.
+        """
+        campaign = self._campaign
+        campaign.catch_up()
+        if self._learns:
+            campaign.job.learn()
+        question = msgspec.json.decode(
+            msgspec.json.encode(self._dispatcher.next(self._number(annotator)))
+        )
+        if "image" in question:
+            question["path"] = Path(str(campaign.job.items.images.folder), question["image"])
+        return dict(question)
+
+    def answer(
+        self,
+        annotator: str,
+        question: dict[str, Any],
+        answer: str,
+        *,
+        seconds: float,
+        box: Sequence[float] | None = None,
+        label: str | None = None,
+        data: Any = None,
+    ) -> dict[str, Any]:
+        """Record one of a question's `answers`, with any box and class. Return the next one."""
+        require(0 <= seconds < float("inf"), "seconds", seconds, "a number from 0 on")
+        require(box is None or len(box) == 4, "box", box, "x0, y0, x1, y1")
+        corners = None if box is None else (box[0], box[1], box[2], box[3])
+        self._campaign.catch_up()
+        reply = Reply(answer, corners, float(seconds), label, data=data)
+        self._dispatcher.answer(self._number(annotator), question["id"], reply)
+        return self.ask(annotator)
+
+    def status(self) -> dict[str, Any]:
+        """Return what `iad campaign status --json` prints."""
+        self._campaign.catch_up()
+        return survey_status(self._campaign)
+
+    def export(
+        self,
+        to: StrPath,
+        format: str,
+        *,
+        split: Sequence[float] | None = None,
+        detector: bool = True,
+    ) -> None:
+        """Write the boxes or masks so far. What they lack comes as warnings."""
+        self._campaign.catch_up()
+        shares = None if split is None else parse_shares(",".join(map(str, split)))
+        for note in export_campaign(self._campaign, format, Path(to), shares, detector).warnings:
+            warnings.warn(note, stacklevel=2)
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _number(self, name: str) -> int:
+        number = self._campaign.store.annotator(self._campaign.store.enrol(name))
+        assert number
+        return number
