@@ -4,6 +4,7 @@ defaults:
   - shared
   - _self_
   - detector: strong
+  - annotator: exact
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -2,6 +2,7 @@
 
 from iad_cli.agents.images.agent import ImageAgent
 from iad_cli.agents.trainer import Trainer
+from iad_cli.core.boxes import iou
 from iad_cli.datasets.formats.table_format import TableFormat
 from iad_cli.detectors.base import DetectorSettings
 from iad_cli.detectors.image_detector import (
@@ -49,4 +50,5 @@ __all__ = [
     "TrainableImageDetector",
     "Trainer",
     "TrainingImage",
+    "iou",
 ]

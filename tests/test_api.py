@@ -14,10 +14,11 @@ from iad_cli.config import load_settings
 from iad_cli.engine.dialogs.replay import proposals_to_verify
 from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting.groups import flatten
-from tests.generated import experiment
+from tests.generated import experiment, write_shapes
 
 ROOT = Path(__file__).parents[1]
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
+PYTHON_PAGE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
 
 
 def test_the_documented_example_runs(real_data, tmp_path, monkeypatch, capsys):
@@ -25,9 +26,8 @@ def test_the_documented_example_runs(real_data, tmp_path, monkeypatch, capsys):
     shutil.copy(voc100 / "truth/coco/instances_default.json", tmp_path / "truth.json")
     shutil.copy(voc100 / "detections/coco/coco_dets.json", tmp_path / "detections.json")
     monkeypatch.chdir(tmp_path)
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     names = {}
-    exec(code, names)
+    exec(PYTHON_PAGE[0], names)
     assert len(names["results"]) == 80
     assert names["to_verify"][0] == 1
     assert "IAD-Prob" in capsys.readouterr().out
@@ -130,3 +130,31 @@ def test_a_mapping_names_strategy_objects_and_none_is_served_from_the_cache(case
 def test_a_bad_argument_is_named(given, message):
     with pytest.raises(iad_cli.IadError, match=message):
         iad_cli.run_experiment(**given)
+
+
+def test_the_documented_campaign_runs_with_no_server(tmp_path, monkeypatch, capsys, iad):
+    truth = iad_cli.load_dataset(write_shapes(tmp_path / "photos", 3)).to_frame()
+    corners = ["x0", "y0", "x1", "y1"]
+
+    def person(question):
+        assert question["path"].is_file()
+        left = truth[truth.image == question["image"]].iloc[len(question["boxed"]) :]
+        return (
+            ("box", left[corners].iloc[0].tolist(), left["class"].iloc[0])
+            if len(left)
+            else ("done", None, None)
+        )
+
+    code = PYTHON_PAGE[1].replace('"blue"]', '"blue"], learn=False')
+    with pytest.warns(UserWarning, match="truth.json"):
+        exec(code, {"iad_cli": iad_cli, "person": person})
+    assert capsys.readouterr().out == "9\n"
+    assert iad_cli.load_dataset("boxes.json").to_frame()[corners].equals(truth[corners])
+
+    with iad_cli.Campaign.open("job", learn=False) as job:
+        assert job.ask("second")["kind"] == "done"
+        with pytest.raises(iad_cli.IadError, match="is being served, or is open"):
+            iad_cli.Campaign.open("job")
+        with pytest.raises(iad_cli.IadError, match="format=tiff is not valid"):
+            job.export("out", "tiff")
+    assert iad("campaign", "update", "job")[0] == 0

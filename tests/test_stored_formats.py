@@ -1,6 +1,7 @@
 """What a release has stored must open in every later one. The fixtures are never made again."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -10,22 +11,14 @@ import pytest
 
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.log.events import (
-    Admit,
-    Answer,
-    Audit,
-    Back,
-    Close,
-    Edit,
-    Lease,
-    Release,
-    Review,
-    Revoke,
-    Widen,
-)
+from iad_cli.campaign.log.events import Admit, Close, Lease, Release, Revoke
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
+from iad_cli.campaign.review import steps
 from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.engine.annotations import Annotation, Change, Proposal
+from iad_cli.engine.log import AuditPlan, Step
+from iad_cli.engine.question import Answer, Question
 from iad_cli.simulation.proposal_table import read_table
 from iad_cli.storage.versions import StoredFormat
 from tests.generated import copy_sample, experiment
@@ -116,35 +109,42 @@ def test_each_migration_runs_once_from_the_files_version_on(tmp_path):
             kind.upgrade(tmp_path, {"format_version": version})
 
 
-def test_the_log_is_written_with_the_names_that_it_has_always_had():
+def test_the_log_is_written_with_the_names_of_format_5():
     box = (1.0, 2.0, 3.0, 4.0)
-    events = [
+    shown, annotation = (
+        Proposal(box, 0, 0, "1"),
+        Annotation(1, 2, "drawn", box, 0, 0, 1, 1, 1, True, "1"),
+    )
+    question, answer = Question("verify", 2, (shown,), True, 1), Answer("yes", 1, box, 0, "1", 1)
+    change = Change(annotation, annotation)
+    entries = [
         Lease(1, "open", [2], (2,), (2,)),
-        Answer(1, 2, 0, "draw", "box", box, 7, True, 0, 1, True, "1"),
-        Back(1, (2,)),
-        Close(1, "expired"),
-        Audit(1, [2], [box], [1], 0.95, 0.9, (0,), False, (0.5,), 1),
-        Edit(1, 2, 3, box, 0, 1, True),
+        Step("verify", 1, (change,), 2, 1, question, answer, 0, (1,), 1, 1, (1,), (1,)),
+        AuditPlan(1, [2], [shown], [1], 0.95, 0.9, (0.5,), 1),
+        Close(1, "expired", 1, 1),
         Release(1, 0),
-        Review("undo", Edit(1, 2, 3, box, 0, 1), (1,), (2,), (3,), (4,), 5),
         Revoke(1),
         Admit(1),
-        Widen(1),
     ]
-    stored = [json.loads(msgspec.json.encode(event)) for event in events]
+    stored = [json.loads(msgspec.json.encode(entry)) for entry in entries]
     assert {fields.pop("event"): " ".join(fields) for fields in stored} == {
         "lease": "annotator purpose items checks drawn",
-        "answer": "annotator item position kind answer box seconds ends label relabel waits mask",
-        "back": "annotator entries",
-        "close": "annotator outcome",
-        "audit": "batch items boxes looks confidence precision labels delivers scores most_wrong",
-        "edit": "annotator item target box label seconds approves",
+        "step": "action annotator changes next_id seconds question answer position replaces undoes"
+        " delivers withdrawn reinstated",
+        "audit plan": "batch items proposals looks confidence precision scores most_wrong",
+        "close": "annotator outcome right controls",
         "release": "annotator position",
-        "review": "action entry out back withdrawn reinstated undoes",
         "revoke": "annotator",
         "admit": "annotator",
-        "widen": "first",
     }
+    parts = change, annotation, question, shown, answer
+    assert [" ".join(msgspec.to_builtins(each)) for each in parts] == [
+        "before after",
+        "id item source box label candidate annotator seconds layer approved mask",
+        "kind item proposals is_last data",
+        "box label candidate mask",
+        "value seconds box label mask data",
+    ]
 
 
 def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_path):
@@ -160,10 +160,53 @@ def test_a_campaign_and_an_agent_of_format_2_still_open_and_go_on(iad_ok, tmp_pa
         while (question := dispatcher.next(1))["kind"] != "done":
             answer = "yes" if question["kind"] == "verify" else "skip"
             dispatcher.answer(1, question["id"], Reply(answer, None, 1))
-        assert (
-            len(campaign.annotations.audits[0].unasked())
-            == audit["selected"] - audit["audited"] - 3
+        assert len(campaign.annotations.rows("unasked")) == audit["selected"] - audit["audited"] - 3
+
+
+@pytest.mark.parametrize("name", ["edited", "audited", "checked"])
+def test_edits_and_reviews_of_format_3_are_migrated_and_can_be_undone(iad_ok, tmp_path, name):
+    """The release made these with random answers, edits, changes and steps of the owner's."""
+    stored = FORMAT_1.with_name("format-3-reviewed")
+    folder = shutil.copytree(stored / name, tmp_path / name)
+
+    def exported():
+        Path("out.json").unlink(missing_ok=True)
+        iad_ok("campaign", "export", name, "--format=coco", "--to=out.json", "--no-detector")
+        return json.loads(Path("out.json").read_text())["annotations"]
+
+    assert exported() == json.loads((stored / f"{name}.json").read_text())["annotations"]
+    before = exported()
+    with open_campaign(folder) as campaign:
+        standing = [number for number, undone in campaign.team.owner_steps.items() if not undone]
+        number = next(n for n in reversed(standing) if campaign.store.step(n).action == "send back")
+        rows = campaign.annotations.rows().tobytes()
+        campaign.record(steps.undo(campaign, number))
+        assert campaign.annotations.rows().tobytes() != rows
+        campaign.record(steps.undo(campaign, max(campaign.team.owner_steps)))
+    assert exported() == before
+
+
+def test_pairs_with_every_object_become_an_every_object_job(iad_ok, tmp_path):
+    stored = FORMAT_1.with_name("format-3-reviewed")
+    folder = shutil.copytree(stored / "every", tmp_path / "job")
+    old = json.loads((stored / "every.json").read_text())
+    with iad_cli.Campaign.open(folder, learn=False) as campaign:
+        assert (campaign.status()["kind"], campaign.status()["boxes"]) == (
+            "objects",
+            len(old["annotations"]),
         )
+        assert 0 < campaign.status()["finished"] < 12
+    with open_campaign(folder) as campaign:
+        dispatcher = Dispatcher(campaign)
+        while (question := dispatcher.next(1))["kind"] != "done":
+            dispatcher.answer(
+                1, question["id"], Reply("done" if "done" in question["answers"] else "no")
+            )
+    iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json", "--no-detector")
+    new = json.loads(Path("out.json").read_text())
+    keys = "image_id", "category_id", "bbox", "source", "annotator"
+    ours, theirs = (sorted([a[key] for key in keys] for a in f["annotations"]) for f in (new, old))
+    assert (ours, new["info"]["complete"]) == (theirs, True)
 
 
 def test_a_checkpoint_of_format_2_still_opens():
@@ -196,7 +239,8 @@ def test_campaigns_of_formats_3_and_4_still_open_and_go_on(iad_ok, tmp_path, ver
     new, old = (
         json.loads(file.read_text()) for file in (Path("out.json"), stored / f"{kind}.json")
     )
-    assert holds(new, old)
+    figures = [re.findall(r"[\d.]*\d", each["info"].pop("certified")) for each in (new, old)]
+    assert (holds(new, old), figures[0]) == (True, figures[1])
     assert "unasked" in {each["source"] for each in new["annotations"]}
     with open_campaign(folder) as campaign:
         dispatcher, kinds = Dispatcher(campaign), set()

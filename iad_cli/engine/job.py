@@ -192,6 +192,11 @@ class Job(ABC):
         label = int(self.items.label[state.item]) if state.item >= 0 else NONE
         changes.apply(self.effects(question, answer) if effects is None else effects, state, label)
         changes.charge(answer.seconds)
+        for each in (change.after for change in changes.changes if change.after):
+            if each.box and not (0 <= each.label < len(self.items.classes) or self.has_masks):
+                raise IadError(
+                    f"A box needs the index of a class, and there is no class {each.label}."
+                )
         kind = self.question_types[question.kind]
         action = SKIP if answer.value == SKIP else kind.activity(answer)
         asked = replace(question, boxed=())

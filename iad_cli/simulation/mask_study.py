@@ -12,7 +12,7 @@ from iad_cli.core.errors import require
 from iad_cli.core.masks import Predicted
 from iad_cli.core.progress import track
 from iad_cli.jobs.masks.outcome import Outcome
-from iad_cli.jobs.masks.search import Search
+from iad_cli.jobs.masks.search import Ask, Search
 from iad_cli.jobs.masks.settings import FEATURES, ORDERS, SearchSettings, TreeSettings
 from iad_cli.jobs.masks.tree import Forest, grow_forest
 from iad_cli.simulation.mask_metrics import MaskTruth, total
@@ -38,15 +38,15 @@ class Study:
         forest = self._forest(features or self.tree.features)
         return Search(forest, settings, np.random.default_rng(self.search_seed), budget)
 
-    def ablate(self, judge: MaskTruth, budget: float) -> Iterator[tuple[str, Outcome]]:
+    def ablate(self, ask: Ask, budget: float) -> Iterator[tuple[str, Outcome]]:
         """Change one setting at a time, and name the result by its override."""
         for key, values in ABLATIONS.items():
             for value in (other for other in values if other != getattr(self.settings, key)):
                 search = self.search(budget, None, **{key: value})
-                yield f"search.{key}={str(value).lower()}", search.run(judge.ask)
+                yield f"search.{key}={str(value).lower()}", search.run(ask)
         for name in FEATURES:
             if name != self.tree.features and self._has(name):
-                yield f"tree.features={name}", self.search(budget, name).run(judge.ask)
+                yield f"tree.features={name}", self.search(budget, name).run(ask)
 
     def grid(self, judge: MaskTruth) -> pd.DataFrame:
         """As in the supplement, there is no budget, and an accepted cluster is taken whole."""

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.arrays import Floats, Ints, read_only
 from iad_cli.core.ids import SourceIds
-from iad_cli.core.masks import Predicted
+from iad_cli.core.masks import Predicted, mask_box
+from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Images
+from iad_cli.jobs.masks.search import Ask
+from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.mask_metrics import MaskTruth
 
 
@@ -46,6 +49,15 @@ class Pool:
 
     def judge(self, k_iou: float) -> MaskTruth:
         return MaskTruth(len(self.classes), self.masks.label, self.iou, self.match, k_iou)
+
+    def annotator(self, model: AnnotatorModel, k_iou: float, seed: int) -> Ask:
+        """Return a simulated annotator, whose answer about a mask is always the same."""
+        sizes = self.images.sizes[self.masks.image]
+        boxes = np.c_[np.zeros_like(sizes), sizes]
+        if self.has_pixels and type(model).perceive is not AnnotatorModel.perceive:
+            boxes = np.array(list(map(mask_box, self.masks.counts, sizes))).reshape(-1, 4)
+        seen = model.perceive(read_only(self.iou), boxes, Stream.ANNOTATOR.generator(seed))
+        return (np.asarray(seen) >= k_iou).__getitem__
 
     def commonest_first(self) -> Ints:
         """Return the classes that have a mask."""

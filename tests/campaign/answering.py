@@ -18,3 +18,20 @@ def work(dispatcher, simulated, until=lambda question: False, annotator=1):
         fields = sent["answer"], sent.get("box"), sent["seconds"], annotator, sent.get("class")
         question = give(dispatcher, *fields)
     return asked
+
+
+def sources(campaign, item):
+    return [each.source for each in campaign.annotations.state(item).annotations]
+
+
+def audited_box(campaign):
+    """Return a box that the first audit has sampled."""
+    answers = campaign.job.state.audits[0].stored.answers
+    return campaign.annotations.get(min(id for id, _ in answers.values()))
+
+
+def learn_all(campaign):
+    """Do all that the learning process would do until further answers come."""
+    campaign.catch_up()
+    while campaign.job.learn_step() or campaign.job.prepare_step():
+        pass

@@ -4,13 +4,14 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
-from iad_cli.campaign.objects.plan import Plan, write_plan
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.log.events import Audit
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.datasets.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.engine.annotations import Proposal
+from iad_cli.engine.log import AuditPlan
+from iad_cli.jobs.objects.model_store import ModelStore
 from scripts.trials.simulated_client import Simulated
 from tests.generated import write_image, write_mask_case, write_shapes, write_voc_case
 
@@ -70,9 +71,9 @@ def right_answers():
 
     def look_up(folder, annotator=1):
         with open_campaign(folder) as campaign:
-            job, items = campaign.job, campaign.state.people[annotator].task.items
+            spec, items = campaign.spec, campaign.team.people[annotator].task.items
         return [
-            bool(job.controls.correct[~i] if i < 0 else job.arrays["scores"][i] > 0.8)
+            bool(spec.controls.correct[~i] if i < 0 else spec.arrays["scores"][i] > 0.8)
             for i in items
         ]
 
@@ -137,13 +138,13 @@ def tiny(tiny_dinov2):
 
 @pytest.fixture
 def audited(shapes, objects):
-    """Make a job whose plan proposes an audit of all true boxes. Return the truth and the job."""
+    """Make a job with a proposed audit of all true boxes. Return the truth and the job."""
     truth = shapes(14)
     folder, boxed = (
         objects("auto_accept.precision=0.5", classes=",".join(truth.classes)),
         truth.objects,
     )
     boxed = boxed.take(np.random.default_rng(0).permutation(len(boxed.image)))
-    frozen = boxed.image.tolist(), list(map(tuple, boxed.boxes.tolist())), [8, 16], 0.95, 0.5
-    write_plan(Plan(audit=Audit(1, *frozen, tuple(boxed.label.tolist()))), folder)
+    shown = list(map(Proposal, map(tuple, boxed.boxes.tolist()), boxed.label.tolist()))
+    ModelStore(folder).update(audit=AuditPlan(1, boxed.image.tolist(), shown, [8, 16], 0.95, 0.5))
     return truth, folder

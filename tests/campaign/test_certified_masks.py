@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from iad_cli.campaign.masks.certified import CertifiedWork
-from iad_cli.campaign.masks.propagated import PropagatedWork
 from PIL import Image, ImageDraw
 
 from iad_cli.campaign.campaign import open_campaign
@@ -17,8 +15,10 @@ from iad_cli.core.masks import decode, encode, mask_iou, mask_rings
 from iad_cli.datasets.export.masks import one_polygon
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
+from iad_cli.jobs.masks.certified import CertifiedJob
+from iad_cli.jobs.masks.propagation import PropagationJob
 from scripts.trials.simulated_client import Client, Simulated
-from tests.campaign.answering import give, work
+from tests.campaign.answering import audited_box, give, work
 from tests.campaign.tabs import Page, Tab, hosting
 from tests.campaign.test_review_page import owners_link
 from tests.generated import write_mask_case
@@ -77,7 +77,7 @@ def test_masks_go_unasked_only_under_a_bound_and_the_exports_say_what_they_lack(
 ):
     folder, judge = certified
     dispatcher = dispatcher_of(folder)
-    work(dispatcher, judge, lambda _: dispatcher.campaign.annotations.open_audit)
+    work(dispatcher, judge, lambda _: dispatcher.campaign.job.state.open_audit)
     assert (status()["unseen"], status()["certified_precision"]) == (0, None)
     assert "the campaign is unfinished" in iad_ok(
         "campaign", "export", "job", "--format=coco", "--to=early.json"
@@ -123,8 +123,8 @@ def test_masks_go_unasked_only_under_a_bound_and_the_exports_say_what_they_lack(
         assert np.array_equal(instances == smallest + 1, masks[smallest])
 
     campaign = dispatcher.campaign
-    audited = campaign.annotations.entries[min(campaign.annotations.audits[0].members)]
-    campaign.record(steps.send_back(campaign.work, [audited.item]))
+    audited = audited_box(campaign)
+    campaign.record(steps.send_back(campaign.job, [audited.item]))
     assert (status()["unseen"], status()["certified_precision"], status()["done"]) == (
         0,
         None,
@@ -251,9 +251,9 @@ def test_the_certified_method_is_the_default_and_the_papers_has_a_name(iad_ok, s
     keys = {"a": "search.n_s=5", "b": "campaign.method=propagation", "c": "certify.precision=null"}
     said = [iad_ok("campaign", "init", name, *given, key) for name, key in keys.items()]
     assert "search.n_s=5 has no effect without campaign.method=propagation" in said[0]
-    for name, kind in zip(keys, (CertifiedWork, PropagatedWork, PropagatedWork), strict=True):
+    for name, kind in zip(keys, (CertifiedJob, PropagationJob, PropagationJob), strict=True):
         with open_campaign(Path(name)) as campaign:
-            assert type(campaign.work) is kind
+            assert type(campaign.job) is kind
 
 
 def test_a_stricter_person_and_a_withdrawn_audit_leave_the_risk_as_it_is(
@@ -261,10 +261,10 @@ def test_a_stricter_person_and_a_withdrawn_audit_leave_the_risk_as_it_is(
 ):
     folder, judge = certified
     dispatcher = dispatcher_of(folder)
-    campaign, audits = dispatcher.campaign, dispatcher.campaign.annotations.audits
+    campaign, audits = dispatcher.campaign, dispatcher.campaign.job.state.audits
     work(dispatcher, judge, lambda _: audits and audits[0].certificate)
-    audited = campaign.annotations.entries[min(audits[0].members)]
-    campaign.record(steps.send_back(campaign.work, [audited.item]))
+    audited = audited_box(campaign)
+    campaign.record(steps.send_back(campaign.job, [audited.item]))
     work(dispatcher, judge, lambda _: audits[1:] and audits[1].certificate)
     assert [1 - audit.confidence for audit in audits] == pytest.approx([0.04, 0.008])
 

@@ -28,7 +28,7 @@ def answer(folder, truthful, pairs):
     with open_campaign(folder) as campaign:
         campaign.store.enrol("simulated")
         dispatcher = Dispatcher(campaign)
-        while (question := dispatcher.next(1))["finished"] < pairs:
+        while (question := dispatcher.next(1))["progress"]["done"] < pairs:
             reply = truthful(question)
             dispatcher.answer(
                 1, question["id"], Reply(reply["answer"], reply.get("box"), reply["seconds"])
@@ -158,10 +158,10 @@ def test_the_built_in_detector_is_retrained_for_the_open_pairs(voc2007, dinov2, 
     learn(tmp_path / "job", "cpu")
     answer(tmp_path / "job", Simulated(load_truth(DatasetSettings(str(images))), 0.7), 8)
     with open_campaign(tmp_path / "job") as campaign:
-        before, finished = campaign.work.learnt.proposals, campaign.annotations.finished
+        before, finished = campaign.job.model.proposals, campaign.annotations.finished
         learn(tmp_path / "job", "cpu")
     with open_campaign(tmp_path / "job") as campaign:
-        after = campaign.work.learnt.proposals
+        after = campaign.job.model.proposals
     for pair, done in enumerate(finished):
         old, new = (own.take(np.array([pair])) for own in (before, after))
         assert np.array_equal(old.boxes, new.boxes) == done
@@ -185,7 +185,7 @@ def test_a_class_that_no_detector_can_start_on_is_learnt_from_its_boxes(
     write(tmp_path / "labels.csv", "image,class\n000.png,block\n001.png,block\n002.png,block\n")
     assert "detector=fewshot learns from them" in iad_ok(*INIT, classes)
     with open_campaign(tmp_path / "job") as campaign:
-        settings = campaign.job.settings
+        settings = campaign.spec.settings
     assert (settings.detector.kind, settings.campaign.retrain) == ("fewshot", True)
 
 

@@ -12,14 +12,14 @@ from iad_cli.campaign.log.events import Lease
 from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
-from tests.campaign.answering import give, work
+from tests.campaign.answering import give, sources, work
 from tests.generated import experiment
 
 
 def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truthful, dispatcher_of):
     folder = boxes("retrain.batches=[50,50]")
     dispatcher = dispatcher_of(folder)
-    own = dispatcher.campaign.work
+    own = dispatcher.job
     first = work(dispatcher, truthful, lambda _: own.stage_due)
     assert {question["kind"] for question in first} == {"draw"}
     classes = [question["class"] for question in first]
@@ -30,20 +30,18 @@ def test_it_starts_by_drawing_and_then_asks_what_the_simulator_asks(boxes, truth
     work(dispatcher, truthful)
     task = experiment("dataset.path=truth", "detector=file", "detector.path=found").task
     played = task.episodes(task.play(read_agent(folder / "agent.safetensors").agent))
-    later = np.flatnonzero(own.batch == 1)
-    dialogs = [
-        [answer.kind for answer in dispatcher.campaign.annotations.dialogs[pair]] for pair in later
+    later = np.flatnonzero(own.group == 1)
+    dialogs = [sources(dispatcher.campaign, pair)[:-1] for pair in later]
+    assert [(len(dialog) - dialog.count("drawn"), "drawn" in dialog) for dialog in dialogs] == [
+        (played.verifications[pair], played.drawn[pair]) for pair in later
     ]
-    assert dialogs == [
-        ["verify"] * played.verifications[p] + ["draw"] * int(played.drawn[p]) for p in later
-    ]
-    assert {"verify", "draw"} <= {dialog[-1] for dialog in dialogs}
+    assert {"verified", "drawn"} == {dialog[-1] for dialog in dialogs}
 
 
 def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, dispatcher_of):
     folder = boxes("campaign.idle_seconds=20", "retrain.batches=[1,99]")
     dispatcher = dispatcher_of(folder)
-    drawn = np.sum(dispatcher.work.batch == 0)
+    drawn = np.sum(dispatcher.job.group == 0)
     for _ in range(drawn):
         give(dispatcher, "box", (10, 10, 60, 50), seconds=9999)
     learn(folder, "cpu")
@@ -52,16 +50,16 @@ def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, dispatcher_
     ) / (drawn + 5)
 
 
-def test_back_takes_an_answer_back_and_a_repeat_counts_once(boxes, dispatcher_of, status):
+def test_undo_takes_an_answer_back_and_a_repeat_counts_once(boxes, dispatcher_of, status):
     dispatcher = dispatcher_of(boxes())
     first = dispatcher.next(1)
-    assert "back" not in first["answers"]
+    assert not first["can_undo"]
     for _ in range(2):
         dispatcher.answer(1, first["id"], Reply("box", (1, 1, 9, 9), 3))
     second = dispatcher.next(1)
     assert (second["picture"], status()["boxes"]) == (first["preload"], 1)
     for _ in range(2):
-        dispatcher.answer(1, second["id"], Reply("back", None, 0))
+        History(dispatcher.campaign, 1).undo("a")
     assert (dispatcher.next(1)["picture"], status()["boxes"]) == (first["picture"], 0)
     give(dispatcher, "skip")
     assert status()["skipped"] == [{"image": first["image"], "class": first["class"]}]
@@ -94,23 +92,21 @@ def test_leases_shrink_as_the_work_runs_out(boxes, truthful, dispatcher_of, monk
     monkeypatch.setattr("iad_cli.campaign.queue.leases.ITEMS_PER_SPARE", 10)
     dispatcher = dispatcher_of(boxes())
     work(dispatcher, truthful)
-    sizes = [len(e.items) for e in dispatcher.campaign.store.events() if isinstance(e, Lease)]
+    sizes = [len(e.items) for e in dispatcher.campaign.store.entries() if isinstance(e, Lease)]
     assert max(sizes) > 2
     assert sizes[-1] == 1
-    assert sum(sizes) == status()["boxes"] == len(truthful.objects)
+    assert sum(sizes) == status()["boxes"] == len(truthful.dataset.pairs)
 
 
-def test_with_classes_and_every_object_the_export_is_whole(boxes, truthful, dispatcher_of, iad_ok):
-    folder = boxes("campaign.every_object=true", labels="--classes=dog, cat")
-    truthful.objects["000003", "cat"].append([70, 60, 99, 79])
-    truthful.objects["000005", "cat"] = truthful.objects["000005", "dog"] = []
+def test_with_classes_each_is_asked_about_in_every_image(boxes, truthful, dispatcher_of, iad_ok):
+    folder, truth = boxes(labels="--classes=dog, cat"), truthful.dataset
+    truthful.dataset = truth = truth.with_objects(truth.objects.take(truth.objects.image != 5))
     asked = work(dispatcher_of(folder), truthful)
     assert sum(question["kind"] == "present" for question in asked) == 120
-    assert "Incomplete" not in iad_ok("campaign", "export", "job", "--format=csv", "--to=out.csv")
+    said = iad_ok("campaign", "export", "job", "--format=csv", "--to=out.csv")
+    assert ("one box for each image and class" in said, "unfinished" in said) == (True, False)
     table = pd.read_csv("out.csv")
-    counts = table.groupby([table.image.str[:6], "class"]).size().to_dict()
-    assert counts == {pair: len(own) for pair, own in truthful.objects.items() if own}
-    assert table.complete.tolist() == [1] * len(table)
+    assert table.groupby(["image", "class"]).size().tolist() == [1] * len(truth.pairs)
     assert table.image[table["class"].isna()].tolist() == ["000005.jpg"]
 
 
@@ -139,7 +135,7 @@ def test_a_task_fills_up_across_classes_and_keeps_them_together(boxes, truthful,
     asked = work(dispatcher, truthful, lambda question: question["kind"] == "submit")
     classes = [question["class"] for question in asked]
     assert (classes, set(classes)) == (sorted(classes), {"cat", "dog"})
-    assert [q["kind"] for q in asked].count("draw") == np.sum(dispatcher.campaign.work.batch == 0)
+    assert [q["kind"] for q in asked].count("draw") == np.sum(dispatcher.job.group == 0)
 
 
 def test_whoever_keeps_failing_gets_no_more_work(masks, dispatcher_of, status):
@@ -177,7 +173,7 @@ def test_masks_go_in_rounds_and_spread_to_their_clusters(
     folder = masks("controls.test_size=0", "search.k_pa=0.5")
     dispatcher, asked = dispatcher_of(folder), []
     while (question := dispatcher.next(1))["kind"] != "done":
-        items = dispatcher.state.people[1].task.items
+        items = dispatcher.team.people[1].task.items
         asked += [item for item in items if item >= 0]
         assert len(items) <= 56
         for yes in right_answers(folder):
@@ -211,7 +207,7 @@ def test_an_audit_of_masks_follows_the_search_and_drops_what_it_finds_wrong(
     )
     dispatcher, audited = dispatcher_of(folder), []
     while dispatcher.next(1)["kind"] != "done":
-        is_audit = dispatcher.campaign.work.audit is not None
+        is_audit = dispatcher.job.audit is not None
         if is_audit and not audited:
             before = status()
         for yes in right_answers(folder):

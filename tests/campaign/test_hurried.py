@@ -1,12 +1,10 @@
 """The page under a hurried person: double presses, two tabs, and a server that goes away."""
 
-import numpy as np
 import pytest
-from iad_cli.campaign.learnt import read_learnt, write_learnt
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.learning.process import learn
-from iad_cli.core.boxes import iou
+from iad_cli.jobs.pairs.model_store import read_model, write_model
 from tests.campaign.tabs import Tab, hosting
 from tests.generated import write, write_image
 
@@ -57,9 +55,9 @@ def test_the_question_on_the_screen_counts_after_learning_and_a_restart(browser,
         tab = Tab.join(browser, port)
     learn(folder, "cpu")
     with open_campaign(folder) as campaign:
-        learnt = read_learnt(campaign.job.settings, folder, 8)
+        learnt = read_model(campaign.folder, 8)
     learnt.proposals.boxes[:] += 3
-    write_learnt(learnt, folder)
+    write_model(learnt, folder)
     with hosting(folder, port):
         tab.press("1")
         assert tab.page.inner_text("#notice") == ""
@@ -132,17 +130,13 @@ def test_a_picture_that_fails_is_tried_again_and_a_skip_can_be_undone(browser, c
         assert status()["skipped"] == []
 
 
-def test_on_a_crowd_each_object_is_boxed_once_and_n_says_what_it_does(browser, cats, status):
-    halves = "11 11 40 40", "23 11 52 40"  # both fit the object, and overlap by less than alpha
-    assert (
-        iou(np.array([[10, 10, 40, 40], [22, 10, 52, 40]]), np.array([16, 10, 46, 40])) > 0.5
-    ).all()
-    with hosting(cats("campaign.every_object=true", "alpha=0.5", boxes=halves)) as port:
+def test_n_says_what_it_does_and_can_be_undone_and_redone(browser, cats, status):
+    with hosting(cats()) as port:
         tab = Tab.join(browser, port)
-        assert [tab.press(key) for key in "11"] == ["more", "draw"]
-        assert "that has none yet" in tab.page.inner_text("#prompt")
-        assert tab.page.is_enabled("button:has-text('No more here: finish')")
+        assert [tab.press(key) for key in "00"] == ["verify", "draw"]
+        assert tab.page.is_enabled("button:has-text('Not in this image')")
         tab.press("n")
-        assert "with 1 box. Undo (u) takes that back" in tab.page.inner_text("#hint")
-        assert status()["finished"] == 1
-        assert (tab.press("u"), status()["finished"], status()["boxes"]) == ("draw", 0, 1)
+        assert "with 0 boxes. Undo (u) reverses that" in tab.page.inner_text("#hint")
+        assert status()["absent_count"] == 1
+        assert (tab.press("u"), status()["finished"]) == ("draw", 0)
+        assert (tab.press("j"), status()["absent_count"]) == ("verify", 1)

@@ -37,13 +37,11 @@ def test_a_half_done_job_moves_and_gains_photos_and_a_class(
     for name in truth.images.names[20:]:
         Path("photos", name).rename(f"later/{name}")
     folder, exact = objects(classes="red"), Simulated(truth, 0.7)
-    reds = Simulated(truth, 0.7)
-    reds.objects = {
-        image: [o for o in found if o[0] == "red"] for image, found in exact.objects.items()
-    } | {"006": [], "013": []}
+    is_red = truth.objects.label == truth.classes.index("red")
+    reds = Simulated(truth.with_objects(truth.objects.take(is_red)), 0.7)
     with open_campaign(folder) as campaign:
         campaign.store.enrol("first")
-        work(Dispatcher(campaign), reds, lambda question: question["finished"] == 10)
+        work(Dispatcher(campaign), reds, lambda question: question["progress"]["done"] == 10)
     before = exported()
 
     Path("elsewhere").mkdir()
@@ -92,7 +90,7 @@ def test_a_campaign_of_version_1_moves_and_is_finished_with_a_backup_kept(
         assert list(backup.iterdump()) == list(old.iterdump())
     assert exported().equals(before)
     dispatcher = dispatcher_of(folder)
-    for annotator in (*dispatcher.state.people, 1):
+    for annotator in (*dispatcher.team.people, 1):
         work(dispatcher, truthful, annotator=annotator)
     assert (status()["done"], status()["folder"]["missing"]) == (True, [])
     assert len(before.drop(columns="complete").merge(exported())) == len(before)
@@ -109,8 +107,10 @@ def test_a_labelled_job_gains_photos_with_their_labels(
     assert "lacks: bird" in iad("campaign", "update", "job", "--labels=more.csv")[1]
     write(Path("more.csv"), "image,class\n000001.jpg,dog\nnew.jpg,Dog\nnew.jpg,cat\n")
     assert "so they are drawn" in iad_ok("campaign", "update", "job", "--labels=more.csv")
-    truthful.objects["new", "cat"] = truthful.objects["new", "dog"] = [[1, 1, 9, 9]]
-    assert [q["image"] for q in work(dispatcher_of(folder), truthful)[-2:]] == ["new.jpg"] * 2
+    drawing = {"answer": "box", "box": [1, 1, 9, 9], "seconds": 7}
+    work(dispatcher := dispatcher_of(folder), truthful, lambda q: q["image"] == "new.jpg")
+    assert status()["boxes"] == pairs
+    assert [q["image"] for q in work(dispatcher, lambda _: drawing)] == ["new.jpg"] * 2
     assert status()["boxes"] == pairs + 2
 
 
@@ -249,10 +249,10 @@ def test_a_file_that_is_cut_short_is_called_damaged(boxes, iad):
 
 
 def test_no_value_in_the_database_is_larger_than_a_part(boxes, monkeypatch, dispatcher_of):
-    expected = dispatcher_of(boxes()).work.learnt.proposals.boxes
+    expected = dispatcher_of(boxes()).job.model.proposals.boxes
     Path("job").rename("whole")
     monkeypatch.setattr(schema, "PART_BYTES", 500)
-    assert np.array_equal(dispatcher_of(boxes()).work.learnt.proposals.boxes, expected)
+    assert np.array_equal(dispatcher_of(boxes()).job.model.proposals.boxes, expected)
     with closing(sqlite3.connect("job/campaign.sqlite")) as database:
         assert database.execute("SELECT max(length(content)) FROM parts").fetchone() == (500,)
 

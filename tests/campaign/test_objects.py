@@ -9,23 +9,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from iad_cli.campaign.objects.learning import ObjectLearning
-from iad_cli.campaign.objects.plan import read_candidates, write_candidates
-from iad_cli.campaign.objects.work import to_transcript
-from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
-from iad_cli.simulation.image_annotator import ImageAnnotator
 
-from iad_cli.agents.images.agent import AnsweredCandidates, ImageAgent, prior_weights
 from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.dialogs.loop import hold_dialogs
-from iad_cli.simulation.annotator_models import ANNOTATORS
+from iad_cli.engine.question import Times
+from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
+from iad_cli.jobs.objects.model_store import ModelStore
+from iad_cli.simulation.annotator_models import AnnotatorModel
+from iad_cli.simulation.driver import annotate
+from iad_cli.simulation.people import ImagePerson
 from scripts.trials.object_campaign import compare
 from scripts.trials.simulated_client import Client, Simulated, serving
-from tests.campaign.answering import give, work
+from tests.campaign.answering import give, learn_all, work
 from tests.campaign.processes import learners_of, wait_for
 from tests.generated import write
 
@@ -42,34 +40,28 @@ def noisy_candidates(truth, image):
     return Candidates.of_start(image, boxes, labels, generator.uniform(0.4, 1, len(rows))).merged()
 
 
-def test_a_campaign_asks_the_simulators_questions_and_learns_the_same(
-    shapes, objects, dispatcher_of
-):
+def test_a_campaign_asks_the_simulators_questions(shapes, objects, dispatcher_of):
     truth = shapes(12)
     folder, images = objects(classes=ALL), np.arange(12)
-    parts = [noisy_candidates(truth, image) for image in images]
-    for image, part in enumerate(parts):
-        write_candidates(part, folder, image)
+    parts, times = ObjectParts(), Times(1.8, 7, 1.8)
+    for image in images:
+        for store in (ModelStore(folder), parts.store):
+            store.put_candidates(image, noisy_candidates(truth, image))
     dispatcher = dispatcher_of(folder)
     work(dispatcher, Simulated(truth, 0.7))
-    live = to_transcript(dispatcher.campaign.annotations, images.tolist())
+    job = ObjectJob(whole_images(truth.images, truth.classes), 0.7, times, images, parts)
+    annotate(job, ImagePerson(truth, AnnotatorModel(), 0.7, times, 0), images)
 
-    found, costs = Candidates.join(parts), ImageCosts(1.8, 7, 1.8)
-    person = ImageAnnotator(truth, ANNOTATORS["exact"](), 0.7, costs, 0).about(found)
-    state = ImageState.start(found, images)
-    played = hold_dialogs(ImageAgent(prior_weights(0.7), costs), state, person)
-    played = played.take(np.argsort(played.dialog, kind="stable"))
-    assert played.relabelled.any()
-    assert (played.shown & ~played.accepted).any()
-    for column in ("dialog", "action", "accepted", "drawn", "labels", "relabelled", "seconds"):
-        assert getattr(live, column).tolist() == getattr(played, column).tolist()
-    assert live.boxes[live.labels >= 0] == pytest.approx(played.boxes[played.labels >= 0])
-
-    replayed = ImageState.start(found, images)
-    replayed.replay(live)
-    ours, theirs = (AnsweredCandidates.of_dialogs(each, 0.7) for each in (replayed, state))
-    assert ours.accepted.tolist() == theirs.accepted.tolist()
-    assert ours.features == pytest.approx(theirs.features)
+    live, played = (
+        [
+            (a.source, a.box, a.label, a.seconds)
+            for i in images
+            for a in each.state.annotations.state(i).annotations
+        ]
+        for each in (dispatcher.job, job)
+    )
+    assert live == played
+    assert {source for source, *_ in live} >= {"verified", "relabelled", "rejected", "drawn"}
 
 
 def test_the_questions_have_the_documented_fields(shapes, objects, dispatcher_of):
@@ -134,14 +126,14 @@ def test_a_changed_answer_brings_its_image_back_and_no_object_gets_two_boxes(
         history.change("a", history.look(5)["entry"], Reply("yes"))
     history.change("b", history.look(4)["entry"], Reply("no"))
     again = dispatcher.next(1)
-    assert (again["kind"], again["image"], len(again["boxed"]), again["finished"]) == (
+    assert (again["kind"], again["image"], len(again["boxed"]), again["progress"]["done"]) == (
         "complete",
         first["image"],
         2,
         0,
     )
     work(dispatcher, simulated, lambda question: question["image"] != first["image"])
-    assert [dispatcher.next(1)[key] for key in ("box", "finished")] == [where["box"], 1]
+    assert (dispatcher.next(1)["box"], dispatcher.job.progress().done) == (where["box"], 1)
 
 
 def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
@@ -158,7 +150,7 @@ def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
         assert (len(question["boxed"]), question["box"] in question["boxed"]) == (2, False)
     assert exported().source.value_counts().to_dict() == {"unasked": 28, "verified": 8}
     output = iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
-    assert "28 boxes were accepted unasked. At 95.0% confidence" in output
+    assert "28 boxes were auto-accepted. At 95.0% confidence" in output
     assert Path("out/CERTIFIED.md").read_text() in output
 
     history, last = History(dispatcher.campaign, 1), [q for q in asked if q["boxed"]][-1]
@@ -183,16 +175,16 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     truth = shapes(16)
     folder, simulated = objects(*tiny, "alpha=0.5", classes=ALL), Simulated(truth, 0.5)
     dispatcher = dispatcher_of(folder)
-    work(dispatcher, simulated, lambda question: question["finished"] == 8)
+    work(dispatcher, simulated, lambda question: question["progress"]["done"] == 8)
     assert (status()["verified"], status()["learner"]["lags"]) == (0, True)
-    learning = ObjectLearning(dispatcher_of(folder).campaign, "cpu")
-    while learning.step():
-        pass
+    learn_all(dispatcher_of(folder).campaign)
     assert (status()["learnt_from_images"], status()["learner"]["lags"]) == (8, False)
-    assert not ObjectLearning(dispatcher_of(folder).campaign, "cpu").detector.is_due(0)
-    assert read_candidates(folder, next(iter(dispatcher.campaign.annotations.order))) is None
+    assert not dispatcher_of(folder).job.learner.detector.is_due(0)
+    assert (
+        dispatcher.job.store.candidates(dispatcher.campaign.annotations.finish_order()[0]) is None
+    )
 
-    dispatcher.work.take_up_learnt()
+    dispatcher.job.load_learnt()
     work(dispatcher, simulated)
     assert status()["verified"] >= 10
     output = iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json")
@@ -203,7 +195,7 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     checkpoint = "detector.checkpoint=out.detector.safetensors"
     iad_ok("campaign", "init", "next", "--images=photos", "--objects=red,blue", checkpoint)
     Path("out.detector.safetensors").unlink()
-    ObjectLearning((dispatcher := dispatcher_of(Path("next"))).campaign, "cpu").step()
+    (dispatcher := dispatcher_of(Path("next"))).job.learn_step()
     assert work(dispatcher, simulated)[0]["kind"] == "verify"
 
 
@@ -215,7 +207,7 @@ def test_work_goes_on_when_learning_dies_and_it_starts_again(shapes, objects, ti
         os.kill(learner, signal.SIGKILL)
         client = Client.join(port, "simulated")
         question = client.post("question")
-        while question["finished"] < 2:
+        while question["progress"]["done"] < 2:
             question = client.post("answer", simulated(question))
         wait_for(lambda: status()["learnt_from_images"])
         assert "It has failed once, and is started again" in iad_ok("campaign", "status", "job")
@@ -226,7 +218,7 @@ def test_work_goes_on_when_learning_dies_and_it_starts_again(shapes, objects, ti
 def test_the_guide_is_kept_with_the_campaign(shapes, objects, dispatcher_of, iad, tmp_path):
     shapes(2)
     write(tmp_path / "guide.yaml", "RED: no\nblue:\n  examples: [photos/000.png, photos/001.png]")
-    guide = dispatcher_of(objects("--guide=guide.yaml")).campaign.job.guide
+    guide = dispatcher_of(objects("--guide=guide.yaml")).campaign.spec.guide
     assert (guide["red"].description, [each[:2] for each in guide["blue"].examples]) == (
         "no",
         [b"\xff\xd8"] * 2,
@@ -246,15 +238,15 @@ def test_the_learner_goes_on_when_the_cache_is_deleted(
     shapes, objects, dispatcher_of, tiny, tmp_path
 ):
     simulated, folder = Simulated(shapes(12), 0.7), objects(*tiny)
-    dispatcher, learning = (
-        dispatcher_of(folder),
-        ObjectLearning(dispatcher_of(folder).campaign, "cpu"),
-    )
+    dispatcher, learning = dispatcher_of(folder), dispatcher_of(folder).campaign
     for count in (3, 8):
-        work(dispatcher, simulated, lambda question, count=count: question["finished"] == count)
-        while learning.step():
-            pass
-        assert learning.work.plan.images == count
+        work(
+            dispatcher,
+            simulated,
+            lambda question, count=count: question["progress"]["done"] == count,
+        )
+        learn_all(learning)
+        assert learning.job.store.model.images == count
         shutil.rmtree(tmp_path / "cache")
 
 
@@ -266,7 +258,7 @@ def test_the_device_is_the_servers(shapes, objects, tiny, iad, status):
     with serving(folder, "--device=cpu") as port:
         client, simulated = Client.join(port, "a"), Simulated(truth, 0.7)
         question = client.post("question")
-        while question["finished"] < 2:
+        while question["progress"]["done"] < 2:
             question = client.post("answer", simulated(question))
         wait_for(lambda: status()["learnt_from_images"])
         (learner,) = learners_of(folder)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from iad_cli.campaign.objects.learning import ObjectLearning
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.learning.process import learn
@@ -19,7 +18,7 @@ from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path
 from scripts.trials.careless import race
 from scripts.trials.simulated_client import Client, Simulated, Unsteady
-from tests.campaign.answering import give, work
+from tests.campaign.answering import audited_box, give, learn_all, work
 from tests.campaign.tabs import hosting
 
 
@@ -28,7 +27,7 @@ def in_a_corner(exact):
 
 
 @pytest.mark.parametrize("controls", [[], ["--controls=photos/truth.json"]])
-def test_a_careless_drawer_is_singled_out_and_their_work_is_redone(
+def test_a_careless_drawer_is_flagged_and_their_work_is_redone(
     shapes, objects, dispatcher_of, iad_ok, status, exported, controls
 ):
     exact = Simulated(shapes(70), 0.7)
@@ -40,7 +39,7 @@ def test_a_careless_drawer_is_singled_out_and_their_work_is_redone(
     first, _, careless = status()["annotators"]
     assert careless["agreement"] < 0.3 < 0.9 < first["agreement"]
     assert careless["to_review"] == sum(exported().annotator == "careless") > 0
-    assert "careless is singled out" in iad_ok("campaign", "status", "job")
+    assert "careless is flagged" in iad_ok("campaign", "status", "job")
 
     with hosting(folder) as port:
         iad_ok("campaign", "revoke", "job", "Careless", "--redo")
@@ -67,17 +66,17 @@ def test_a_second_person_verifies_some_of_the_pairs_that_were_drawn(
     dispatcher.campaign.store.enrol("third")
     assert list(race(dispatcher, {1: truthful, 2: in_a_corner(truthful), 3: truthful})) == [2]
     assert status()["boxes"] == status()["drawn"] == status()["finished"]
-    assert 0 < dispatcher.state.checks_given <= status()["pairs"] / 4
+    assert 0 < dispatcher.team.checks_given <= status()["pairs"] / 4
 
 
 def test_the_first_newcomers_leave_control_images_for_the_next(boxes, dispatcher_of):
     keys = "campaign.strategy=D", "retrain.batches=[100]", "controls.test_size=0"
     write_coco(load_dataset(DatasetSettings("truth")).take_images(np.arange(8)), Path("few.json"))
     dispatcher = dispatcher_of(boxes("--controls=few.json", *keys))
-    assert len(dispatcher.campaign.job.truth.items) == 15
+    assert len(dispatcher.campaign.spec.truth.items) == 15
     for annotator in (1, 2):
         dispatcher.next(annotator)
-    first, second = (len(dispatcher.state.people[each].task.drawn) for each in (1, 2))
+    first, second = (len(dispatcher.team.people[each].task.drawn) for each in (1, 2))
     assert (first, second > 0) == (5, True)
 
 
@@ -103,7 +102,7 @@ def test_boxes_in_a_corner_fail_their_task_though_the_controls_are_right(
 
 
 def test_not_in_this_image_to_everything_is_said(boxes, dispatcher_of, status, iad_ok):
-    dispatcher = dispatcher_of(boxes("campaign.every_object=true"))
+    dispatcher = dispatcher_of(boxes())
     while dispatcher.next(1)["kind"] != "done":
         give(dispatcher, "absent")
     pairs = status()["pairs"]
@@ -128,11 +127,11 @@ def test_the_work_of_somebody_who_is_stopped_is_flagged(
         "retrain.batches=[100]",
     )
     dispatcher = dispatcher_of(boxes("--controls=truth", *settings))
-    work(dispatcher, truthful, lambda question: question["finished"] == 10, annotator=2)
-    work(dispatcher, truthful, lambda question: question["finished"] == 20)
+    work(dispatcher, truthful, lambda question: question["progress"]["done"] == 10, annotator=2)
+    work(dispatcher, truthful, lambda question: question["progress"]["done"] == 20)
     work(dispatcher, lambda q: truthful(q) | ({"answer": "yes"} if q["kind"] == "verify" else {}))
     assert [person["to_review"] for person in status()["annotators"]] == [10, 0]
-    assert "Their 10 boxes are flagged" in iad_ok(
+    assert "Their 10 boxes come first" in iad_ok(
         "campaign", "export", "job", "--format=csv", "--to=a"
     )
     cards = Review(dispatcher.campaign).find(Query())["cards"]
@@ -188,37 +187,37 @@ def test_the_most_suspect_come_first_and_the_filters_hold(shapes, objects, dispa
     ]
     assert counts == [30, 1, 0]
     assert len(review.find(Query(whole=True))["cards"][0]["results"]) == 2
-    dispatcher.campaign.record(steps.approve(found["cards"][0]["item"]))
+    dispatcher.campaign.record(steps.approve(dispatcher.job, [found["cards"][0]["item"]]))
     assert review.find(Query())["cards"][0]["item"] != found["cards"][0]["item"]
 
 
 def test_every_step_can_be_undone_and_so_can_that(shapes, objects, dispatcher_of, exported):
     exact, dispatcher = Simulated(shapes(3), 0.7), dispatcher_of(objects())
-    campaign, own = dispatcher.campaign, dispatcher.work
+    campaign, own = dispatcher.campaign, dispatcher.job
     work(dispatcher, exact)
-    before, (first, second, _) = exported(), campaign.annotations.boxes(0)
+    before, (first, second, _) = exported(), campaign.annotations.state(0).boxes
     made = [
-        lambda: steps.mend(own, 0, first.number, (1, 1, 20, 20), "red"),
-        lambda: steps.mend(own, 0, second.number, None, None),
-        lambda: steps.mend(own, 0, 0, (5, 5, 9, 9), "blue"),
+        lambda: steps.edit(campaign, 0, first.id, (1, 1, 20, 20), "red"),
+        lambda: steps.edit(campaign, 0, second.id, None, None),
+        lambda: steps.edit(campaign, 0, 0, (5, 5, 9, 9), "blue"),
         lambda: steps.send_back(own, [1]),
     ]
     for make, count in zip(made, (9, 8, 10, 6), strict=True):
         campaign.record(make())
         assert (len(after := exported()), after.equals(before)) == (count, False)
-        campaign.record(steps.undo(own, number := campaign.state.applied))
+        campaign.record(steps.undo(campaign, number := campaign.applied))
         assert exported().equals(before)
         with pytest.raises(StaleError, match="undone already"):
-            steps.undo(own, number)
+            steps.undo(campaign, number)
 
     campaign.record(steps.send_back(own, [1]))
-    number = campaign.state.applied
+    number = campaign.applied
     assert len(work(dispatcher, exact, annotator=2)) == 4
     redone = exported()
     assert sum(redone.annotator == "second") == 3
-    campaign.record(steps.undo(own, number))
+    campaign.record(steps.undo(campaign, number))
     assert exported().equals(before)
-    campaign.record(steps.undo(own, campaign.state.applied))
+    campaign.record(steps.undo(campaign, campaign.applied))
     assert exported().equals(redone)
 
 
@@ -226,7 +225,7 @@ def test_a_question_about_what_was_sent_back_is_void(shapes, objects, dispatcher
     shapes(2)
     dispatcher = dispatcher_of(objects())
     question = give(dispatcher, "box", (1, 1, 9, 9), name="red")
-    dispatcher.campaign.record(steps.send_back(dispatcher.work, [0, 1]))
+    dispatcher.campaign.record(steps.send_back(dispatcher.job, [0, 1]))
     with pytest.raises(StaleError):
         dispatcher.answer(1, question["id"], Reply("done"))
     assert dispatcher.next(1)["boxed"] == []
@@ -240,21 +239,13 @@ def test_a_certificate_goes_with_the_work_that_it_rested_on(
     dispatcher, exact = dispatcher_of(folder), Simulated(truth, 0.7)
     campaign = dispatcher.campaign
     work(dispatcher, exact)
-    before, answer = (
-        exported(),
-        campaign.annotations.entries[min(campaign.annotations.audits[0].members)],
-    )
-    nudged = steps.mend(
-        campaign.work,
-        answer.item,
-        answer.number,
-        tuple(np.add(answer.box, 0.5)),
-        truth.classes[answer.label],
-    )
-    assert nudged.withdrawn == ()
-    deleting = steps.mend(campaign.work, answer.item, answer.number, None, None)
-    campaign.record(deleting if how == "delete" else steps.send_back(campaign.work, [answer.item]))
-    number = campaign.state.applied
+    before, answer = exported(), audited_box(campaign)
+    moved = tuple(np.add(answer.box, 0.5)), truth.classes[answer.label]
+    assert steps.edit(campaign, answer.item, answer.id, *moved).withdrawn == ()
+
+    deleting = steps.edit(campaign, answer.item, answer.id, None, None)
+    campaign.record(deleting if how == "delete" else steps.send_back(campaign.job, [answer.item]))
+    number = campaign.applied
     assert (status()["unasked"], status()["audits"][0]["withdrawn"], status()["done"]) == (
         0,
         True,
@@ -265,27 +256,25 @@ def test_a_certificate_goes_with_the_work_that_it_rested_on(
     )
     work(dispatcher, exact)
     assert len(exported()) == 36
-    campaign.record(steps.undo(campaign.work, number))
+    campaign.record(steps.undo(campaign, number))
     assert (exported().equals(before), status()["audits"][0]["withdrawn"]) == (True, False)
 
 
 def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of, tiny, iad_ok):
     exact, folder = Simulated(shapes(6), 0.7), objects(*tiny, "campaign.check_share=0")
     dispatcher = dispatcher_of(folder)
-    work(dispatcher, exact, lambda question: question["finished"] == 2)
+    work(dispatcher, exact, lambda question: question["progress"]["done"] == 2)
     kept = {
         digest_path(Path("photos") / q["image"])
-        for q in work(dispatcher, exact, lambda q: q["finished"] == 4, 2)[:-1]
+        for q in work(dispatcher, exact, lambda q: q["progress"]["done"] == 4, 2)[:-1]
     }
-    learning = ObjectLearning(dispatcher_of(folder).campaign, "cpu")
-    while learning.step():
-        pass
+    learn_all(learning := dispatcher_of(folder).campaign)
     assert len(read_checkpoint(folder / "detector.safetensors", "fewshot").training_images) == 4
-    assert not np.isnan(learning.work.learnt_doubts.images[list(learning.annotations.order)]).any()
+    endings = learning.annotations.ending[learning.annotations.finished]
+    assert not np.isnan(learning.job.store.disagreement[endings]).any()
     iad_ok("campaign", "revoke", "job", "first", "--redo")
     iad_ok("campaign", "export", "job", "--format=yolo", "--to=out")
-    while learning.step():
-        pass
+    learn_all(learning)
     for place in (folder, Path("out")):
         assert (
             set(read_checkpoint(place / "detector.safetensors", "fewshot").training_images) == kept
@@ -294,14 +283,14 @@ def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of,
 
 def test_the_agent_of_pairs_forgets_too(boxes, truthful, dispatcher_of, iad_ok):
     folder = boxes("retrain.batches=[50,50]")
-    work(dispatcher := dispatcher_of(folder), truthful, lambda _: dispatcher.work.stage_due > 0)
+    work(dispatcher := dispatcher_of(folder), truthful, lambda _: dispatcher.job.stage_due > 0)
     learn(folder, "cpu")
     iad_ok("campaign", "revoke", "job", "first", "--redo")
     assert (folder / "agent.safetensors").exists()
-    assert dispatcher_of(folder).work.wants_learner
+    assert dispatcher_of(folder).job.wants_learner
     learn(folder, "cpu")
     assert not (folder / "agent.safetensors").exists()
-    assert not dispatcher_of(folder).work.wants_learner
+    assert not dispatcher_of(folder).job.wants_learner
 
 
 def test_masks_that_followed_from_taken_out_answers_go_too(
@@ -316,14 +305,14 @@ def test_masks_that_followed_from_taken_out_answers_go_too(
     card = review.find(Query(source="propagated"))["cards"][0]
     assert len(card["results"][0]["outline"]) == 1
     dispatcher.campaign.record(
-        steps.mend(dispatcher.work, card["item"], card["number"], None, None)
+        steps.edit(dispatcher.campaign, card["item"], card["number"], None, None)
     )
     assert review.find(Query())["count"] == status()["accepted"] == accepted - 1
     iad_ok("campaign", "revoke", "job", "first", "--redo")
     dispatcher.campaign.catch_up()
     assert (review.find(Query())["count"], status()["accepted"], status()["done"]) == (0, 0, False)
     with open_campaign(folder) as campaign:
-        campaign.record(steps.undo(campaign.work, campaign.state.applied))
+        campaign.record(steps.undo(campaign, max(campaign.team.owner_steps)))
     assert (status()["accepted"], status()["done"]) == (accepted - 1, True)
 
 

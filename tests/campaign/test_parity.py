@@ -1,7 +1,6 @@
 """A campaign asks what the simulator asks, for every strategy, learning and audits included."""
 
 import json
-from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,13 @@ from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.learning.process import learn
 from iad_cli.campaign.log.events import Close
 from iad_cli.campaign.queue.dispatcher import Dispatcher
+from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.config import load_settings
-from iad_cli.engine.dialogs.questions import ACCEPT, DRAW, Transcript
+from iad_cli.engine.annotations import KEPT
+from iad_cli.engine.dialogs.questions import ACCEPT, Transcript
 from iad_cli.experiments.retraining.experiment import Retraining
+from iad_cli.jobs.pairs.transcript import to_transcript
 from tests.generated import write_image, write_voc_case
 
 SHARED = (
@@ -52,7 +54,7 @@ def annotate(folder, simulation, until=lambda campaign: False, is_strict=False):
         campaign.store.enrol("simulated")
         dispatcher = Dispatcher(campaign)
         while not until(campaign) and (question := dispatcher.next(1))["kind"] != "done":
-            task = campaign.state.people[1].task
+            task = campaign.team.people[1].task
             pair = task.items[task.position]
             if question["kind"] == "draw":
                 reply = "box", tuple(simulation.drawings.boxes[pair]), 7
@@ -60,13 +62,13 @@ def annotate(folder, simulation, until=lambda campaign: False, is_strict=False):
                 (overlap,) = simulation.truth.iou(np.array([pair]), np.array([question["box"]]))
                 reply = "yes" if overlap >= 0.5 and not is_strict else "no", None, 1.8
             dispatcher.answer(1, question["id"], Reply(*reply))
-        if campaign.state.people[1].task:
+        if campaign.team.people[1].task:
             campaign.record(Close(1, "expired"))  # it holds pairs of the next batch
         return campaign.annotations
 
 
 def finish_first_batch(folder, simulation):
-    annotate(folder, simulation, until=lambda campaign: campaign.work.stage_due > 0)
+    annotate(folder, simulation, until=lambda campaign: campaign.job.stage_due > 0)
     learn(folder, "cpu")
 
 
@@ -74,25 +76,17 @@ def finish_first_batch(folder, simulation):
 def test_a_campaign_asks_the_simulators_questions(job, tmp_path, strategy):
     simulation = job(strategy)
     played = Transcript.join([batch.transcript for batch in simulation.annotate(strategy)])
-    expected, unasked = defaultdict(list), {}
-    for row, (pair, action) in enumerate(zip(played.dialog.tolist(), played.action, strict=True)):
-        if action == ACCEPT:
-            unasked[pair] = tuple(played.boxes[row])
-        elif action != DRAW:  # of a box that was mended, the transcript has only the new one
-            expected[pair].append("verify" if played.drawn[row] else tuple(played.boxes[row]))
-        expected[pair] += ["draw"] * int(played.drawn[row])
-
     finish_first_batch(tmp_path / "job", simulation)
-    state = annotate(tmp_path / "job", simulation)
-    asked, accepted = {}, {}
-    for pair, dialog in state.dialogs.items():
-        mended = strategy == "Adjust" and len(dialog) == 2
-        if dialog[0].answer == "unasked":
-            accepted[pair] = dialog.pop().box
-        asked[pair] = [a.kind if a.kind == "draw" or mended else a.box for a in dialog]
-    assert asked == expected
-    assert accepted == unasked
-    assert (played.shown.any(), bool(unasked)) == (strategy != "D", strategy == "IAD-Auto")
+    rows = annotate(tmp_path / "job", simulation).rows(*KEPT, "rejected")
+
+    def dialogs(transcript):
+        ordered = transcript.take(np.argsort(transcript.dialog, kind="stable"))
+        steps = ordered.dialog, ordered.shown, ordered.accepted, ordered.boxes.round(2)
+        return [column.tolist() for column in steps]
+
+    assert dialogs(to_transcript(rows)) == dialogs(played)
+    has_unseen = (played.action == ACCEPT).any()
+    assert (played.shown.any(), has_unseen) == (strategy != "D", strategy == "IAD-Auto")
 
 
 def test_an_audit_survives_a_restart_and_its_boxes_are_exported_as_unasked(
@@ -100,7 +94,7 @@ def test_an_audit_survives_a_restart_and_its_boxes_are_exported_as_unasked(
 ):
     simulation, folder = job("IAD-Auto"), tmp_path / "job"
     finish_first_batch(folder, simulation)
-    annotate(folder, simulation, lambda c: len(c.annotations.audits[0].pending()) == 3)
+    annotate(folder, simulation, lambda c: len(c.job.state.audits[0].pending()) == 3)
     (audit,) = status()["audits"]
     assert (audit["passed"], status()["unasked"], status()["done"]) == (None, 0, False)
     assert audit["confidence"] == pytest.approx(1 - 0.05 * 0.7, abs=0.003)
@@ -110,7 +104,7 @@ def test_an_audit_survives_a_restart_and_its_boxes_are_exported_as_unasked(
     assert audit["bound"] >= 0.7
     assert status()["unasked"] == audit["selected"] - audit["audited"] > 0
     assert status()["boxes"] == status()["pairs"]
-    assert "accepted unasked, with a precision of 0.7" in iad_ok("campaign", "status", "job")
+    assert "auto-accepted, with a precision of 0.7" in iad_ok("campaign", "status", "job")
     iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json")
     boxes = pd.DataFrame(json.loads((tmp_path / "out.json").read_text())["annotations"])
     assert boxes.seconds[boxes.source == "unasked"].tolist() == [0] * status()["unasked"]
@@ -127,9 +121,9 @@ def test_after_a_failed_audit_every_box_is_asked_about(job, tmp_path, status):
 def test_an_answer_can_be_taken_back_only_until_an_audit_rests_on_it(job, tmp_path):
     simulation = job("IAD-Auto")
     finish_first_batch(tmp_path / "job", simulation)
-    annotate(tmp_path / "job", simulation, lambda c: len(c.annotations.audits[0].pending()) == 2)
+    annotate(tmp_path / "job", simulation, lambda c: len(c.job.state.audits[0].pending()) == 2)
     with open_campaign(tmp_path / "job") as campaign:
-        dispatcher, (audit,) = Dispatcher(campaign), campaign.annotations.audits
+        dispatcher, (audit,) = Dispatcher(campaign), campaign.job.state.audits
 
         def answer_until(pending):
             while len(audit.pending()) > pending:
@@ -138,9 +132,10 @@ def test_an_answer_can_be_taken_back_only_until_an_audit_rests_on_it(job, tmp_pa
                 dispatcher.answer(1, question["id"], Reply(answer, None, 1))
             return dispatcher.next(1)
 
-        dispatcher.answer(1, answer_until(1)["id"], Reply("back", None, 0))
+        answer_until(1)
+        History(campaign, 1).undo("a")
         assert len(audit.pending()) == 2
-        question = answer_until(0)
-        assert (audit.certificate.passed, "back" in question["answers"]) == (True, False)
-        with pytest.raises(IadError, match="The answers to a question"):
-            dispatcher.answer(1, question["id"], Reply("back", None, 0))
+        answer_until(0)
+        assert audit.certificate.passed
+        with pytest.raises(IadError, match="An audit has drawn a conclusion"):
+            History(campaign, 1).undo("b")

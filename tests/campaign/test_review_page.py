@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.campaign import read_campaign
 from scripts.trials.simulated_client import Client, Simulated, serving
 from tests.campaign.processes import wait_for
 from tests.campaign.tabs import HOSTILE, Page, Tab, hosting
@@ -20,7 +20,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def owners_link(folder):
-    with open_campaign(folder, read_only=True) as campaign:
+    with read_campaign(folder) as campaign:
         return f"/o/{campaign.store.owner_token()}/"
 
 

@@ -66,14 +66,14 @@ def test_a_kill_loses_no_acknowledged_answer(boxes, truthful):
             with open_campaign(folder) as campaign:
                 assert all(map(campaign.store.event_of, acknowledged))
                 assert len(set(acknowledged)) == len(acknowledged) >= wanted
-                assert campaign.annotations.tally.total() >= len(acknowledged)
+                assert sum(campaign.job.state.summary.time.counts.values()) >= len(acknowledged)
 
 
 def test_it_learns_in_the_background(boxes, truthful, status):
     with serving(boxes("retrain.batches=[50,50]")) as port:
         client = Client.join(port, "simulated")
         question = client.post("question")
-        while question["finished"] < 60:
+        while question["progress"]["done"] < 60:
             question = client.post("answer", truthful(question))
         deadline = time.monotonic() + 300
         while not status()["learnt_from_batches"]:

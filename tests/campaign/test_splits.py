@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from iad_cli import IadError, load_dataset
 from iad_cli.campaign.export.splits import parse_shares, split_images
 from iad_cli.campaign.images.copies import find_copies
+from iad_cli.campaign.queue.history import History
 from iad_cli.datasets.images.near_copies import group_by_pairs
 from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
@@ -19,7 +20,7 @@ from tests.generated import scene, write_image
 
 def splits_of(campaign):
     copies = find_copies(campaign.job, campaign.folder)
-    return split_images(campaign.job.image_order, copies, [80, 10, 10])
+    return split_images(campaign.spec.image_order, copies, [80, 10, 10])
 
 
 def read_split(form, to, split):
@@ -41,14 +42,14 @@ def test_splits_stay_as_the_job_goes_on(shapes, objects, dispatcher_of, iad_ok, 
         assert len(list(Path(to).rglob("*.png"))) == sum(len(part.images) for part in parts)
         return output, [{Path(n).stem for n in part.images} for part in parts], parts
 
-    work(dispatcher, simulated, lambda question: question["finished"] == 10)
+    work(dispatcher, simulated, lambda question: question["progress"]["done"] == 10)
     give(dispatcher, "skip")
     give(dispatcher, "box", (1, 1, 9, 9), name="red")
     output, early, _ = export("early")
     assert "of 21 images, 10 are unfinished and 1 were skipped" in output
     assert list(map(len, early)) == [6, 2, 2]
 
-    give(dispatcher, "back")
+    History(dispatcher.campaign, 1).undo("a")
     work(dispatcher, simulated)
     output, late, parts = export("late")
     assert all(map(set.issubset, early, late))

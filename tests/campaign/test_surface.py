@@ -110,7 +110,7 @@ def test_a_pinch_or_a_drag_on_a_draw_question_saves_nothing(browser, boxes, stat
         tab.touch((tab.at(50, 25), tab.at(70, 30)))
         assert status()["boxes"] == 0
         tab.do(tab.page.tap, "text=Keep the box")
-        tab.do(tab.page.tap, "text=Look back")
+        tab.do(tab.page.tap, "text=History")
         handles = [each.bounding_box() for each in tab.page.locator(".handle").all()]
         assert (handles[3]["x"] + 4, handles[3]["y"] + 4) == pytest.approx(tab.at(70, 40), abs=2)
     assert status()["boxes"] == 1

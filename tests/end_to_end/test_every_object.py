@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from iad_cli.experiments.every_object.job import ImageJob
+from iad_cli.jobs.objects.whole_images import batch_sizes
 
 from iad_cli import IadError, load_dataset
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.config import load_settings
-from iad_cli.experiments.every_object.job import ImageJob
-from iad_cli.jobs.objects.whole_images import batch_sizes
 from tests.generated import copy_sample, experiment, write, write_shapes
 
 IMAGES, OBJECTS = 21, 54

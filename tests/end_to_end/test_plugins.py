@@ -1,4 +1,4 @@
-"""The package in docs/extending.md is installed, and its parts are used in every command."""
+"""The packages in the docs are installed, and their parts are used in every command."""
 
 import json
 import re
@@ -7,16 +7,24 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import iad_cli
+from iad_cli import testing
 from iad_cli.core import registry
 from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.detectors.table import detector_settings
 from scripts.trials.simulated_client import Client, Simulated, serving
-from tests.generated import write, write_image
+from tests.campaign.tabs import Tab, hosting
+from tests.generated import write, write_image, write_shapes
 
-PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE, QUESTION_PAGE = (
+    (DOCS / f"{name}.md").read_text() for name in ("extending", "question-types")
+)
+PICK = dict(re.findall(r"`([\w/.]+)`:\n\n```\w+\n(.*?)```", QUESTION_PAGE, re.DOTALL))
 FROM_PYTHON, *MODULE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
@@ -25,6 +33,8 @@ def site(tmp_path_factory):
     root = tmp_path_factory.mktemp("plugin")
     write(root / "source/pyproject.toml", re.search(r"```toml\n(.*?)```", PAGE, re.DOTALL)[1])
     write(root / "source/iad_mine.py", "\n\n".join(MODULE))
+    for name, text in PICK.items():
+        write(root / "pick" / name, text)
     install = (
         "install",
         "--quiet",
@@ -32,7 +42,9 @@ def site(tmp_path_factory):
         "--no-build-isolation",
         f"--target={root / 'site'}",
     )
-    subprocess.run([sys.executable, "-m", "pip", *install, root / "source"], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", *install, root / "source", root / "pick"], check=True
+    )
     return root / "site"
 
 
@@ -70,7 +82,7 @@ def test_its_strategies_and_annotator_serve_a_run_and_a_plan(installed, iad, iad
     assert seconds("b")["V*D"] == seconds("c")["V*D"] > seconds("a")["V*D"]
 
     assert "cutoff" in iad_ok("plan", *case, listed, "plan.pairs=100", "plan.alphas=[]")
-    assert "IAD-Auto, cutoff, mine," in iad("run", "strategies=[D,yours]")[1]
+    assert "IAD-Auto, cutoff, large, mine," in iad("run", "strategies=[D,yours]")[1]
     assert "mine.score=-1 is not valid" in iad("run", listed, "mine.score=-1")[1]
 
 
@@ -157,3 +169,125 @@ def test_the_example_from_python_runs(real_data, tmp_path, monkeypatch):
     assert same.seconds_per_box.mean() == pytest.approx(means["V1D"])
     record = json.loads(Path("run/run.json").read_text())["settings"]
     assert record["prob"]["classifier"] == "HistGradientBoostingClassifier(max_iter=20)"
+
+
+@pytest.fixture
+def blocks(installed, iad, tmp_path):
+    """Write photos of blocks, and two loose detections on each. Return the dataset."""
+    truth = iad_cli.load_dataset(write_shapes(tmp_path / "photos", 14)).to_frame()
+    found = pd.concat([truth, truth], ignore_index=True).assign(score=0.6)
+    found[["x0", "x1"]] += np.repeat([[3], [-3]], len(truth), axis=0)
+    found.loc[::3, "y1"] += 14
+    found.to_csv("found.csv", index=False)
+    return load_dataset(DatasetSettings("photos/truth.json"))
+
+
+def test_every_documented_part_passes_its_check(installed):
+    import iad_mine
+    from iad_pick.pick import Pick
+
+    for agent in (iad_mine.Confident, iad_mine.BestCutoff, iad_mine.LargestFirst):
+        testing.check_agent(agent)
+    testing.check_detector(iad_mine.Grid, steps=2)
+    testing.check_detector(iad_mine.Colours)
+    testing.check_annotator(iad_mine.Strict)
+    testing.check_format(iad_mine.JSON_LINES)
+    testing.check_question_type(Pick)
+    assert sum(text.count("\n") for text in PICK.values()) <= 100
+
+
+def test_its_agents_detector_and_annotator_serve_every_object(blocks, iad, iad_ok):
+    given = "every-object", "dataset.path=photos/truth.json", "detector=colours"
+    methods = "methods=[draw-all,IAD,mine,cutoff,large]"
+    iad_ok(*given, methods, "mine.score=2", "hydra.run.dir=a")
+    rows = pd.read_csv("a/results.csv", index_col="method")
+    assert (rows[["precision", "recall"]] == 1).all(axis=None)
+    assert (
+        rows.seconds["mine"]
+        == rows.seconds["draw-all"]
+        > 1.5 * rows.seconds[["IAD", "cutoff", "large"]].max()
+    )
+    assert "| large" in Path("a/every_object.md").read_text()
+    assert "a strategy for image-class pairs" in iad("run", "strategies=[large]")[1]
+
+    from iad_mine import Confident
+
+    keys = "detector=colours", "annotator=strict", "alpha=0.95", "annotator.small_pixels=1e9"
+    truth = iad_cli.load_dataset("photos/truth.json")
+    strict = iad_cli.run_every_object(*keys, dataset=truth, methods={"all": Confident(0)}, to="b")
+    assert (strict.method.tolist(), strict.drawn[0], strict.verifications[0] > 20) == (
+        ["all"],
+        36,
+        True,
+    )
+    assert Path("b/boxes/all.json").exists()
+
+
+def test_its_annotator_judges_masks(installed, iad_ok):
+    iad_ok(
+        "propagate",
+        "annotator=strict",
+        "annotator.small_pixels=1e9",
+        "budget.questions=300",
+        "hydra.run.dir=a",
+    )
+    iad_ok("propagate", "k_iou=0.85", "budget.questions=300", "hydra.run.dir=b")
+    strict, plain = (pd.read_csv(f"{run}/results.csv", index_col="method") for run in "ab")
+    assert (
+        strict.accepted["verify-each"]
+        == plain.accepted["verify-each"]
+        < strict.questions["verify-each"]
+    )
+
+
+@pytest.mark.filterwarnings("ignore:Files that")
+def test_its_agent_and_detector_serve_a_campaign_from_python(blocks):
+    keys, person = ("detector=colours", "campaign.strategy=cutoff"), Simulated(blocks, 0.7)
+    with iad_cli.Campaign.create("job", *keys, images="photos", objects=["red", "blue"]) as job:
+        question = job.ask("first")
+        while question["kind"] != "done":
+            reply = person(question)
+            drawn = {"box": reply.get("box"), "label": reply.get("class")}
+            question = job.answer(
+                "first", question, reply["answer"], seconds=reply["seconds"], **drawn
+            )
+        assert (job.status()["boxes"], job.status()["verified"] > 24) == (36, True)
+        job.export("out", "yolo", split=(50, 50))
+    assert "Its mAP at IoU 0.5 on val is 1.000" in Path("out/DETECTOR.md").read_text()
+
+
+def test_its_question_is_asked_in_the_simulator(blocks, iad_ok, monkeypatch):
+    quick = detector_settings("colours")  # it learns in the place of the few-shot detector
+    monkeypatch.setattr(
+        "iad_cli.experiments.every_object.settings.detector_settings", lambda _: quick
+    )
+    given = (
+        "dataset.path=photos/truth.json",
+        "detector=file",
+        "detector.path=found.csv",
+        "methods=[IAD]",
+    )
+    iad_ok("every-object", *given, "questions=[pick,draw]", "hydra.run.dir=run")
+    row = pd.read_csv("run/results.csv").iloc[0]
+    picks = (row.seconds - 7 * row.drawn - 1.8 * row.images) / (1.3 * 1.8)
+    assert (picks, row.precision, row.recall) == (pytest.approx(round(picks)), 1, 1)
+    assert picks >= row.objects - row.drawn > 20
+
+
+def test_its_question_is_asked_in_a_browser(blocks, browser, iad_ok, monkeypatch, tmp_path):
+    files = "--images=photos", "--objects=red,blue", "--detections=found.csv"
+    iad_ok("campaign", "init", "job", *files, "questions=[verify,pick,draw]")
+    with hosting(tmp_path / "job") as port:
+        tab = Tab.join(browser, port)
+        first, second = (each["box"] for each in tab.question()["proposals"])
+        assert "Which box fits one" in tab.page.inner_text("#prompt")
+        assert tab.page.locator("rect.asked, rect.unasked").count() == 2
+        tab.press("d")
+        assert tab.question()["boxed"] == [second]
+        tab.press("b")
+        tab.press("1")
+        assert tab.question()["boxed"] == [first]
+        tab.press("u")
+        assert (tab.question()["boxed"], tab.faults) == ([second], [])
+    monkeypatch.setattr(registry, "_installed", lambda group: {})
+    assert json.loads(iad_ok("campaign", "status", "job", "--json"))["verified"] == 1

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from iad_cli.agents.images.prelabel import PreLabel
+from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
+from iad_cli.simulation.image_annotator import ImageAnnotator
 
 from iad_cli.agents.images.agent import AnsweredCandidates, ImageAgent
-from iad_cli.agents.images.prelabel import PreLabel
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.dialogs.image_state import ImageCosts, ImageState
 from iad_cli.engine.dialogs.loop import hold_dialogs
 from iad_cli.engine.dialogs.questions import ACCEPT, Questions
 from iad_cli.simulation.annotator_models import AnnotatorModel
-from iad_cli.simulation.image_annotator import ImageAnnotator
 from iad_cli.simulation.object_metrics import ideal_dialogs, matched_iou
 from tests.generated import candidates_of, dataset_of
 

@@ -22,6 +22,7 @@ from iad_cli.campaign.spec.files import Survey
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export.boxes import write_boxes
 from iad_cli.datasets.export.masks import write_masks
+from iad_cli.datasets.formats.table import find_format
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.jobs.objects.job import ObjectJob
@@ -45,6 +46,8 @@ def export_campaign(
     An every-object job's detector can go with them.
     """
     require_new(to)
+    if form != "png":
+        find_format("format", form, "write")
     job, spec = campaign.job, campaign.spec
     survey = Survey.of(job.items.images, spec.files, spec.labelled)
     images, dataset, provenance = gather_result(campaign, survey.replaced)

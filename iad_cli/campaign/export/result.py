@@ -10,7 +10,7 @@ from iad_cli.core.ids import unique_ids
 from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.export.masks import MASK
 from iad_cli.datasets.formats.interface import Provenance
-from iad_cli.engine.annotations import AUTOMATIC, KEPT, SOURCES, Rows, has_source
+from iad_cli.engine.annotations import AUTOMATIC, KEPT, OWNER, SOURCES, Rows, has_source
 from iad_cli.jobs.masks.job import MaskJob
 
 
@@ -54,6 +54,7 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
 def _seconds(rows: Rows) -> Floats:
     """Return each row's seconds, with those of its item's rows since the last box before it."""
     is_box = has_source(rows, *KEPT, "deleted") & ~has_source(rows, *AUTOMATIC)
+    is_box &= (rows["annotator"] != OWNER) | (rows["seconds"] > 0)  # not what the owner has added
     begins = np.r_[True, is_box[:-1] | (np.diff(rows["item"]) != 0)][: len(rows)]
     run = begins.cumsum() - 1
     return np.bincount(run, rows["seconds"])[run] * is_box

@@ -113,11 +113,12 @@ class LogMigration:
         answers = [each for each in self._history.pop(task.number, {}).values() if each.answer]
         marks = [a.answer == ("yes" if correct[~a.item] else "no") for a in answers if a.item < 0]
         if old.outcome == "passed" and task.purpose == "checked":
-            finished = self.state.annotations.finished
             counted = [
                 each
                 for each in answers
-                if each.item >= 0 and each.position not in task.checks and not finished[each.item]
+                if each.item >= 0
+                and each.position not in task.checks
+                and not self.old.ending(each.item, 0)
                 if self.old.ending(each.item, task.layer(each.position))
             ]
             for each in sorted(counted, key=lambda each: each.position):

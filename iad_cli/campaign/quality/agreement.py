@@ -11,7 +11,7 @@ from iad_cli.campaign.log.team import Task, Team
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import iou
-from iad_cli.engine.annotations import NOBODY, Annotation, ItemState
+from iad_cli.engine.annotations import NOBODY, OWNER, Annotation, ItemState
 from iad_cli.engine.image_state import corners
 from iad_cli.engine.job import Job
 from iad_cli.engine.log import Step
@@ -141,8 +141,8 @@ class Agreement:
 
 
 def author(state: ItemState) -> int | None:
-    """Return who has finished an item, if one annotator did all of it."""
-    people = {each.annotator for each in state.annotations}
+    """Return who has finished an item, if one annotator did all but the owner's edits."""
+    people = {each.annotator for each in state.annotations} - {OWNER}
     is_done = state.ending and state.ending.source != "skipped"
     return people.pop() if is_done and len(people) == 1 and min(people) > 0 else None
 
@@ -163,7 +163,7 @@ def _against_peer(own: ItemState, other: ItemState, least: float) -> tuple[int, 
 
 def _count(boxes: Sequence[Annotation], matched: Bools, missed: int) -> tuple[int, int]:
     """A wrong box and the object that it misses are one fault."""
-    drawn = np.array([each.source in ("drawn", "mended") for each in boxes], dtype=bool)
+    drawn = np.array([a.source in ("drawn", "mended") and a.annotator > 0 for a in boxes], bool)
     agreed, wrong = int((matched & drawn).sum()), int((~matched & drawn).sum())
     return agreed, agreed + max(wrong, missed - int((~matched & ~drawn).sum()))
 

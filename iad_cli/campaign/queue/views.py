@@ -53,7 +53,8 @@ def show_question(campaign: OpenCampaign, task: Task, position: int, question: Q
     if job.has_masks:
         view |= {"box": None, "outline": outline_of(job.mask(shown[0]), items.size(row))}
         view |= {"photo": f"{view['picture']}/photo", "is_last": question.is_last}
-        view["picture"] += f"?mask={shown[0].candidate}" * (state.item >= 0)
+        is_later = state.item >= 0 and job.mask(shown[0]) != campaign.spec.counts[state.item]
+        view["picture"] += f"?mask={shown[0].candidate}" * is_later
     return view | job.view(state, question)
 
 

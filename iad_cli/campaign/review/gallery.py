@@ -47,7 +47,7 @@ def find_cards(campaign: OpenCampaign, query: Query) -> tuple[int, list[dict[str
     parts = _suspicions(campaign, is_kept)
     is_open = ~table["approved"] & (table["annotator"] != OWNER)
     key = (
-        (sum(parts.values()) * is_open)[rows].astype(float)
+        np.where(is_open, sum(parts.values()), -1)[rows].astype(float)
         if query.order == "suspect"
         else 1.0 * rows
     )

@@ -10,6 +10,7 @@ from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.jobs.masks.baselines import verify_every_object
 from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.quality import QualityModel
+from iad_cli.jobs.masks.search import Ask
 from iad_cli.jobs.masks.tree import Forest
 from iad_cli.reporting.propagation_runs import CERTIFIED, VERIFY_EACH
 from iad_cli.simulation.certified_run import CertifiedRun
@@ -19,13 +20,13 @@ CURVE_POINTS = 60
 
 
 class Certification:
-    def __init__(self, settings: MaskSettings, pool: Pool, forest: Forest) -> None:
+    def __init__(self, settings: MaskSettings, pool: Pool, forest: Forest, ask: Ask) -> None:
         self.settings = s = settings
-        self.pool, self.judge = pool, pool.judge(s.k_iou)
+        self.pool, self.judge, self.ask = pool, pool.judge(s.k_iou), ask
         model = QualityModel(pool.masks, forest, Stream.LEARNING.generator(s.seed))
         certifier = Certifier(model, pool.masks.group, s.certify, s.audit.confidence, s.questions)
         generator = Stream.AUDIT.generator(s.seed, 1)
-        self._run = CertifiedRun(pool.masks, certifier, self.judge.ask, generator)
+        self._run = CertifiedRun(pool.masks, certifier, self.ask, generator)
         self.outcome, self.bound = self._run.run(), self._run.job.delivery().bound
 
     def coverage_curves(self) -> Iterator[dict[str, object]]:
@@ -33,7 +34,7 @@ class Certification:
         s, masks, run = self.settings, self.pool.masks, self._run
         run.job.certifier.settings = replace(s.certify, verify_rest=True)
         run.job.plan_round()
-        each = verify_every_object(masks.scores, masks.group, self.judge.ask)
+        each = verify_every_object(masks.scores, masks.group, self.ask)
         for method, outcome in {CERTIFIED: run.run(), VERIFY_EACH: each}.items():
             points = (
                 np.linspace(0, min(len(outcome.asked), s.questions), CURVE_POINTS + 1)

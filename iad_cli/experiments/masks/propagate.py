@@ -42,6 +42,8 @@ class Propagation:
         is_plain = self.whole.masks.prompt is None
         self.pool = self.whole if is_plain else self.whole.take(self.whole.masks.first_choices)
         self.judge = self.pool.judge(settings.k_iou)
+        self.ask_whole = self.whole.annotator(settings.annotator, settings.k_iou, settings.seed)
+        self.ask = self.ask_whole(self.whole.masks.first_choices).__getitem__
         seeds = [settings.seed, Stream.TREE], [settings.seed, Stream.SEARCH]
         self.study = Study(self.pool.masks, settings.tree, settings.search, *seeds)
         self.audit_size = settings.audit_size
@@ -49,7 +51,7 @@ class Propagation:
         self.by_score = baselines.by_score(self.pool.masks.scores)
 
     def run(self, folder: Path) -> PropagationRun:
-        s, ask = self.settings, self.judge.ask
+        s, ask = self.settings, self.ask
         found = self.search.run(ask)
         generator = Stream.AUDIT.generator(s.seed)
         certificate = freeze_audit(self.search, self.audit_size, s.audit.confidence, generator).run(
@@ -60,13 +62,15 @@ class Propagation:
             PROPAGATION: found,
             **({AUDITED: audited.outcome} if self.audit_size else {}),
             **self._baselines(found),
-            **dict(self.study.ablate(self.judge, len(found.asked)) if s.ablations else ()),
+            **dict(self.study.ablate(ask, len(found.asked)) if s.ablations else ()),
         }
         classes = {method: self.judge.by_class(outcome) for method, outcome in outcomes.items()}
         covered = {method: self.judge.covered(outcome) for method, outcome in outcomes.items()}
         bounds = {AUDITED: audited.bound}
         certification = (
-            Certification(s, self.whole, self.search.forest) if s.certify.precision else None
+            Certification(s, self.whole, self.search.forest, self.ask_whole)
+            if s.certify.precision
+            else None
         )
         if certification:
             classes[CERTIFIED] = certification.judge.by_class(certification.outcome)
@@ -105,7 +109,7 @@ class Propagation:
     def _baselines(self, found: Outcome) -> dict[str, Outcome]:
         """Verifying gets as many questions as the search used; the top scores get as many masks."""
         return {
-            VERIFY_EACH: baselines.verify_each(self.by_score, self.judge.ask, len(found.asked)),
+            VERIFY_EACH: baselines.verify_each(self.by_score, self.ask, len(found.asked)),
             TOP_SCORE: baselines.top_score(self.by_score, len(found.accepted)),
         }
 
@@ -149,7 +153,7 @@ class Propagation:
 
     def _pages(self, pool: Pool, outcome: Outcome) -> MaskPages:
         answers = np.full(len(pool.iou), -1)
-        answers[outcome.asked] = pool.judge(self.settings.k_iou).ask(outcome.asked)
+        answers[outcome.asked] = (self.ask_whole if pool is self.whole else self.ask)(outcome.asked)
         return MaskPages(pool, answers)
 
     def _write_viewer(self, outcome: Outcome, is_certified: bool, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""These settings describe a whole experiment on masks."""
+"""The settings of an experiment on masks."""
 
 from dataclasses import asdict, dataclass, field
 from math import floor, inf
@@ -25,14 +25,14 @@ AUDIT_SHARE = 0.25
 
 @dataclass(kw_only=True)
 class SearchedMaskSettings(RunSettings):
-    """An experiment shares these with a campaign. The detector's boxes prompt the segmenter."""
+    """The settings that an experiment shares with a campaign."""
 
     k_iou: PositiveShare
     """A mask is correct at this IoU."""
     question_seconds: Positive
     draw_seconds: Positive
     drawn_masks: Natural = 0
-    """So many masks, the seed set, were drawn to train the segmenter."""
+    """The number of masks that were drawn to train the segmenter: the seed set."""
     segmenter: SegmenterSettings = field(default_factory=SegmenterSettings)
     masks: MaskFileSettings = field(default_factory=MaskFileSettings)
     tree: TreeSettings = field(default_factory=TreeSettings)
@@ -65,6 +65,8 @@ class SearchedMaskSettings(RunSettings):
 
 @dataclass(kw_only=True)
 class MaskSettings(ShardSettings, SearchedMaskSettings):
+    annotator: Any
+    """An `AnnotatorModel`, of which only the judging counts."""
     pool: str | None = None
     ablations: bool = False
     grid: bool = False

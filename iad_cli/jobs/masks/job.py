@@ -11,6 +11,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.masks import mask_box
 from iad_cli.engine.annotations import (
+    ENDINGS,
     KEPT,
     NOBODY,
     Annotation,
@@ -69,6 +70,11 @@ class MaskJob(Job):
     @abstractmethod
     def certified_precision(self) -> float | None:
         """Return an audit's bound on the precision of all accepted masks, once there is one."""
+
+    @property
+    def answered(self) -> int:
+        """The number of items that annotators have finished."""
+        return int((self.state.annotations.rows(*ENDINGS)["annotator"] > NOBODY).sum())
 
     def verifiers(self) -> dict[int, set[int]]:
         """Return, for each item that nobody has seen, whose answers stand for it."""
@@ -161,7 +167,7 @@ class MaskJob(Job):
             self.state.summary.time.total,
         )
         kept, waiting, lacking = annotations.rows(*KEPT), int(self.pending().sum()), self.lacking()
-        answered, has_objects = annotations.finished_count, self.offers.boxes is not None
+        answered, has_objects = self.answered, self.offers.boxes is not None
         each = seconds / answered if answered and seconds else self.given_times.verify_seconds
         return {
             "masks": len(items),

@@ -175,19 +175,29 @@ function update() {
   actions.refresh();
 }
 
-function addButton(kind, { key, text, answer: given, when = () => true, on, run = () => answer(given) }) {
-  if (given && job.questions[kind] && !job.questions[kind].includes(given)) return;
-  actions.add("actions", {
-    keys: [key],
-    text: () => (typeof text === "function" ? text(page) : text),
-    shown: () => view.kind === kind,
-    when: () => view.kind === kind && (!given || takes(given)) && when(page),
-    on: on ? () => on(page) : given && (() => view.given === given),
-    run: () => run(page),
-  });
+// Each button keeps its place, so that a hurried hand never meets another. Equal ones are shared.
+function addButtons() {
+  const places = new Map();
+  for (const [kind, { buttons = [] }] of Object.entries(modules)) {
+    for (const button of buttons.filter(({ answer }) => !answer || (job.questions[kind] ?? [answer]).includes(answer))) {
+      const place = `${button.key} ${button.text} ${button.answer}`;
+      places.set(place, { ...places.get(place), [kind]: button });
+    }
+  }
+  for (const byKind of places.values()) {
+    const { key, text, answer: given, on, run = () => answer(given) } = Object.values(byKind)[0];
+    actions.add("actions", {
+      keys: [key],
+      text: () => (typeof text === "function" ? text(page) : text),
+      shown: () => !byKind.submit || view.kind === "submit",
+      when: () => byKind[view.kind] && (!given || takes(given)) && (byKind[view.kind].when?.(page) ?? true),
+      on: on ? () => on(page) : given && (() => view.given === given),
+      run: () => run(page),
+    });
+  }
 }
 
-for (const [kind, { buttons = [] }] of Object.entries(modules)) buttons.forEach((button) => addButton(kind, button));
+addButtons();
 actions.add("actions", { keys: ["r"], text: "Try again", shown: () => view.kind === "refused", when: () => view.kind === "refused", run: refresh });
 actions.add("actions", { keys: ["s"], text: job.whole_images ? "Skip the image" : "Skip", when: () => takes("skip"), on: () => view.given === "skip", run: () => answer("skip") });
 actions.add("actions", { keys: ["u"], text: "Undo", when: () => unsentStep() || (!isEarlier() && question?.can_undo), run: () => (unsentStep() || (() => repeat("undo", "Undone.")))() });
