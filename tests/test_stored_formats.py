@@ -172,9 +172,13 @@ def test_edits_and_reviews_of_format_3_are_migrated_and_can_be_undone(iad_ok, tm
     def exported():
         Path("out.json").unlink(missing_ok=True)
         iad_ok("campaign", "export", name, "--format=coco", "--to=out.json", "--no-detector")
-        return json.loads(Path("out.json").read_text())["annotations"]
+        return annotations_in(Path("out.json"))
 
-    assert exported() == json.loads((stored / f"{name}.json").read_text())["annotations"]
+    def annotations_in(file):  # an id is a place in the list, whose order in an image is free
+        found = (a | {"id": 0} for a in json.loads(file.read_text())["annotations"])
+        return sorted(found, key=lambda a: (a["image_id"], a["bbox"], a["category_id"]))
+
+    assert exported() == annotations_in(stored / f"{name}.json")
     before = exported()
     with open_campaign(folder) as campaign:
         standing = [number for number, undone in campaign.team.owner_steps.items() if not undone]

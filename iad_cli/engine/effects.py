@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import (
+    ENDINGS,
     NONE,
     REFUSED,
     Annotation,
@@ -111,6 +112,7 @@ class ChangeSet:
                 case RejectCandidate(proposal):
                     add("rejected", proposal)
                 case FinishImage("finished" | "skipped" | "absent" as outcome):
+                    self.remove(state.having(*ENDINGS))
                     add(outcome)
                 case MarkPresent():
                     add("present")

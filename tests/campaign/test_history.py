@@ -167,7 +167,7 @@ class Play:
         }
 
     def step(self):
-        weights = {"answer": 12, "edit": 3, "change": 4, "undo": 3, "redo": 3, "restart": 0.5}
+        weights = {"answer": 12, "edit": 3, "change": 4, "undo": 4, "redo": 8, "restart": 0.5}
         weights |= {
             "owner_edit": 1,
             "approve": 0.4,
@@ -186,7 +186,7 @@ class Play:
         self.model = {id: kept for id, kept in (self.model | named).items() if kept}
         assert self.actual() == self.model, name
         ended = self.campaign.annotations.rows(*ENDINGS)["item"].tolist()
-        assert len(ended) == len(set(ended))
+        assert len(ended) == len(set(ended)), name
         if self.campaign.applied > applied:
             self.counts[name] += 1
             change = {id: before.get(id) for id in named}, named
@@ -324,7 +324,7 @@ def test_random_steps_change_only_the_boxes_that_they_name(
     iad_ok("campaign", "add", "job", "first", "second")
     with ExitStack() as stack:
         play = Play(folder, seed, stack)
-        for _ in range(400):
+        for _ in range(500):
             play.step()
         for who in (1, 2, 1):
             finishing = lambda q: {

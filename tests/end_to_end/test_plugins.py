@@ -271,7 +271,7 @@ def test_its_question_is_asked_in_the_simulator(blocks, iad_ok, monkeypatch):
     row = pd.read_csv("run/results.csv").iloc[0]
     picks = (row.seconds - 7 * row.drawn - 1.8 * row.images) / (1.3 * 1.8)
     assert (picks, row.precision, row.recall) == (pytest.approx(round(picks)), 1, 1)
-    assert picks >= row.objects - row.drawn > 20
+    assert picks >= row.objects - row.drawn > 5  # later, the detector has one box an object
 
 
 def test_its_question_is_asked_in_a_browser(blocks, browser, iad_ok, monkeypatch, tmp_path):
@@ -281,7 +281,7 @@ def test_its_question_is_asked_in_a_browser(blocks, browser, iad_ok, monkeypatch
         tab = Tab.join(browser, port)
         first, second = (each["box"] for each in tab.question()["proposals"])
         assert "Which box fits one" in tab.page.inner_text("#prompt")
-        assert tab.page.locator("rect.asked, rect.unasked").count() == 2
+        assert tab.page.locator("#stage rect.asked, #stage rect.unasked").count() == 2
         tab.press("d")
         assert tab.question()["boxed"] == [second]
         tab.press("b")

@@ -53,20 +53,15 @@ def convert_entry(entry: Entry, image: Ints) -> Entry | None:
 
 
 def last_entries(migration: LogMigration) -> Iterator[Entry]:
-    """End every task, and finish each image whose pairs are all finished."""
+    """End every task, and finish each image whose pairs are all finished and not skipped."""
     yield from (Close(key, "expired") for key, p in migration.team.people.items() if p.task)
     annotations, items = migration.state.annotations, migration.spec.items
-    skipped = set(items.image[annotations.ended_as("skipped")].tolist())
+    is_open = ~annotations.finished | annotations.ended_as("skipped")
     finishers = annotations.table["annotator"][annotations.ending]
     last = dict(zip(items.image.tolist(), finishers.tolist(), strict=True))
-    done = np.setdiff1d(np.arange(len(items.images.names)), items.image[~annotations.finished])
+    done = np.setdiff1d(np.arange(len(items.images.names)), items.image[is_open])
     endings = (
-        Annotation(
-            id,
-            image,
-            "skipped" if image in skipped else "finished",
-            annotator=last.get(image, NOBODY),
-        )
+        Annotation(id, image, "finished", annotator=last.get(image, NOBODY))
         for id, image in enumerate(done.tolist(), annotations.size)
     )
     yield Step("upgrade", OWNER, tuple(Change(None, each) for each in endings), annotations.size)
