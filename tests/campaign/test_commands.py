@@ -47,7 +47,7 @@ def answer(folder, truthful, pairs):
 def test_labels_as_people_save_them(boxes, tmp_path, text):
     write(tmp_path / "labels.csv", text)
     with open_campaign(boxes(labels="--labels=labels.csv")) as campaign:
-        items, classes = campaign.job.items, campaign.job.classes
+        items, classes = campaign.job.items, campaign.job.items.classes
     pairs = [
         (items.images.names[i], classes[c]) for i, c in zip(items.image, items.label, strict=True)
     ]

@@ -315,6 +315,10 @@ class Play:
         return {id: self.earlier.get((id, who)) for id in theirs + deleted}
 
 
+def refuse_or_finish(question):
+    return {"answer": "done" if "done" in question["answers"] else "no", "seconds": 1}
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_random_steps_change_only_the_boxes_that_they_name(
     shapes, objects, iad_ok, exported, monkeypatch, seed
@@ -327,11 +331,7 @@ def test_random_steps_change_only_the_boxes_that_they_name(
         for _ in range(500):
             play.step()
         for who in (1, 2, 1):
-            finishing = lambda q: {
-                "answer": "done" if "done" in q["answers"] else "no",
-                "seconds": 1,
-            }  # noqa: E731
-            work(play.dispatcher, finishing, annotator=who)
+            work(play.dispatcher, refuse_or_finish, annotator=who)
         skipped = play.campaign.annotations.ended_as("skipped")
     assert min(play.counts[name] for name in ("answer", "edit", "change", "undo", "redo")) >= 3
     assert sorted(boxes_of(exported())) == sorted(

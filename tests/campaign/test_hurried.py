@@ -1,10 +1,11 @@
 """The page under a hurried person: double presses, two tabs, and a server that goes away."""
 
+from dataclasses import replace
+
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.learning.process import learn
-from iad_cli.jobs.pairs.model_store import read_model, write_model
+from iad_cli.jobs.pairs.model_store import write_model
 from tests.campaign.tabs import Tab, hosting
 from tests.generated import write, write_image
 
@@ -53,11 +54,10 @@ def test_the_question_on_the_screen_counts_after_learning_and_a_restart(browser,
     folder = cats()
     with hosting(folder) as port:
         tab = Tab.join(browser, port)
-    learn(folder, "cpu")
     with open_campaign(folder) as campaign:
-        learnt = read_model(campaign.folder, 8)
-    learnt.proposals.boxes[:] += 3
-    write_model(learnt, folder)
+        learnt = campaign.job.model
+    moved = replace(learnt.proposals, boxes=learnt.proposals.boxes + 3)
+    write_model(replace(learnt, proposals=moved), folder)
     with hosting(folder, port):
         tab.press("1")
         assert tab.page.inner_text("#notice") == ""

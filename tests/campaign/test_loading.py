@@ -77,7 +77,7 @@ def large(objects, tmp_path, monkeypatch):
     (tmp_path / "photos").mkdir()
     for number in range(6):
         scene(number, (3600, 1200)).save(tmp_path / f"photos/{number}.jpg")
-    for module in ("campaign.decoding", "datasets.images"):
+    for module in ("campaign.images.decoding", "datasets.images.reading"):
         monkeypatch.setattr(f"iad_cli.{module}.LARGE_IMAGE_PIXELS", 1_000_000)
     return objects("campaign.check_share=0")
 

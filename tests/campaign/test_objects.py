@@ -35,7 +35,7 @@ def noisy_candidates(truth, image):
     """Return three boxes on each object, some of them loose and some of the wrong class."""
     generator, objects = np.random.default_rng(image), truth.objects
     rows = np.flatnonzero(objects.image == image).repeat(3)
-    boxes = objects.boxes[rows] + generator.normal(0, 2.5, (len(rows), 4))
+    boxes = objects.boxes[rows] + generator.normal(0, 3.5, (len(rows), 4))
     labels = np.where(generator.random(len(rows)) < 0.2, 1, objects.label[rows])
     return Candidates.of_start(image, boxes, labels, generator.uniform(0.4, 1, len(rows))).merged()
 

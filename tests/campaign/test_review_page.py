@@ -36,10 +36,8 @@ def test_the_owner_mends_sends_back_and_undoes_and_names_stay_text(
         client = Client.join(port, HOSTILE)
         question = client.post("question")
         while question["kind"] != "done":
-            reply = exact(question)
-            question = client.post(
-                "answer", reply | ({"answer": "skip"} if question["image"] == file else {})
-            )
+            skip = {"question": question["id"], "answer": "skip", "seconds": 1}
+            question = client.post("answer", skip if question["image"] == file else exact(question))
         owner = Page(browser.new_context(), f"http://127.0.0.1:{port}{owners_link(folder)}")
         page = owner.page
         page.wait_for_selector(".card image")
@@ -68,8 +66,8 @@ def test_the_owner_mends_sends_back_and_undoes_and_names_stay_text(
         settle(page.keyboard.press, "u")
         page.keyboard.press("Escape")
         for number in (1, 2):
-            page.wait_for_selector("#steps:not([inert]) li:has-text('Mended') button:enabled")
-            page.locator("#steps li:has-text('Mended') button:enabled").first.dblclick()
+            page.wait_for_selector("#steps:not([inert]) li:has-text('Edited') button:enabled")
+            page.locator("#steps li:has-text('Edited') button:enabled").first.dblclick()
             page.wait_for_selector(f"#steps li >> nth={3 + number}")
         assert exported().equals(before)
 

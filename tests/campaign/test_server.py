@@ -64,7 +64,7 @@ def test_a_kill_loses_no_acknowledged_answer(boxes, truthful):
                     time.sleep(0.001)
             assert [job.result() for job in jobs] == [None] * 3
             with open_campaign(folder) as campaign:
-                assert all(map(campaign.store.event_of, acknowledged))
+                assert all(map(campaign.store.entry_of, acknowledged))
                 assert len(set(acknowledged)) == len(acknowledged) >= wanted
                 assert sum(campaign.job.state.summary.time.counts.values()) >= len(acknowledged)
 

@@ -19,7 +19,7 @@ from tests.generated import scene, write_image
 
 
 def splits_of(campaign):
-    copies = find_copies(campaign.job, campaign.folder)
+    copies = find_copies(campaign.spec, campaign.folder)
     return split_images(campaign.spec.image_order, copies, [80, 10, 10])
 
 

@@ -25,6 +25,7 @@ Window = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat] | N
 RequestId = Annotated[str, Field(min_length=1, max_length=64)]
 
 _templates = Environment(loader=PackageLoader("iad_cli.campaign.web", "pages"), autoescape=True)
+_templates.policies["json.dumps_kwargs"] = {}  # unsorted, as the questions' order sets the buttons'
 
 
 class SentBox(BaseModel):

@@ -190,7 +190,7 @@ function addButtons() {
       keys: [key],
       text: () => (typeof text === "function" ? text(page) : text),
       shown: () => !byKind.submit || view.kind === "submit",
-      when: () => byKind[view.kind] && (!given || takes(given)) && (byKind[view.kind].when?.(page) ?? true),
+      when: () => byKind[view.kind] && (!given || takes(given)) && (!byKind[view.kind].when || byKind[view.kind].when(page)),
       on: on ? () => on(page) : given && (() => view.given === given),
       run: () => run(page),
     });
