@@ -18,13 +18,12 @@ from iad_cli.experiments.shipped import POOL
 from iad_cli.simulation.pool_table import write_pool
 from scripts.publish.join_pools import join_pools
 
-MODEL = "segmenter.model=facebook/sam-vit-base"
 NAME = "VOC2007+COCO-val2017"
 FEATURE_STEP = 1 / 16
 
 
 def main(paths: list[str]) -> None:
-    settings = [load_settings([f"dataset.path={p}", MODEL], "propagate") for p in paths]
+    settings = [load_settings([f"dataset.path={p}"], "propagate") for p in paths]
     pools = [segment(each).pool for each in settings]
     whole = join_pools(NAME, pools, [load_true_masks(each.dataset) for each in settings])
     masks = whole.masks
