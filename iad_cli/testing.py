@@ -98,11 +98,9 @@ def check_agent(plugin: Any) -> None:
 def check_annotator(plugin: type[AnnotatorModel]) -> None:
     """Check the shapes and values that an annotator model gives."""
     with _checking(ANNOTATORS, plugin):
-        model, boxes, generator = (
-            plugin(),
-            read_only(_scenes().objects.boxes),
-            np.random.default_rng(0),
-        )
+        model = plugin()
+        boxes = read_only(_scenes().objects.boxes)
+        generator = np.random.default_rng(0)
         overlap = read_only(np.linspace(0, 1, count := len(boxes)))
         for name, found, shape in (
             ("perceive", model.perceive(overlap, boxes, generator), (count,)),
@@ -163,11 +161,9 @@ def _scenes(folder: Path | None = None) -> Dataset:
     """Return images with four red or blue squares each, and write them if there is a `folder`."""
     generator, count = np.random.default_rng(0), 4 * _IMAGES
     corner = np.c_[np.arange(count) % 4 * 50 + 5, generator.integers(5, 60, count)]
-    image, label, no = (
-        np.arange(count) // 4,
-        generator.integers(2, size=count),
-        np.zeros(count, bool),
-    )
+    image = np.arange(count) // 4
+    label = generator.integers(2, size=count)
+    no = np.zeros(count, bool)
     objects = Objects(image, label, np.c_[corner, corner + 35] * 1.0, no, no)
     images = Images(
         [f"{n}.png" for n in range(_IMAGES)], np.full((_IMAGES, 2), [200.0, 100]), folder
@@ -203,10 +199,8 @@ def _annotate(job: ObjectJob) -> None:
     )
     kept = job.state.annotations.rows(*KEPT)
     _expect((area(kept["box"]) > 0).all(), "an effect gave a box with no area.")
-    right, objects = (
-        np.count_nonzero(matched_iou(kept, dataset, _ALPHA)),
-        len(dataset.objects.image),
-    )
+    right = np.count_nonzero(matched_iou(kept, dataset, _ALPHA))
+    objects = len(dataset.objects.image)
     _expect(
         right == len(kept) == objects,
         f"an exact annotator ended with {len(kept)} boxes, {right} of them right, on"

@@ -111,10 +111,8 @@ def test_each_migration_runs_once_from_the_files_version_on(tmp_path):
 
 def test_the_log_is_written_with_the_names_of_format_5():
     box = (1.0, 2.0, 3.0, 4.0)
-    shown, annotation = (
-        Proposal(box, 0, 0, "1"),
-        Annotation(1, 2, "drawn", box, 0, 0, 1, 1, 1, True, "1"),
-    )
+    shown = Proposal(box, 0, 0, "1")
+    annotation = Annotation(1, 2, "drawn", box, 0, 0, 1, 1, 1, True, "1")
     question, answer = Question("verify", 2, (shown,), True, 1), Answer("yes", 1, box, 0, "1", 1)
     change = Change(annotation, annotation)
     entries = [

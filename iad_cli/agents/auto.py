@@ -1,4 +1,4 @@
-"""IAD-Auto: accept the surest boxes unasked, if a random audit certifies their precision."""
+"""IAD-Auto: auto-accept the most confident boxes, if a random audit certifies their precision."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -24,12 +24,12 @@ FIRST_SAMPLES = np.geomspace(10, 2500, 14).astype(int)
 @dataclass
 class AutoSettings:
     precision: OpenShare | None = None
-    """IAD-Auto certifies that this share of its unasked boxes is correct."""
+    """IAD-Auto certifies that this share of its auto-accepted boxes is correct."""
 
 
 @dataclass(frozen=True)
 class AutoAccept:
-    """It holds one job's audit, whose population is dialogs. All others are the agent's.
+    """A strategy that runs an audit on some dialogs, and leaves the others to an agent.
 
     A dialog of the population waits until the audit ends, unless it is in the sample. There the
     audit's question is its first, and the agent goes on after a no.
@@ -64,49 +64,51 @@ def freeze_audit(
     risk: float,
     generator: np.random.Generator,
 ) -> AutoAccept:
-    """Select the open dialogs whose first candidate is surest, before any of them is asked.
+    """Select the open dialogs with the most confident first candidates, before any is asked.
 
     The `answered` proposals only guide how many to select and to audit. That is settled before
-    the first question, so wrong chances cost time but never the guarantee.
+    the first question, so wrong probabilities cost time but never the guarantee.
     """
-    known, known_chance = agent.candidates(DialogState.start(answered.series))
+    known, known_probability = agent.candidates(DialogState.start(answered.series))
     reliable = ~np.isin(answered.source[known], (UNKNOWN, BY_VERIFIED_BOX))
-    calibration = known_chance[reliable], answered.accepted[known[reliable]]
+    calibration = known_probability[reliable], answered.accepted[known[reliable]]
 
     job, proposal = state.only(state.has_proposal), np.zeros(len(state.cursor), dtype=int)
-    proposal[job.open], chance = agent.candidates(job)
-    audit = design_audit(job.open, chance, *calibration, precision, risk, generator)
+    proposal[job.open], probability = agent.candidates(job)
+    audit = design_audit(job.open, probability, *calibration, precision, risk, generator)
     return AutoAccept(agent, audit, proposal)
 
 
 def design_audit(
     items: Ints,
-    chance: Floats,
-    known_chance: Floats,
+    probability: Floats,
+    known_probability: Floats,
     known_yes: Bools,
     precision: float,
     risk: float,
     generator: np.random.Generator,
 ) -> Audit:
-    """Return the audit of the surest `items` that promises most unasked boxes. It may be empty."""
-    first, count, _ = size_audit(chance, known_chance, known_yes, precision, risk)
-    population = items[generator.permutation(np.argsort(-chance, kind="stable")[:count])]
+    """Return the audit of the likeliest `items` that should auto-accept most. It may be empty."""
+    first, count, _ = size_audit(probability, known_probability, known_yes, precision, risk)
+    population = items[generator.permutation(np.argsort(-probability, kind="stable")[:count])]
     return Audit(population, _looks(first, count), 1 - risk, precision)
 
 
 def size_audit(
-    chance: Floats, known_chance: Floats, known_yes: Bools, precision: float, risk: float
+    probability: Floats, known_probability: Floats, known_yes: Bools, precision: float, risk: float
 ) -> tuple[int, int, float]:
-    """Return the best first sample and population, and the unasked boxes that they promise."""
-    falling = np.sort(chance)[::-1]
+    """Return the best first sample and population, and the boxes that they should auto-accept."""
+    falling = np.sort(probability)[::-1]
     best, most = (0, 0), 1.0
-    for count in np.unique(np.linspace(0, len(chance), CUTS + 1).astype(int))[1:].tolist():
-        alike = known_yes[known_chance >= falling[count - 1]]
+    for count in np.unique(np.linspace(0, len(probability), CUTS + 1).astype(int))[1:].tolist():
+        alike = known_yes[known_probability >= falling[count - 1]]
         for first in FIRST_SAMPLES[count > FIRST_SAMPLES].tolist():
             looks = np.array(_looks(first, count))
-            passed = np.maximum.accumulate(_chance_to_pass(looks, count, alike, precision, risk))
-            if (unasked := np.diff(passed, prepend=0) @ (count - looks)) > most:
-                best, most = (first, count), unasked
+            passed = np.maximum.accumulate(
+                _probability_to_pass(looks, count, alike, precision, risk)
+            )
+            if (expected := np.diff(passed, prepend=0) @ (count - looks)) > most:
+                best, most = (first, count), expected
     return *best, most
 
 
@@ -114,12 +116,14 @@ def _looks(first: int, count: int) -> list[int]:
     return [first * multiple for multiple in LOOKS if first * multiple < count]
 
 
-def _chance_to_pass(looks: Ints, count: int, alike: Bools, precision: float, risk: float) -> Floats:
+def _probability_to_pass(
+    looks: Ints, count: int, alike: Bools, precision: float, risk: float
+) -> Floats:
     """Approximate it for each look, by the answers to boxes that are `alike`."""
     from scipy.stats import betabinom
 
     spread = np.sqrt(looks * precision * (1 - precision) * count / (count - looks))
     allowed = looks * (1 - precision) + NormalDist().inv_cdf(risk / len(LOOKS)) * spread - 0.5
-    noes = np.arange(max(allowed.max(), 0) + 1)[:, None]
-    each = betabinom.pmf(noes, looks, (~alike).sum() + 1, alike.sum() + 1)
-    return (each * (noes <= allowed)).sum(axis=0)
+    rejections = np.arange(max(allowed.max(), 0) + 1)[:, None]
+    each = betabinom.pmf(rejections, looks, (~alike).sum() + 1, alike.sum() + 1)
+    return (each * (rejections <= allowed)).sum(axis=0)

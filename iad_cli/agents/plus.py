@@ -8,13 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from iad_cli.agents.networks.descent import Batches, DescentSettings, fit_networks
-from iad_cli.agents.networks.models import (
-    History,
-    Model,
-    Scaler,
-    constant_network,
-    probability,
-)
+from iad_cli.agents.networks.models import History, Model, Scaler, constant_network, probability
 from iad_cli.agents.shortlist import FEATURE_COUNT, LENGTH, build_shortlist
 from iad_cli.agents.trainer import AgentTrainer, ThresholdAgent, TrainingJob
 from iad_cli.core.arrays import Floats, Ints, leading_false

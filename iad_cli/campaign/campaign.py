@@ -10,7 +10,7 @@ from iad_cli.campaign.kinds.table import KINDS
 from iad_cli.campaign.log import snapshot
 from iad_cli.campaign.log.events import OWNER_NAME
 from iad_cli.campaign.log.store import Store, open_store
-from iad_cli.campaign.log.team import Person, Team
+from iad_cli.campaign.log.team import Member, Team
 from iad_cli.campaign.quality.agreement import Agreement, Comparison
 from iad_cli.engine.annotations import NOBODY, OWNER
 from iad_cli.engine.job_state import JobState, Summary
@@ -47,7 +47,7 @@ class OpenCampaign:
         """Return the name behind each number that an annotation may have as its annotator."""
         return self.store.names() | {NOBODY: "", OWNER: OWNER_NAME}
 
-    def is_stopped(self, person: Person) -> bool:
+    def is_stopped(self, person: Member) -> bool:
         limits = self.spec.settings.controls
         return person.is_stopped(limits.tries, limits.failures)
 

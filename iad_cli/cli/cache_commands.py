@@ -10,7 +10,7 @@ from rich.table import Column, Table
 
 from iad_cli.core.errors import require_choice
 from iad_cli.storage.cache import cache_root
-from iad_cli.storage.cache_index import Entry, clear_entry, list_entries
+from iad_cli.storage.cache_index import CacheEntry, clear_entry, list_entries
 
 _SHOWN_PER_STAGE = 10
 _stdout = Console(markup=False, emoji=False, highlight=False)
@@ -32,7 +32,7 @@ def run_cache_command(arguments: Sequence[str]) -> None:
         _stdout.print(f"Left {busy} that a job is working on.")
 
 
-def _show(entries: list[Entry], most: int | None) -> None:
+def _show(entries: list[CacheEntry], most: int | None) -> None:
     table = Table("Stage", "Key", Column("Size", justify="right"), "About", box=None)
     for stage, group in groupby(entries, lambda entry: entry.stage):
         entries_of_stage = list(group)
@@ -46,5 +46,5 @@ def _show(entries: list[Entry], most: int | None) -> None:
         _stdout.print(table)
 
 
-def _count(entries: list[Entry], root: Path) -> str:
+def _count(entries: list[CacheEntry], root: Path) -> str:
     return f"{len(entries):,} entries, {decimal(sum(entry.size for entry in entries))}, in {root}"

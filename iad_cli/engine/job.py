@@ -75,7 +75,7 @@ class Job(ABC):
         threshold: The IoU at which a box or a mask is right.
         held: A function that tells which items are in somebody's task.
         is_live: Whether people work without waiting for it to learn, and are timed.
-        report: A function that is told what learning is doing, and may catch up with the log.
+        report: A function that receives what learning is doing, and may catch up with the log.
     """
 
     unit: ClassVar[str]

@@ -90,10 +90,8 @@ def plan_of(
     """Return the plan of an audit whose population is these proposals, of these items."""
     plan = AuditPlan(batch, items.tolist(), proposals, audit.looks, audit.confidence, precision)
     if audit.fallback:
-        plan.scores, plan.most_wrong = (
-            tuple(audit.fallback.scores.tolist()),
-            audit.fallback.most_wrong,
-        )
+        plan.scores = tuple(audit.fallback.scores.tolist())
+        plan.most_wrong = audit.fallback.most_wrong
     return plan
 
 

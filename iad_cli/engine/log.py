@@ -18,7 +18,7 @@ class Step(Entry, tag="step"):
         action: What was done, such as `verify`. Times are counted under this name.
         next_id: The first id that was free before it. Any lower one is of an older annotation.
         position: The place of its item in the annotator's task.
-        replaces: The steps that it has changed or taken back.
+        replaces: The steps that it has changed or removed.
         undoes: The step of the owner's that it undoes.
         delivers: The batch of the audit whose boxes it auto-accepts.
         withdrawn: The batches of the audits that no longer hold because of it.

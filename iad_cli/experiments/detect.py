@@ -13,7 +13,7 @@ from iad_cli.detectors.chunks import ARRAYS
 from iad_cli.experiments.settings import RunSettings
 from iad_cli.experiments.shipped import find_shipped
 from iad_cli.simulation.annotator import Truth
-from iad_cli.simulation.misreading import doubt_proposals
+from iad_cli.simulation.misreading import misreading_warnings
 from iad_cli.simulation.proposal_table import ProposalTable, read_table
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import digest, digest_path
@@ -68,7 +68,7 @@ def detect(dataset: Dataset, detector: Detector) -> Detection:
     def build(folder: Path) -> None:
         found = detector.propose()
         iou = Truth(dataset).proposal_iou(found.proposals)
-        notes = *found.notes, *doubt_proposals(dataset, detector, found.proposals, iou)
+        notes = *found.notes, *misreading_warnings(dataset, detector, found.proposals, iou)
         arrays = vars(found.proposals) | {"iou": iou}
         built.append((arrays, {"notes": notes, "unasked": found.unasked}))
         write_tensors(folder / ARRAYS, *built[0])

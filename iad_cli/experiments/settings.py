@@ -32,7 +32,7 @@ class RunSettings:
     """Whether our strategies for pairs, and so their keys, belong to the command."""
     seed: Natural
     detector: Any
-    """This is an instance of the chosen detector's `Settings`."""
+    """An instance of the chosen detector's `Settings`."""
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
     cache_dir: str | None = None
     device: str = "auto"
@@ -69,7 +69,7 @@ class BoxSettings(RunSettings):
     series: SeriesSettings = field(default_factory=SeriesSettings)
     auto_accept: AutoSettings = field(default_factory=AutoSettings)
     strategy_keys: dict[str, Any] = field(default_factory=dict)
-    """These are the strategies that have keys, each set up by its section, such as `prob`."""
+    """The strategies that have keys, each set up by its section, such as `prob`."""
 
     @property
     def costs(self) -> Costs:

@@ -10,7 +10,7 @@ from iad_cli.engine.log import Step
 from iad_cli.jobs.audit_status import audit_status, describe_audit
 
 _UNSAVED = "present", "finish", "skip"
-"""These actions would take their time with drawing alone too."""
+"""The actions that a job with drawing alone would need too."""
 
 
 class BoxJob(Job):
@@ -67,10 +67,8 @@ class BoxJob(Job):
         }
 
     def describe_results(self, status: Status) -> list[str]:
-        s, names = (
-            status,
-            {"relabelled": "relabelled", "mended": "edited", "unasked": "auto-accepted"},
-        )
+        s = status
+        names = {"relabelled": "relabelled", "mended": "edited", "unasked": "auto-accepted"}
         others = "".join(f", {s[key]:,} {name}" for key, name in names.items() if s[key])
         return [
             f"Finished: {s['finished']:,} of {s[self.unit]:,} {self.unit},"

@@ -48,10 +48,8 @@ def plot_progress(groups: Sequence[PooledImageRuns], path: Path) -> None:
             if len(rows := pooled.batches[pooled.batches.method == method])
         }
         for method, batches in methods.items():
-            seconds, colour = (
-                batches.seconds / batches.objects,
-                _METHOD_COLOURS.get(method, "black"),
-            )
+            seconds = batches.seconds / batches.objects
+            colour = _METHOD_COLOURS.get(method, "black")
             pace.plot(batches.images.cumsum(), seconds, "o-", ms=3, color=colour, label=method)
         pace.set(xlabel="images finished", ylabel="seconds an object, in each batch")
         pace.set(xscale="log", ylim=(0, None))
@@ -78,11 +76,7 @@ def _plot_mix(axes: Axes, method: str, batches: pd.DataFrame) -> None:
 
 @style
 def picture_images(
-    method: str,
-    batches: Sequence[Ints],
-    annotations: Sequence[Rows],
-    dataset: Dataset,
-    path: Path,
+    method: str, batches: Sequence[Ints], annotations: Sequence[Rows], dataset: Dataset, path: Path
 ) -> None:
     """Show the first image of some batches, from early to late, with every box of its dialog."""
     images, shown = dataset.images, []

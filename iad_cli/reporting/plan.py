@@ -59,10 +59,10 @@ class JobPlan:
             return text
         if chosen.hours_saved <= 0:
             return f"{text} The simpler {chosen.best_fixed}, which was not listed, is no slower."
-        doubt = ", which is within this pilot's error" if chosen.hours_saved_low <= 0 else ""
+        caveat = ", which is within this pilot's error" if chosen.hours_saved_low <= 0 else ""
         return (
             f"{text} It saves {chosen.hours_saved:,.1f} hours ({chosen.hours_saved_low:z,.1f} to"
-            f" {chosen.hours_saved_high:,.1f}) over the simpler {chosen.best_fixed}{doubt}."
+            f" {chosen.hours_saved_high:,.1f}) over the simpler {chosen.best_fixed}{caveat}."
         )
 
 

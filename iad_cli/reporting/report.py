@@ -21,7 +21,7 @@ from iad_cli.reporting.store import (
     EVERY_OBJECT,
     MASKS,
     RETRAINING,
-    Job,
+    PlannedRun,
     Stored,
     find_planned,
     find_stored,
@@ -52,7 +52,7 @@ def report(folders: Sequence[Path], to: Path, planned_only: bool = False) -> lis
     return tables
 
 
-def _matches(run: Stored, job: Job) -> bool:
+def _matches(run: Stored, job: PlannedRun) -> bool:
     """Return whether a run is the planned job, wherever it was run."""
     kind, settings = run.get("kind", "settings")
     return kind == job.kind and flatten(job.settings).items() <= flatten(settings).items()

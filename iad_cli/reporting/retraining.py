@@ -45,7 +45,7 @@ _SHOWN = {
     "map_over_one_true": ("Of one true box", ".1%"),
     "map_over_all_true": ("Of all true boxes", ".1%"),
 }
-_FAULTS = {"unasked_fraction": ("Unasked", ".1%"), "precision": ("Precision", ".1%")}
+_FAULTS = {"unasked_fraction": ("Auto-accepted", ".1%"), "precision": ("Precision", ".1%")}
 """Columns that are shown only if some box was auto-accepted or wrong."""
 
 

@@ -42,7 +42,7 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Job:
+class PlannedRun:
     """One of the runs that a sweep plans."""
 
     kind: str
@@ -95,10 +95,10 @@ def find_stored(folders: Sequence[Path]) -> list[Stored]:
     return found
 
 
-def find_planned(folders: Sequence[Path]) -> list[Job]:
+def find_planned(folders: Sequence[Path]) -> list[PlannedRun]:
     """Return every job of every sweep under `folders`."""
     return [
-        Job(sweep["kind"], job["overrides"], job["settings"])
+        PlannedRun(sweep["kind"], job["overrides"], job["settings"])
         for file in _find(folders, SWEEP)
         if (sweep := _read_record(file))
         for job in _values(file, sweep, ["jobs"])[0]

@@ -14,11 +14,11 @@ from iad_cli.engine.dialogs.series import Series
 from iad_cli.simulation.annotator_models import AnnotatorModel
 
 UNIT_SQUARE = np.array([0.0, 0, 1, 1])
-"""This stands for an object whose true box is not at hand. Errors of drawing scale with the box."""
+"""A stand-in for an object whose true box is not at hand. Errors of drawing scale with the box."""
 
 
 class Truth:
-    """It measures boxes against a dataset's objects, and picks the object that is drawn."""
+    """A dataset's objects, to measure boxes against and to pick the drawn one from."""
 
     def __init__(self, dataset: Dataset) -> None:
         self._objects = objects = dataset.truth
@@ -48,7 +48,7 @@ class Truth:
 
 @dataclass(frozen=True)
 class Drawings:
-    """These are the (P, 4) box that would be drawn in each dialog, and the (P,) pace of that."""
+    """The (P, 4) box that would be drawn in each dialog, and the (P,) pace of that."""
 
     pace: Floats
     boxes: Floats
@@ -67,7 +67,7 @@ class Drawings:
 
 @dataclass(frozen=True)
 class Judgements:
-    """These are the (N,) IoU that each proposal of a series seems to have, and its (N,) pace."""
+    """The (N,) IoU that each proposal of a series seems to have, and its (N,) pace."""
 
     iou: Floats
     pace: Floats
@@ -89,7 +89,7 @@ class Judgements:
 
 @dataclass(frozen=True)
 class SimulatedAnnotator:
-    """It answers questions about one series. It accepts what seems to reach `alpha`."""
+    """A simulated annotator for one series, who accepts what seems to reach `alpha`."""
 
     series: Series
     judgements: Judgements
@@ -116,8 +116,8 @@ class SimulatedAnnotator:
         drawn = (action == DRAW) | ((action == ADJUST) & ~accepted)
         (rows,) = drawn.nonzero()
         dialog = questions.dialog[rows]
-        mending = costs.draw_seconds if self.adjust_seconds is None else self.adjust_seconds
+        editing = costs.draw_seconds if self.adjust_seconds is None else self.adjust_seconds
         boxes[rows] = self.drawings.boxes[dialog]
-        mean = np.where(action[rows] == DRAW, costs.draw_seconds, mending)
+        mean = np.where(action[rows] == DRAW, costs.draw_seconds, editing)
         seconds[rows] += mean * self.drawings.pace[dialog]
         return Answers(accepted, drawn, boxes, seconds)

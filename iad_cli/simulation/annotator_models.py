@@ -24,19 +24,19 @@ class AnnotatorModel:
     """
 
     kind: str = "exact"
-    """This is the value of the key `annotator`: the model's name in the table."""
+    """The value of the key `annotator`: the model's name in the table."""
     uncertainty: Share = 0.0
     """A box is accepted with probability sigmoid((IoU - alpha) / uncertainty)."""
     draw_error: DrawError = 0.0
-    """This is the standard deviation of each drawn edge, as a share of the box's side."""
+    """The standard deviation of each drawn edge, as a share of the box's side."""
     time_spread: TimeSpread = 0.0
-    """This is the standard deviation of the logarithm of an action's time. Its mean stays."""
+    """The standard deviation of the logarithm of an action's time. Its mean stays."""
     action_switch_seconds: NonNegative = 0.0
     class_switch_seconds: NonNegative = 0.0
     order: Literal["image", "class"] = "image"
     """Dialogs are held one after another, by image or by class."""
     adjust_seconds: NonNegative | None = None
-    """Mending a rejected box in an editor takes so long. Unset, it takes as long as drawing."""
+    """The time to edit a rejected box. If unset, it is the time to draw."""
 
     def perceive(self, iou: Floats, boxes: Floats, generator: np.random.Generator) -> Floats:
         """Return the IoU that each of (N, 4) proposed `boxes` seems to have, given its true one.
@@ -46,7 +46,7 @@ class AnnotatorModel:
         return iou + generator.logistic(0, self.uncertainty, len(iou)) if self._errs else iou
 
     def pace(self, count: int, generator: np.random.Generator) -> Floats:
-        """Return the times of so many actions, as multiples of the mean."""
+        """Return the times of `count` actions, as multiples of the mean."""
         if not self._errs:
             return np.broadcast_to(1.0, count)
         return generator.lognormal(-(self.time_spread**2) / 2, self.time_spread, count)
@@ -61,7 +61,7 @@ class AnnotatorModel:
     def switching_seconds(self, asked: Questions, labels: Ints) -> Floats | float:
         """Return each of P dialogs' seconds of switching, within it and from the one before.
 
-        Drawing and mending are both done in an editor, so there is no switch between them.
+        Drawing and editing are both done in an editor, so there is no switch between them.
         """
         if not (self.action_switch_seconds or self.class_switch_seconds):
             return 0
@@ -81,7 +81,7 @@ class AnnotatorModel:
 
 @dataclass
 class NoisyAnnotator(AnnotatorModel):
-    """This is an illustration, not a measurement of people."""
+    """An annotator who errs. The values are an illustration, and not measured on people."""
 
     uncertainty: Share = 0.05
     draw_error: DrawError = 0.04

@@ -10,7 +10,7 @@ LOWER_BOUND, ORACLE = "lower bound", "any-order oracle"
 
 
 class LowerBound:
-    """It holds the cheapest dialog in score order, given the (N,) `accepted` answers."""
+    """The cheapest dialog in score order, given the (N,) `accepted` answers."""
 
     def __init__(self, series: Series, accepted: Bools, costs: Costs) -> None:
         needed = leading_false(series.offsets, accepted) + 1
@@ -22,7 +22,7 @@ class LowerBound:
 
 
 class AnyOrderOracle:
-    """It asks about an acceptable proposal at once, if there is one."""
+    """A strategy that asks about an acceptable proposal at once, if there is one."""
 
     def __init__(self, series: Series, accepted: Bools, costs: Costs) -> None:
         self._accepted, self._pays = accepted, costs.threshold < 1

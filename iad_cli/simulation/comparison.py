@@ -7,7 +7,7 @@ from iad_cli.core.arrays import Floats, Ints
 LEVEL = 0.95
 RESAMPLES = 2000
 MAX_RESAMPLED_IMAGES = 5000
-"""Of a larger dataset, a resample has only so many, and its error is scaled down to match."""
+"""The most images in a resample. For a larger dataset, the error is scaled down to match."""
 _BLOCK = 100
 
 

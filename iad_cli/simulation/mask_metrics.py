@@ -17,7 +17,7 @@ class MaskTruth:
     """A judge holds the ground truth of N masks, as the simulated annotator and for the metrics.
 
     Attributes:
-        classes: There are so many classes.
+        classes: The number of classes.
         label: (N,) is each mask's class.
         iou: (N,) is each mask's best IoU with an object of its class.
         match: (N,) is a number for that object.

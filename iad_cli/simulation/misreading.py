@@ -17,10 +17,10 @@ from iad_cli.simulation.annotator import Truth
 FITS = 0.5
 """A proposal fits at this IoU."""
 SAMPLE = 500
-"""Other readings are tried on so many of the file's images."""
+"""The number of the file's images on which other readings are tried."""
 NEXT_TO_NONE, FEWEST_PAIRS = 0.05, 5
 FAR_MORE, LEAD = 2, 0.2
-"""Another reading must fit so many times the pairs, and this share of them more."""
+"""Another reading must fit more pairs: by this factor, and by this share of all."""
 
 _CHANGES: dict[str, tuple[str, tuple[object, ...]]] = {
     "first_class": ("the classes shifted by one", (0, 1, -1, 2)),
@@ -29,7 +29,7 @@ _CHANGES: dict[str, tuple[str, tuple[object, ...]]] = {
 }
 
 
-def doubt_proposals(
+def misreading_warnings(
     dataset: Dataset, detector: Detector, proposals: Proposals, iou: Floats | None = None
 ) -> list[str]:
     """Return a note if the `proposals` for the dataset's pairs, of this (N,) `iou`, hardly fit."""
@@ -84,11 +84,7 @@ def find_better_reading(
 
 
 def _try_reading(
-    dataset: Dataset,
-    truth: Truth,
-    detector: FileDetector,
-    listing: Listing,
-    change: dict[str, Any],
+    dataset: Dataset, truth: Truth, detector: FileDetector, listing: Listing, change: dict[str, Any]
 ) -> tuple[int, int]:
     """Return how many pairs' first proposals fit, and how many pairs lie in images with any."""
     pairs, conventions = dataset.pairs, replace(detector.settings.conventions, **change)

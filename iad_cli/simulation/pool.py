@@ -23,7 +23,7 @@ class Pool:
         masks: Their `counts` are empty in a pool that was stored without its pixels.
         iou: (N,) is each mask's best IoU with an object of its class, or with that of its box.
         match: (N,) is a number for that object. Both are ground truth, for `judge` alone.
-        objects: There are so many objects to find.
+        objects: The number of objects to find.
         ids: The source's ids. Those of objects go by the masks' `prompt`, if boxes were given.
     """
 

@@ -28,12 +28,12 @@ class ProposalTable:
     pairs: Pairs
     proposals: Proposals
     iou: Floats
-    """This (N,) ground truth is for the simulated annotator, training labels and metrics only."""
+    """(N,) Ground truth, for the simulated annotator, training labels and metrics only."""
     recipe: dict[str, Any]
     """The recipe holds the detector's settings."""
     notes: tuple[str, ...]
     unasked: int
-    """So many boxes were of a class that their image does not have."""
+    """The number of boxes of a class that their image does not have."""
 
     def first_accepted(self, alpha: float) -> Bools:
         """Tell, for each pair, whether it has a first proposal that is accepted."""

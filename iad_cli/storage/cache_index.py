@@ -14,7 +14,7 @@ from iad_cli.storage.cache import MANIFEST, STAGES, is_stage
 
 
 @dataclass(frozen=True)
-class Entry:
+class CacheEntry:
     folder: Path
     size: int
     about: str
@@ -24,7 +24,7 @@ class Entry:
         return self.folder.parent.name
 
 
-def list_entries(root: Path, selectors: Sequence[str]) -> list[Entry]:
+def list_entries(root: Path, selectors: Sequence[str]) -> list[CacheEntry]:
     """Return the entries that match `selectors` (stage names or key prefixes), or all if none.
 
     Only folders with a name that the cache could have made count, so no user file is cleared.
@@ -48,7 +48,7 @@ def list_entries(root: Path, selectors: Sequence[str]) -> list[Entry]:
     return [_describe(folder) for folder in chosen]
 
 
-def clear_entry(entry: Entry) -> bool:
+def clear_entry(entry: CacheEntry) -> bool:
     """Remove an entry unless a job is working on it. Return whether it was removed."""
     try:
         with FileLock(entry.folder.with_suffix(".lock"), timeout=0):
@@ -58,7 +58,7 @@ def clear_entry(entry: Entry) -> bool:
     return True
 
 
-def _describe(folder: Path) -> Entry:
+def _describe(folder: Path) -> CacheEntry:
     try:
         size = sum(file.stat().st_size for file in folder.iterdir())
     except FileNotFoundError:  # a job has just finished it
@@ -67,4 +67,4 @@ def _describe(folder: Path) -> Entry:
         about = str(json.loads((folder / MANIFEST).read_bytes())["about"])
     except (OSError, ValueError, LookupError, TypeError):
         about = "unfinished or damaged"
-    return Entry(folder, size, about)
+    return CacheEntry(folder, size, about)

@@ -2,7 +2,7 @@
 
     .venv/bin/python -m scripts.bench.readers [IMAGES]
 
-The data is generated: so many images with 8 boxes each, and then ten times as many. Ten readings
+The data is generated: N images with 8 boxes each, and then 10 N. Ten readings
 of the smaller input, which is the baseline, take turns with one of the larger. Times are medians.
 """
 

@@ -39,10 +39,8 @@ ROUTES = (
 
 def campaign(python: str, *arguments: object) -> float:
     """Run a command of `iad campaign`, and return its seconds."""
-    began, command = (
-        time.perf_counter(),
-        [python, "-m", "iad_cli", "campaign", *map(str, arguments)],
-    )
+    began = time.perf_counter()
+    command = [python, "-m", "iad_cli", "campaign", *map(str, arguments)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     return time.perf_counter() - began
 

@@ -1,1 +1,1 @@
-"""These make the shipped tables and outputs/published."""
+"""Scripts that make the shipped tables and outputs/published."""

@@ -41,7 +41,7 @@ def main(sweep: Path, to: Path) -> None:
         precision = table.precision.iloc[0]
         axes.set(
             title=f"uncertainty {uncertainty:g}\nprecision: V1D {precision['V1D']:.1%},"
-            f" IAD-Plus {precision['IAD-Plus']:.1%}",
+            f" IAD-Plus {precision['IAD-Plus']:.1%}"
         )
     figure.supxlabel("seconds to switch between verifying and drawing", size="medium")
     panels[0].set_ylabel("seconds a box")

@@ -1,1 +1,1 @@
-"""These try how often bounds hold, and what whole campaigns cost."""
+"""Trials of how often bounds hold, and what whole campaigns cost."""

@@ -23,26 +23,28 @@ def main() -> None:
     task, folds = experiment.task, []
     for fitted in experiment.trained["IAD-Plus"].folds:
         assert isinstance(fitted.strategy, ThresholdAgent)
-        first, chance = fitted.strategy.candidates(DialogState.start(task.series))
-        folds.append((chance, task.annotator.margin[first] >= 0))
+        first, probability = fitted.strategy.candidates(DialogState.start(task.series))
+        folds.append((probability, task.annotator.margin[first] >= 0))
 
     print("model, trials, certificates, false ones")
     for number, model in enumerate(MODELS):
         given = false = 0
         for seed in range(TRIALS):
             generator, fold = np.random.default_rng([number, seed]), seed % task.folds
-            (chance, yes), known = folds[fold], task.learns_from(fold)
+            (probability, yes), known = folds[fold], task.learns_from(fold)
             labels = yes[known] | (model != "as trained")
             if model == "overconfident and blurred":
-                chance = chance + generator.normal(0, 0.3, len(chance))
+                probability = probability + generator.normal(0, 0.3, len(probability))
             job = np.flatnonzero(~known)
             if model == "just short":
-                job = job[np.argsort(-chance[job])]
+                job = job[np.argsort(-probability[job])]
                 running = yes[job].cumsum() / np.arange(1, len(job) + 1)
                 job = job[: np.flatnonzero(running >= PRECISION)[-1] + 2]
-                chance = np.ones(len(chance))
+                probability = np.ones(len(probability))
             rules = PRECISION, RISK, generator
-            found = design_audit(job, chance[job], chance[known], labels, *rules).run(yes.take)
+            found = design_audit(job, probability[job], probability[known], labels, *rules).run(
+                yes.take
+            )
             if len(found.unasked):
                 given, false = given + 1, false + (yes[found.unasked].mean() < PRECISION)
         print(model, TRIALS, given, false, sep=", ", flush=True)

@@ -36,10 +36,8 @@ def main(voc: str, detections: str) -> None:
         assert status["boxes"] == len(dataset.pairs)
         data = f"dataset.path={voc}", "detector=file", f"detector.path={detections}"
         results = run_experiment(*data, *shared, f"draw_seconds={draw}")
-        ours, simulated = (
-            status["seconds_per_box"],
-            results.seconds_per_box[results.strategy == "IAD-Prob"].mean(),
-        )
+        ours = status["seconds_per_box"]
+        simulated = results.seconds_per_box[results.strategy == "IAD-Prob"].mean()
         print(f"{alpha}, {draw}, {ours:.2f}, {simulated:.2f}, {ours / simulated:.3f}", flush=True)
 
 

@@ -30,15 +30,15 @@ from iad_cli.jobs.masks.tree import Forest
 from iad_cli.simulation.certified_run import CertifiedRun
 
 MASKS, PRECISION, RIGHT = 1000, 0.9, 0.85
-Chance = Callable[[Floats], Floats]
+Probability = Callable[[Floats], Floats]
 """A mask's true probability of being correct, given its score."""
-CHANCES: dict[str, Chance] = {
+PROBABILITIES: dict[str, Probability] = {
     "honest": lambda score: score**0.5,
     "says nothing": lambda score: np.full(len(score), 0.89),
     "upside down": lambda score: (1 - score) ** 0.3,
     "wrong at the very top": lambda score: np.where(score > 0.93, 0.3, 0.7 + 0.3 * score),
 }
-MOSTLY_RIGHT: list[Chance] = [
+MOSTLY_RIGHT: list[Probability] = [
     lambda score: np.full(len(score), RIGHT),
     lambda score: score ** (1 / RIGHT - 1),
 ]
@@ -88,12 +88,12 @@ class _Run(CertifiedRun):
 
 
 def trial(
-    chance: Chance, seed: int, people: People | None = None, budget: float = np.inf
+    probability: Probability, seed: int, people: People | None = None, budget: float = np.inf
 ) -> tuple[Certified, float]:
     """Return a run, and the true precision of what it delivers."""
     generator = np.random.default_rng(seed)
     scores, none = generator.random(MASKS), np.zeros(MASKS, dtype=int)
-    correct = generator.random(MASKS) < chance(scores)
+    correct = generator.random(MASKS) < probability(scores)
     masks = Predicted(np.arange(MASKS), none, [], scores, generator.normal(size=(MASKS, 4)))
     nodes, merges = list(range(MASKS)), list[tuple[int, int]]()
     while len(nodes) > 1:
@@ -110,7 +110,7 @@ def trial(
 
 def case_trial(case: str, seed: int) -> tuple[Certified, float]:
     if case == "scores":
-        return trial(list(CHANCES.values())[seed % len(CHANCES)], seed)
+        return trial(list(PROBABILITIES.values())[seed % len(PROBABILITIES)], seed)
     people = People((0.25, 0.5)[seed // 2 % 2], withdraws=case == "withdrawn")
     return trial(MOSTLY_RIGHT[seed % 2], seed, people)
 

@@ -1,1 +1,1 @@
-"""These compare the detectors' settings on the development slice."""
+"""Comparisons of the detectors' settings on the development slice."""

@@ -37,10 +37,12 @@ def log_loss(pool: Pool, spreads: Spreads) -> float:
     is_first = np.isin(np.arange(len(correct)), masks.first_choices)
     for _ in range(SPLITS):
         is_known = (generator.random(len(pool.images.names)) < 0.5)[masks.image]
-        chance = model.probabilities(
+        probability = model.probabilities(
             np.where(is_known & is_first, correct, -1), np.zeros(len(correct), int)
         )
-        losses.append(-np.log(np.where(correct, chance, 1 - chance))[~is_known & is_first].mean())
+        losses.append(
+            -np.log(np.where(correct, probability, 1 - probability))[~is_known & is_first].mean()
+        )
     return float(np.mean(losses))
 
 

@@ -140,10 +140,8 @@ def tiny(tiny_dinov2):
 def audited(shapes, objects):
     """Make a job with a proposed audit of all true boxes. Return the truth and the job."""
     truth = shapes(14)
-    folder, boxed = (
-        objects("auto_accept.precision=0.5", classes=",".join(truth.classes)),
-        truth.objects,
-    )
+    folder = objects("auto_accept.precision=0.5", classes=",".join(truth.classes))
+    boxed = truth.objects
     boxed = boxed.take(np.random.default_rng(0).permutation(len(boxed.image)))
     shown = list(map(Proposal, map(tuple, boxed.boxes.tolist()), boxed.label.tolist()))
     ModelStore(folder).update(audit=AuditPlan(1, boxed.image.tolist(), shown, [8, 16], 0.95, 0.5))

@@ -115,10 +115,8 @@ def test_masks_go_unasked_only_under_a_bound_and_the_exports_say_what_they_lack(
             for line in labels.read_text().splitlines()
         ]
         assert np.array_equal([filled([polygon], (100, 80)) for polygon in polygons], masks)
-        instances, smallest = (
-            np.asarray(Image.open(f"png/masks/{name}.png")),
-            np.argmin([m.sum() for m in masks]),
-        )
+        instances = np.asarray(Image.open(f"png/masks/{name}.png"))
+        smallest = np.argmin([m.sum() for m in masks])
         assert np.array_equal(instances > 0, np.any(masks, axis=0))
         assert np.array_equal(instances == smallest + 1, masks[smallest])
 

@@ -175,10 +175,8 @@ class Play:
             "owner_undo": 1,
             "take_out": 0.15,
         }
-        (name,), who = (
-            self.random.choices([*weights], weights.values()),
-            self.random.choice([1, 1, 2]),
-        )
+        (name,) = self.random.choices([*weights], weights.values())
+        who = self.random.choice([1, 1, 2])
         self.view, self.history = self.dispatcher.next(who), History(self.campaign, who)
         before, applied, named = dict(self.model), self.campaign.applied, {}
         with suppress(IadError, IndexError):  # a refusal, or nothing to choose from
@@ -207,10 +205,8 @@ class Play:
         return {self.campaign.annotations.size: Kept(item, box, label, who)}
 
     def answer(self, who):
-        value, view = (
-            self.random.choice(self.view["answers"] * 4 + self.view["answers"][:1] * 6),
-            self.view,
-        )
+        value = self.random.choice(self.view["answers"] * 4 + self.view["answers"][:1] * 6)
+        view = self.view
         box, label, named = self.box(), self.random.randrange(2), {}
         if value in ("yes", "relabel", "box"):
             label = self.classes.index(view["class"]) if value == "yes" else label
@@ -237,11 +233,9 @@ class Play:
 
     def change(self, who):
         view = self.history.look(self.random.randint(1, max(self.view["history"], 1)))
-        value, label, id = (
-            self.random.choice(view["answers"]),
-            self.random.randrange(2),
-            view["subject"],
-        )
+        value = self.random.choice(view["answers"])
+        label = self.random.randrange(2)
+        id = view["subject"]
         step, named = self.campaign.store.step(view["entry"]), {}
         if not step.question:  # an edit goes back to what it was before
             old = step.changes[0].before

@@ -133,10 +133,8 @@ def test_a_job_is_done_and_reviewed_behind_a_tls_proxy(
         serving(folder, f"--allow-host={allowed}") as port,
         proxying(tmp_path / "proxy", port) as outer,
     ):
-        context, home = (
-            browser.new_context(ignore_https_errors=True),
-            f"https://labels.localhost:{outer}",
-        )
+        context = browser.new_context(ignore_https_errors=True)
+        home = f"https://labels.localhost:{outer}"
         tab = Tab(context, home + link.removesuffix("/"))
         if allowed != "labels.localhost":
             assert "`--allow-host` adds one" in tab.page.inner_text("body")

@@ -42,10 +42,8 @@ def test_twenty_clients_never_hold_the_same_question(boxes, truthful, status, ia
 
 
 def test_a_kill_loses_no_acknowledged_answer(boxes, truthful):
-    folder, acknowledged = (
-        boxes("campaign.strategy=V*D", "campaign.check_share=0", labels="--classes=cat,dog"),
-        [],
-    )
+    folder = boxes("campaign.strategy=V*D", "campaign.check_share=0", labels="--classes=cat,dog")
+    acknowledged = []
 
     def annotate(client):
         with suppress(OSError, HTTPException):

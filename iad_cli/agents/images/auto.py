@@ -14,7 +14,7 @@ from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import Context, ImageState, corners
 
 MIN_PROBABILITY = 0.5
-APART = 0.3
+MAX_OVERLAP = 0.3
 """Boxes that may be auto-accepted overlap no more than this, so that each has its own object."""
 
 
@@ -27,7 +27,9 @@ def most_confident(found: Candidates, model: ProbabilityModel) -> tuple[Ints, Fl
     probability = model(found, Context.of(found, [])) * found.class_probability
     rows = np.lexsort((-probability, found.image))
     rows = rows[probability[rows] >= MIN_PROBABILITY]
-    rows = rows[suppress_boxes(offsets_from_owners(found.image[rows], 0), found.boxes[rows], APART)]
+    rows = rows[
+        suppress_boxes(offsets_from_owners(found.image[rows], 0), found.boxes[rows], MAX_OVERLAP)
+    ]
     return rows, (probability[rows].argsort(kind="stable").argsort() + 1) / len(rows)
 
 
@@ -54,10 +56,8 @@ class Outcomes(Columns):
         places = zip(
             found.image[rows].tolist(), map(tuple, found.boxes[rows].tolist()), strict=True
         )
-        sample, chosen = (
-            np.flatnonzero([place in audited for place in places]),
-            np.arange(len(rows)),
-        )
+        sample = np.flatnonzero([place in audited for place in places])
+        chosen = np.arange(len(rows))
         if not len(sample):
             return cls(rank, correct).take(~is_unseen)
         chosen[is_unseen] = np.resize(sample, is_unseen.sum())

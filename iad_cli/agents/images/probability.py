@@ -19,14 +19,14 @@ PRIOR_STRENGTH = 2.0
 
 
 @dataclass(frozen=True)
-class Examples(Columns):
+class LabelledCandidates(Columns):
     """The (N, F) features of candidates, and whether each was or would have been accepted."""
 
     features: Floats
     accepted: Bools
 
     @classmethod
-    def of_batch(cls, images: Sequence[ImageState], alpha: float) -> "Examples":
+    def of_batch(cls, images: Sequence[ImageState], alpha: float) -> "LabelledCandidates":
         parts = []
         for image in images:
             context, accepted, is_known = known_answers(image, alpha)
@@ -59,14 +59,14 @@ class ProbabilityModel:
     weights: Floats
 
     @classmethod
-    def fit(cls, batches: Sequence[Examples], alpha: float) -> "ProbabilityModel":
+    def fit(cls, batches: Sequence[LabelledCandidates], alpha: float) -> "ProbabilityModel":
         """Move the weights from a prior that trusts the detector, as far as the answers show."""
         tight = float(_ramp(np.array(alpha), 0.5, 0.7))
         scores = [-10 * max(alpha - 0.7, 0), 0.7 * (1 - tight), 0.7 * tight, 0.1, 0, 0.3, 1]
         prior = np.array([*scores * len(SOURCES), -1, -3, -2, -1, -0.5, -1, -0.3, 0.5, -1, 0])
         if not batches:
             return cls(prior)
-        x, y = vars(Examples.join(batches)).values()
+        x, y = vars(LabelledCandidates.join(batches)).values()
         ages = np.repeat(np.arange(len(batches))[::-1], [len(each.accepted) for each in batches])
         return cls(prior + fit_logistic(x, y, x @ prior, PRIOR_STRENGTH, MEMORY**ages))
 

@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.campaign.export.detector import (
-    ExportedDetector,
-    latest_detector,
-    train_on_split,
-)
+from iad_cli.campaign.export.detector import ExportedDetector, latest_detector, train_on_split
 from iad_cli.campaign.export.result import gather_result
 from iad_cli.campaign.export.splits import SPLITS, split_images
 from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.review.status import status
-from iad_cli.campaign.review.status_sheet import tell_copies, tell_doubtful_work, tell_lost_images
+from iad_cli.campaign.review.status_sheet import (
+    describe_copies,
+    lost_image_warnings,
+    quality_warnings,
+)
 from iad_cli.campaign.spec.files import Survey
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.export.boxes import write_boxes
@@ -67,7 +67,7 @@ def export_campaign(
     )
     if shares and splits:
         _tell_splits(splits, shares, told)
-        told.notes += tell_copies(found)
+        told.notes += describe_copies(found)
     told.notes += filter(None, [provenance.certified])
     with staged(to) as place:
         if isinstance(job, MaskJob):
@@ -78,7 +78,7 @@ def export_campaign(
             latest = partial(latest_detector, job, campaign.folder, spec.settings.detector.kind)
             get = partial(train_on_split, job, images, dataset, splits) if splits else latest
             _write_detector(get, place, to, told)
-    told.warnings += tell_lost_images(found) + tell_doubtful_work(found)
+    told.warnings += lost_image_warnings(found) + quality_warnings(found)
     if waiting := sum(person["unsubmitted"] for person in found["annotators"]):
         told.warnings.append(
             f"Answers that do not count until their tasks are submitted: {waiting:,}."

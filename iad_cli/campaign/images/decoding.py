@@ -17,7 +17,7 @@ from iad_cli.datasets.images.reading import read_image, read_size
 T = TypeVar("T")
 
 THREADS, RECENT = 2, 3
-"""This many images of ordinary size are decoded at once, and this many stay in memory."""
+"""How many images of ordinary size are decoded at once, and how many stay in memory."""
 
 
 class NoMemoryError(IadError):

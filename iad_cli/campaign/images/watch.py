@@ -1,4 +1,4 @@
-"""The server watches its images. One that cannot be shown waits, and the owner is told."""
+"""The watch on a campaign's images. One that cannot be shown waits, and the status names it."""
 
 import asyncio
 from contextlib import suppress

@@ -95,10 +95,8 @@ def _make_masks(
         counts[each] = mask
 
     study = Study(first, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
-    search, items = (
-        study.search(s.questions - s.audit_size),
-        Items(pairs.images, pairs.classes, image, label),
-    )
+    search = study.search(s.questions - s.audit_size)
+    items = Items(pairs.images, pairs.classes, image, label)
     trees = {name: getattr(search.forest, name) for name in _FOREST}
     arrays |= with_prefix("forest", trees | {"roots": np.array(list(search.forest.roots.items()))})
     if s.certify.precision and s.questions < 1:

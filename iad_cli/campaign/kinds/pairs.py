@@ -34,12 +34,10 @@ DEFERRED = "deferred"
 
 class PairKind(Kind):
     def prepare(self, settings: BoxCampaignSettings, inputs: Inputs) -> Prepared:
-        pairs, labelled, notes, method = (
-            inputs.labels.pairs,
-            inputs.labelled,
-            inputs.notes,
-            settings.strategy(),
-        )
+        pairs = inputs.labels.pairs
+        labelled = inputs.labelled
+        notes = inputs.notes
+        method = settings.strategy()
         if method.role is Role.BASELINE:
             notes.append(f"In a campaign, {method.name} verifies one box and then draws.")
         if method.precision and not labelled:
@@ -48,10 +46,8 @@ class PairKind(Kind):
                 " to say what is in it."
             )
         s = choose_detector(settings, pairs, labelled, inputs.names_detector, notes)
-        arrays, has_proposals = (
-            pack_proposals(Proposals.none(len(pairs))),
-            not starts_blind(s, pairs, labelled),
-        )
+        arrays = pack_proposals(Proposals.none(len(pairs)))
+        has_proposals = not starts_blind(s, pairs, labelled)
         if has_proposals and runs_later(s):
             arrays[DEFERRED] = np.ones(1, dtype=bool)
         elif has_proposals:

@@ -27,12 +27,10 @@ class LogMigration:
     """Turns old events into entries, which it numbers from 1 and applies as it goes."""
 
     def __init__(self, spec: JobSpec) -> None:
-        self.spec, self.state, self.team, self.old = (
-            spec,
-            JobState(len(spec.items)),
-            Team(),
-            OldLog(),
-        )
+        self.spec = spec
+        self.state = JobState(len(spec.items))
+        self.team = Team()
+        self.old = OldLog()
         self._annotations = OldAnnotations(spec, self.old)
         self._ids: dict[tuple[int, Key], int] = {}
         self._numbers: dict[int, int] = {}
@@ -135,10 +133,8 @@ class LogMigration:
         numbers = *old.out, *old.back, *[old.number] * bool(old.entry)
         places = [(self.old.entries[number].item, 0) for number in numbers]
         about = {"withdrawn": old.withdrawn, "reinstated": old.reinstated}
-        action, undoes = (
-            old.action.replace("redo", "take out"),
-            old.undoes and self._numbers[old.undoes],
-        )
+        action = old.action.replace("redo", "take out")
+        undoes = old.undoes and self._numbers[old.undoes]
         return self._step(action, OWNER, places, undoes=undoes, **about)
 
     def _audit(self, old: dict[str, Any]) -> AuditPlan:

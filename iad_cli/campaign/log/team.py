@@ -58,7 +58,7 @@ class Task(Struct):
         return annotations.state(item, layer, with_result=position not in self.checks)
 
 
-class Person(Struct):
+class Member(Struct):
     """An annotator.
 
     Attributes:
@@ -96,15 +96,15 @@ class Team(Struct):
         reset_at: For each item, the owner's last step that took its work out or brought it back.
     """
 
-    people: dict[int, Person] = {}
+    people: dict[int, Member] = {}
     compared: dict[int, dict[int, int]] = {}
     owner_steps: dict[int, bool] = {}
     reset_at: dict[int, int] = {}
     tasks: int = 0
     checks_given: int = 0
 
-    def person(self, annotator: int) -> Person:
-        return self.people.setdefault(annotator, Person())
+    def person(self, annotator: int) -> Member:
+        return self.people.setdefault(annotator, Member())
 
     def held(self, annotations: Annotations) -> Bools:
         """Tell which items are in a task. An answered one stays there until that is submitted."""
@@ -189,22 +189,18 @@ class Team(Struct):
         person = self.person(close.annotator)
         if (task := person.task) is None:
             return
-        person.task, person.closed, person.turn, task.outcome = (
-            None,
-            task,
-            close.number,
-            close.outcome,
-        )
+        person.task = None
+        person.closed = task
+        person.turn = close.number
+        task.outcome = close.outcome
         if task.purpose == "test":
             person.qualified = close.outcome == "passed"
             person.failed_tests += close.outcome == "failed"
         elif close.outcome != "expired":
             person.passed += close.outcome == "passed"
             person.failed += close.outcome == "failed"
-            person.right, person.controls = (
-                person.right + close.right,
-                person.controls + close.controls,
-            )
+            person.right = person.right + close.right
+            person.controls = person.controls + close.controls
 
     def _review(self, step: Step) -> None:
         if step.action not in ("add classes", "upgrade"):

@@ -19,7 +19,7 @@ NEW_TRIALS, NEW_ITEMS = 24, 3
 MOST = 0.25
 """However many are new, at most this share of a job's items is done twice."""
 FEWEST = 5
-"""This many tests in a lease are enough to flag careless drawing."""
+"""The most tests in a lease. They are enough to flag careless drawing."""
 RECENT = 200
 """A second opinion is on one of this many items that were finished last."""
 

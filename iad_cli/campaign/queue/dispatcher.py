@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.log.events import Release
-from iad_cli.campaign.log.team import Person
+from iad_cli.campaign.log.team import Member
 from iad_cli.campaign.queue.leases import Leases
 from iad_cli.campaign.queue.replies import Reply, StaleError, answers_to, to_answer
 from iad_cli.campaign.queue.views import (
@@ -73,10 +73,8 @@ class Dispatcher:
         if question and reply.answer == SKIP and self.watch and not self.watch.can_read(task.item):
             entries = [Release(annotator, task.position)]
         elif question:
-            state, answer = (
-                task.state(campaign.annotations, task.position),
-                to_answer(campaign, question, reply),
-            )
+            state = task.state(campaign.annotations, task.position)
+            answer = to_answer(campaign, question, reply)
             step = self.job.step(
                 state, question, answer, ChangeSet(campaign.annotations, annotator)
             )
@@ -112,7 +110,7 @@ class Dispatcher:
         secret = self.campaign.store.owner_token()
         return question, kind, digest(secret, annotator, person.turn, kind, repr(question))
 
-    def _question(self, annotator: int, person: Person) -> Question | None:
+    def _question(self, annotator: int, person: Member) -> Question | None:
         """A question that was shown stays, over a restart too, whatever was learnt since."""
         if not ((task := person.task) and task.upcoming) or self.leases.is_stalled(task):
             return None
@@ -132,7 +130,7 @@ class Dispatcher:
         self._shown[annotator] = person.turn, msgspec.json.decode(text, type=Question)
         return self._shown[annotator][1]
 
-    def _pause(self, person: Person) -> str:
+    def _pause(self, person: Member) -> str:
         """Return the kind of question for somebody who has no item to be asked about."""
         if person.task and person.task.purpose != "open":
             return "wait" if person.task.upcoming else "submit"

@@ -33,7 +33,7 @@ from iad_cli.engine.question import Question
 
 AGAIN = "again"
 """The answer that takes a step back and gives none in its place."""
-SAME_OBJECT = 0.5
+SECOND_BOX_IOU = 0.5
 """Two boxes with this IoU are taken to be on one object, whatever their classes."""
 
 
@@ -197,7 +197,7 @@ class History:
         for effect in effects if self.job.whole_images else ():
             if (
                 isinstance(effect, AddBox)
-                and (iou(since, np.array(effect.proposal.box)) >= SAME_OBJECT).any()
+                and (iou(since, np.array(effect.proposal.box)) >= SECOND_BOX_IOU).any()
             ):
                 raise IadError(
                     "This object has got another box since. Edit or delete that one first."

@@ -29,12 +29,10 @@ MAX_RELEASES = 60
 
 class Leases:
     def __init__(self, campaign: OpenCampaign, watch: ImageWatch | None) -> None:
-        self.campaign, self.team, self.job, self.spec = (
-            campaign,
-            campaign.team,
-            campaign.job,
-            campaign.spec,
-        )
+        self.campaign = campaign
+        self.team = campaign.team
+        self.job = campaign.job
+        self.spec = campaign.spec
         self.settings, self.controls = self.spec.settings.campaign, self.spec.settings.controls
         self.watch, self.checks = watch, Checks(self.job, self.spec, self.team, campaign.agreement)
         has_tasks = len(self.spec.controls) and not self.job.whole_images

@@ -3,7 +3,7 @@
 from typing import Any
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.campaign.log.team import Person, Task
+from iad_cli.campaign.log.team import Member, Task
 from iad_cli.core.arrays import Floats
 from iad_cli.core.masks import mask_rings
 from iad_cli.engine.question import Question
@@ -58,7 +58,7 @@ def show_question(campaign: OpenCampaign, task: Task, position: int, question: Q
     return view | job.view(state, question)
 
 
-def show_result(campaign: OpenCampaign, person: Person) -> View | None:
+def show_result(campaign: OpenCampaign, person: Member) -> View | None:
     """Only a test says which answers were wrong: a task's controls stay hidden."""
     if (task := person.closed) is None or task.purpose == "open":
         return None

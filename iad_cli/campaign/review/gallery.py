@@ -124,10 +124,8 @@ def _oddness(campaign: OpenCampaign, table: Rows, is_kept: Bools) -> Floats:
     image_area = np.log(items.images.sizes.prod(axis=1), dtype=np.float32)[items.image]
     sample: Ints = np.flatnonzero(is_kept[::step]) * step
     known, classes = label[sample], len(items.classes)
-    count, spreads = (
-        np.maximum(np.bincount(known, minlength=classes), 1),
-        np.zeros(len(table), np.float32),
-    )
+    count = np.maximum(np.bincount(known, minlength=classes), 1)
+    spreads = np.zeros(len(table), np.float32)
     for values in (width + height - image_area[table["item"].clip(0)], width - height):
         mean = np.bincount(known, values[sample], classes) / count
         spread = np.sqrt(np.bincount(known, (values[sample] - mean[known]) ** 2, classes) / count)

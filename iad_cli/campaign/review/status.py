@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.learning.supervisor import read_report
-from iad_cli.campaign.log.team import Person
+from iad_cli.campaign.log.team import Member
 from iad_cli.campaign.spec.files import Survey
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Bools, Ints
@@ -16,7 +16,7 @@ from iad_cli.engine.annotations import KEPT, OWNER
 from iad_cli.engine.job import Items, Status
 
 MOST_HELD = 3
-"""This many of the images that somebody holds are named."""
+"""How many of an annotator's held images are named."""
 
 
 def status(
@@ -95,7 +95,7 @@ def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
     agreement, people = campaign.agreement, []
     flagged = agreement.flagged()
     for key, name in campaign.store.names().items():
-        person = campaign.team.people.get(key, Person())
+        person = campaign.team.people.get(key, Member())
         score, is_stopped = agreement.score(key, flagged - {key}), campaign.is_stopped(person)
         figures = {
             "name": name,
@@ -119,7 +119,7 @@ def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
     return people
 
 
-def _of_task(person: Person, spec: JobSpec) -> Status:
+def _of_task(person: Member, spec: JobSpec) -> Status:
     if (task := person.task) is None:
         return {"holds": 0, "holding": [], "unsubmitted": 0}
     found = (spec.find(task.items[position]) for position in task.upcoming[:MOST_HELD])

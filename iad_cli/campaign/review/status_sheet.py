@@ -11,7 +11,7 @@ MOST_CLASSES = 20
 
 
 def to_sheet(job: Job, s: Status, for_annotator: bool = False) -> Sheet:
-    """An annotator is told the progress, and nothing that is worked out from others' times."""
+    """An annotator sees the progress, and nothing that is worked out from others' times."""
     shown = {
         "name": ("Annotator", ""),
         "answers": ("Answers", ","),
@@ -38,7 +38,7 @@ def tell_progress(job: Job, s: Status) -> list[str]:
     unit, scope = ("mask", " in this round") if job.has_masks else ("box", "")
     counts = some_of((f"{name} {count:,}" for name, count in s["classes"].items()), MOST_CLASSES)
     results, *details = job.describe_results(s)
-    notes = [results, f"By class: {counts}.", *details, *_tell_learner(s), *tell_copies(s)]
+    notes = [results, f"By class: {counts}.", *details, *_tell_learner(s), *describe_copies(s)]
     if (each := s[f"seconds_per_{unit}"]) is not None:
         notes.append(
             f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."
@@ -53,7 +53,7 @@ def tell_progress(job: Job, s: Status) -> list[str]:
     return notes
 
 
-def tell_copies(s: Status) -> list[str]:
+def describe_copies(s: Status) -> list[str]:
     if not ((copies := s["copies"]) and copies["images"]):
         return []
     return [
@@ -64,7 +64,7 @@ def tell_copies(s: Status) -> list[str]:
 
 def tell_troubles(s: Status) -> list[str]:
     """Return what needs the owner."""
-    notes = [*tell_doubtful_work(s), *tell_lost_images(s)]
+    notes = [*quality_warnings(s), *lost_image_warnings(s)]
     if s["absent_count"]:
         notes.append(
             f"Pairs that were answered 'not in this image', against their labels:"
@@ -85,7 +85,7 @@ def tell_troubles(s: Status) -> list[str]:
     return notes
 
 
-def tell_doubtful_work(s: Status) -> list[str]:
+def quality_warnings(s: Status) -> list[str]:
     notes, things = [], "masks" if "masks" in s else "boxes"
     for person in s["annotators"]:
         name, faults = person["name"], []
@@ -105,20 +105,20 @@ def tell_doubtful_work(s: Status) -> list[str]:
             )
         elif faults and not person["revoked"]:
             notes.append(f"{name} {', and '.join(faults)}.")
-    doubtful = [
+    disagreeing = [
         person["name"]
         for person in s["annotators"]
         if person["compared"] >= ENOUGH_COMPARED and person["agreement"] < LOW_AGREEMENT
     ]
-    if doubtful and not any(person["singled_out"] for person in s["annotators"]):
+    if disagreeing and not any(person["singled_out"] for person in s["annotators"]):
         notes.append(
-            f"The boxes of {some_of(doubtful)} often disagree with others', and it is not clear"
+            f"The boxes of {some_of(disagreeing)} often disagree with others', and it is not clear"
             " who errs. Review them."
         )
     return notes
 
 
-def tell_lost_images(s: Status) -> list[str]:
+def lost_image_warnings(s: Status) -> list[str]:
     path, missing, replaced = (s["folder"][key] for key in ("path", "missing", "replaced"))
     notes = [
         f"Images that are missing from {path}: {len(missing):,} ({some_of(missing)}). If they have"

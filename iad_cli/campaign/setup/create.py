@@ -18,7 +18,7 @@ from iad_cli.campaign.spec.settings import (
     ObjectCampaignSettings,
 )
 from iad_cli.campaign.spec.sources import ImageFolder, Labels, every_pair
-from iad_cli.campaign.spec.truth import Truth
+from iad_cli.campaign.spec.truth import ControlTruth
 from iad_cli.core.errors import IadError
 from iad_cli.core.ids import unique_ids
 from iad_cli.core.names import class_key
@@ -63,7 +63,9 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
 
     inputs = Inputs(folder, labels, labelled, brief.names_detector, source.notes)
     made, images = KINDS[settings.KIND].prepare(settings, inputs), pairs.images
-    truth = known and Truth.of(known, images, pairs.classes, made.items.image, made.items.label)
+    truth = known and ControlTruth.of(
+        known, images, pairs.classes, made.items.image, made.items.label
+    )
     spec = JobSpec(
         made.settings,
         made.items,
@@ -74,7 +76,7 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         Stream.ORDER.generator(settings.seed).permutation(len(images.names)),
         KnownFiles.of(images, source.files),
         guide,
-        truth or Truth.none(),
+        truth or ControlTruth.none(),
         labels.ids,
     )
     create_store(folder, spec)

@@ -173,10 +173,8 @@ class _Update:
         items, arrays = KINDS[spec.kind].add_images(
             spec, pairs, self.campaign.folder, self.told.warnings
         )
-        image, label = (
-            np.r_[spec.items.image, items.image + count],
-            np.r_[spec.items.label, items.label],
-        )
+        image = np.r_[spec.items.image, items.image + count]
+        label = np.r_[spec.items.label, items.label]
         ids = spec.ids.take(range(count), [])
         ids = replace(ids, images=ids.images and ids.images + labels.ids.images)
         known, added = spec.files, KnownFiles.of(new, [])

@@ -12,7 +12,7 @@ from iad_cli.core.records import Images
 from iad_cli.datasets.images.files import list_images
 
 BLOCKS, BLOCK_BYTES = 16, 16_384
-"""Of a larger file than so many blocks, that many are read, from its start to its end."""
+"""The most blocks that are read of a file. They are spread from its start to its end."""
 
 
 def fingerprint(path: Path) -> int:
@@ -33,7 +33,7 @@ def stamp(path: Path) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class KnownFiles:
-    """This is what a job's I images were when they joined it.
+    """The state of a job's I images when they joined it.
 
     Attributes:
         fingerprints: (I,) is each one's, or 0 in a campaign that is older than fingerprints.
@@ -65,7 +65,7 @@ class KnownFiles:
 
 @dataclass(frozen=True)
 class Survey:
-    """These are the job's images that are `missing` or `replaced`, and the folder's `new` ones."""
+    """The job's images that are `missing` or `replaced`, and the folder's `new` ones."""
 
     missing: list[int] = field(default_factory=list)
     replaced: list[int] = field(default_factory=list)

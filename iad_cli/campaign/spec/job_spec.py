@@ -10,7 +10,7 @@ import numpy as np
 from iad_cli.campaign.spec.files import KnownFiles
 from iad_cli.campaign.spec.guide import ClassGuide
 from iad_cli.campaign.spec.settings import SETTINGS, CampaignSettings
-from iad_cli.campaign.spec.truth import Truth
+from iad_cli.campaign.spec.truth import ControlTruth
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.ids import SourceIds
 from iad_cli.core.masks import mask_box
@@ -64,7 +64,7 @@ class JobSpec:
     image_order: Ints
     files: KnownFiles
     guide: dict[str, ClassGuide] = field(default_factory=dict)
-    truth: Truth = field(default_factory=Truth.none)
+    truth: ControlTruth = field(default_factory=ControlTruth.none)
     ids: SourceIds = field(default_factory=SourceIds)
 
     @property
@@ -118,10 +118,8 @@ class JobSpec:
             name: ClassGuide(text, list(map(bytes, without_prefix(f"guide.{n}", tensors).values())))
             for n, (name, text) in enumerate(header["guide"].items())
         }
-        settings, items = (
-            from_keys(SETTINGS[header["kind"]], header["settings"]),
-            Items(*table("items")),
-        )
+        settings = from_keys(SETTINGS[header["kind"]], header["settings"])
+        items = Items(*table("items"))
         if header["kind"] == "objects":  # formats up to 4 stored zeros
             items.label[:] = NONE
         answers = (
@@ -130,11 +128,9 @@ class JobSpec:
             tensors["controls.correct"],
         )
         # Formats 1 and 2 had no order, no fingerprints and no truth.
-        files, truth, names = (
-            without_prefix("files", tensors),
-            without_prefix("truth", tensors),
-            items.images.names,
-        )
+        files = without_prefix("files", tensors)
+        truth = without_prefix("truth", tensors)
+        names = items.images.names
         return cls(
             settings,
             items,
@@ -147,7 +143,7 @@ class JobSpec:
             if files
             else KnownFiles.unknown(len(names)),
             guide,
-            Truth(**truth) if truth else Truth.none(),
+            ControlTruth(**truth) if truth else ControlTruth.none(),
             SourceIds(**header["ids"]),
         )
 

@@ -12,7 +12,7 @@ from iad_cli.storage.tensors import Tensors
 
 
 @dataclass(frozen=True)
-class Truth:
+class ControlTruth:
     """T true objects, which only the judging of annotators reads: no model does, and no export.
 
     Attributes:
@@ -30,14 +30,14 @@ class Truth:
     difficult: Bools
 
     @classmethod
-    def none(cls) -> "Truth":
+    def none(cls) -> "ControlTruth":
         none = np.zeros(0, dtype=int)
         return cls(none, none, none, none, np.zeros((0, 4)), none > 0)
 
     @classmethod
     def of(
         cls, known: Dataset, images: Images, classes: list[str], image: Ints, label: Ints
-    ) -> "Truth":
+    ) -> "ControlTruth":
         """Match a dataset with items of these (N,) images and, if they are pairs, classes.
 
         An image with a crowd is left out, as any number of boxes could be right for it.
@@ -54,10 +54,8 @@ class Truth:
         is_known, item = np.isin(image, place), place[objects.image]
         if (label >= 0).all():
             is_known &= np.isin(label, covered)
-            keys, wanted = (
-                image * len(classes) + label,
-                item * len(classes) + covered[objects.label],
-            )
+            keys = image * len(classes) + label
+            wanted = item * len(classes) + covered[objects.label]
             item = keys.searchsorted(wanted).clip(max=len(keys) - 1)
             item[keys[item] != wanted] = -1
         rows = np.argsort(item, kind="stable")[np.count_nonzero(item < 0) :]

@@ -121,7 +121,7 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
         return JSONResponse({"outline": outline_of(mask, job.items.size(item))})
 
     @router.get("/history/{back}")
-    async def look_back(request: Request, back: PositiveInt) -> Response:
+    async def history(request: Request, back: PositiveInt) -> Response:
         return JSONResponse(History(campaign, request.state.annotator).look(back))
 
     @router.post("/change")
@@ -163,7 +163,7 @@ def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
             if dispatcher.watch:
                 dispatcher.watch.report(item, str(error))
             cause = error if isinstance(error, NoMemoryError) else "This picture cannot be read."
-            raise IadError(f"{cause} The owner is told.") from None
+            raise IadError(f"{cause} The owner has been notified.") from None
 
     @router.get("/pictures/{task}/{position}")
     async def picture(

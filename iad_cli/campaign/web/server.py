@@ -94,12 +94,7 @@ async def run(
 ) -> None:
     """Serve, and meanwhile watch the images and the leases, and do any other `chores`."""
     assert dispatcher.watch
-    chores = (
-        *chores,
-        dispatcher.watch.run(),
-        dispatcher.watch.find_copies(),
-        _tidy_up(dispatcher),
-    )
+    chores = (*chores, dispatcher.watch.run(), dispatcher.watch.find_copies(), _tidy_up(dispatcher))
     tasks = [asyncio.create_task(chore) for chore in chores]
     await server.serve([listener])
     for task in tasks:

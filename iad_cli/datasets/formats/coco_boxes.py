@@ -36,7 +36,7 @@ class Rle(Struct):
 Segmentation = list[list[float]] | Rle | None
 
 
-class Annotation(Struct, gc=False):
+class CocoAnnotation(Struct, gc=False):
     """An annotation or a result, in any supported form."""
 
     image_id: Id
@@ -50,7 +50,7 @@ class Annotation(Struct, gc=False):
     difficult: bool | float | None = None
 
 
-class NamedAnnotation(Annotation):
+class NamedAnnotation(CocoAnnotation):
     """A result with `file_name`. Ultralytics' `image_id` is the stem, maybe another image's id."""
 
     file_name: str | None = None
@@ -59,7 +59,7 @@ class NamedAnnotation(Annotation):
         self.image_id = self.file_name or self.image_id
 
 
-class RotatedAnnotation(Annotation):
+class RotatedAnnotation(CocoAnnotation):
     """A rotated box from CVAT, which writes the unrotated box and the angle as an attribute."""
 
     attributes: Any = None
@@ -81,7 +81,7 @@ class _PlainBox(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
 
 
 class PlainAnnotation(Struct, gc=False):
-    """The usual form of an `Annotation`, which has only numbers and is faster to read."""
+    """The usual form of an `CocoAnnotation`, which has only numbers and is faster to read."""
 
     image_id: _Number
     category_id: _Number
@@ -170,7 +170,7 @@ def _plain_record() -> np.dtype[np.void]:
     )
 
 
-def _columns(items: list[Annotation], scored: bool) -> _Columns:
+def _columns(items: list[CocoAnnotation], scored: bool) -> _Columns:
     boxes = [item.bbox if item.bbox and len(item.bbox) == 4 else [nan] * 4 for item in items]
     return _Columns(
         np.array([item.image_id for item in items], object),
@@ -188,7 +188,7 @@ def _indices(ids: NDArray[Any], find: Callable[[Id], int]) -> Ints:
     return np.fromiter(map(find, distinct.tolist()), int, len(distinct))[codes]
 
 
-def _checked_box(item: Annotation, place: str) -> Sequence[float]:
+def _checked_box(item: CocoAnnotation, place: str) -> Sequence[float]:
     """Return an item's x, y, width and height, or raise the error that says what is wrong."""
     corners = item.poly and Raw(msgspec.json.encode([item.poly]))
     box = item.bbox or _box_of_mask(corners or item.segmentation, place)

@@ -29,7 +29,7 @@ NEAR_IOU = 0.1
 
 @dataclass(frozen=True)
 class AnsweredProposals:
-    """These are the N proposals of P dialogs, each of which has at least one answer.
+    """The N proposals of P dialogs, each of which has at least one answer.
 
     Attributes:
         series: This holds the proposals, whether or not their answers are known.

@@ -21,7 +21,7 @@ from iad_cli.engine.dialogs.state import DialogState
 
 @dataclass(frozen=True)
 class RecordedAnnotator:
-    """It gives the (N,) `accepted` answers at the mean times, and knows no box to draw."""
+    """An annotator who replays the (N,) `accepted` answers at the mean times, and draws no box."""
 
     accepted: Bools
     costs: Costs

@@ -22,7 +22,7 @@ from iad_cli.core.settings import Share
 from iad_cli.core.suppression import suppress_boxes
 
 FEATURES = ("score", "relative_area", "mean_score", "mean_minus_score", "top_minus_score")
-"""These are the paper's features a) to e). Its f), the one-hot class, is `Series.labels`."""
+"""The paper's features a) to e). Its f), the one-hot class, is `Series.labels`."""
 
 
 @dataclass
@@ -33,7 +33,7 @@ class SeriesSettings:
 
 @dataclass(frozen=True)
 class Series:
-    """These are the N proposals of P dialogs, each dialog's by falling score. None is truth.
+    """The N proposals of P dialogs, each dialog's by falling score. None is truth.
 
     Attributes:
         offsets: (P + 1,) bounds each dialog's proposals.

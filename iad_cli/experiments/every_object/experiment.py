@@ -45,10 +45,8 @@ def run_methods(
     for method in settings.listed:
         began = monotonic()
         done = methods.work(method, settings.auto_accept.precision).all_rows
-        correct, seconds = (
-            matched_iou(_kept(done), dataset, settings.alpha) > 0,
-            done["seconds"].sum(),
-        )
+        correct = matched_iou(_kept(done), dataset, settings.alpha) > 0
+        seconds = done["seconds"].sum()
         about = {"dataset": dataset.name, "method": method, "seed": settings.seed}
         size = {"alpha": settings.alpha, "images": len(dataset.images.names), "objects": objects}
         time = {"seconds": seconds, "seconds_per_object": seconds / objects}

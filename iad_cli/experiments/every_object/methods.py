@@ -28,7 +28,7 @@ from iad_cli.jobs.objects.schedule import batch_sizes
 from iad_cli.reporting.every_object import AUTO, BEST_CUT, BOUND, DRAW_ALL, IAD, PRE_LABEL
 from iad_cli.simulation.detection_metrics import every_pair
 from iad_cli.simulation.driver import annotate, batches
-from iad_cli.simulation.misreading import doubt_proposals
+from iad_cli.simulation.misreading import misreading_warnings
 from iad_cli.simulation.object_metrics import ideal_annotations
 from iad_cli.simulation.people import ImagePerson
 from iad_cli.storage.files import digest, digest_path, write_bytes
@@ -211,5 +211,5 @@ class Methods:
         detector, pairs = open_detector(self.settings.start, self.request), self.dataset.pairs
         found = detector.propose()
         present = found.proposals.take(self.request.pairs.find(pairs.image, pairs.label))
-        self._start_notes = (*found.notes, *doubt_proposals(self.dataset, detector, present))
+        self._start_notes = (*found.notes, *misreading_warnings(self.dataset, detector, present))
         return StartingBoxes(found.proposals.detections(self.request.pairs), len(self.order))

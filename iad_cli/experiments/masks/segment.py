@@ -63,7 +63,7 @@ def segment(settings: MaskSettings) -> Segmentation:
             truth.measure(masks) if own is None else (truth.measure_own(masks, own), own)
         )
         measured = overlap, match, len(truth.masks.image)
-        about = source.recipe, (*source.notes, *_doubt_masks(settings, dataset, overlap))
+        about = source.recipe, (*source.notes, *_mask_warnings(settings, dataset, overlap))
         pool = Pool(
             dataset.name, dataset.images, dataset.classes, masks, *measured, *about, truth.ids
         )
@@ -78,7 +78,7 @@ def segment(settings: MaskSettings) -> Segmentation:
     return Segmentation(inputs, entry / TABLE, pool, origin)
 
 
-def _doubt_masks(settings: MaskSettings, dataset: Dataset, overlap: Floats) -> list[str]:
+def _mask_warnings(settings: MaskSettings, dataset: Dataset, overlap: Floats) -> list[str]:
     """Return a note if a file's masks, of this (N,) `overlap` with the truth, hardly fit it."""
     given, fitting = settings.masks, np.count_nonzero(overlap >= FITS)
     if not given.path or FAR_MORE * fitting > len(overlap):

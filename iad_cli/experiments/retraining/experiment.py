@@ -44,7 +44,7 @@ from iad_cli.reporting.retraining import (
 )
 from iad_cli.simulation.annotator import Drawings, Judgements, SimulatedAnnotator, Truth
 from iad_cli.simulation.driver import annotate, batches
-from iad_cli.simulation.misreading import doubt_proposals
+from iad_cli.simulation.misreading import misreading_warnings
 from iad_cli.simulation.people import PairPerson
 from iad_cli.storage.files import digest, replace_folder, write_bytes
 
@@ -76,7 +76,7 @@ class Retraining:
     @cached_property
     def _first_notes(self) -> list[str]:
         detector, found = self.detector.first, self.detector.initial
-        return [*found.notes, *doubt_proposals(self.dataset, detector, found.proposals)]
+        return [*found.notes, *misreading_warnings(self.dataset, detector, found.proposals)]
 
     def annotate(self, name: str) -> Iterator[Batch]:
         """If the agent or the detector learns, the first batch of a vertical method is drawn."""
@@ -85,10 +85,8 @@ class Retraining:
             self.notes = self._first_notes
             yield from verify_horizontally(len(pairs), s.retrain.rounds, self._prepare, s.nms)
             return
-        job, edits = (
-            self._job(method, name not in (DRAW_EACH, DRAW_ALL)),
-            method.role is Role.BASELINE,
-        )
+        job = self._job(method, name not in (DRAW_EACH, DRAW_ALL))
+        edits = method.role is Role.BASELINE
         annotations = job.state.annotations
         for number, batch in enumerate(batches(job)):
             found = for_all_pairs(job.model.proposals.take(batch), batch, len(pairs))
@@ -120,11 +118,9 @@ class Retraining:
 
     def run(self, folder: Path, tell: Callable[[str], None]) -> RetrainRun:
         """Run every method, score the detectors that their boxes train, and store it all."""
-        s, training, tally = (
-            self.settings,
-            self.detector.training,
-            Tally(self.settings, self.dataset, self.truth),
-        )
+        s = self.settings
+        training = self.detector.training
+        tally = Tally(self.settings, self.dataset, self.truth)
         boxes = {}
         for name in track(list(s.methods()), "Annotating by each method"):
             done = []
@@ -160,10 +156,8 @@ class Retraining:
         """Return the annotator for the batch that has these proposals, after this many `boxes`."""
         s, pairs = self.settings, self.dataset.pairs
         series = build_series(proposals, pairs.sizes, pairs.label, s.nms)
-        overlap, generator = (
-            self.truth.proposal_iou(proposals),
-            Stream.ANNOTATOR.generator(s.seed, boxes),
-        )
+        overlap = self.truth.proposal_iou(proposals)
+        generator = Stream.ANNOTATOR.generator(s.seed, boxes)
         judgements = Judgements.sample(s.annotator, proposals, overlap, series, generator)
         rules = s.alpha, s.costs, s.annotator.adjust_seconds
         return SimulatedAnnotator(series, judgements, self.drawings, *rules)

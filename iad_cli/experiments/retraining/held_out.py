@@ -19,7 +19,7 @@ from iad_cli.storage.cache import Cache
 from iad_cli.storage.files import write_json
 
 DEVELOPMENT_IMAGES = 500
-"""The first so many of VOC 2007 test were used to choose the detectors' settings."""
+"""The number of images at the start of VOC 2007 test on which the detectors were tuned."""
 
 
 def open_test_set(

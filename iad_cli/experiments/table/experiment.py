@@ -17,13 +17,7 @@ from iad_cli.detectors.base import Detector
 from iad_cli.detectors.file import ListedDetector
 from iad_cli.detectors.pixels import PixelDetector
 from iad_cli.detectors.table import open_detector
-from iad_cli.experiments.detect import (
-    Detection,
-    detect,
-    detect_shipped,
-    open_dataset,
-    request_for,
-)
+from iad_cli.experiments.detect import Detection, detect, detect_shipped, open_dataset, request_for
 from iad_cli.experiments.settings import to_keys
 from iad_cli.experiments.table.examples import choose_examples
 from iad_cli.experiments.table.featurize import Featurized, featurize

@@ -161,11 +161,9 @@ class MaskJob(Job):
         return min(self.confidence, 1 - self.state.risk_taken)
 
     def status(self, most: int | None) -> Status:
-        items, annotations, seconds = (
-            self.items,
-            self.state.annotations,
-            self.state.summary.time.total,
-        )
+        items = self.items
+        annotations = self.state.annotations
+        seconds = self.state.summary.time.total
         kept, waiting, lacking = annotations.rows(*KEPT), int(self.pending().sum()), self.lacking()
         answered, has_objects = self.answered, self.offers.boxes is not None
         each = seconds / answered if answered and seconds else self.given_times.verify_seconds

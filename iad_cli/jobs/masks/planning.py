@@ -24,7 +24,7 @@ REST = 0.5
 """If all other masks get verified too, a plan counts on this share of the expected good ones."""
 ACTUALLY_WRONG = 0.3
 """The share of the allowed wrong masks that a plan expects to be there, adding to the total."""
-DOUBT = 0.5
+MODEL_UNCERTAINTY = 0.5
 """The model's error on a rate has this share of the variance that its answers alone would leave."""
 
 
@@ -72,14 +72,14 @@ class Planner:
                 continue
             rate, unseen = 1 - probability[:confident].mean(), 1 - samples / confident
             known = np.count_nonzero(checked >= probability[confident - 1]) + SAMPLES[0]
-            spread = np.sqrt(rate * (1 - rate) * (unseen / samples + DOUBT / known))
+            spread = np.sqrt(rate * (1 - rate) * (unseen / samples + MODEL_UNCERTAINTY / known))
             seen = (rate + OUTCOMES * spread).clip(0, 1)
             margin = z * np.sqrt(seen * (1 - seen) / unseen / samples) + z**2 / 2 / samples
             wrong = (confident - samples) * (seen + margin)
             worth, inside, outside = self._best(
                 probability[:confident], probability[confident:], wrong, samples
             )
-            # After the worst outcomes, nothing goes unasked.
+            # After the worst outcomes, nothing is auto-accepted.
             spent = (self.price - 1 + rate) * samples
             worth = np.maximum(worth, plans[0].worth - spent).mean(axis=1)
             best = worth.argmax()

@@ -29,7 +29,7 @@ class Verdict(StrEnum):
 class Decision(NamedTuple):
     verdict: Verdict
     paid: int
-    """So many questions had been asked by then."""
+    """The number of questions until then."""
     yes: int = 0
     sampled: int = 0
 
@@ -119,7 +119,7 @@ class Search:
             entry = heapq.heappop(self._queue)
             if taken[entry.label] == settings.round_clusters:
                 waiting.append(entry)
-            elif verdict := self._verdict_unasked(entry.node):
+            elif verdict := self._verdict_without_questions(entry.node):
                 self._settle(entry, Decision(verdict, len(self._asked)))
             else:
                 sample = self.sample(entry.node, settings.n_s)
@@ -139,7 +139,7 @@ class Search:
         self._open = np.array(wanted, dtype=int)
         self._rounds += bool(wanted)
 
-    def _verdict_unasked(self, node: int) -> Verdict | None:
+    def _verdict_without_questions(self, node: int) -> Verdict | None:
         settings, size = self.settings, self.forest.size[node]
         if size < settings.min_size:
             return Verdict.SKIPPED

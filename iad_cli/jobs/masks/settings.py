@@ -1,4 +1,4 @@
-"""These settings govern the tree, the search, the budget and the audit."""
+"""Settings of the tree, the search, the budget and the audit."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
@@ -22,9 +22,9 @@ class TreeSettings:
 @dataclass
 class SearchSettings:
     n_s: Count | None = 15
-    """So many members of a cluster are verified. Unset, all are."""
+    """How many members of a cluster are verified. If unset, all are."""
     k_a: Annotated[float, Interval(gt=0.5, le=1)] = 0.85
-    """This share of yeses accepts a cluster, and this share of noes rejects it."""
+    """The share of equal answers that accepts or rejects a cluster."""
     k_pa: Share = 0.7
     """A cluster with a lower mean score is split without a question."""
     order: Order = "best"
@@ -35,7 +35,7 @@ class SearchSettings:
     keep_no: bool = False
     """If true, an accepted cluster keeps its members that were answered no."""
     round_clusters: Count | None = None
-    """A round asks about so many clusters of each class. Unset, it asks about one in all."""
+    """The clusters of each class in a round. If unset, a round has a single cluster."""
     rounds: Count | None = None
 
 
@@ -58,6 +58,6 @@ class CertifySettings:
     precision: OpenShare | None = None
     """With this set, the method `certified` bounds the precision of all that it delivers."""
     thrift: Positive = 1.0
-    """A question is asked if it promises so many more correct masks. Verifying gives at most 1."""
+    """The further correct masks that a question must promise. Verifying gives at most 1."""
     verify_rest: bool = False
     """If true, the masks that are left then are verified one by one."""

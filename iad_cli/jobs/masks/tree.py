@@ -10,7 +10,7 @@ from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.progress import track
 
 SPREAD_SAMPLE = 1000
-"""In a large class, the spread of distances is that among so many masks."""
+"""The size of the sample from which the spread of distances in a large class is estimated."""
 PART_SIZE = 20
 """A large class is first cut into parts of about this size, while there are few enough."""
 

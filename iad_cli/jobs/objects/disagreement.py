@@ -14,7 +14,7 @@ from iad_cli.jobs.objects.model_store import ModelStore
 AT_ONCE = 25
 CONFIDENT = 0.2
 """A candidate with this score supports a box fully."""
-APART = 0.3
+FORGOTTEN_IOU = 0.3
 """A candidate that overlaps no judged box more than this may be a forgotten object."""
 
 
@@ -52,4 +52,4 @@ class DisagreementScorer:
         judged = corners([each for each in state.annotations if each.box])
         overlap = iou(found.boxes[:, None], judged).max(axis=1, initial=0)
         assert state.ending
-        scores[state.ending.id] = found.scores[overlap <= APART].max(initial=0)
+        scores[state.ending.id] = found.scores[overlap <= FORGOTTEN_IOU].max(initial=0)

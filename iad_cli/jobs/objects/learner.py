@@ -76,11 +76,9 @@ class ObjectLearner:
 
     def encode_next(self) -> bool:
         """Compute the features of one image to come, or choose the first. Tell whether it did."""
-        order, annotations, detector = (
-            self.job.order,
-            self.state.annotations,
-            self.detector.detector,
-        )
+        order = self.job.order
+        annotations = self.state.annotations
+        detector = self.detector.detector
         done = annotations.finished_count
         ahead = order[~annotations.finished[order]][: max(POOL, min(5 * done, MAX_BATCH))]
         if not len(self.store.model.first) and done < POOL:

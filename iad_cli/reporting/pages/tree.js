@@ -19,7 +19,7 @@ function reason({ verdict, yes, sampled, size, score }) {
   const bar = `${Math.round(100 * rule.k_a)}%`;
   if (verdict === "not reached") return "as the search has not got here";
   if (!sampled && size < rule.min_size) return `as it has fewer than ${rule.min_size} masks`;
-  if (!sampled) return score <= rule.k_pa ? `unasked, as its score is below ${rule.k_pa}` : "unasked, for its size";
+  if (!sampled) return score <= rule.k_pa ? `not verified, as its score is below ${rule.k_pa}` : "not verified, for its size";
   const meaning = { accepted: `${bar} or more`, rejected: `too few`, split: `under ${bar}, with under ${bar} no` };
   return `as ${yes} of ${sampled} answers are yes, which is ${meaning[verdict]}`;
 }

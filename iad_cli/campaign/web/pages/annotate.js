@@ -65,7 +65,7 @@ function request(route, body) {
 }
 
 const refresh = () => exchange(() => ask("question", {}, warn), (reply) => show((question = reply)));
-const lookBack = (back) => exchange(() => ask(`history/${back}`, null, warn), (reply) => show(reply, { pick: reply.subject }));
+const showEarlier = (back) => exchange(() => ask(`history/${back}`, null, warn), (reply) => show(reply, { pick: reply.subject }));
 
 // An answer that `isDeliberate`, such as a drawn box, cannot be a double press.
 function answer(given, fields = {}, { keepView = false, picksNewBox = false, isDeliberate = false } = {}) {
@@ -133,7 +133,7 @@ async function show(next, { keepView = false, pick = null, picksClass: staysPick
   failedLoads = next.picture && !isLoaded ? failedLoads + 1 : 0;
   if (failedLoads) warn(`${next.image} has not loaded. ${await whyNotLoaded(next.photo ?? next.picture)} Trying again…`);
   if (next.kind === "wait" || (failedLoads && !isEarlier())) timer = setTimeout(refresh, Math.min(300 * failedLoads || WAIT_MS, WAIT_MS));
-  if (failedLoads && isEarlier()) timer = setTimeout(lookBack, WAIT_MS, next.back);
+  if (failedLoads && isEarlier()) timer = setTimeout(showEarlier, WAIT_MS, next.back);
   if (!isEarlier()) {
     if (next.result && next.result.task !== lastResult) showResult(byId("result"), next.result);
     lastResult = next.result?.task;
@@ -202,8 +202,8 @@ actions.add("actions", { keys: ["r"], text: "Try again", shown: () => view.kind 
 actions.add("actions", { keys: ["s"], text: job.whole_images ? "Skip the image" : "Skip", when: () => takes("skip"), on: () => view.given === "skip", run: () => answer("skip") });
 actions.add("actions", { keys: ["u"], text: "Undo", when: () => unsentStep() || (!isEarlier() && question?.can_undo), run: () => (unsentStep() || (() => repeat("undo", "Undone.")))() });
 actions.add("actions", { keys: ["j"], text: "Redo", when: () => !isEarlier() && question?.can_redo, run: () => repeat("redo", "Redone.") });
-actions.add("actions", { keys: ["b", "arrowleft"], text: "History", when: () => (view.back ?? 0) < view.history, run: () => lookBack((view.back ?? 0) + 1) });
-actions.add("history", { keys: ["arrowright"], text: "Later", when: isEarlier, run: () => (view.back > 1 ? lookBack(view.back - 1) : refresh()) });
+actions.add("actions", { keys: ["b", "arrowleft"], text: "History", when: () => (view.back ?? 0) < view.history, run: () => showEarlier((view.back ?? 0) + 1) });
+actions.add("history", { keys: ["arrowright"], text: "Later", when: isEarlier, run: () => (view.back > 1 ? showEarlier(view.back - 1) : refresh()) });
 actions.add("history", { keys: ["a"], text: "Remove this step", when: () => takes("again"), run: () => answer("again") });
 actions.add("history", { keys: ["escape"], text: "Return", when: isEarlier, run: refresh });
 if (job.whole_images) {

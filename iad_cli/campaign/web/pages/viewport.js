@@ -6,7 +6,7 @@ import { extent, place, shape } from "./dom.js";
 const PADDING = 0.03; // round the whole image, so that its border is easy to click
 const CONTEXT = 0.6; // round a box, as a share of its size
 const MOST_ZOOM = 60; // screen pixels to one of the image
-const IN_SIGHT = 60; // so many screen pixels of the image cannot be panned away
+const IN_SIGHT = 60; // screen pixels of the image that cannot be panned away
 const DETAIL_MS = 120;
 
 async function load(address) {

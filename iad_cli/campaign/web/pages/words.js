@@ -2,7 +2,7 @@
 
 const PAUSES = {
   wait: "Others hold the remaining work. More may come.",
-  lacking: "Some pictures cannot be shown. The owner is told, and this page goes on when they can.",
+  lacking: "Some pictures cannot be shown. The owner has been notified, and this page goes on when they can.",
   stopped: "Too many of your tasks or tests failed. Please talk to whoever runs this campaign.",
   done: "All done. Thank you!",
 };
