@@ -21,7 +21,7 @@ from iad_cli.core.parallel import map_beside
 from iad_cli.core.records import Dataset, Extra
 from iad_cli.datasets.discovery.foreign import foreign_json
 from iad_cli.datasets.formats.coco_boxes import (
-    Annotation,
+    CocoAnnotation,
     NamedAnnotation,
     PlainAnnotation,
     RotatedAnnotation,
@@ -50,7 +50,7 @@ from iad_cli.datasets.listing import Listing, ListingBuilder, id_text, join_list
 from iad_cli.datasets.notes import count_notes
 from iad_cli.storage.files import write_text
 
-_USUAL: Schemas = PlainAnnotation, Annotation
+_USUAL: Schemas = PlainAnnotation, CocoAnnotation
 
 
 class _Image(Struct, gc=False):

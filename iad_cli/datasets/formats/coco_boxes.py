@@ -81,7 +81,7 @@ class _PlainBox(Struct, array_like=True, forbid_unknown_fields=True, gc=False):
 
 
 class PlainAnnotation(Struct, gc=False):
-    """The usual form of an `CocoAnnotation`, which has only numbers and is faster to read."""
+    """The usual form of a `CocoAnnotation`, which has only numbers and is faster to read."""
 
     image_id: _Number
     category_id: _Number
