@@ -97,7 +97,7 @@ class ImagePerson(BasePerson):
         """Return the objects that have no box.
 
         An audit's question shows the population's other boxes, which have no id. Of two that fit
-        one object, only the tighter gets a yes.
+        one object, only the tighter gets a yes, or if they tie, the one further left.
         """
         rows = self._rows[question.item]
         taken, true = set[int](), self._objects.boxes[rows]
@@ -109,7 +109,8 @@ class ImagePerson(BasePerson):
             overlap = iou(np.array(each.box), true)
             if not each.id:
                 fits = (overlap >= self.alpha) & (self._objects.label[rows] == each.label)
-                overlap *= fits & (overlap > iou(np.array(question.proposal.box), true))
+                own = iou(np.array(asked := question.proposal.box), true)
+                overlap *= fits & (overlap >= own if each.proposal.box < asked else overlap > own)
             elif each.source != "unasked":
                 overlap *= ~np.isin(rows, list(taken))
             if overlap.max() >= HIDES:
