@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,8 @@ _TEXT_KEYS = (
 )
 _STRATEGY_KEYS = ("strategies", "methods", "retrain.methods", "campaign.strategy")
 _FREE_KEYS = ("hydra.", "hydra/")
+_registered: dict[str, str] = {}
+"""The keys and defaults that Hydra was last given for each config, as text."""
 
 
 def load_settings(overrides: Sequence[str], name: str = "config") -> Any:
@@ -83,12 +86,13 @@ def register_keys(overrides: Sequence[str], name: str) -> None:
         words = {word.strip("'\" ") for value in values for word in re.split(r"[\[\],]", value)}
         return [part for part in parts if part in parts.built_in or part in words]
 
-    store, keys = ConfigStore.instance(), defaults_of(CONFIGS[name])
+    store, keys, given = ConfigStore.instance(), defaults_of(CONFIGS[name]), []
     for group, parts in PARTS.items():
         keys.pop(group, None)
         for kind in named(parts, [group]):
             schema = getattr(parts[kind], "Settings", parts[kind])
-            store.store(kind, defaults_of(schema) | {"kind": kind}, group)
+            given.append(defaults_of(schema) | {"kind": kind})
+            store.store(kind, given[-1], group)
     if keys.pop("strategy_keys", None) is not None:
         names = named(STRATEGIES, _STRATEGY_KEYS)
         if not CONFIGS[name].BUILT_IN_STRATEGIES:
@@ -98,6 +102,7 @@ def register_keys(overrides: Sequence[str], name: str) -> None:
                 raise IadError(f"The strategy {section} has the name of a key. Give it another.")
             keys[section] = defaults_of(schema)
     store.store(f"{name}_schema", keys)
+    _registered[name] = repr([keys, given])
 
 
 def quote_text(override: str, sweep: bool) -> str:
@@ -165,10 +170,16 @@ def compose_config(overrides: Sequence[str], name: str) -> DictConfig:
             require_choice(
                 group, choice.value(), list(PARTS.get(group) or loader.get_group_options(group))
             )
-        defaults = compose(name, [str(choice.input_line) for choice in chosen])
+        defaults = _defaults(name, _registered[name], *(str(each.input_line) for each in chosen))
         for override in parsed:
             _check_key(override.key_or_group, defaults)
         return compose(name, list(overrides), return_hydra_config=True)
+
+
+@lru_cache(maxsize=64)
+def _defaults(name: str, registered: str, *choices: str) -> DictConfig:
+    """Compose a config with only its groups chosen, once for each set of `registered` keys."""
+    return compose(name, list(choices))
 
 
 def to_settings(config: DictConfig, name: str) -> Any:
