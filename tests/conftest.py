@@ -1,11 +1,13 @@
 """Fixtures for all tests. Real data comes from ../shared, and the models from their hub."""
 
+import gc
 import os
 import shutil
 import tarfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from iad_cli import load_dataset
@@ -15,6 +17,9 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+# A full collection walks all of PyTorch and transformers, and Hydra's copies keep setting it off.
+gc.set_threshold(50_000)
 
 
 def unavailable(reason):
@@ -29,12 +34,18 @@ def own_cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_data(tmp_path_factory):
+    """The real data, unpacked once for all the processes of a run."""
     if not SHARED_DATA.is_dir():
         unavailable(f"the real data is not at {SHARED_DATA}")
-    folder = tmp_path_factory.mktemp("real")
-    for archive in sorted(SHARED_DATA.glob("*.tar*")):
-        with tarfile.open(archive) as stream:
-            stream.extractall(folder, filter="data")
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "real"
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.exists():
+            partial = tmp_path_factory.mktemp("unpacking")
+            for archive in sorted(SHARED_DATA.glob("*.tar*")):
+                with tarfile.open(archive) as stream:
+                    stream.extractall(partial, filter="data")
+            partial.rename(folder)
     return folder
 
 
@@ -67,6 +78,29 @@ def dinov2():
 @pytest.fixture(scope="session")
 def tiny_dinov2(tmp_path_factory):
     return write_tiny_dinov2(tmp_path_factory.mktemp("tiny-dinov2"))
+
+
+@pytest.fixture
+def quick_muon(monkeypatch):
+    """Have PyTorch's Muon multiply its bfloat16 matrices in float32, and round the products.
+
+    Only the order of the sums changes. On a processor without bfloat16, PyTorch's own loops take
+    two thirds of the few-shot detector's training time. Other processes do not get this.
+    """
+    import torch
+
+    class InFloat32(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            if function in (torch.addmm, torch.Tensor.matmul):
+                return function(*(each.float() for each in args), **kwargs or {}).to(args[0].dtype)
+            return function(*args, **kwargs or {})
+
+    class Muon(torch.optim.Muon):
+        def step(self):
+            with InFloat32():
+                super().step()
+
+    monkeypatch.setattr(torch.optim, "Muon", Muon)
 
 
 @pytest.fixture(scope="session")

@@ -2,53 +2,70 @@
 
 import numpy as np
 import pytest
-from iad_cli.engine.dialogs.image_state import ImageState
-from iad_cli.jobs.objects.image_learner import ImageLearner
 
-from iad_cli.agents.images.auto import AuditedAgent, Outcomes
+from iad_cli.agents.images.auto import Outcomes
 from iad_cli.agents.images.order import varied_first
-from iad_cli.engine.dialogs.loop import hold_dialogs
-from iad_cli.engine.dialogs.questions import ACCEPT
+from iad_cli.engine.annotations import KEPT
+from iad_cli.jobs.objects.batch_history import BatchHistory
+from iad_cli.jobs.objects.learner import ObjectLearner
+from iad_cli.simulation.driver import annotate, batches
 from iad_cli.simulation.object_metrics import matched_iou
-from tests.engine.test_image_dialogs import AGENT, CAT, COSTS, LEFT, LOOSE, RIGHT, annotator_of
+from tests.engine.test_image_dialogs import (
+    AGENT,
+    ASKED,
+    CAT,
+    LEFT,
+    LOOSE,
+    RIGHT,
+    finish,
+    image_states,
+    job_of,
+    person_for,
+    play,
+    rows,
+)
 from tests.generated import candidates_of, dataset_of
 
 FLAWLESS = Outcomes(np.ones(300), np.ones(300, dtype=bool))
 
 
-def audit(images, wrong_every, earlier=(FLAWLESS,)):
-    """Every box is sure. Each object on the right has two, and some on the left are too loose."""
+def audited_job(dataset, found, alpha=0.7, seed=0):
+    """Finish a job of one batch, whose audit is designed as if earlier boxes were all correct."""
+    job, history = job_of(AGENT, dataset, found, alpha=alpha), BatchHistory(alpha, 0.9)
+    history.outcomes = [FLAWLESS]
+    job.store.update(audit=history.design_audit(found, 0, 0.05, np.random.default_rng(seed)))
+    return finish(job, dataset)
+
+
+def audit(images, wrong_every):
+    """Every box scores 0.99. Each object on the right has two, and some on the left are loose."""
     objects = [(n, CAT, box) for n in range(images) for box in (LEFT, RIGHT)]
-    rows = [
+    found = [
         (n, CAT, box, 0.99)
         for n in range(images)
         for box in (LEFT if (n + 1) % wrong_every else LOOSE, RIGHT, [60, 10, 90, 48])
     ]
-    dataset, found = dataset_of(objects, images), candidates_of(rows)
-    state = ImageState.start(found, np.arange(images))
-    strategy = AuditedAgent.freeze(AGENT, state, earlier, 0.9, 0.05, np.random.default_rng(0))
-    transcript = hold_dialogs(
-        strategy, state, annotator_of(dataset, found).about(found, strategy.audit.population)
-    )
-    correct = matched_iou(transcript.take(transcript.delivered), dataset, 0.7) > 0
-    return strategy, state, correct
+    dataset = dataset_of(objects, images)
+    job = audited_job(dataset, candidates_of(found))
+    return job, matched_iou(rows(job, *KEPT), dataset, 0.7) > 0
 
 
-def test_good_boxes_go_unasked_and_no_object_gets_two():
-    strategy, state, correct = audit(200, wrong_every=100)
-    unasked, certificate = (state.transcript.action == ACCEPT).sum(), strategy.audit.certificate
-    assert unasked == len(certificate.unasked) > 250
-    assert state.transcript.shown.sum() == len(certificate.audited)
+def test_good_boxes_are_auto_accepted_and_no_object_gets_two():
+    job, correct = audit(200, wrong_every=100)
+    certificate = job.state.audits[0].certificate
+    assert len(rows(job, "unasked")) == len(certificate.unasked) > 250
+    assert len(rows(job, *ASKED)) == len(certificate.audited)
     assert len(correct) == 400
     assert correct.mean() >= 0.99
 
 
 def test_an_overconfident_model_is_caught_and_every_box_is_then_seen():
-    strategy, state, correct = audit(200, wrong_every=2)
-    assert len(strategy.audit.certificate.audited) > 0
-    assert not (state.transcript.action == ACCEPT).any()
+    job, correct = audit(200, wrong_every=2)
+    assert len(job.state.audits[0].certificate.audited) > 0
+    assert len(rows(job, "unasked")) == 0
     assert correct.tolist() == [True] * 400
-    assert strategy.outcomes(state, 0.7).correct.mean() == pytest.approx(0.75)
+    outcomes = Outcomes.of_batch(image_states(job), BatchHistory(0.7).fit(), 0.7, audited=())
+    assert outcomes.correct.mean() == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -58,17 +75,15 @@ def test_two_boxes_that_each_fit_one_object_count_as_one_in_an_audit(seed):
     found = candidates_of(
         [(n, CAT, b, 0.99) for n in range(600) for b in ([whole] if n % 4 else parts)]
     )
-    state, generator = ImageState.start(found, np.arange(600)), np.random.default_rng(seed)
-    strategy = AuditedAgent.freeze(AGENT, state, [FLAWLESS], 0.9, 0.05, generator)
-    annotator = annotator_of(dataset, found, 0.5).about(found, strategy.audit.population)
-    assert hold_dialogs(strategy, state, annotator).delivered.sum() == 600
-    assert not strategy.audit.certificate.passed
+    job = audited_job(dataset, found, 0.5, seed)
+    assert len(rows(job, *KEPT)) == 600
+    assert not job.state.audits[0].certificate.passed
 
 
 def test_a_small_batch_has_no_audit():
-    strategy, state, _ = audit(10, wrong_every=100)
-    assert len(strategy.audit.population) == 0
-    assert state.transcript.shown.sum() == 20
+    job, _ = audit(10, wrong_every=100)
+    assert not job.state.audits
+    assert len(rows(job, *ASKED)) == 20
 
 
 def test_the_first_images_are_one_of_each_kind_and_none_is_lost():
@@ -79,17 +94,37 @@ def test_the_first_images_are_one_of_each_kind_and_none_is_lost():
     assert sorted(order) == list(range(75))
 
 
+def with_correct_boxes(images):
+    dataset = dataset_of([(n, CAT, LEFT) for n in range(images)], images)
+    return dataset, candidates_of([(n, CAT, LEFT, 0.99) for n in range(images)])
+
+
+def test_the_last_images_share_one_audit_if_they_are_many_and_the_boxes_were_good():
+    history = BatchHistory(0.7, 0.9)
+    assert not history.wants_one_audit(500, 0.05)
+    history.add(image_states(play(AGENT, *with_correct_boxes(100))), audited=())
+    assert [history.wants_one_audit(images, 0.05) for images in (500, 20)] == [True, False]
+
+
+class NoDetector:
+    """Stands in for a detector that never learns, so that a job keeps its given candidates."""
+
+    is_trained = False
+
+    def is_due(self, *_):
+        return False
+
+    forget = observe = propose = is_due
+
+
 def test_a_jobs_audits_share_its_risk_and_a_batch_without_one_spends_none():
-    learner, risks = ImageLearner(0.7, COSTS, 0, 0.9), []
-    assert not learner.wants_one_batch(500)
-    for number, (images, share) in enumerate([(100, 0.1), (300, 0.5), (300, 1)]):
-        dataset = dataset_of([(n, CAT, LEFT) for n in range(images)], images)
-        found = candidates_of([(n, CAT, LEFT, 0.99) for n in range(images)])
-        state = ImageState.start(found, np.arange(images))
-        strategy = learner.strategy_for(state, number, share)
-        hold_dialogs(strategy, state, annotator_of(dataset, found))
-        learner.observe(strategy, state)
-        risks.append((1 - strategy.audit.confidence) * bool(len(strategy.audit.population)))
-        if number == 0:
-            assert (learner.wants_one_batch(500), learner.wants_one_batch(20)) == (True, False)
-    assert risks == pytest.approx([0, 0.025, 0.025])
+    dataset, found = with_correct_boxes(2000)
+    job, sizes = job_of(AGENT, dataset, found), []
+    job.learner = ObjectLearner(job, job.store, AGENT, NoDetector(), job.image_state, 0.9, 0)
+    person = person_for(job, dataset)
+    for images in batches(job):
+        annotate(job, person, images)
+        sizes.append(len(images))
+    risks = {audit.plan.batch: 1 - audit.confidence for audit in job.state.audits}
+    assert sizes[15:] == [237, 355, 935]
+    assert risks == pytest.approx({16: 0.05 * 355 / 1290, 17: 0.05 * 935 / 1290})

@@ -69,5 +69,5 @@ def test_a_plan_takes_a_list_and_its_advice_has_the_wider_interval(iad, iad_ok, 
 
 
 def test_only_an_untrained_detector_can_be_trained(iad, retrain_case):
-    assert "Use fewshot, light or fasterrcnn" in iad("train-detector", *retrain_case)[1]
+    assert "Use fewshot, light, fasterrcnn or a" in iad("train-detector", *retrain_case)[1]
     assert "a trainable detector" in iad("retrain", *retrain_case, "retrain.switch_to=weak")[1]

@@ -11,11 +11,20 @@ import pytest
 from iad_cli import IadError, load_dataset
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.config import load_settings
-from iad_cli.experiments.every_object.job import ImageJob
-from iad_cli.jobs.objects.whole_images import batch_sizes
+from iad_cli.engine.annotations import has_source
+from iad_cli.experiments.every_object.methods import Methods
+from iad_cli.jobs.objects.schedule import batch_sizes
+from iad_cli.storage.tensors import read_tensors
 from tests.generated import copy_sample, experiment, write, write_shapes
 
 IMAGES, OBJECTS = 21, 54
+ACCEPTED = "verified", "relabelled"
+SHOWN = *ACCEPTED, "rejected"
+
+BRIEF = "detector.effort=0.1"
+"""One training step for each refit, where it does not matter what the detector finds."""
+
+pytestmark = pytest.mark.usefixtures("quick_muon")
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +47,8 @@ def shapes(root, tiny):
     return [f"dataset.path={root / 'shapes/truth.json'}", *tiny]
 
 
-def job_of(*overrides):
-    return ImageJob(load_settings(overrides, "every_object"))
+def methods_of(*overrides):
+    return Methods(load_settings(overrides, "every_object"))
 
 
 def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
@@ -60,7 +69,7 @@ def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
     assert rows.seconds["lower bound"] <= rows.seconds["IAD"] < 0.75 * rows.seconds["draw-all"]
     assert rows.seconds["pre-label best"] <= rows.seconds["pre-label"]
     assert rows.loc["IAD-Auto"].equals(rows.loc["IAD"].rename("IAD-Auto"))
-    assert "No batch had enough sure boxes" in " ".join(printed.split())
+    assert "No batch had enough confident boxes" in " ".join(printed.split())
 
     delivered = json.loads(Path("run/boxes/IAD.json").read_text())
     sources = pd.Series([box["source"] for box in delivered["annotations"]])
@@ -75,45 +84,47 @@ def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
     trained = "detector=fewshot", "detector.checkpoint=run/detector.safetensors"
     table = experiment(f"dataset.path={test}", *trained).detection.table
     assert table.first_accepted(0.5).mean() > 0.8
-    warm = job_of(f"dataset.path={test}", *shapes[1:], trained[1]).annotation("IAD")
-    assert warm.transcript.accepted.sum() >= 14  # of 18
-    again = job_of(*shapes, trained[1])
-    again.annotation("IAD")
+    warm = methods_of(f"dataset.path={test}", *shapes[1:], trained[1]).work("IAD")
+    assert has_source(warm.all_rows, *ACCEPTED).sum() >= 14  # of 18
+    again = methods_of(*shapes, trained[1])
+    again.work("IAD")
     assert "was trained on 21 of these 21 images" in again.notes[0]
     iad_ok("campaign", "init", "job", f"--images={test.parent}", "--classes=red,blue", *trained)
     with open_campaign(Path("job")) as campaign:
-        assert campaign.work.learnt.proposals.scores.max() > 0.5
+        assert campaign.job.model.proposals.scores.max() > 0.5
 
 
-def test_the_truth_of_later_images_changes_no_earlier_question(shapes, root, tmp_path):
-    first = job_of(*shapes).annotation("IAD")
-    seen, content = np.concatenate(first.images[:6]), load_dataset(root / "shapes/truth.json")
-    coco = json.loads((root / "shapes/truth.json").read_text())
+def test_the_truth_of_later_images_changes_no_earlier_question(tiny, root, tmp_path):
+    first = methods_of(f"dataset.path={root / 'others/truth.json'}", *tiny).work("IAD")
+    seen, coco = (
+        np.concatenate(first.images[:3]),
+        json.loads((root / "others/truth.json").read_text()),
+    )
     for box in coco["annotations"]:
         if box["image_id"] not in seen:
             box["bbox"], box["category_id"] = [1, 1, 3, 4], 2
     changed = write(tmp_path / "changed.json", json.dumps(coco))
-    fresh = f"dataset.images={root / 'shapes'}", f"cache_dir={tmp_path / 'cache'}"
-    second = job_of(f"dataset.path={changed}", *shapes[2:], *fresh).annotation("IAD")
+    fresh = f"dataset.images={root / 'others'}", f"cache_dir={tmp_path / 'cache'}"
+    second = methods_of(f"dataset.path={changed}", *tiny[1:], *fresh).work("IAD")
 
-    assert len(content.to_frame()) == OBJECTS
-    assert any(transcript.shown.any() for transcript in first.transcripts[:6])
+    assert len(load_dataset(root / "others/truth.json").to_frame()) == 18
+    assert any(has_source(rows, *SHOWN).any() for rows in first.rows[:3])
     np.testing.assert_equal(second.images, first.images)
-    np.testing.assert_equal(*([vars(t) for t in w.transcripts[:6]] for w in (first, second)))
+    assert [rows.tobytes() for rows in second.rows[:3]] == [r.tobytes() for r in first.rows[:3]]
     # The next batch opens with the same questions, and only then do the answers part.
     ours, theirs = (
-        t.take(np.unique(t.dialog, return_index=True)[1])
-        for t in (first.transcripts[6], second.transcripts[6])
+        rows[np.unique(rows["item"], return_index=True)[1]]
+        for rows in (first.rows[3], second.rows[3])
     )
-    np.testing.assert_equal(theirs.boxes[theirs.shown], ours.boxes[ours.shown])
-    assert ours.accepted.any()
-    assert not theirs.accepted.any()
+    np.testing.assert_equal(*(rows["box"][has_source(rows, *SHOWN)] for rows in (ours, theirs)))
+    assert has_source(ours, *ACCEPTED).any()
+    assert not has_source(theirs, *ACCEPTED).any()
 
 
 def test_a_job_of_three_images_with_one_unreadable(iad_ok, tiny, tmp_path):
     truth = write_shapes(tmp_path / "three", 3)
     (tmp_path / "three/001.png").write_bytes(b"not a picture")
-    printed = iad_ok("every-object", f"dataset.path={truth}", *tiny, "hydra.run.dir=run")
+    printed = iad_ok("every-object", f"dataset.path={truth}", *tiny, BRIEF, "hydra.run.dir=run")
     assert "whose objects are all drawn: 1. 001.png" in " ".join(printed.split())
     results = pd.read_csv("run/results.csv")
     assert (results.recall == 1).all()
@@ -122,7 +133,8 @@ def test_a_job_of_three_images_with_one_unreadable(iad_ok, tiny, tmp_path):
 
 def test_a_sweep_with_a_noisy_annotator_is_pooled(iad_ok, tiny, root):
     data = f"dataset.path={root / 'others/truth.json'}", "methods=[draw-all,IAD]"
-    iad_ok("every-object", "-m", *data, *tiny, "annotator=noisy", "seed=0,1", "hydra.sweep.dir=all")
+    sweep = "annotator=noisy", "seed=0,1", "hydra.sweep.dir=all"
+    iad_ok("every-object", "-m", *data, *tiny, BRIEF, *sweep)
     runs = pd.concat(map(pd.read_csv, Path("all").glob("*/results.csv")))
     summary = pd.read_csv("all/every_object.csv").set_index("method")
     means = runs.groupby("method").seconds_per_object.mean()
@@ -134,18 +146,18 @@ def test_the_users_detections_are_asked_about_from_the_first_image(root, dinov2,
     truth = write_shapes(tmp_path / "one", 1)
     boxes = json.loads(truth.read_text())["annotations"]
     found = write(tmp_path / "found.json", json.dumps([box | {"score": 0.9} for box in boxes]))
-    job = job_of(f"dataset.path={truth}", "detector=file", f"detector.path={found}")
-    assert job.annotation("IAD").transcript.seconds.sum() == pytest.approx(4 * 1.8)
+    methods = methods_of(f"dataset.path={truth}", "detector=file", f"detector.path={found}")
+    assert methods.work("IAD").all_rows["seconds"].sum() == pytest.approx(4 * 1.8)
 
 
 def test_small_objects_in_large_photos_are_found_in_tiles(tiny, tmp_path):
     truth = write_shapes(tmp_path / "large", 5, size=(1800, 300), side=(12, 16))
-    job = job_of(f"dataset.path={truth}", *tiny, "detector.effort=8")
-    assert job.annotation("IAD").transcripts[-1].accepted.mean() > 0.3
+    methods = methods_of(f"dataset.path={truth}", *tiny, "detector.effort=8")
+    assert has_source(methods.work("IAD").rows[-1], *ACCEPTED).mean() > 0.3
 
 
 def test_shards_fill_the_cache_and_it_keeps_to_its_bound(iad_ok, tiny, root, tmp_path):
-    data = f"dataset.path={root / 'others/truth.json'}", *tiny[1:]
+    data = f"dataset.path={root / 'others/truth.json'}", *tiny[1:], BRIEF
     for shard in (0, 1):
         iad_ok("every-object", *data, "shards=2", f"shard={shard}")
     stored = list((tmp_path / "cache/encodings").glob("*/*.safetensors"))
@@ -164,6 +176,8 @@ def test_shards_fill_the_cache_and_it_keeps_to_its_bound(iad_ok, tiny, root, tmp
     assert len(list((tmp_path / "cache/encodings").glob("*/*.safetensors"))) == 2
     assert "computed and not kept" in " ".join(printed.split())
     assert Path("bounded/results.csv").read_text() == Path("whole/results.csv").read_text()
+    trained = (read_tensors(Path(run, "detector.safetensors"))[0] for run in ("bounded", "whole"))
+    np.testing.assert_equal(*trained)
 
 
 def test_a_test_set_scores_the_detector_of_each_set_of_boxes(iad_ok, tiny, root, tmp_path):
@@ -182,11 +196,11 @@ def test_a_plan_scales_the_pilots_second_half(iad_ok, shapes):
     assert "no further learning is assumed" in " ".join(printed.split())
     plan = json.loads(Path("plan/plan.json").read_text())
     rows = pd.DataFrame(plan["estimates"]).set_index("strategy")
-    job = job_of(*shapes)
-    first = np.concatenate(job.annotation("IAD").images)[:5]
-    late = np.setdiff1d(job.order[IMAGES // 2 :], first)
+    methods = methods_of(*shapes)
+    first = np.concatenate(methods.work("IAD").images)[:5]
+    late = np.setdiff1d(methods.order[IMAGES // 2 :], first)
     assert Path("plan/detector.safetensors").stat().st_size
-    seconds = 1.8 + 7 * np.isin(job.dataset.objects.image, late).sum() / len(late)
+    seconds = 1.8 + 7 * np.isin(methods.dataset.objects.image, late).sum() / len(late)
     assert rows.hours["draw-all"] == pytest.approx(seconds)
     assert ((rows.hours_low <= rows.hours) & (rows.hours <= rows.hours_high)).all()
     assert np.allclose(rows.cost, 10 * rows.hours)
@@ -194,8 +208,8 @@ def test_a_plan_scales_the_pilots_second_half(iad_ok, shapes):
 
 
 def test_pretrained_boxes_serve_from_the_second_real_photo(voc2007, dinov2, detr, tmp_path):
-    work = job_of(f"dataset.path={copy_sample(voc2007, tmp_path / 'data', 5)}").annotation("IAD")
-    assert work.transcript.accepted.sum() >= 2
+    work = methods_of(f"dataset.path={copy_sample(voc2007, tmp_path / 'data', 5)}").work("IAD")
+    assert has_source(work.all_rows, *ACCEPTED).sum() >= 2
 
 
 @pytest.mark.parametrize(
@@ -224,6 +238,6 @@ def test_detections_that_seem_misread_are_told_of(root, dinov2, detr, tmp_path):
     boxes = json.loads(truth.read_text())["annotations"]
     found = write(tmp_path / "found.json", json.dumps([box | {"score": 0.9} for box in boxes]))
     keys = "detector=file", f"detector.path={found}", "detector.boxes=cxcywh"
-    job = job_of(f"dataset.path={truth}", *keys)
-    job.annotation("IAD")
-    assert "Set detector.boxes=xywh." in " ".join(job.notes)
+    methods = methods_of(f"dataset.path={truth}", *keys)
+    methods.work("IAD")
+    assert "Set detector.boxes=xywh." in " ".join(methods.notes)

@@ -42,7 +42,7 @@ def test_the_accepted_masks_are_the_users_own_and_marked(iad_ok, masks):
     small = ["search.n_s=4", "audit.size=5"]
     iad_ok("propagate", *masks, "masks.features=features.npy", *small, "hydra.run.dir=run")
     given = {
-        (f"{own['image_id']}.png", own["category_id"] + 1): own["segmentation"]
+        (f"{own['image_id']}.png", own["category_id"]): own["segmentation"]
         for own in json.loads(Path("masks.json").read_text())
     }
     coco = COCO("run/accepted.json")

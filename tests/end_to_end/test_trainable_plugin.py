@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from iad_cli.experiments.every_object.job import ImageJob
 from PIL import Image
 from scipy import ndimage
 
@@ -16,6 +15,7 @@ from iad_cli import IadError, extend
 from iad_cli.config import load_settings
 from iad_cli.core import registry
 from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.storage.files import digest_path
 from tests.generated import experiment, write, write_shapes
@@ -63,8 +63,8 @@ def checkpoint(iad_ok, shapes):
     return "detector.checkpoint=trained/detector.safetensors"
 
 
-def job_of(*keys):
-    return ImageJob(load_settings(keys, "every_object"))
+def methods_of(*keys):
+    return Methods(load_settings(keys, "every_object"))
 
 
 def other_shapes(*names):
@@ -116,11 +116,11 @@ def test_it_learns_in_an_every_object_job(iad_ok, shapes):
 
 @pytest.mark.parametrize("is_start", [True, False])
 def test_a_job_goes_on_from_a_checkpoint_that_lacks_a_class(checkpoint, is_start):
-    job = job_of(*other_shapes("blue", "red", "added"), *[checkpoint] * is_start)
-    learning = LearningDetector(job.detector, None, 0)
+    methods = methods_of(*other_shapes("blue", "red", "added"), *[checkpoint] * is_start)
+    learning = LearningDetector(methods.detector, None, 0)
     if not is_start:
         learning.go_on_from(Path("trained/detector.safetensors"), 54)
-    found, truth = learning.propose(0), job.dataset.objects
+    found, truth = learning.propose(0), methods.dataset.objects
     order = found.boxes[:, 0].argsort()
     assert found.boxes[order] == pytest.approx(truth.boxes[truth.image == 0])
     assert found.labels[order].tolist() == truth.label[truth.image == 0].tolist()
@@ -150,12 +150,12 @@ def test_its_training_images_have_boxes_in_the_pixels_of_the_file(iad_ok, shapes
 def test_a_wrong_result_is_named(shapes, monkeypatch, method, result, message):
     monkeypatch.setattr(Colours, method, lambda *_: result)
     with pytest.raises(IadError, match=re.escape(message)):
-        job_of(*shapes).annotation("IAD")
+        methods_of(*shapes).work("IAD")
 
 
 def test_it_may_find_nothing(shapes, monkeypatch):
     monkeypatch.setattr(Colours, "detect", lambda *_: [])
-    assert job_of(*shapes).annotation("IAD").transcript.drawn.sum() == 54
+    assert methods_of(*shapes).work("IAD").job.status(None)["drawn"] == 54
 
 
 def test_settings_of_the_wrong_base_are_refused(iad, shapes, monkeypatch):

@@ -105,6 +105,7 @@ def test_a_strategy_can_change_the_order_and_sees_no_exhausted_dialog():
     [
         (lambda state: None, "must return questions"),
         (lambda state: Questions.of(DRAW, state.open[:0]), "must return questions"),
+        (lambda state: Questions.of(9, state.open, state.next_proposal), "unknown action 9"),
         (lambda state: state.verify_or_draw([True] * 3), "each of the 2 open dialogs"),
         (lambda state: state.verify_or_draw(True, state.next_proposal[::-1]), "another dialog's"),
         (lambda state: state.verify_or_draw(True, state.series.offsets[state.open]), "is rejected"),

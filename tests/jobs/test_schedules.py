@@ -1,6 +1,7 @@
 """The schedules, on generated pairs and a made-up detector that improves with its boxes."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,14 +12,19 @@ from iad_cli.agents.fixed import VerifyAtMost
 from iad_cli.agents.prob import ProbTrainer
 from iad_cli.agents.table import Method
 from iad_cli.agents.trainer import Trainer
-from iad_cli.core.records import Dataset, Images, Objects, Proposals
+from iad_cli.core.records import Collected, Dataset, Images, Objects, Proposals
+from iad_cli.engine.annotations import KEPT, REFUSED
 from iad_cli.engine.dialogs.questions import Costs, Transcript
 from iad_cli.engine.dialogs.series import build_series
-from iad_cli.jobs.pairs.batch import collect, split_batches
+from iad_cli.engine.job import Items
+from iad_cli.engine.question import Times
+from iad_cli.jobs.pairs.batch import Batch, collect, split_batches
 from iad_cli.jobs.pairs.horizontal import verify_horizontally
-from iad_cli.jobs.pairs.learner import Learner
-from iad_cli.jobs.pairs.vertical import annotate_vertically
+from iad_cli.jobs.pairs.job import PairJob, PairParts
+from iad_cli.jobs.pairs.transcript import to_transcript
+from iad_cli.simulation import driver
 from iad_cli.simulation.annotator import Drawings, Judgements, SimulatedAnnotator, Truth
+from iad_cli.simulation.people import PairPerson
 
 COUNT, COSTS = 400, Costs(1.8, 7)
 LEFT, RIGHT = np.array([10.0, 10, 40, 40]), np.array([60.0, 10, 90, 40])
@@ -33,18 +39,24 @@ def make_dataset(shift=0):
     return Dataset("generated", images, ["cat"], objects)
 
 
-def preparing(dataset, propose):
-    """Return a `Prepare` for the detector `propose`, which gives three boxes for each pair."""
+def proposing(dataset, propose):
+    """Return a detector's `propose`, from one that gives three boxes and scores for each pair."""
+    sizes = dataset.pairs.sizes
+    return lambda boxes, pairs: Proposals.collect(sizes, pairs.repeat(3), *propose(boxes, pairs))
+
+
+def annotator_of(dataset, proposals):
     truth, pairs = Truth(dataset), dataset.pairs
     drawings = Drawings(np.ones(COUNT), truth.pick_objects(np.random.default_rng(0)))
+    series = build_series(proposals, pairs.sizes, pairs.label, 0.7)
+    judgements = Judgements(truth.proposal_iou(proposals)[series.rows], np.ones(len(series.rows)))
+    return SimulatedAnnotator(series, judgements, drawings, 0.7, COSTS)
 
+
+def preparing(dataset, propose):
     def prepare(collected, batch):
-        proposals = Proposals.collect(pairs.sizes, batch.repeat(3), *propose(collected, batch))
-        series = build_series(proposals, pairs.sizes, pairs.label, 0.7)
-        judgements = Judgements(
-            truth.proposal_iou(proposals)[series.rows], np.ones(len(series.rows))
-        )
-        return series, SimulatedAnnotator(series, judgements, drawings, 0.7, COSTS)
+        annotator = annotator_of(dataset, proposing(dataset, propose)(collected, batch))
+        return annotator.series, annotator
 
     return prepare
 
@@ -75,15 +87,22 @@ class Spy(Trainer):
         return [array.tobytes() for array in arrays]
 
 
-def annotate(name, dataset, forgets=True):
-    spy, image = Spy(), dataset.pairs.image
-    prepare = preparing(dataset, spy.propose)
+def annotate(name, dataset, retrains=True):
+    spy, pairs = Spy(), dataset.pairs
     if name == "V-hor":
-        return list(verify_horizontally(COUNT, 3, prepare, 0.7)), spy
+        return list(verify_horizontally(COUNT, 3, preparing(dataset, spy.propose), 0.7)), spy
     method = Method(name, spy if name == "IAD" else VerifyAtMost(2))
-    learner = Learner(method, image, 1, COSTS, (0,), alpha=0.7, forgets=forgets)
-    batches = split_batches(image, [10, 10, 30, 50], np.random.default_rng(0))
-    return list(annotate_vertically(batches, prepare, learner)), spy
+    detector = SimpleNamespace(propose=proposing(dataset, spy.propose))
+    first = detector.propose(Collected(np.arange(0), np.zeros((0, 4))), np.arange(COUNT))
+    batch = split_batches(pairs.image, [10, 10, 30, 50], np.random.default_rng(0))
+    parts = PairParts(lambda: method, batch, 0.7, 0, first, lambda: detector, retrains=retrains)
+    job, done = PairJob(Items(**vars(pairs)), 0.7, Times(1.8, 7), parts), []
+    for own in driver.batches(job):
+        person = PairPerson(annotator_of(dataset, job.model.proposals), job.times)
+        driver.annotate(job, person, own)
+        rows = job.state.annotations.rows(*KEPT, *REFUSED)
+        done.append(Batch(to_transcript(rows[np.isin(rows["item"], own)])))
+    return done, spy
 
 
 @pytest.mark.parametrize("method", ["IAD", "V2D", "V-hor"])
@@ -127,7 +146,7 @@ def test_the_agent_learns_from_the_last_batch_with_the_detector_from_before_it()
 
 
 def test_with_a_fixed_detector_the_agent_learns_from_all_batches():
-    images = [set(a.image) for a in annotate("IAD", make_dataset(), forgets=False)[1].answered]
+    images = [set(a.image) for a in annotate("IAD", make_dataset(), retrains=False)[1].answered]
     assert images[0] < images[1] < images[2]
 
 
@@ -151,15 +170,13 @@ def test_each_object_of_a_pair_can_be_the_one_drawn():
 
 def test_the_batches_have_the_papers_sizes():
     pairs = replace(make_dataset().pairs, image=np.arange(320).repeat(2))
-    batches = split_batches(
-        pairs.image, [3.125, 3.125, 6.25, 12.5, 25, 50], np.random.default_rng(0)
-    )
-    assert [len(set(pairs.image[own])) for own in batches] == [10, 10, 20, 40, 80, 160]
+    batch = split_batches(pairs.image, [3.125, 3.125, 6.25, 12.5, 25, 50], np.random.default_rng(0))
+    assert [len(set(pairs.image[batch == n])) for n in range(6)] == [10, 10, 20, 40, 80, 160]
 
 
 @given(st.lists(st.floats(0.01, 100), min_size=1, max_size=6), st.integers(6, 40))
 def test_batches_hold_whole_images_and_none_is_empty(percentages, images):
     image = np.arange(images).repeat(2) * 3
-    batches = split_batches(image, percentages, np.random.default_rng(0))
-    assert sorted(np.concatenate(batches)) == list(range(2 * images))
-    assert all(len(own) == 2 * len(set(image[own])) > 0 for own in batches)
+    batch = split_batches(image, percentages, np.random.default_rng(0))
+    assert (len(batch), set(batch)) == (2 * images, set(range(len(percentages))))
+    assert batch[::2].tolist() == batch[1::2].tolist()
