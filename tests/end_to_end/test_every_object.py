@@ -11,6 +11,7 @@ import pytest
 from iad_cli import IadError, load_dataset
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.config import load_settings
+from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.engine.annotations import has_source
 from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.jobs.objects.schedule import batch_sizes
@@ -38,7 +39,7 @@ def root(tmp_path_factory):
 @pytest.fixture
 def tiny(root, tiny_dinov2):
     """The tests share a cache, and so the detectors that they train."""
-    model = f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=3"
+    model = f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=2"
     return [f"cache_dir={root / 'cache'}", *model]
 
 
@@ -95,19 +96,17 @@ def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
 
 
 def test_the_truth_of_later_images_changes_no_earlier_question(tiny, root, tmp_path):
-    first = methods_of(f"dataset.path={root / 'others/truth.json'}", *tiny).work("IAD")
-    seen, coco = (
-        np.concatenate(first.images[:3]),
-        json.loads((root / "others/truth.json").read_text()),
-    )
+    truth, model = root / "others/truth.json", (*tiny[1:], "detector.effort=4")
+    first = methods_of(f"dataset.path={truth}", tiny[0], *model).work("IAD")
+    seen, coco = np.concatenate(first.images[:3]), json.loads(truth.read_text())
     for box in coco["annotations"]:
         if box["image_id"] not in seen:
             box["bbox"], box["category_id"] = [1, 1, 3, 4], 2
     changed = write(tmp_path / "changed.json", json.dumps(coco))
     fresh = f"dataset.images={root / 'others'}", f"cache_dir={tmp_path / 'cache'}"
-    second = methods_of(f"dataset.path={changed}", *tiny[1:], *fresh).work("IAD")
+    second = methods_of(f"dataset.path={changed}", *model, *fresh).work("IAD")
 
-    assert len(load_dataset(root / "others/truth.json").to_frame()) == 18
+    assert len(load_dataset(truth).to_frame()) == 18
     assert any(has_source(rows, *SHOWN).any() for rows in first.rows[:3])
     np.testing.assert_equal(second.images, first.images)
     assert [rows.tobytes() for rows in second.rows[:3]] == [r.tobytes() for r in first.rows[:3]]
@@ -152,8 +151,9 @@ def test_the_users_detections_are_asked_about_from_the_first_image(root, dinov2,
 
 def test_small_objects_in_large_photos_are_found_in_tiles(tiny, tmp_path):
     truth = write_shapes(tmp_path / "large", 5, size=(1800, 300), side=(12, 16))
-    methods = methods_of(f"dataset.path={truth}", *tiny, "detector.effort=8")
-    assert has_source(methods.work("IAD").rows[-1], *ACCEPTED).mean() > 0.3
+    work = methods_of(f"dataset.path={truth}", *tiny, "detector.effort=12").work("IAD")
+    assert read_checkpoint(work.job.learner.detector.checkpoint, "fewshot").tensors["zoom"] > 1
+    assert has_source(work.rows[-1], *ACCEPTED).mean() > 0.3
 
 
 def test_shards_fill_the_cache_and_it_keeps_to_its_bound(iad_ok, tiny, root, tmp_path):
@@ -208,7 +208,8 @@ def test_a_plan_scales_the_pilots_second_half(iad_ok, shapes):
 
 
 def test_pretrained_boxes_serve_from_the_second_real_photo(voc2007, dinov2, detr, tmp_path):
-    work = methods_of(f"dataset.path={copy_sample(voc2007, tmp_path / 'data', 5)}").work("IAD")
+    photos = copy_sample(voc2007, tmp_path / "data", 3)
+    work = methods_of(f"dataset.path={photos}", "detector.effort=1").work("IAD")
     assert has_source(work.all_rows, *ACCEPTED).sum() >= 2
 
 

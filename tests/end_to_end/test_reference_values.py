@@ -6,6 +6,8 @@ The values come from a separate implementation of the protocol.
 import numpy as np
 import pytest
 
+from iad_cli.config import load_settings
+from iad_cli.experiments.table.experiment import Experiment
 from tests.generated import experiment
 
 STRATEGIES = ["V1D", "V2D", "V3D", "V*D", "lower bound"]
@@ -21,18 +23,26 @@ REFERENCE = {
 }
 
 
+@pytest.fixture(scope="module")
+def voc_test(voc2007):
+    """The keys that name the test split, and the dataset, which takes seconds to read."""
+    keys = f"dataset.path={voc2007}", "dataset.split=test"
+    return keys, experiment(*keys).dataset
+
+
 @pytest.mark.parametrize(("detector", "alpha", "draw"), REFERENCE)
-def test_fixed_strategies_take_the_reference_times(real_data, voc2007, detector, alpha, draw):
-    results = experiment(
-        f"dataset.path={voc2007}",
-        "dataset.split=test",
+def test_fixed_strategies_take_the_reference_times(real_data, voc_test, detector, alpha, draw):
+    keys, dataset = voc_test
+    overrides = (
+        *keys,
         "detector=file",
         f"detector.path={real_data / 'detections' / detector}",
         f"alpha={alpha}",
         f"draw_seconds={draw}",
         "strategies=fixed",
         f"cache_dir={real_data / 'cache'}",
-    ).results
+    )
+    results = Experiment(load_settings(overrides), dataset).results
     rows = [results[results.strategy == strategy] for strategy in STRATEGIES]
     assert [own.episodes.sum() for own in rows] == [9 * 7632] * 5
     means = [np.average(own.seconds_per_box, weights=own.episodes) for own in rows]

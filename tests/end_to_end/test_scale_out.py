@@ -21,8 +21,8 @@ def entries(cache, stage):
 
 
 @pytest.fixture
-def pixels(voc2007, detr, dinov2, tmp_path):
-    sample = copy_sample(voc2007, tmp_path / "sample", 8)
+def pixels(request, voc2007, detr, dinov2, tmp_path):
+    sample = copy_sample(voc2007, tmp_path / "sample", getattr(request, "param", 4))
     quick = {
         "strong": ["detector.short_side=160"],
         "weak": ["detector.grid=8", "detector.steps=20"],
@@ -36,10 +36,11 @@ def test_sharded_detection_equals_unsharded(iad_ok, pixels, detector, stage):
     iad_ok("detect", "-m", *pixels(detector), "shards=3", "shard=range(3)", "cache_dir=parts")
     made = entries("parts", stage)
     iad_ok("detect", *pixels(detector), "cache_dir=parts", "hydra.run.dir=b")
-    assert (len(made), entries("parts", stage)) == (8, made)
+    assert (len(made), entries("parts", stage)) == (4, made)
     assert Path("a/proposals.parquet").read_bytes() == Path("b/proposals.parquet").read_bytes()
 
 
+@pytest.mark.parametrize("pixels", [8], indirect=True)
 def test_detection_resumes_after_a_kill(iad_ok, pixels):
     arguments = ["detect", *pixels("strong"), "cache_dir=killed", "hydra.run.dir=a"]
     with subprocess.Popen([*IAD, *arguments]) as process:

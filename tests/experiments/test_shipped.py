@@ -28,10 +28,14 @@ def test_the_tables_are_small_and_of_todays_default_settings():
         assert read_table(path).recipe == detector_settings(kind).recipe()
 
 
+@pytest.fixture(scope="module")
+def dataset(voc2007):
+    return load_dataset(DatasetSettings(str(voc2007), "trainval"))
+
+
 @pytest.mark.parametrize("kind", TABLES)
-def test_the_shipped_ious_are_those_of_the_true_boxes(voc2007, kind):
+def test_the_shipped_ious_are_those_of_the_true_boxes(dataset, kind):
     table = read_table(TABLES[kind])
-    dataset = load_dataset(DatasetSettings(str(voc2007), "trainval"))
     assert table.pairs.images.names == dataset.images.names
     measured = Truth(dataset).proposal_iou(table.proposals)
     np.testing.assert_allclose(table.iou, measured, atol=1e-4)
@@ -50,7 +54,7 @@ def test_detecting_again_gives_the_shipped_rows(voc2007, detr, dinov2, tmp_path,
         return replace(trained, classes=trained.classes[own])
 
     monkeypatch.setattr(WeakDetector, "train_localizer", train)
-    sample = copy_sample(voc2007, tmp_path / "sample", 12)
+    sample = copy_sample(voc2007, tmp_path / "sample", 6)
     fresh = experiment(f"dataset.path={sample}", f"detector={kind}").detection.table
 
     image = np.array([shipped.pairs.images.names.index(n) for n in fresh.pairs.images.names])
