@@ -236,7 +236,14 @@ class Annotations:
             rows, decoded = self._rows[order[start:stop]], {}
             for id, _, code, corners, *rest in rows[rows["id"] > 0].tolist():
                 box = None if np.isnan(corners[0]) else tuple(corners.tolist())
-                fields: tuple[Any, ...] = id, item, SOURCES[code], box, *rest, self.masks.get(id, "")
+                fields: tuple[Any, ...] = (
+                    id,
+                    item,
+                    SOURCES[code],
+                    box,
+                    *rest,
+                    self.masks.get(id, ""),
+                )
                 decoded[id] = Annotation(*fields)
             self._decoded[item] = decoded
         return self._decoded[item]

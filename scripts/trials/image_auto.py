@@ -38,8 +38,12 @@ def unasked_correct(true_precision: float, seed: int) -> np.ndarray:
     proposed = boxes + ~correct[:, None] * [0, 0, 0, 30]
     found = vars(Candidates.of_start(0, proposed, labels, np.full(len(image), 0.999)))
     history = BatchHistory(ALPHA, PRECISION, outcomes=[Outcomes(np.ones(500), np.ones(500, bool))])
-    plan = history.design_audit(Candidates(**found | {"image": image}), 0, RISK, Stream.AUDIT.generator(seed, 0))
-    job = ObjectJob(whole_images(images, dataset.classes), ALPHA, TIMES, np.arange(IMAGES), ObjectParts())
+    plan = history.design_audit(
+        Candidates(**found | {"image": image}), 0, RISK, Stream.AUDIT.generator(seed, 0)
+    )
+    job = ObjectJob(
+        whole_images(images, dataset.classes), ALPHA, TIMES, np.arange(IMAGES), ObjectParts()
+    )
     job.store.update(audit=plan)
     person = ImagePerson(dataset, AnnotatorModel(), ALPHA, TIMES, seed)
     job.settle()
