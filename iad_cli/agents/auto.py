@@ -47,7 +47,11 @@ class AutoAccept:
         answered = (pending := audit.pending())[state.shown[pending] > 0]
         audit.record(answered, ~state.rejected[proposal[answered]])
         if audit.certificate:
-            action, chosen, reserved = ACCEPT, audit.certificate.unasked, audit.certificate.unasked
+            action, chosen, reserved = (
+                ACCEPT,
+                audit.certificate.auto_accepted,
+                audit.certificate.auto_accepted,
+            )
         else:
             action, chosen, reserved = VERIFY, audit.pending(), audit.population
         chosen = np.intersect1d(chosen, state.open)

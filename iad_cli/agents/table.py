@@ -23,7 +23,7 @@ class Role(Enum):
     """One of the paper's five fixed strategies. The best of them is every agent's baseline."""
     BASELINE = auto()
     AGENT = auto()
-    UNASKED = auto()
+    AUTO_ACCEPT = auto()
     """A strategy that auto-accepts boxes. It is not ranked with those that check every box."""
     BOUND = auto()
 
@@ -89,7 +89,7 @@ STRATEGIES: Registry[Row] = Registry(
         "IAD-Plus": Row(PlusTrainer, keys="plus"),
         AUTO: Row(
             PlusTrainer,
-            Role.UNASKED,
+            Role.AUTO_ACCEPT,
             keys="plus",
             note="IAD-Auto auto-accepts boxes, and certifies only the share that is correct.",
         ),

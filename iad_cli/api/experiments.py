@@ -211,7 +211,9 @@ def _methods(
     if named is not None:
         by_name = {method.name: method for method in methods}
         methods = [by_name[n] if isinstance(p, str) else Method(n, p) for n, p in named.items()]
-        methods += [m for m in by_name.values() if m.role is Role.UNASKED and m.name not in named]
+        methods += [
+            m for m in by_name.values() if m.role is Role.AUTO_ACCEPT and m.name not in named
+        ]
     if classifier is None:
         return methods
     valid = "a scikit-learn classifier that has predict_proba"

@@ -173,10 +173,10 @@ def match_detections(
             " cause is a class order or class names other than the dataset's: set detector.names"
             " to the detector's own list of classes, or map them with detector.classes."
         )
-    unasked = np.zeros(len(image), dtype=bool)
-    unasked[chosen] = True
-    unasked[rows[pair >= 0]] = False
-    return Detected(proposals, tuple(notes), int(unasked.sum()))
+    is_ignored = np.zeros(len(image), dtype=bool)
+    is_ignored[chosen] = True
+    is_ignored[rows[pair >= 0]] = False
+    return Detected(proposals, tuple(notes), int(is_ignored.sum()))
 
 
 def match_rows(

@@ -38,7 +38,7 @@ class Certificate:
         return self.fewest_correct / max(len(self.unseen), 1)
 
     @property
-    def unasked(self) -> Ints:
+    def auto_accepted(self) -> Ints:
         """Return the items that may be delivered without a question."""
         return self.unseen if self.passed else self.unseen[:0]
 

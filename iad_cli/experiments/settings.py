@@ -90,7 +90,7 @@ class BoxSettings(RunSettings):
         valid = "a strategy for image-class pairs, and this agent is for whole images"
         require(not isinstance(part, ImageAgent), key, name, valid)
         agent_name = next((n for n, r in STRATEGIES.built_in.items() if r.part is row.part), "")
-        if row.role is not Role.UNASKED:
+        if row.role is not Role.AUTO_ACCEPT:
             return Method(name, part, row.role, agent_name)
         require(precision, "auto_accept.precision", precision, f"set for {name}, such as 0.95")
         return Method(name, part, row.role, agent_name, precision)

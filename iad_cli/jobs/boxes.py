@@ -25,7 +25,7 @@ class BoxJob(Job):
             if audit.is_withdrawn or audit.stored.is_delivered or not audit.certificate:
                 continue
             changes = ChangeSet(annotations, NOBODY)
-            for member in audit.certificate.unasked.tolist():
+            for member in audit.certificate.auto_accepted.tolist():
                 state = annotations.state(audit.plan.items[member])
                 effects: list[Effect] = [AddBox(audit.plan.proposals[member], "unasked")]
                 effects += [] if self.whole_images or state.ending else [FinishImage()]
@@ -37,7 +37,7 @@ class BoxJob(Job):
         found = [audit.certificate for audit in self.state.audits if not audit.is_withdrawn]
         if not (passed := [each for each in found if each and each.passed]):
             return "A person has drawn or verified every box. Nothing is certified by an audit."
-        unseen = sum(len(each.unasked) for each in passed)
+        unseen = sum(len(each.auto_accepted) for each in passed)
         correct = sum(each.fewest_correct for each in passed)
         return (
             f"{unseen:,} boxes were auto-accepted. At {1 - self.state.risk_taken:.1%} confidence,"

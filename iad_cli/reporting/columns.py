@@ -125,7 +125,7 @@ def fastest(seconds: dict[str, float], among: Sequence[str] | None = None) -> li
 
     The bounds do not compete, nor does IAD-Auto, which does not check every box.
     """
-    rivals = {s for s in among or seconds if describe(s).role not in (Role.BOUND, Role.UNASKED)}
+    rivals = {s for s in among or seconds if describe(s).role not in (Role.BOUND, Role.AUTO_ACCEPT)}
     shown = {s: round(t, 2) for s, t in seconds.items() if s in rivals}
     return [strategy for strategy, time in shown.items() if time == min(shown.values())]
 

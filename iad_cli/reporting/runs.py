@@ -78,7 +78,7 @@ class Run:
 
 def audit_row(certificate: Certificate, episodes: Episodes, alpha: float) -> dict[str, float]:
     """Return an audit's row of auto_accept.csv, with the auto-accepted boxes' true precision."""
-    correct = episodes.iou[certificate.unasked] >= alpha
+    correct = episodes.iou[certificate.auto_accepted] >= alpha
     return {
         "selected": len(certificate.audited) + len(certificate.unseen),
         "audited": len(certificate.audited),

@@ -11,7 +11,7 @@ from iad_cli.simulation.bounds import ORACLE, describe
 from iad_cli.simulation.comparison import LEVEL
 
 _DRAWING = {25.5: "slow", 7.0: "fast"}
-_SECTIONS = ((Role.FIXED, Role.BASELINE), (Role.AGENT, Role.UNASKED), (Role.BOUND,))
+_SECTIONS = ((Role.FIXED, Role.BASELINE), (Role.AGENT, Role.AUTO_ACCEPT), (Role.BOUND,))
 NOT_SIGNIFICANT = "†"
 
 

@@ -16,7 +16,7 @@ class Episodes:
 
     verifications: Ints
     drawn: Bools
-    unasked: Bools
+    auto_accepted: Bools
     seconds: Floats
     iou: Floats
 
@@ -31,14 +31,14 @@ class Episodes:
         """Sum a transcript up. `true_iou` measures the boxes of the answers that deliver one."""
         count, dialog = len(labels), transcript.dialog
         ends = transcript.take(np.flatnonzero(transcript.delivered))
-        drawn, unasked, iou = np.zeros(count, bool), np.zeros(count, bool), np.zeros(count)
-        drawn[ends.dialog], unasked[ends.dialog] = ends.drawn, ends.action == ACCEPT
+        drawn, auto_accepted, iou = np.zeros(count, bool), np.zeros(count, bool), np.zeros(count)
+        drawn[ends.dialog], auto_accepted[ends.dialog] = ends.drawn, ends.action == ACCEPT
         iou[ends.dialog] = true_iou(ends)
         verifications = np.bincount(dialog[transcript.shown], minlength=count)
         seconds = np.bincount(dialog, transcript.seconds, count) + model.switching_seconds(
             transcript, labels
         )
-        return cls(verifications, drawn, unasked, seconds, iou)
+        return cls(verifications, drawn, auto_accepted, seconds, iou)
 
     def take(self, dialogs: Ints | Bools) -> "Episodes":
         return Episodes(*(column[dialogs] for column in vars(self).values()))

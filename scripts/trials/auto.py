@@ -45,8 +45,8 @@ def main() -> None:
             found = design_audit(job, probability[job], probability[known], labels, *rules).run(
                 yes.take
             )
-            if len(found.unasked):
-                given, false = given + 1, false + (yes[found.unasked].mean() < PRECISION)
+            if len(found.auto_accepted):
+                given, false = given + 1, false + (yes[found.auto_accepted].mean() < PRECISION)
         print(model, TRIALS, given, false, sep=", ", flush=True)
 
 

@@ -2,7 +2,7 @@
 
     .venv/bin/python -m scripts.trials.certified [TRIALS] [CASE...]
 
-A certificate is false if masks go unasked, and the precision of all that is delivered is below the
+A certificate is false if masks are auto-accepted, and the precision of all that is delivered is below the
 bound that is stated. Each trial has a new pool of 1,000 masks. Each case gets TRIALS trials:
 
 - `scores`: the scores take turns at being honest, uninformative and misleading.
@@ -58,7 +58,7 @@ class Certified:
 
     outcome: Outcome
     bound: float
-    unasked: int
+    auto_accepted: int
 
 
 class _Run(CertifiedRun):
@@ -105,7 +105,7 @@ def trial(
     run = _Run(masks, certifier, correct, people or People(), generator)
     outcome, delivery = run.run(), run.job.delivery()
     precision = correct[outcome.accepted].mean() if len(outcome.accepted) else 1.0
-    return Certified(outcome, delivery.bound, len(delivery.unasked)), precision
+    return Certified(outcome, delivery.bound, len(delivery.auto_accepted)), precision
 
 
 def case_trial(case: str, seed: int) -> tuple[Certified, float]:
@@ -116,17 +116,17 @@ def case_trial(case: str, seed: int) -> tuple[Certified, float]:
 
 
 def main(trials: str = "1000", *cases: str) -> None:
-    print("case, trials, certificates, below their bound, below the target, unasked a trial")
+    print("case, trials, certificates, below their bound, below the target, auto-accepted a trial")
     for case in cases or ("scores", "stricter", "withdrawn"):
-        counts, unasked = Counter[str](), 0
+        counts, auto_accepted = Counter[str](), 0
         for seed in range(int(trials)):
             run, precision = case_trial(case, seed)
-            counts.update(trials=1, certificates=int(run.unasked > 0))
+            counts.update(trials=1, certificates=int(run.auto_accepted > 0))
             counts.update(
                 bound=int(precision < run.bound - 1e-9), target=int(precision < PRECISION)
             )
-            unasked += run.unasked
-        print(case, *counts.values(), round(unasked / int(trials)), sep=", ", flush=True)
+            auto_accepted += run.auto_accepted
+        print(case, *counts.values(), round(auto_accepted / int(trials)), sep=", ", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ TRUE_PRECISIONS = 0.8, 0.87, 0.895, 0.95
 TIMES = Times(1.8, 7, 1.8)
 
 
-def unasked_correct(true_precision: float, seed: int) -> np.ndarray:
+def auto_accepted_correct(true_precision: float, seed: int) -> np.ndarray:
     """Play a job's audit, and tell which of its auto-accepted boxes are correct."""
     image, place = np.divmod(np.arange(IMAGES * OBJECTS), OBJECTS)
     boxes = np.array([0.0, 0, 20, 20]) + 25 * place[:, None] * [1, 0, 1, 0]
@@ -57,7 +57,9 @@ def main() -> None:
     print("true precision, audits, certificates, false ones")
     for number, true_precision in enumerate(TRUE_PRECISIONS):
         seeds = range(number * TRIALS, (number + 1) * TRIALS)
-        given = [found for seed in seeds if len(found := unasked_correct(true_precision, seed))]
+        given = [
+            found for seed in seeds if len(found := auto_accepted_correct(true_precision, seed))
+        ]
         false = sum(found.mean() < PRECISION for found in given)
         print(true_precision, TRIALS, len(given), false, sep=", ", flush=True)
 

@@ -22,14 +22,14 @@ def test_it_leaves_the_sure_boxes_unasked_and_asks_nothing_twice():
 
     found = design(chance, chance[::4], yes[::4]).run(ask)
     assert sorted(asked) == sorted(set(found.audited))
-    assert not set(asked) & set(found.unasked)
-    assert len(found.unasked) > 1500
-    assert 0.95 <= found.bound <= yes[found.unasked].mean()
+    assert not set(asked) & set(found.auto_accepted)
+    assert len(found.auto_accepted) > 1500
+    assert 0.95 <= found.bound <= yes[found.auto_accepted].mean()
 
 
 def test_a_failed_audit_and_a_tiny_job_leave_nothing_unasked():
     no = np.zeros(2000, dtype=bool)
     failed = design(np.ones(2000), *SURE).run(no.take)
-    assert len(failed.audited) > 0 == len(failed.unasked)
+    assert len(failed.audited) > 0 == len(failed.auto_accepted)
     tiny = design(np.ones(20), *SURE)
-    assert (len(tiny.population), len(tiny.run((~no).take).unasked)) == (0, 0)
+    assert (len(tiny.population), len(tiny.run((~no).take).auto_accepted)) == (0, 0)

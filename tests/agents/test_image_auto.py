@@ -53,7 +53,7 @@ def audit(images, wrong_every):
 def test_good_boxes_are_auto_accepted_and_no_object_gets_two():
     job, correct = audit(200, wrong_every=100)
     certificate = job.state.audits[0].certificate
-    assert len(rows(job, "unasked")) == len(certificate.unasked) > 250
+    assert len(rows(job, "unasked")) == len(certificate.auto_accepted) > 250
     assert len(rows(job, *ASKED)) == len(certificate.audited)
     assert len(correct) == 400
     assert correct.mean() >= 0.99

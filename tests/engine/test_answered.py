@@ -25,7 +25,7 @@ TRANSCRIPT = Transcript(
 
 def test_a_proposal_elsewhere_has_no_answer_unless_it_was_asked():
     known = AnsweredProposals.from_dialogs(SERIES, np.arange(4), TRANSCRIPT, 0.7).known()
-    assert known.series.rows.tolist() == [1, 2, 4]  # and an unasked box teaches nothing
+    assert known.series.rows.tolist() == [1, 2, 4]  # and an auto-accepted box teaches nothing
     assert known.accepted.tolist() == [False, True, False]
     assert (known.image.tolist(), known.turn.tolist()) == ([0, 1], [-1, -1, 0])
 

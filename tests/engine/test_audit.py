@@ -30,7 +30,7 @@ def test_three_looks_at_a_population_just_short_seldom_give_a_false_certificate(
     for seed in range(300):
         population = np.random.default_rng(seed).permutation(2000)
         found = Audit(population, [100, 200, 400], 0.95, 0.95).run(yes.take)
-        false += len(found.unasked) and yes[found.unasked].mean() < 0.95
+        false += len(found.auto_accepted) and yes[found.auto_accepted].mean() < 0.95
     assert 0 < false <= 15
 
 
@@ -46,7 +46,7 @@ def test_answers_may_come_in_any_order_and_be_taken_back_until_their_look_is_ove
         audit.withdraw(98)
     assert audit.pending().tolist() == list(range(97, 59, -1))
     found = audit.run(lambda items: items >= 0)
-    assert (found.yes, found.unasked.tolist()) == (40, list(range(59, -1, -1)))
+    assert (found.yes, found.auto_accepted.tolist()) == (40, list(range(59, -1, -1)))
 
 
 def test_a_fallback_certifies_the_most_confident_part_with_the_risk_of_one_test():

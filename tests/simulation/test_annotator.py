@@ -73,7 +73,7 @@ def test_an_unasked_box_costs_nothing_and_may_be_wrong():
 
     played = play(TrustTheSecond(), [[0.9], [0.1], [0.9]], [0, 1, 0], class_switch_seconds=5)
     assert (played.seconds.tolist(), played.iou.tolist()) == ([2, 0, 2], [0.9, 0.1, 0.9])
-    assert (played.unasked.tolist(), played.verifications.sum()) == ([False, True, False], 2)
+    assert (played.auto_accepted.tolist(), played.verifications.sum()) == ([False, True, False], 2)
 
 
 def test_adjusting_has_its_own_time_and_no_switching():

@@ -153,11 +153,11 @@ class LogMigration:
         for audit in self.state.audits if self.spec.kind != "masks" else ():
             plan, found = audit.plan, audit.certificate
             if found and not (audit.is_withdrawn or audit.stored.is_delivered):
-                for member in found.unasked.tolist():
+                for member in found.auto_accepted.tolist():
                     shown, ends = plan.proposals[member], self.spec.kind == "boxes"
                     about = plan.items[member], -1, "verify", "unasked", shown.box, shown.label
                     self.old.add(OldEvent("answer", -first - member, NOBODY, *about, ends=ends))
-                places = [(plan.items[member], 0) for member in found.unasked.tolist()]
+                places = [(plan.items[member], 0) for member in found.auto_accepted.tolist()]
                 yield self._step("auto-accept", NOBODY, places, delivers=plan.batch)
             first += len(plan.items)
 

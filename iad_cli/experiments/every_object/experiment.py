@@ -129,9 +129,11 @@ def _audits(work: Work, dataset: Dataset, alpha: float) -> pd.DataFrame:
         # The boxes that a person saw have the first claim on an object.
         seen = matched_iou(kept[~has_source(kept, "unasked")], dataset, alpha) > 0
         correct = np.count_nonzero(matched_iou(kept, dataset, alpha)) - seen.sum()
-        audited, unasked = len(found.audited), len(found.unasked)
-        counts = audited + len(found.unseen), audited, found.yes, found.bound, unasked
-        rows.append([audit.plan.batch + 1, *counts, correct / unasked if unasked else np.nan])
+        audited, auto_accepted = len(found.audited), len(found.auto_accepted)
+        counts = audited + len(found.unseen), audited, found.yes, found.bound, auto_accepted
+        rows.append(
+            [audit.plan.batch + 1, *counts, correct / auto_accepted if auto_accepted else np.nan]
+        )
     return pd.DataFrame(rows, columns=list(files.AUDIT_COLUMNS))
 
 

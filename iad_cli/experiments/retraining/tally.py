@@ -68,13 +68,13 @@ class Tally:
         rows = []
         for method, batches in self._delivered.items():
             boxes = pd.concat(pd.DataFrame(vars(episodes)) for episodes in batches)
-            verified = boxes.iou[~boxes.drawn & ~boxes.unasked]
+            verified = boxes.iou[~boxes.drawn & ~boxes.auto_accepted]
             rows.append(
                 {
                     "method": method,
                     "seed": self._settings.seed,
                     "verified_iou": verified.mean(),
-                    "unasked_fraction": boxes.unasked.mean(),
+                    "unasked_fraction": boxes.auto_accepted.mean(),
                     "precision": (boxes.iou >= self._settings.alpha).mean(),
                 }
             )

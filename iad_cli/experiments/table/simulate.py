@@ -105,7 +105,7 @@ def _simulate(
                 decisions.append(count_decisions(task, fold, agent, played.transcript))
 
     baseline = best_fixed(task, methods, seconds)
-    agents = [method.name for method in methods if method.role in (Role.AGENT, Role.UNASKED)]
+    agents = [method.name for method in methods if method.role in (Role.AGENT, Role.AUTO_ACCEPT)]
     checking = {m.name: trained[m.name] for m in methods if m.learns and not m.precision}
     return Simulated(
         scores=pd.DataFrame(rows).sort_values("fold", kind="stable", ignore_index=True),

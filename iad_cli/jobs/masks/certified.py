@@ -127,10 +127,10 @@ class CertifiedJob(MaskJob):
         return deliver(self._answered(), self._certificate(), self._group, self.precision)
 
     def unseen_masks(self) -> Ints:
-        return self.delivery().unasked if self.audit else np.zeros(0, dtype=int)
+        return self.delivery().auto_accepted if self.audit else np.zeros(0, dtype=int)
 
     def certified_precision(self) -> float | None:
-        return found.bound if len((found := self.delivery()).unasked) else None
+        return found.bound if len((found := self.delivery()).auto_accepted) else None
 
     def progress(self) -> Progress:
         """The time left is that of asking about every open object, and so too long at first."""

@@ -51,7 +51,7 @@ class Answered:
 class Delivery:
     """The masks to auto-accept, and the `bound` on the precision of all that is then delivered."""
 
-    unasked: Ints
+    auto_accepted: Ints
     bound: float
 
 

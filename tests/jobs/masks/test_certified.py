@@ -21,7 +21,7 @@ def test_rejections_after_the_audit_never_lower_its_bound():
     def after(verified, noes=0):
         answer = np.repeat([0, -1], [noes, 100 - noes])
         found = deliver(Answered(answer, 0 * answer, group < 0, verified), certificate, group, 0.9)
-        return len(found.unasked), found.bound
+        return len(found.auto_accepted), found.bound
 
     assert after(20) == after(20, noes=10) == (0, 1)
     assert after(60) == (100, pytest.approx(1 - 15 / 160))
@@ -32,7 +32,7 @@ def test_rejections_after_the_audit_never_lower_its_bound():
 @pytest.mark.parametrize("case", ["stricter", "withdrawn"])
 def test_the_precision_is_reached_with_a_stricter_person_and_with_withdrawn_audits(case):
     runs = [case_trial(case, seed) for seed in range(12)]
-    assert sum(run.unasked > 0 for run, _ in runs) >= 6
+    assert sum(run.auto_accepted > 0 for run, _ in runs) >= 6
     assert sum(precision < 0.9 for _, precision in runs) <= 1
 
 
@@ -50,7 +50,7 @@ def test_the_precision_is_reached_whatever_the_score_says(score):
     runs = [trial(CHANCES[score], seed) for seed in range(6)]
     assert sum(precision < 0.9 for _, precision in runs) <= 1
     for run, precision in runs:
-        assert run.bound >= 0.9 if run.unasked else precision == run.bound == 1
+        assert run.bound >= 0.9 if run.auto_accepted else precision == run.bound == 1
         assert len(set(run.outcome.asked)) == len(run.outcome.asked)
     assert sum(len(r.outcome.accepted) for r, _ in runs) > sum(
         len(r.outcome.asked) for r, _ in runs
@@ -64,7 +64,7 @@ def test_a_budget_holds_with_the_audit_in_it(budget):
 
 def test_what_cannot_be_certified_is_verified():
     run, precision = trial(lambda score: np.full(len(score), 0.4), 0, budget=60)
-    assert (run.unasked, precision, len(run.outcome.accepted) > 0) == (0, 1, True)
+    assert (run.auto_accepted, precision, len(run.outcome.accepted) > 0) == (0, 1, True)
 
 
 def test_verifying_each_object_offers_its_next_mask_after_a_no():
