@@ -88,7 +88,7 @@ def show_proposals(detection: Detection, alpha: float) -> None:
     pairs, lengths = table.pairs, np.diff(table.proposals.offsets)
     say(f"Detector: {detection.detector}, {detection.origin}")
     say(f"Proposals: {lengths.sum():,}")
-    say(f"Detections of a class that their image lacks, not asked about: {table.unasked:,}")
+    say(f"Detections of a class that their image lacks, not asked about: {table.ignored:,}")
     say(f"Pairs with a proposal: {np.count_nonzero(lengths):,}")
     alphas = sorted({0.5, 0.7, alpha})
     accepted = [table.first_accepted(level) for level in alphas]

@@ -276,5 +276,5 @@ class Detected:
     proposals: Proposals
     notes: tuple[str, ...] = ()
     """Warnings about what was skipped or not matched."""
-    unasked: int = 0
+    ignored: int = 0
     """The number of boxes whose class is not a label of their image."""

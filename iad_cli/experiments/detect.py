@@ -70,7 +70,7 @@ def detect(dataset: Dataset, detector: Detector) -> Detection:
         iou = Truth(dataset).proposal_iou(found.proposals)
         notes = *found.notes, *misreading_warnings(dataset, detector, found.proposals, iou)
         arrays = vars(found.proposals) | {"iou": iou}
-        built.append((arrays, {"notes": notes, "unasked": found.auto_accepted}))
+        built.append((arrays, {"notes": notes, "unasked": found.ignored}))
         write_tensors(folder / ARRAYS, *built[0])
 
     inputs = digest(digest_dataset(dataset), detector.settings.kind, recipe, detector.fingerprint())

@@ -32,7 +32,7 @@ class ProposalTable:
     recipe: dict[str, Any]
     """The recipe holds the detector's settings."""
     notes: tuple[str, ...]
-    unasked: int
+    ignored: int
     """The number of boxes of a class that their image does not have."""
 
     def first_accepted(self, alpha: float) -> Bools:
@@ -61,7 +61,7 @@ def write_table(table: ProposalTable, path: Path, compression_level: int = 1) ->
         "classes": pairs.classes,
         "recipe": table.recipe,
         "notes": table.notes,
-        "unasked": table.unasked,
+        "unasked": table.ignored,
     }
     with atomic(path) as partial:
         stored = pa.table(columns, metadata={"iad": json.dumps(versions.PROPOSALS.stamp(header))})

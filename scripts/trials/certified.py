@@ -2,8 +2,8 @@
 
     .venv/bin/python -m scripts.trials.certified [TRIALS] [CASE...]
 
-A certificate is false if masks are auto-accepted, and the precision of all that is delivered is below the
-bound that is stated. Each trial has a new pool of 1,000 masks. Each case gets TRIALS trials:
+A certificate is false if masks are auto-accepted, and the delivered precision is below the
+stated bound. Each trial has a new pool of 1,000 masks. Each case gets TRIALS trials:
 
 - `scores`: the scores take turns at being honest, uninformative and misleading.
 - `stricter`: 85% of the masks are right. After the audit, a simulated person rejects 25% or 50% of

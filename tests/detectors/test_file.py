@@ -10,7 +10,7 @@ def test_what_matches_nothing_is_counted_and_reported(detect):
     rows = ["b,dog,1,10,20,40,60", "zz,dog,1,1,1,9,9", "b,emu,1,1,1,9,9", "b,cat,1,1,1,9,9"]
     table = detect("d.csv", HEAD + "\n".join([*rows, "b,dog,1,200,1,300,9", "b,dog,0,-5,0,500,9"]))
     assert table.proposals.boxes.tolist() == [[10, 20, 40, 60], [0, 0, 100, 9]]
-    assert table.unasked == 1
+    assert table.ignored == 1
     assert table.notes == (
         "Detections of an image that the dataset lacks: 1 (zz).",
         "Detections of a class that the dataset lacks: 1 (emu).",
