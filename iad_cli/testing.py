@@ -23,8 +23,8 @@ from iad_cli.core.boxes import area
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Collected, Dataset, Images, Objects
 from iad_cli.core.registry import Registry
+from iad_cli.datasets.formats.frames import to_frame
 from iad_cli.datasets.formats.table import FORMATS
-from iad_cli.datasets.frames import to_frame
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.table import DETECTORS
 from iad_cli.detectors.trainable import TrainableDetector

@@ -80,29 +80,6 @@ def tiny_dinov2(tmp_path_factory):
     return write_tiny_dinov2(tmp_path_factory.mktemp("tiny-dinov2"))
 
 
-@pytest.fixture
-def quick_muon(monkeypatch):
-    """Have PyTorch's Muon multiply its bfloat16 matrices in float32, and round the products.
-
-    Only the order of the sums changes. On a processor without bfloat16, PyTorch's own loops take
-    two thirds of the few-shot detector's training time. Other processes do not get this.
-    """
-    import torch
-
-    class InFloat32(torch.overrides.TorchFunctionMode):
-        def __torch_function__(self, function, types, args=(), kwargs=None):
-            if function in (torch.addmm, torch.Tensor.matmul):
-                return function(*(each.float() for each in args), **kwargs or {}).to(args[0].dtype)
-            return function(*args, **kwargs or {})
-
-    class Muon(torch.optim.Muon):
-        def step(self):
-            with InFloat32():
-                super().step()
-
-    monkeypatch.setattr(torch.optim, "Muon", Muon)
-
-
 @pytest.fixture(scope="session")
 def resnet18():
     return _model("timm/resnet18.a1_in1k")

@@ -23,7 +23,7 @@ from iad_cli.core.errors import IadError, require
 from iad_cli.core.names import class_key
 from iad_cli.datasets import load
 from iad_cli.datasets.export.boxes import export_dataset
-from iad_cli.datasets.frames import listing_from_frame, to_frame
+from iad_cli.datasets.formats.frames import listing_from_frame, to_frame
 from iad_cli.engine.dialogs.replay import proposals_to_verify
 from iad_cli.engine.dialogs.series import build_series
 from iad_cli.experiments.every_object.experiment import run_and_store, run_methods

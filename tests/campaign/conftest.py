@@ -7,7 +7,7 @@ import pytest
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.queue.dispatcher import Dispatcher
-from iad_cli.datasets.frames import to_frame
+from iad_cli.datasets.formats.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.annotations import Proposal
 from iad_cli.engine.log import AuditPlan

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from iad_cli import IadError
-from iad_cli.datasets.frames import listing_from_frame
+from iad_cli.datasets.formats.frames import listing_from_frame
 
 NO_BOX = {corner: [10, None] for corner in ("x0", "y0", "x1", "y1")}
 

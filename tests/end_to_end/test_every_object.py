@@ -25,8 +25,6 @@ SHOWN = *ACCEPTED, "rejected"
 BRIEF = "detector.effort=0.1"
 """One training step for each refit, where it does not matter what the detector finds."""
 
-pytestmark = pytest.mark.usefixtures("quick_muon")
-
 
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):

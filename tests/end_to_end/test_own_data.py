@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from iad_cli.datasets.frames import to_frame
+from iad_cli.datasets.formats.frames import to_frame
 from tests.generated import coco_text, experiment, voc_object, voc_xml, write
 
 MEASURES = ["episodes", "seconds_per_box", "verifications_per_box", "drawn_fraction", "mean_iou"]

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import split_named, split_of
-from iad_cli.datasets.discovery.foreign import describe_content, name_by_path, name_foreign_format
+from iad_cli.datasets.formats.foreign import describe_content, name_by_path, name_foreign_format
 from iad_cli.datasets.formats.interface import Format, Reader
 from iad_cli.datasets.formats.table import FORMATS, find_format, format_names, plug_in_names
 from iad_cli.datasets.source import annotation_files, files_under

@@ -8,10 +8,10 @@ import numpy as np
 from iad_cli.core.errors import IadError
 from iad_cli.core.names import split_of
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.export.folder import safe_names, write_statements
-from iad_cli.datasets.export.images import ImageFile, plan_image_files, write_image_files
+from iad_cli.datasets.formats.folder_export import safe_names, write_statements
 from iad_cli.datasets.formats.interface import Format, Provenance
 from iad_cli.datasets.formats.table import find_format
+from iad_cli.datasets.images.copying import ImageFile, plan_image_files, write_image_files
 from iad_cli.datasets.images.upright import turn_upright
 from iad_cli.storage.staging import staged
 

@@ -16,8 +16,8 @@ from iad_cli.core.masks import decode, mask_area, mask_rings
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.export.boxes import write_with
-from iad_cli.datasets.export.folder import FolderExport
 from iad_cli.datasets.formats.coco_masks import write_coco_masks
+from iad_cli.datasets.formats.folder_export import FolderExport
 from iad_cli.datasets.formats.interface import ROBOFLOW_LAYOUT, Format, Provenance
 from iad_cli.datasets.formats.yolo_export import write_yolo_lines
 from iad_cli.datasets.images.upright import ignored_orientations, turn_points

@@ -19,7 +19,6 @@ from iad_cli.core.ids import Id, SourceIds, count_repeated, unique_ids
 from iad_cli.core.names import split_of
 from iad_cli.core.parallel import map_beside
 from iad_cli.core.records import Dataset, Extra
-from iad_cli.datasets.discovery.foreign import foreign_json
 from iad_cli.datasets.formats.coco_boxes import (
     CocoAnnotation,
     NamedAnnotation,
@@ -27,6 +26,7 @@ from iad_cli.datasets.formats.coco_boxes import (
     RotatedAnnotation,
     add_annotations,
 )
+from iad_cli.datasets.formats.foreign import foreign_json
 from iad_cli.datasets.formats.interface import (
     ROBOFLOW_LAYOUT,
     DetectionRequest,

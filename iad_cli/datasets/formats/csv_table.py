@@ -10,12 +10,12 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import from_text, to_csv
-from iad_cli.datasets.discovery.foreign import describe_content
 from iad_cli.datasets.formats.csv_header import Heading, find_heading, find_retinanet, read_rows
+from iad_cli.datasets.formats.foreign import describe_content
+from iad_cli.datasets.formats.frames import FLAG_VALUES, to_export_frame
 from iad_cli.datasets.formats.interface import Format, Provenance, Reader
 from iad_cli.datasets.formats.number_marks import find_decimal_mark, parse_numbers
 from iad_cli.datasets.formats.open_images import with_class_names
-from iad_cli.datasets.frames import FLAG_VALUES, to_export_frame
 from iad_cli.datasets.listing import NO_CLASS, Listing, ListingBuilder
 from iad_cli.datasets.source import numbers, open_text
 from iad_cli.storage.files import write_text

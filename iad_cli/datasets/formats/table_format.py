@@ -11,8 +11,8 @@ import pandas as pd
 
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
+from iad_cli.datasets.formats.frames import listing_from_frame, to_export_frame
 from iad_cli.datasets.formats.interface import Format, Provenance, Reader
-from iad_cli.datasets.frames import listing_from_frame, to_export_frame
 from iad_cli.datasets.listing import Listing
 from iad_cli.datasets.source import check_size
 

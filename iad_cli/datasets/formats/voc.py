@@ -16,7 +16,7 @@ from iad_cli.core.errors import IadError, require_choice, some_of
 from iad_cli.core.names import split_of, stem, without_suffix
 from iad_cli.core.progress import track
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.export.folder import FolderExport
+from iad_cli.datasets.formats.folder_export import FolderExport
 from iad_cli.datasets.formats.interface import (
     Format,
     Provenance,

@@ -6,7 +6,7 @@ import yaml
 
 from iad_cli.core.names import split_of
 from iad_cli.core.records import Dataset
-from iad_cli.datasets.export.folder import FolderExport
+from iad_cli.datasets.formats.folder_export import FolderExport
 from iad_cli.datasets.formats.interface import Provenance, split_for_export
 
 

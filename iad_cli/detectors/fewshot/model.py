@@ -10,6 +10,7 @@ from iad_cli.core.arrays import Floats
 from iad_cli.detectors.fewshot import losses
 from iad_cli.detectors.fewshot.encodings import Queries, View
 from iad_cli.detectors.fewshot.examples import Example
+from iad_cli.detectors.fewshot.muon import Muon
 from iad_cli.detectors.fewshot.network import Maps, Network, Prediction, find_peaks
 from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.hardware import pick_device, pick_dtype
@@ -26,7 +27,8 @@ class FewShotModel:
     def __init__(self, network: Network, precision: str, device: str) -> None:
         self.device = pick_device(device)
         self.network = network.to(self.device)
-        is_half = pick_dtype(self.device, precision) == torch.bfloat16
+        self._dtype = pick_dtype(self.device, precision)
+        is_half = self._dtype == torch.bfloat16
         self._autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=is_half)
 
     @classmethod
@@ -58,7 +60,7 @@ class FewShotModel:
         matrices = [value for name, value in named.items() if name.endswith("matrix")]
         others = [value for name, value in named.items() if not name.endswith("matrix")]
         optimisers = {
-            MATRIX_RATE: torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9),
+            MATRIX_RATE: Muon(matrices, momentum=0.9, weight_decay=0.05, dtype=self._dtype),
             RATE: torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
         }
         weights = torch.tensor([example.weight for example in examples])

@@ -9,9 +9,9 @@ from iad_cli.core.errors import IadError
 from iad_cli.core.names import without_suffix
 from iad_cli.core.records import Dataset
 from iad_cli.core.spreadsheet import to_csv
-from iad_cli.datasets.export.images import plan_image_files, write_image_files
+from iad_cli.datasets.formats.frames import to_frame
 from iad_cli.datasets.formats.interface import Provenance
-from iad_cli.datasets.frames import to_frame
+from iad_cli.datasets.images.copying import plan_image_files, write_image_files
 
 
 class FolderExport:
