@@ -12,6 +12,7 @@ from iad_cli.campaign.log import pairs_to_objects, schema
 from iad_cli.campaign.log.events import OWNER_NAME
 from iad_cli.campaign.log.migration import LogMigration
 from iad_cli.campaign.spec.job_spec import JobSpec
+from iad_cli.core.progress import track
 from iad_cli.engine.log import Entry
 from iad_cli.storage import versions
 
@@ -41,7 +42,9 @@ def upgrade_tables(database: sqlite3.Connection, path: Path, version: int) -> No
 def _upgrade_log(database: sqlite3.Connection, migration: LogMigration, is_converted: bool) -> None:
     def entries() -> Iterator[tuple[str | None, str | None, Entry | None]]:
         old = database.execute("SELECT id, time, question, event FROM old_log ORDER BY id")
-        for number, time, request, text in old:
+        (count,) = database.execute("SELECT count(*) FROM old_log").fetchone()
+        for _ in track(range(count), "Upgrading the campaign"):
+            number, time, request, text = old.fetchone()
             for place, entry in enumerate(migration.convert(number, text)):
                 entry.number, image = 0, migration.spec.items.image
                 new = pairs_to_objects.convert_entry(entry, image) if is_converted else entry

@@ -1,6 +1,7 @@
 """A campaign knows its images by their content, and so notices what has happened to its folder."""
 
 import hashlib
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -26,8 +27,8 @@ def fingerprint(path: Path) -> int:
     return int.from_bytes(state.digest()[:8], signed=True) or 1
 
 
-def stamp(path: Path) -> tuple[int, int]:
-    found = path.stat()
+def stamp(path: Path | str) -> tuple[int, int]:
+    found = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
     return found.st_size, found.st_mtime_ns
 
 
@@ -57,10 +58,11 @@ class KnownFiles:
     def unknown(cls, count: int) -> "KnownFiles":
         return cls(np.zeros(count, np.int64), np.zeros((count, 2), np.int64), None)
 
-    def is_replaced(self, image: int, path: Path) -> bool:
+    def is_replaced(self, image: int, path: Path | str) -> bool:
         """Tell whether the file at `path` is not this image. With none there, raise `OSError`."""
-        is_unchanged = stamp(path) == tuple(self.stamps[image]) or not self.fingerprints[image]
-        return not is_unchanged and fingerprint(path) != int(self.fingerprints[image])
+        if list(stamp(path)) == self.stamps[image].tolist() or not self.fingerprints[image]:
+            return False
+        return fingerprint(Path(path)) != int(self.fingerprints[image])
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ class Survey:
         survey = cls()
         for image, name in enumerate(images.names):
             try:
-                survey.replaced.extend([image] * known.is_replaced(image, images.folder / name))
+                if known.is_replaced(image, f"{images.folder}/{name}"):
+                    survey.replaced.append(image)
             except OSError:
                 survey.missing.append(image)
         if known.left_out is not None or not labelled:

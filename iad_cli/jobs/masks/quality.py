@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.special import expit, logit
+import scipy  # its subpackages load on first use
 
 from iad_cli.core.arrays import Floats, Ints, offsets_from_owners, ranks
 from iad_cli.core.logistic import fit_logistic
@@ -45,7 +44,7 @@ class QualityModel:
     ) -> None:
         """The `forest` is over the masks that are their boxes' first choices."""
         s, group = spreads or Spreads(), masks.group
-        odds = logit(masks.scores.astype(float).clip(0.01, 0.99))
+        odds = scipy.special.logit(masks.scores.astype(float).clip(0.01, 0.99))
         is_later = ranks(offsets_from_owners(group, 0)) > 0
         blocks = [
             (np.c_[np.ones(len(odds)), odds - 1, is_later], s.score, [0, 0.8, -1]),
@@ -58,7 +57,7 @@ class QualityModel:
             (masks.label, s.classes),
             *((_clusters(forest, size)[group], s.clusters) for size in CLUSTER_SIZES),
         ]
-        self._sparse = sparse.hstack(
+        self._sparse = scipy.sparse.hstack(
             [_one_hot(kind) * spread for kind, spread in kinds], format="csr"
         )
 
@@ -72,7 +71,7 @@ class QualityModel:
         (rows,) = (answer >= 0).nonzero()
         is_second = np.minimum(refusals, 1.0)
         start = self._start - 1.5 * is_second
-        x = sparse.hstack(
+        x = scipy.sparse.hstack(
             [self._dense[rows], self._sparse[rows], is_second[rows, None]], format="csr"
         )
         used = np.unique(x.indices)
@@ -82,7 +81,7 @@ class QualityModel:
             weights[used] = fit_logistic(x, y, start[rows], penalty=1)
         dense, others = np.split(weights[:-1], [self._dense.shape[1]])
         learnt = self._dense @ dense.astype(np.float32) + self._sparse @ others
-        return expit(start + learnt + weights[-1] * is_second)
+        return scipy.special.expit(start + learnt + weights[-1] * is_second)
 
 
 def _cues(masks: Predicted) -> Floats:
@@ -96,7 +95,7 @@ def _cues(masks: Predicted) -> Floats:
     if masks.cues is None:
         return cues
     shares = masks.cues[:, ((masks.cues >= 0) & (masks.cues <= 1)).all(axis=0)]
-    return np.c_[cues, masks.cues, logit(shares.clip(0.01, 0.99))]
+    return np.c_[cues, masks.cues, scipy.special.logit(shares.clip(0.01, 0.99))]
 
 
 def _neighbours(masks: Predicted, generator: np.random.Generator) -> Floats:
@@ -136,5 +135,5 @@ def _clusters(forest: Forest, size: int) -> Ints:
     return starts.searchsorted(forest.start[: len(forest.order)], side="right") - 1
 
 
-def _one_hot(kind: Ints) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(kind)), (np.arange(len(kind)), kind)))
+def _one_hot(kind: Ints) -> "scipy.sparse.csr_array":
+    return scipy.sparse.csr_array((np.ones(len(kind)), (np.arange(len(kind)), kind)))

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import linkage
-from scipy.spatial.distance import pdist
+import scipy  # its subpackages load on first use
 
 from iad_cli.core.arrays import Floats, Ints, rows_by_group
 from iad_cli.core.progress import track
@@ -99,7 +98,8 @@ class _TreeBuilder:
             return self.grow(np.array(roots), np.stack([points[p].mean(axis=0) for p in parts]))
         ids = nodes.tolist()
         if len(ids) > 1:
-            for left, right in linkage(sum(_distances(points)), "complete")[:, :2].astype(int):
+            merges = scipy.cluster.hierarchy.linkage(sum(_distances(points)), "complete")
+            for left, right in merges[:, :2].astype(int):
                 self.merges.append((ids[left], ids[right]))
                 ids.append(self.masks + len(self.merges) - 1)
         return int(ids[-1])
@@ -123,6 +123,7 @@ class _TreeBuilder:
 
 
 def _distances(points: Floats) -> tuple[Floats, Floats]:
+    pdist = scipy.spatial.distance.pdist
     return pdist(points[:, :-1]), pdist(points[:, -1:])
 
 
