@@ -23,7 +23,7 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
         gaps.append(f"{count:,} images are left out, as their files have been replaced")
     rows = campaign.annotations.rows()
     rows = rows[np.isin(items.image[rows["item"]], images)]
-    rows = rows[np.argsort(rows["item"], kind="stable")]
+    rows = rows[np.lexsort((~has_source(rows, *AUTOMATIC), rows["item"]))]
     seconds, rows = _seconds(rows)[is_kept := has_source(rows, *KEPT)], rows[is_kept]
     if len(images) and not len(rows):
         gaps.append(f"not one of the {len(images):,} finished images has a box")

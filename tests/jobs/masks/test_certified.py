@@ -10,7 +10,7 @@ import pytest
 from iad_cli.engine.audit import Certificate
 from iad_cli.jobs.masks.baselines import verify_every_object
 from iad_cli.jobs.masks.certifier import Answered, deliver
-from scripts.trials.certified import CHANCES, case_trial, trial
+from scripts.trials.certified import PROBABILITIES, case_trial, trial
 from tests.generated import write_mask_case
 
 
@@ -45,9 +45,9 @@ def test_a_bound_that_has_failed_is_reported(iad_ok):
     assert "true precision" not in iad_ok("propagate", "seed=1")
 
 
-@pytest.mark.parametrize("score", CHANCES)
+@pytest.mark.parametrize("score", PROBABILITIES)
 def test_the_precision_is_reached_whatever_the_score_says(score):
-    runs = [trial(CHANCES[score], seed) for seed in range(6)]
+    runs = [trial(PROBABILITIES[score], seed) for seed in range(6)]
     assert sum(precision < 0.9 for _, precision in runs) <= 1
     for run, precision in runs:
         assert run.bound >= 0.9 if run.auto_accepted else precision == run.bound == 1
@@ -59,7 +59,7 @@ def test_the_precision_is_reached_whatever_the_score_says(score):
 
 @pytest.mark.parametrize("budget", [0, 3, 50, 200])
 def test_a_budget_holds_with_the_audit_in_it(budget):
-    assert len(trial(CHANCES["honest"], 0, budget=budget)[0].outcome.asked) <= budget
+    assert len(trial(PROBABILITIES["honest"], 0, budget=budget)[0].outcome.asked) <= budget
 
 
 def test_what_cannot_be_certified_is_verified():

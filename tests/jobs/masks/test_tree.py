@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.cluster import hierarchy
 from scipy.spatial.distance import cdist
 
 from iad_cli.jobs.masks.tree import grow_forest
@@ -47,10 +48,10 @@ def test_every_class_gets_one_tree_even_of_one_mask_or_identical_ones(limit, spr
 
 
 def test_the_large_path_finds_distinct_groups_without_a_large_matrix(monkeypatch):
-    from iad_cli.jobs.masks import tree
-
-    generator, sizes, linkage = np.random.default_rng(0), [], tree.linkage
-    monkeypatch.setattr(tree, "linkage", lambda d, how: sizes.append(len(d)) or linkage(d, how))
+    generator, sizes, linkage = np.random.default_rng(0), [], hierarchy.linkage
+    monkeypatch.setattr(
+        hierarchy, "linkage", lambda d, how: sizes.append(len(d)) or linkage(d, how)
+    )
     group = np.arange(900) % 3
     features = 20 * np.eye(3)[group] + generator.normal(size=(900, 3))
     found = clusters(grow(features, np.full(900, 0.9), limit=50))
