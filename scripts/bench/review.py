@@ -97,6 +97,10 @@ def main(release: str) -> None:
     )
     time_opening("this checkout", sys.executable)
     print(f"Once: the upgrade took {upgrade:.0f} s, and the first `status` {first:.0f} s.")
+    time_routes()
+
+
+def time_routes() -> None:
     with open_store(Path("job")) as store:
         link = f"/o/{store.owner_token()}/"
     with serving(Path("job")) as port:

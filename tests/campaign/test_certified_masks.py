@@ -205,8 +205,13 @@ def test_real_photos_go_from_boxes_to_masks_with_a_restart_in_the_audit(
     folder, judge = Path("job"), judge_of(tmp_path / "voc", 0.6)
 
     def answer(until):
+        """Give three answers by key, and the others over the route, which is quicker."""
+        for _ in range(3):
+            tab.press("1" if judge(tab.question())["answer"] == "yes" else "0")
         while not until(question := tab.question()):
-            tab.press("1" if judge(question)["answer"] == "yes" else "0")
+            assert tab.page.request.post(f"{tab.page.url}answer", data=judge(question)).ok
+        tab.page.reload()
+        tab.ready()
 
     with hosting(folder) as port:
         tab = Tab.join(browser, port)
