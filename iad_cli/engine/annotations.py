@@ -160,12 +160,14 @@ class Annotations:
         self.size, self.masks = len(self._rows), masks or {}
         self._decoded: dict[int, dict[int, Annotation]] = {}
         self._stored_items = self._rows["item"].copy()
-        shared = self.table[self.in_result()]
-        ends = shared[has_source(shared, *ENDINGS)]
+        is_shared = (self._rows["id"] > 0) & (self._rows["layer"] == 0)
+        # Each row's source if it is in the result. A plain column is far quicker to scan.
+        self._result_source = np.where(is_shared, self._rows["source"], np.int8(NONE))
+        ends = self.rows(*ENDINGS)
         self.ending: Ints = np.zeros(items, dtype=int)
         self.ending[ends["item"]] = ends["id"]
         self.finished, self.begun = self.ending > 0, np.zeros(items, dtype=bool)
-        self.begun[shared["item"][shared["annotator"] != NOBODY]] = True
+        self.begun[self._stored_items[is_shared & (self._rows["annotator"] != NOBODY)]] = True
         self.finished_count = int(self.finished.sum())
 
     @property
@@ -174,11 +176,11 @@ class Annotations:
 
     def in_result(self, *sources: str) -> Bools:
         """Tell which rows of the `table` exist in layer 0, with any of these sources if given."""
-        table = self.table
-        return (table["id"] > 0) & (table["layer"] == 0) & has_source(table, *sources or SOURCES)
+        wanted = [name in (sources or SOURCES) for name in SOURCES]
+        return np.array([*wanted, False]).take(self._result_source[: self.size])
 
     def rows(self, *sources: str) -> Rows:
-        return self.table[self.in_result(*sources)]
+        return self.table.compress(self.in_result(*sources))
 
     def ended_as(self, source: str) -> Bools:
         """Tell which items have this ending."""
@@ -206,7 +208,7 @@ class Annotations:
                 self._write(after)
             else:
                 del own[subject.id]
-                self._rows["id"][subject.id] = 0
+                self._rows["id"][subject.id], self._result_source[subject.id] = 0, NONE
             if subject.layer:
                 continue
             if before and self.ending[item] == before.id:
@@ -221,10 +223,13 @@ class Annotations:
 
     def _write(self, a: Annotation) -> None:
         if a.id >= len(self._rows):
-            self._rows = np.concatenate([self._rows, np.zeros(a.id // 2 + 64, ROW)])
+            more = a.id // 2 + 64
+            self._rows = np.concatenate([self._rows, np.zeros(more, ROW)])
+            self._result_source = np.pad(self._result_source, (0, more), constant_values=NONE)
         self.size = max(self.size, a.id + 1)
         about = a.label, a.candidate, a.annotator, a.seconds, a.layer, a.approved
         self._rows[a.id] = a.id, a.item, SOURCES.index(a.source), a.box or _NO_BOX, *about
+        self._result_source[a.id] = NONE if a.layer else SOURCES.index(a.source)
         if a.mask:
             self.masks[a.id] = a.mask
 

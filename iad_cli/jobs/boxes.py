@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from math import floor
 
-from iad_cli.engine.annotations import KEPT, NOBODY, has_source
+from iad_cli.engine.annotations import KEPT, NOBODY
 from iad_cli.engine.effects import AddBox, ChangeSet, Effect, FinishImage
 from iad_cli.engine.job import Job, Status
 from iad_cli.engine.log import Step
@@ -48,8 +48,8 @@ class BoxJob(Job):
 
     def status(self, most: int | None) -> Status:
         annotations, time = self.state.annotations, self.state.summary.time
-        progress, is_kept = self.progress(), annotations.in_result(*KEPT)
-        counts = {s: int((is_kept & has_source(annotations.table, s)).sum()) for s in KEPT[:-1]}
+        progress = self.progress()
+        counts = {s: int(annotations.in_result(s).sum()) for s in KEPT[:-1]}
         boxes, drawing = sum(counts.values()), time.mean("draw")
         drawing = self.given_times.draw_seconds if drawing is None else drawing
         spent = sum(seconds for action, seconds in time.seconds.items() if action not in _UNSAVED)

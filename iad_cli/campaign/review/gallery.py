@@ -81,7 +81,7 @@ def find_cards(campaign: OpenCampaign, query: Query) -> tuple[int, list[dict[str
 def _matching(campaign: OpenCampaign, query: Query, is_kept: Bools, is_empty: Bools) -> Bools:
     job, table, matching = campaign.job, campaign.annotations.table, is_kept
     if query.source in KEPT:
-        matching = is_kept & has_source(table, query.source)
+        matching = campaign.annotations.in_result(query.source)
     elif query.source or query.whole:
         ends = campaign.annotations.in_result(*ENDINGS) & (not job.has_masks)
         is_finished, has_none = has_source(table, "finished"), is_empty[table["item"].clip(0)]
@@ -99,13 +99,13 @@ def _matching(campaign: OpenCampaign, query: Query, is_kept: Bools, is_empty: Bo
 
 def _suspicions(campaign: OpenCampaign, is_kept: Bools) -> dict[str, Floats]:
     job, table, times = campaign.job, campaign.annotations.table, campaign.job.times
+    in_result = campaign.annotations.in_result
     flagged = np.isin(table["annotator"], list(campaign.suspects()))
-    usual = np.where(has_source(table, "drawn"), times.draw_seconds, times.verify_seconds)
+    usual = np.where(in_result("drawn"), times.draw_seconds, times.verify_seconds)
     is_fast = (table["seconds"] < FAST * usual) & (table["annotator"] > NOBODY)
-    denied = has_source(table, "absent") & campaign.spec.labelled
-    disagreement = np.zeros(len(table), np.float32)
-    is_shared = campaign.annotations.in_result()
-    disagreement[is_shared] = job.disagreement(table if is_shared.all() else table[is_shared])
+    denied = in_result("absent") & campaign.spec.labelled
+    disagreement, shared = np.zeros(len(table), np.float32), np.flatnonzero(in_result())
+    disagreement[shared] = job.disagreement(table.take(shared))
     values: tuple[Any, ...] = (
         flagged,
         disagreement,
