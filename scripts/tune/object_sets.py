@@ -1,0 +1,86 @@
+"""Write the development sets for every-object jobs as COCO files, with 200 random images each.
+
+    .venv/bin/python -m scripts.tune.object_sets SOURCES TO
+
+SOURCES holds a folder for each set, with these contents of a GitHub repository:
+
+    blood       lugan113/TXL-PBC_Dataset: TXL_PBC
+    particles   by256/emps: images, segmaps
+    street      paulcop/MLvot: ADL-Rundle-6 (of MOT15)
+    pears       ai-agriculture-circuits-and-systems/Pear640: data
+    aquarium    Chandra0804/Underwater-Object-Detection-YOLO-V8: aquarium_pretrain
+    raccoons    datitran/raccoon_dataset: images, annotations
+    face-masks  c-palma0/facemask-data: train
+
+`TO/NAME.json` holds a set's boxes, and `TO/NAME` is a link to its images.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from scipy import ndimage
+
+from iad_cli.core.records import Dataset
+from iad_cli.datasets.formats.coco import write_coco
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+
+IMAGES = 200
+COLUMNS = ["image", "x0", "y0", "x1", "y1", "class"]
+
+
+def read(path: Path, images: Path | None = None) -> Dataset:
+    return load_dataset(DatasetSettings(path=str(path), images=str(images) if images else None))
+
+
+def read_table(boxes: pd.DataFrame, images: Path) -> Dataset:
+    with tempfile.TemporaryDirectory() as folder:
+        boxes.to_csv(file := Path(folder, "boxes.csv"), index=False)
+        return read(file, images)
+
+
+def particles(folder: Path) -> Dataset:
+    """Box each instance of the instance maps."""
+    rows = [
+        (file.name, x.start, y.start, x.stop, y.stop, "particle")
+        for file in sorted(folder.glob("segmaps/*.png"))
+        for y, x in filter(None, ndimage.find_objects(np.asarray(Image.open(file))))
+    ]
+    return read_table(pd.DataFrame(rows, columns=COLUMNS), folder / "images")
+
+
+def street(folder: Path) -> Dataset:
+    """Read MOT's rows: frame, track, left, top, width and height, with pixels counted from 1."""
+    rows = [
+        (f"{frame:06.0f}.jpg", x - 1, y - 1, x - 1 + width, y - 1 + height, "person")
+        for frame, _, x, y, width, height, *_ in np.loadtxt(folder / "gt/gt.txt", delimiter=",")
+    ]
+    return read_table(pd.DataFrame(rows, columns=COLUMNS), folder / "img1")
+
+
+def main(sources: Path, to: Path) -> None:
+    masks = sources / "face-masks/train"
+    sets = {
+        "blood": read(sources / "blood/TXL_PBC"),
+        "particles": particles(sources / "particles"),
+        "street": street(sources / "street/ADL-Rundle-6"),
+        "pears": read(sources / "pears/data"),
+        "aquarium": read(sources / "aquarium/aquarium_pretrain"),
+        "raccoons": read(sources / "raccoons/annotations", sources / "raccoons/images"),
+        "face-masks": read_table(pd.read_csv(masks / "_annotations.csv", names=COLUMNS), masks),
+    }
+    to.mkdir(parents=True, exist_ok=True)
+    for name, whole in sets.items():
+        order = np.random.default_rng(0).permutation(len(whole.images.names))
+        dataset = whole.take_images(np.sort(order[:IMAGES]))
+        (to / name).unlink(missing_ok=True)
+        (to / name).symlink_to(Path(str(dataset.images.folder)).resolve())
+        write_coco(dataset, to / f"{name}.json")
+        print(f"{name}: {len(dataset.objects.image):,} of {len(whole.objects.image):,} objects")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
