@@ -15,6 +15,8 @@ from iad_cli.engine.question import Question, Times
 
 SAME_OBJECT = 0.7
 """A candidate is never asked about if it has this IoU with a kept box of its class."""
+EDITED_OBJECT = 0.3
+"""Nor if it has this IoU with a moved box of any class, which may have begun as that candidate."""
 NEAR = 0.4
 """A rejection counts against the candidates that have this IoU with its box."""
 
@@ -113,7 +115,8 @@ class ImageState:
     def _remaining(self) -> tuple[Candidates, Context]:
         found = self.proposed.take(self._askable() & (self.judgements() < 0))
         context = Context.of(found, self.judged)
-        is_free = context.boxed_alike < SAME_OBJECT
+        edited = iou(found.boxes[:, None], corners(self.state.having("mended")))
+        is_free = (context.boxed_alike < SAME_OBJECT) & (edited < EDITED_OBJECT).all(axis=1)
         return found.take(is_free), context.take(is_free)
 
     def _askable(self) -> Bools:

@@ -120,6 +120,34 @@ def test_a_no_cannot_become_a_yes_once_its_object_is_drawn_as_another_class(
     assert dispatcher.next(1)["boxed"] == [asked["box"]]
 
 
+@pytest.mark.parametrize("way", ["skip", "delete"])
+def test_no_detour_gives_an_object_a_second_box(shapes, objects, dispatcher_of, way):
+    truth = shapes(1)
+    dispatcher = dispatcher_of(objects(found=replace(truth, objects=truth.objects.take([0]))))
+    history, asked = History(dispatcher.campaign, 1), dispatcher.next(1)
+    give(dispatcher, "no")
+    drawn = give(dispatcher, "box", asked["box"], name="red")["boxed_ids"][0]
+    if way == "skip":
+        history.change("a", history.look(2)["entry"], Reply("skip"))
+        back, last = 1, Reply("yes")
+    else:
+        history.edit("a", drawn, None, None, 1)
+        history.change("b", history.look(3)["entry"], Reply("yes"))
+        back, last = 2, Reply("again")
+    with pytest.raises(IadError, match="has got another box since"):
+        history.change("c", history.look(back)["entry"], last)
+    assert len(dispatcher.campaign.annotations.rows(*KEPT)) == 1
+
+
+def test_a_box_that_was_moved_and_relabelled_is_not_proposed_again(shapes, objects, dispatcher_of):
+    truth = shapes(1)
+    dispatcher = dispatcher_of(objects(found=replace(truth, objects=truth.objects.take([0]))))
+    asked, id = dispatcher.next(1), give(dispatcher, "yes")["boxed_ids"][0]
+    (x0, y0, x1, y1), other = asked["box"], {"red": "blue", "blue": "red"}[asked["class"]]
+    History(dispatcher.campaign, 1).edit("a", id, (x0, y0, (x0 + x1) / 2, y1), other, 1)
+    assert dispatcher.next(1)["kind"] == "complete"
+
+
 def test_a_snapshot_of_another_log_is_ignored(shapes, objects, dispatcher_of, monkeypatch, status):
     monkeypatch.setattr(snapshot, "EVERY", 1)
     shapes(2)

@@ -1,5 +1,6 @@
 """The page under a hurried person: double presses, two tabs, and a server that goes away."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -136,7 +137,20 @@ def test_n_says_what_it_does_and_can_be_undone_and_redone(browser, cats, status)
         assert [tab.press(key) for key in "00"] == ["verify", "draw"]
         assert tab.page.is_enabled("button:has-text('Not in this image')")
         tab.press("n")
-        assert "with 0 boxes. Undo (u) reverses that" in tab.page.inner_text("#hint")
+        assert re.fullmatch(
+            r"No cat in \d.jpg. Undo \(u\) reverses that.", tab.page.inner_text("#hint")
+        )
         assert status()["absent_count"] == 1
         assert (tab.press("u"), status()["finished"]) == ("draw", 0)
         assert (tab.press("j"), status()["absent_count"]) == ("verify", 1)
+
+
+def test_an_open_page_learns_of_a_new_class(browser, shapes, objects, iad_ok, status):
+    shapes(2)
+    with hosting(folder := objects()) as port:
+        tab = Tab.join(browser, port)
+    iad_ok("campaign", "update", "job", "--objects=red,blue,green")
+    with hosting(folder, port):
+        tab.page.keyboard.press("n")
+        tab.page.wait_for_selector("#classes button:has-text('green')")
+        assert (tab.ready(), status()["finished"]) == ("complete", 0)

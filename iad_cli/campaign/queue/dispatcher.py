@@ -108,7 +108,8 @@ class Dispatcher:
         kind = question.kind if question else self._pause(person)
         # Nothing in the id tells a control from any other question.
         secret = self.campaign.store.owner_token()
-        return question, kind, digest(secret, annotator, person.turn, kind, repr(question))
+        about = annotator, person.turn, kind, repr(question), len(self.job.items.classes)
+        return question, kind, digest(secret, *about)
 
     def _question(self, annotator: int, person: Member) -> Question | None:
         """A question that was shown stays, over a restart too, whatever was learnt since."""

@@ -23,6 +23,7 @@ from iad_cli.campaign.queue.replies import (
     to_answer,
 )
 from iad_cli.campaign.queue.views import View, show_question
+from iad_cli.core.arrays import Floats
 from iad_cli.core.boxes import iou
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import NOBODY, Annotation, Box, Change, ItemState, Proposal
@@ -92,6 +93,8 @@ class History:
             if step.question:
                 self._take_out(changes, state, self._made_by(step))
             else:
+                back = [each.before for each in step.changes if each.before]
+                self._refuse_second_box(state, step, corners(back), self._made_by(step))
                 changes.revert(step.changes)
             new: Step | None = self.job.step_of("take back", changes)
         elif step.question:
@@ -134,17 +137,17 @@ class History:
             step = self.job.step_of("edit", changes, seconds=seconds, position=position)
             self.campaign.record(step, request=request)
 
-    def undo(self, request: str) -> None:
-        """Undo the last step that stands, of whatever kind."""
-        self._repeat(request, "undo", self._task.steps)
+    def undo(self, request: str) -> str | None:
+        """Undo the last step that stands, of whatever kind. Return the name of its image."""
+        return self._repeat(request, "undo", self._task.steps)
 
-    def redo(self, request: str) -> None:
-        """Take the step that was undone last again."""
-        self._repeat(request, "redo", self._task.undone)
+    def redo(self, request: str) -> str | None:
+        """Take the step that was undone last again. Return the name of its image."""
+        return self._repeat(request, "redo", self._task.undone)
 
-    def _repeat(self, request: str, action: str, numbers: list[int]) -> None:
+    def _repeat(self, request: str, action: str, numbers: list[int]) -> str | None:
         if self.campaign.store.entry_of(request):
-            return
+            return None
         if not numbers:
             raise StaleError(f"There is nothing to {action}.")
         step = self.campaign.store.step(numbers[-1])
@@ -156,9 +159,11 @@ class History:
             "replaces": step.replaces,
             "question": step.question,
         }
+        items, row = self.campaign.spec.find(self._task.items[_position(step)])
         self.campaign.record(
             Step(action, self.annotator, changes, self.annotations.size, **about), request=request
         )
+        return items.name(row)
 
     def _answer_again(
         self, step: Step, state: ItemState, reply: Reply, changes: ChangeSet
@@ -177,7 +182,8 @@ class History:
         gone = [each for each in own if each not in staying]
         if not effects and not any(each.is_kept or not each.box for each in gone):
             return None
-        self._refuse_second_box(state, step, effects, gone)
+        added = [each.proposal.box for each in effects if isinstance(each, AddBox)]
+        self._refuse_second_box(state, step, np.reshape(added, (-1, 4)), gone)
         self._take_out(changes, state, gone)
         for each in staying:
             changes.put(each)
@@ -188,20 +194,14 @@ class History:
         changes.remove([*gone, *(each for each in resting if each.layer == state.layer)])
 
     def _refuse_second_box(
-        self, state: ItemState, step: Step, effects: Iterable[Effect], gone: Sequence[Annotation]
+        self, state: ItemState, step: Step, added: Floats, gone: Sequence[Annotation]
     ) -> None:
-        """After a no, the object may have got another box, of any class."""
-        since = corners(
-            [each for each in state.boxes if each.id >= step.next_id and each not in gone]
-        )
-        for effect in effects if self.job.whole_images else ():
-            if (
-                isinstance(effect, AddBox)
-                and (iou(since, np.array(effect.proposal.box)) >= SECOND_BOX_IOU).any()
-            ):
-                raise IadError(
-                    "This object has got another box since. Edit or delete that one first."
-                )
+        """After a no or a deletion, the object may have got another box, of any class."""
+        while step.replaces:
+            step = self.campaign.store.step(step.replaces[0])
+        since = corners([a for a in state.boxes if a.id >= step.next_id and a not in gone])
+        if self.job.whole_images and (iou(added[:, None], since) >= SECOND_BOX_IOU).any():
+            raise IadError("This object has got another box since. Edit or delete that one first.")
 
     def _made_by(self, step: Step) -> list[Annotation]:
         """Return the annotations that a step added or edited, as they are now."""
@@ -230,7 +230,7 @@ class History:
     def _why_unchangeable(self, step: Step) -> str | None:
         own = self._made_by(step)
         if not own or any(each.annotator != self.annotator or each.approved for each in own):
-            return "It has been changed or approved since."
+            return "A later edit, approval or new class rests on it."
         resting = self.job.dependents(self._task.state(self.annotations, _position(step)), own)
         inverse = (
             [each.inverse for each in step.changes]
@@ -250,7 +250,11 @@ class History:
         if self._is_held_by_another(position):
             return "Somebody else is working on its image."
         later = {each.annotator for each in state.annotations if each.id >= step.next_id}
-        return "Somebody else has gone on from it." if later - {self.annotator, NOBODY} else None
+        return (
+            "Somebody else has worked on its image since."
+            if later - {self.annotator, NOBODY}
+            else None
+        )
 
     def _why_unfit(self, changes: Iterable[Change]) -> str | None:
         """Say why some changes cannot be made to the annotations as they are, if they cannot."""
@@ -259,7 +263,7 @@ class History:
         for change in changes:
             before, after, subject = change.before, change.after, change.subject
             if self.annotations.get(subject.id) != before or (before and before.approved):
-                return "It has been changed or approved since."
+                return "A later edit, approval or new class rests on it."
             if subject.id in relied_on and not (before and after):
                 return "An audit has drawn a conclusion from it."
             is_unseen = after and after.source == "unasked"

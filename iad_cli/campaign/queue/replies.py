@@ -11,7 +11,7 @@ from iad_cli.core.errors import IadError, some_of
 from iad_cli.core.masks import mask_box
 from iad_cli.core.names import class_key
 from iad_cli.engine.annotations import NONE, Box
-from iad_cli.engine.question import Answer, Question
+from iad_cli.engine.question import Answer, Question, as_plain
 
 MIN_SIDE = 1
 """The least width and height of a box, in pixels."""
@@ -48,7 +48,7 @@ def to_answer(campaign: OpenCampaign, question: Question, reply: Reply) -> Answe
             f"The answers to a question of kind {question.kind} are: {', '.join(valid)}."
         )
     if value in _BARE:
-        return Answer(value, seconds, data=reply.data)
+        return as_plain(Answer(value, seconds, data=reply.data))
     if reply.mask:
         box = tuple(mask_box(reply.mask, campaign.job.items.size(item)).tolist())
         return Answer(value, seconds, box, mask=reply.mask)
@@ -56,7 +56,7 @@ def to_answer(campaign: OpenCampaign, question: Question, reply: Reply) -> Answe
     has_class = campaign.job.whole_images and (value in ("box", "relabel") or reply.name)
     inside = checked_box(campaign, item, reply.box) if has_box else None
     label = checked_class(campaign, reply.name) if has_class else NONE
-    return Answer(value, seconds, inside, label, data=reply.data)
+    return as_plain(Answer(value, seconds, inside, label, data=reply.data))
 
 
 def checked_box(campaign: OpenCampaign, item: int, box: Box | None) -> Box:

@@ -16,6 +16,7 @@ from iad_cli.core.ids import SourceIds
 from iad_cli.core.masks import mask_box
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images
+from iad_cli.detectors.table import require_installed
 from iad_cli.engine.annotations import NONE, Proposal
 from iad_cli.engine.job import Items
 from iad_cli.experiments.settings import from_keys, to_keys
@@ -82,6 +83,7 @@ class JobSpec:
 
     def pack(self) -> tuple[dict[str, Any], Tensors]:
         """Return the stored header and arrays."""
+        require_installed(self.settings.detector)  # or its keys would be lost
         controls = self.controls
         header = {
             "kind": self.kind,

@@ -131,13 +131,13 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
 
     @router.post("/undo")
     async def undo(request: Request, sent: SentRequest) -> Response:
-        History(campaign, request.state.annotator).undo(sent.request)
-        return await question(request)
+        image = History(campaign, request.state.annotator).undo(sent.request)
+        return JSONResponse(dispatcher.next(request.state.annotator) | {"changed": image})
 
     @router.post("/redo")
     async def redo(request: Request, sent: SentRequest) -> Response:
-        History(campaign, request.state.annotator).redo(sent.request)
-        return await question(request)
+        image = History(campaign, request.state.annotator).redo(sent.request)
+        return JSONResponse(dispatcher.next(request.state.annotator) | {"changed": image})
 
     @router.post("/edit")
     async def edit(request: Request, sent: SentEdit) -> Response:

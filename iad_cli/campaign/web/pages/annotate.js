@@ -92,7 +92,7 @@ const unsentStep = () => (surface.points.length ? () => surface.undoPoint() : mo
 
 function repeat(route, said) {
   if (!isSettled) return;
-  exchange(() => deliver(route, { request: requestId() }, warn), (reply) => (hint(said), show((question = reply), { keepView: reply.kind === view.kind && !reply.box })));
+  exchange(() => deliver(route, { request: requestId() }, warn), (reply) => (hint(reply.changed && reply.changed !== reply.image ? `${said} in ${reply.changed}.` : `${said}.`), show((question = reply), { keepView: reply.kind === view.kind && !reply.box })));
 }
 
 // A class goes to the box that was picked, or else to the one in question, or else to the next.
@@ -122,6 +122,7 @@ function render(pick = null) {
 }
 
 async function show(next, { keepView = false, pick = null, picksClass: staysPicked = false } = {}) {
+  if (next.classes?.length > job.classes.length) return location.reload(); // the job has gained some
   Object.assign(page, { view: next, state: modules[next.kind]?.begin?.(next) ?? {} });
   const { boxes, asked, pick: own } = shapes();
   isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, boxes, asked, keepView });
@@ -200,8 +201,8 @@ function addButtons() {
 addButtons();
 actions.add("actions", { keys: ["r"], text: "Try again", shown: () => view.kind === "refused", when: () => view.kind === "refused", run: refresh });
 actions.add("actions", { keys: ["s"], text: job.whole_images ? "Skip the image" : "Skip", when: () => takes("skip"), on: () => view.given === "skip", run: () => answer("skip") });
-actions.add("actions", { keys: ["u"], text: "Undo", when: () => unsentStep() || (!isEarlier() && question?.can_undo), run: () => (unsentStep() || (() => repeat("undo", "Undone.")))() });
-actions.add("actions", { keys: ["j"], text: "Redo", when: () => !isEarlier() && question?.can_redo, run: () => repeat("redo", "Redone.") });
+actions.add("actions", { keys: ["u"], text: "Undo", when: () => unsentStep() || (!isEarlier() && question?.can_undo), run: () => (unsentStep() || (() => repeat("undo", "Undone")))() });
+actions.add("actions", { keys: ["j"], text: "Redo", when: () => !isEarlier() && question?.can_redo, run: () => repeat("redo", "Redone") });
 actions.add("actions", { keys: ["b", "arrowleft"], text: "History", when: () => (view.back ?? 0) < view.history, run: () => showEarlier((view.back ?? 0) + 1) });
 actions.add("history", { keys: ["arrowright"], text: "Later", when: isEarlier, run: () => (view.back > 1 ? showEarlier(view.back - 1) : refresh()) });
 actions.add("history", { keys: ["a"], text: "Remove this step", when: () => takes("again"), run: () => answer("again") });

@@ -30,7 +30,7 @@ export function given({ back, history, given, given_class, locked, outline }) {
 
 export function ended({ image, boxed, class: name }, answer) {
   const boxes = counted(boxed.length, "box", "boxes");
-  const what = { skip: `Skipped ${image}.`, done: `Finished ${image}, with ${boxes}.`, absent: `Finished ${name} in ${image}, with ${boxes}.` };
+  const what = { skip: `Skipped ${image}.`, done: `Finished ${image}, with ${boxes}.`, absent: `No ${name} in ${image}.` };
   return what[answer] && `${what[answer]} Undo (u) reverses that.`;
 }
 
