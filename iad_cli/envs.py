@@ -52,6 +52,7 @@ class DialogEnv(gymnasium.Env[Floats, Any]):
         alpha: float = 0.7,
         split: Literal["train", "test"] = "train",
         folds: int = 2,
+        render_mode: None = None,
     ) -> None:
         require_choice("split", split, ("train", "test"))
         settings = load_settings([f"scenario={scenario}", f"alpha={alpha}", f"folds={folds}"])

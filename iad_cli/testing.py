@@ -4,22 +4,20 @@ def test_my_question():
     iad_cli.testing.check_question_type(MyQuestion)
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import msgspec
 import numpy as np
 from PIL import Image
 
-from iad_cli.agents.images.agent import ImageAgent
+from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
 from iad_cli.agents.images.by_class import as_image_agent
 from iad_cli.agents.table import STRATEGIES
 from iad_cli.core.arrays import read_only
-from iad_cli.core.boxes import area
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Collected, Dataset, Images, Objects
 from iad_cli.core.registry import Registry
@@ -41,6 +39,7 @@ from iad_cli.simulation.driver import take_turn
 from iad_cli.simulation.object_metrics import matched_iou
 from iad_cli.simulation.people import ImagePerson
 from iad_cli.storage.cache import Cache
+from iad_cli.storage.tensors import storable
 
 __all__ = [
     "check_agent",
@@ -62,16 +61,17 @@ def check_question_type(plugin: type[QuestionType]) -> None:
         )
         asked = list[Question]()
 
-        class Eager(ImageAgent):
-            def choose_question(self, image: ImageState, _: Iterator[Option]) -> Question | None:
+        class Eager(MostTimeSaved):
+            def choose_question(
+                self, image: ImageState, options: Sequence[Option]
+            ) -> Question | None:
                 for option in question_type.options(image):
                     is_valid = isinstance(option, Option) and option.seconds > 0 <= option.boxes
                     _expect(is_valid, f"options gave {option!r}, not an Option that takes time.")
                     _expect(option.question.kind == plugin.kind, "options gave another kind.")
-                    msgspec.json.encode(option.question)  # as the log must
                     asked.append(option.question)
                     return option.question
-                return None
+                return super().choose_question(image, options)
 
         job = _job(Eager)
         job.question_types = {**job.question_types, plugin.kind: question_type}
@@ -85,12 +85,8 @@ def check_agent(plugin: Any) -> None:
         agent = as_image_agent(row.part, _ALPHA, _TIMES, seed=0)
         _annotate(job := _job(lambda: agent))
         images = [job.image_state(job.state.annotations.state(i)) for i in range(_IMAGES)]
-        arrays = agent.fit(images, np.random.default_rng(0))
-        are_arrays = isinstance(arrays, dict) and all(
-            isinstance(a, np.ndarray) for a in arrays.values()
-        )
-        _expect(are_arrays, "fit must return a dict of NumPy arrays, as nothing else is stored.")
-        if arrays:
+        if arrays := storable(agent.fit(images, np.random.default_rng(0)), "fit"):
+            _expect(type(agent).load is not ImageAgent.load, "it has fit, and no load.")
             agent.load(arrays)
         _annotate(_job(lambda: agent))
 
@@ -125,7 +121,18 @@ def check_detector(plugin: Any, **settings: Any) -> None:
             boxes = Collected(pairs.find(objects.image, objects.label), objects.boxes, True)
             detector.write(detector.fit(boxes, np.random.default_rng(0)), objects.image, checkpoint)
             detector = plugin(replace(detector.settings, checkpoint=str(checkpoint)), request)
+        detect, boxes_given = detector.detect, list[Any]()
+
+        def recording(*arguments: Any) -> Any:
+            found = list(detect(*arguments))
+            boxes_given.extend(each[1] for each in found)
+            return found
+
+        detector.detect = recording
         detector.propose()
+        corners = np.reshape(boxes_given, (-1, 4))
+        is_valid = (corners[:, 2:] >= corners[:, :2]).all() and corners.max(initial=0) > 1
+        _expect(is_valid or not boxes_given, "its boxes are not x0, y0, x1, y1 in pixels.")
 
 
 def check_format(plugin: Any) -> None:
@@ -198,7 +205,6 @@ def _annotate(job: ObjectJob) -> None:
         has_ended, f"an image is not finished after {_MOST_TURNS} questions. Do answers change it?"
     )
     kept = job.state.annotations.rows(*KEPT)
-    _expect((area(kept["box"]) > 0).all(), "an effect gave a box with no area.")
     right = np.count_nonzero(matched_iou(kept, dataset, _ALPHA))
     objects = len(dataset.objects.image)
     _expect(

@@ -10,7 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from iad_cli.api.campaign_options import CampaignOptions, init_campaign
-from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.campaign import OpenCampaign, open_campaign
 from iad_cli.campaign.export.export import export_campaign
 from iad_cli.campaign.export.splits import parse_shares
 from iad_cli.campaign.images.watch import ImageWatch
@@ -30,12 +30,12 @@ class Campaign:
     """An open campaign. Get one from `create` or `open`, and close it or use it in `with`."""
 
     def __init__(self, folder: StrPath, learn: bool = True, device: str = "auto") -> None:
-        self.folder, self._learns = Path(folder), learn
+        self.folder, self._learns, self._is_closed = Path(folder), learn, False
         require_device("device", device)
         require_campaign(self.folder, to_change=True)
         with ExitStack() as stack:
             stack.enter_context(sole_use(self.folder, f"{folder} is being served, or is open."))
-            self._campaign = campaign = stack.enter_context(open_campaign(self.folder, device))
+            self._open = campaign = stack.enter_context(open_campaign(self.folder, device))
             campaign.job.make_ready()
             self._dispatcher = Dispatcher(campaign, ImageWatch(campaign))
             self._resources = stack.pop_all()
@@ -51,7 +51,7 @@ class Campaign:
         masks: bool = False,
         learn: bool = True,
         device: str = "auto",
-        **files: StrPath,
+        **files: StrPath | None,
     ) -> Self:
         """Make a campaign as `iad campaign init` does, and open it.
 
@@ -59,10 +59,11 @@ class Campaign:
         """
         for name in files.keys() - {"labels", "detections", "controls", "guide", "boxes"}:
             raise IadError(f"Campaign.create has no argument {name}.")
+        require_device("device", device)
         named = [
             None if each is None else parse_classes("The list", each) for each in (objects, classes)
         ]
-        paths = {name: Path(path) for name, path in files.items()}
+        paths = {name: Path(path) for name, path in files.items() if path}
         options = CampaignOptions(Path(images), named[0], named[1], masks, **paths)
         for note in init_campaign(Path(folder), options, overrides)[1]:
             warnings.warn(note, stacklevel=2)
@@ -106,7 +107,9 @@ class Campaign:
         corners = None if box is None else (box[0], box[1], box[2], box[3])
         self._campaign.catch_up()
         reply = Reply(answer, corners, float(seconds), label, data=data)
-        self._dispatcher.answer(self._number(annotator), question["id"], reply)
+        if (number := self._campaign.store.find_annotator(annotator)) is None:
+            raise IadError(f"{annotator} has not been asked a question.")
+        self._dispatcher.answer(number, question["id"], reply)
         return self.ask(annotator)
 
     def status(self) -> dict[str, Any]:
@@ -124,18 +127,26 @@ class Campaign:
     ) -> None:
         """Write the boxes or masks so far. What they lack comes as warnings."""
         self._campaign.catch_up()
+        require(not isinstance(split, str), "split", split, "numbers, such as (80, 10, 10)")
         shares = None if split is None else parse_shares(",".join(map(str, split)))
         for note in export_campaign(self._campaign, format, Path(to), shares, detector).warnings:
             warnings.warn(note, stacklevel=2)
 
     def close(self) -> None:
         self._resources.close()
+        self._is_closed = True
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+    @property
+    def _campaign(self) -> OpenCampaign:
+        if self._is_closed:
+            raise IadError(f"{self.folder} has been closed. Campaign.open opens it again.")
+        return self._open
 
     def _number(self, name: str) -> int:
         number = self._campaign.store.annotator(self._campaign.store.enrol(name))

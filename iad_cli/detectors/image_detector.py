@@ -1,11 +1,10 @@
 """Base classes for detectors in other packages."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import isfinite
-from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -21,7 +20,7 @@ from iad_cli.detectors.pixels import OneStepDetector
 from iad_cli.detectors.trainable import NO_READABLE_BOX, AnnotatedImage, TrainableSettings
 from iad_cli.storage.files import digest
 from iad_cli.storage.source_digest import digest_class
-from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
+from iad_cli.storage.tensors import Tensors, storable, with_prefix, without_prefix
 
 Detection = tuple[str, Sequence[float], float]
 """A class name, a box as x0, y0, x1, y1 in pixels, and a score."""
@@ -49,7 +48,7 @@ class PluginDetector(OneStepDetector):
 
     @cached_property
     def weights_key(self) -> str:
-        return digest(self.weights(), digest_class(type(self)))
+        return digest(self.weights(), self.settings.kind, digest_class(type(self)))
 
     @property
     def origin(self) -> str:
@@ -166,7 +165,9 @@ class TrainableImageDetector(IncrementalDetector, PluginDetector):
                 labels.update(each.labels.tolist())
         if not labels:
             raise IadError(NO_READABLE_BOX)
-        arrays = self._check_arrays(self.train(images, generator))
+        arrays = storable(
+            self.train(images, generator), f"`train` of detector={self.settings.kind}"
+        )
         trained_labels = np.array(sorted(labels, key=names.__getitem__))
         return {TRAINED_LABELS: trained_labels} | with_prefix(MODEL, arrays)
 
@@ -207,15 +208,3 @@ class TrainableImageDetector(IncrementalDetector, PluginDetector):
             raise self._invalid(float(outside[0]), "A score must be from 0 to 1.")
         is_known = model.index[:, None] >= 0
         return boxes[model.index] * is_known[..., None], scores[model.index] * is_known
-
-    def _check_arrays(self, arrays: Any) -> Tensors:
-        rule = "`train` must return a dict from names to NumPy arrays of numbers."
-        if not isinstance(arrays, Mapping):
-            raise self._invalid(arrays, rule)
-        for name, array in arrays.items():
-            is_array = isinstance(array, np.ndarray | np.generic)
-            if not (isinstance(name, str) and is_array and array.dtype.char in "?bBhHiIlLqQefd"):
-                raise self._invalid({name: array}, rule)
-            if array.ndim == 0:  # it would be read back with another shape
-                raise self._invalid({name: array}, "Store a single number as np.array([number]).")
-        return dict(arrays)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from iad_cli.core.errors import IadError
 from iad_cli.core.registry import Registry
 from iad_cli.core.settings import check_declared, validate
 from iad_cli.detectors.base import Detector, DetectorSettings, Request
@@ -54,12 +55,18 @@ def detector_settings(
 
 
 def open_detector(settings: DetectorSettings, request: Request) -> Detector:
+    require_installed(settings)
     return DETECTORS[settings.kind](settings, request)
+
+
+def require_installed(settings: DetectorSettings) -> None:
+    if settings.kind not in DETECTORS:
+        raise IadError(f"This needs the plug-in detector={settings.kind}, which is not installed.")
 
 
 def is_incremental(settings: DetectorSettings) -> bool:
     """Tell whether the detector can learn during an every-object job."""
-    return issubclass(DETECTORS[settings.kind], IncrementalDetector)
+    return issubclass(DETECTORS.get(settings.kind, IncrementalDetector), IncrementalDetector)
 
 
 def open_incremental(settings: DetectorSettings, request: Request) -> IncrementalDetector:

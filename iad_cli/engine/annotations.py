@@ -114,6 +114,12 @@ class Change(Struct, frozen=True, gc=False, omit_defaults=True):
         return found
 
     @property
+    def is_idle(self) -> bool:
+        """Whether it leaves a box of the result with the place and the class that it had."""
+        old, new = self.before, self.after
+        return bool(old and new and new.is_kept and old.proposal == new.proposal)
+
+    @property
     def inverse(self) -> "Change":
         return Change(self.after, self.before)
 

@@ -5,7 +5,8 @@ Labels, undo, review, status and export read nothing else, so they need to know 
 """
 
 from collections.abc import Iterable
-from typing import Any, Literal, get_args
+from math import isfinite
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -22,6 +23,7 @@ from iad_cli.engine.annotations import (
     ItemState,
     Proposal,
 )
+from iad_cli.engine.question import as_plain
 
 BoxSource = Literal["verified", "relabelled", "mended", "drawn", "unasked", "propagated"]
 
@@ -107,7 +109,7 @@ class ChangeSet:
 
         for effect in effects:
             match effect:
-                case AddBox(proposal, source) if source in get_args(BoxSource):
+                case AddBox(proposal, source):
                     add(source, proposal)
                 case RejectCandidate(proposal):
                     add("rejected", proposal)
@@ -122,8 +124,6 @@ class ChangeSet:
                     self._edit(state, id, "relabelled", label=new_label)
                 case DeleteBox(id):
                     self._edit(state, id, "deleted")
-                case _:
-                    raise IadError(f"{effect!r} is not a valid effect.")
 
     def charge(self, seconds: float) -> None:
         """Add the step's time to its first box, or else to its last annotation."""
@@ -140,6 +140,17 @@ class ChangeSet:
         if source != "deleted" and (is_own_drawing or old.source == "mended"):
             source = old.source
         self.put(replace(old, source=source, annotator=self.annotator, approved=False, **fields))
+
+
+def checked_effect(effect: Effect) -> Effect:
+    """Return a question type's effect on a whole image as plain data, if it is valid."""
+    if not isinstance(effect, Effect):
+        raise IadError(f"{effect!r} is not a valid effect.")
+    match effect := as_plain(effect):
+        case AddBox(Proposal(box)) | RejectCandidate(Proposal(box)) | MoveBox(_, box):
+            if not (all(map(isfinite, box)) and box[0] < box[2] and box[1] < box[3]):
+                raise IadError(f"{effect!r} has no area. A box is x0, y0, x1, y1.")
+    return effect
 
 
 def edit_effects(old: Annotation, box: Box | None, label: int) -> list[Effect]:

@@ -6,7 +6,7 @@ process.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -18,7 +18,7 @@ from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
 from iad_cli.engine.annotations import AUTOMATIC, NONE, Annotation, ItemState, Proposal, Rows
-from iad_cli.engine.effects import ChangeSet, Effect, FinishImage
+from iad_cli.engine.effects import ChangeSet, Effect, FinishImage, checked_effect
 from iad_cli.engine.job_audit import among_untouched
 from iad_cli.engine.job_state import JobState
 from iad_cli.engine.log import AuditPlan, Entry, Step
@@ -170,14 +170,12 @@ class Job(ABC):
             )
         if answer.value == SKIP:
             return [FinishImage("skipped")]
-        effects = list(self.question_types[question.kind].effects(question, answer))
+        effects = self.question_types[question.kind].effects(question, answer)
+        if not isinstance(effects, Iterable):
+            raise IadError(f"The effects of {question.kind} must be a list, not {effects!r}.")
+        effects = list(map(checked_effect, effects) if self.whole_images else effects)
         if question.is_last and not any(isinstance(each, FinishImage) for each in effects):
             effects.append(FinishImage())
-        if not effects:
-            raise IadError(
-                f"The answer {answer.value} to a question of kind {question.kind} has no effect,"
-                " so the question would be asked for ever."
-            )
         return effects
 
     def step(
@@ -191,6 +189,11 @@ class Job(ABC):
         """Return the log's entry for an answer. Its `effects` are added to any `changes`."""
         label = int(self.items.label[state.item]) if state.item >= 0 else NONE
         changes.apply(self.effects(question, answer) if effects is None else effects, state, label)
+        if effects is None and all(each.is_idle for each in changes.changes):
+            raise IadError(
+                f"The answer {answer.value} to a question of kind {question.kind} has no effect,"
+                " so the question would be asked for ever."
+            )
         changes.charge(answer.seconds)
         for each in (change.after for change in changes.changes if change.after):
             if each.box and not (0 <= each.label < len(self.items.classes) or self.has_masks):

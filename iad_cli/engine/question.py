@@ -1,13 +1,17 @@
 """Questions and answers, as plain data that a log can hold."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
+import numpy as np
 from msgspec import Struct
 
+from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import NONE, Annotation, Box, Proposal
 from iad_cli.engine.dialogs.questions import Costs
 
+S = TypeVar("S", bound=Struct)
 SKIP = "skip"
 """Every question takes this answer, which ends its item."""
 
@@ -59,3 +63,17 @@ class Option(Struct, frozen=True):
     question: Question
     seconds: float
     boxes: float
+
+
+def as_plain(value: S) -> S:
+    """Check the types in a plug-in's question or effect, and turn NumPy's into Python's."""
+
+    def from_numpy(part: object) -> object:
+        if isinstance(part, np.ndarray | np.generic):
+            return part.tolist()
+        raise TypeError(f"a {type(part).__name__} cannot be stored as JSON")
+
+    try:
+        return msgspec.convert(msgspec.to_builtins(value, enc_hook=from_numpy), type(value))
+    except (TypeError, msgspec.ValidationError) as error:
+        raise IadError(f"{value!r:.200} is not valid: {error}.") from None

@@ -3,8 +3,9 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import Proposal
@@ -51,6 +52,23 @@ class QuestionType(ABC):
     def page_module(self) -> Path:
         """The page module: by default, the .js file with the name of the Python file."""
         return Path(inspect.getfile(type(self))).with_suffix(".js")
+
+
+class Options(Sequence[Option]):
+    """The options of some question types for an image. They are worked out on first use."""
+
+    def __init__(self, types: Iterable[QuestionType], image: ImageState) -> None:
+        self._types, self._image = types, image
+
+    @cached_property
+    def _all(self) -> list[Option]:
+        return [option for each in self._types for option in each.options(self._image)]
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._all[index]
+
+    def __len__(self) -> int:
+        return len(self._all)
 
 
 def read_page_module(question_type: QuestionType) -> bytes:

@@ -11,7 +11,8 @@ from iad_cli.agents.table import AUTO, STRATEGIES, Method, Role
 from iad_cli.core.errors import require, require_choice
 from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, jsonable, validate
 from iad_cli.datasets.load import DatasetSettings
-from iad_cli.detectors.table import detector_settings
+from iad_cli.detectors.image_detector import TrainableDetectorSettings
+from iad_cli.detectors.table import DETECTORS, detector_settings
 from iad_cli.engine.dialogs.questions import Costs
 from iad_cli.engine.dialogs.series import SeriesSettings
 from iad_cli.simulation.annotator_models import ANNOTATORS
@@ -109,7 +110,10 @@ def keyed_strategies(names: Iterable[str]) -> dict[str, type]:
 def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
     """Return checked settings from the config's keys, or from those that a campaign stored."""
     values, names = dict(keys), {declared.name for declared in fields(schema)}
-    values["detector"] = detector_settings(values["detector"]["kind"], values["detector"])
+    if (kind := values["detector"]["kind"]) in DETECTORS:
+        values["detector"] = detector_settings(kind, values["detector"])
+    else:  # a campaign's plug-in has been removed, which its status and exports can do without
+        values["detector"] = TrainableDetectorSettings(kind=kind)
     if "annotator" in values:
         model = ANNOTATORS.find("annotator", values["annotator"]["kind"])
         values["annotator"] = validate(model, values["annotator"], "annotator")

@@ -17,7 +17,9 @@ RESERVED = "verify", "complete", "submit", "wait", "done", "stopped", "edit", "u
 
 def adopt_question_type(plugin: Any) -> QuestionType:
     if not (isinstance(plugin, type) and issubclass(plugin, QuestionType)) or isabstract(plugin):
-        raise TypeError("it must subclass iad_cli.extend.QuestionType, with simulate and effects.")
+        raise TypeError(
+            "it must be a subclass of iad_cli.extend.QuestionType, with simulate and effects."
+        )
     kind, answers = getattr(plugin, "kind", None), getattr(plugin, "answers", None)
     if not (isinstance(kind, str) and kind.isidentifier()) or kind in RESERVED:
         raise TypeError(f"its `kind` must be a word, and none of: {', '.join(RESERVED)}.")

@@ -4,9 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from iad_cli.core.arrays import Ints
+from iad_cli.core.errors import IadError
+from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.job import Job
 from iad_cli.engine.question import Answer, Question
 from iad_cli.engine.question_type import QuestionType
+
+MAX_IDLE_TURNS = 2000
 
 
 class Person(Protocol):
@@ -26,8 +30,15 @@ def batches(job: Job) -> Iterator[Ints]:
 
 def annotate(job: Job, person: Person, items: Ints) -> None:
     """Ask about some items until none of them awaits a question."""
+    annotations, most, idle = job.state.annotations, 0, 0
     while take_turn(job, person, items):
-        pass
+        done = annotations.finished_count + int(annotations.in_result(*KEPT).sum())
+        most, idle = max(most, done), 0 if done > most else idle + 1
+        if idle == MAX_IDLE_TURNS:
+            raise IadError(
+                f"{idle:,} questions in a row have added no box and finished nothing. Does a"
+                " question type offer a question again after its answer?"
+            )
 
 
 def take_turn(job: Job, person: Person, items: Ints) -> bool:

@@ -45,9 +45,11 @@ class BasePerson(ABC):
                 raise IadError(
                     f"{name}.simulate must give an Answer with its seconds, not {answer!r}."
                 )
+        if not ((paces := self.pace(questions)) >= 0).all():
+            raise IadError("The annotator model's `pace` must give multiples from 0 on.")
         return [
             answer if answer.value == "box" else replace(answer, seconds=answer.seconds * pace)
-            for answer, pace in zip(answers, self.pace(questions).tolist(), strict=True)
+            for answer, pace in zip(answers, paces.tolist(), strict=True)
         ]
 
 

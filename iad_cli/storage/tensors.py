@@ -1,6 +1,7 @@
 """Named arrays, stored as safetensors, with a JSON header."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,22 @@ def write_tensors(path: Path, tensors: Tensors, header: dict[str, Any] | None = 
 def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
     header = read_header(path)
     return load_file(path), header
+
+
+def storable(arrays: object, origin: str) -> Tensors:
+    """Return what a plug-in's method gave, if it can be stored and read back as it is."""
+    rule = "It must return a dict from names to NumPy arrays of numbers."
+    if not isinstance(arrays, Mapping):
+        raise IadError(f"{origin} gave {arrays!r:.100}. {rule}")
+    for name, array in arrays.items():
+        is_array = isinstance(array, np.ndarray | np.generic)
+        if not (isinstance(name, str) and is_array and array.dtype.char in "?bBhHiIlLqQefd"):
+            raise IadError(f"{origin} gave {name!r}: {array!r:.100}. {rule}")
+        if array.ndim == 0:
+            raise IadError(
+                f"{origin} gave {name!r}: {array}. Store a number as np.array([number])."
+            )
+    return dict(arrays)
 
 
 def with_prefix(prefix: str, tensors: Tensors) -> Tensors:

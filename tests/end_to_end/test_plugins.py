@@ -241,7 +241,7 @@ def test_its_annotator_judges_masks(installed, iad_ok):
 
 
 @pytest.mark.filterwarnings("ignore:Files that")
-def test_its_agent_and_detector_serve_a_campaign_from_python(blocks):
+def test_its_agent_and_detector_serve_a_campaign_from_python(blocks, iad, iad_ok, monkeypatch):
     keys, person = ("detector=colours", "campaign.strategy=cutoff"), Simulated(blocks, 0.7)
     with iad_cli.Campaign.create("job", *keys, images="photos", objects=["red", "blue"]) as job:
         question = job.ask("first")
@@ -254,6 +254,27 @@ def test_its_agent_and_detector_serve_a_campaign_from_python(blocks):
         assert (job.status()["boxes"], job.status()["verified"] > 24) == (36, True)
         job.export("out", "yolo", split=(50, 50))
     assert "Its mAP at IoU 0.5 on val is 1.000" in Path("out/DETECTOR.md").read_text()
+    with pytest.raises(iad_cli.IadError, match="has been closed"):
+        job.status()
+
+    monkeypatch.setattr(registry, "_installed", lambda group: {})
+    assert json.loads(iad_ok("campaign", "status", "job", "--json"))["boxes"] == 36
+    iad_ok("campaign", "export", "job", "--format=csv", "--to=out.csv", "--no-detector")
+    write_image(Path("photos/new.jpg"))
+    assert "plug-in detector=colours, which is not installed" in iad("campaign", "update", "job")[1]
+
+
+def test_two_detectors_of_one_package_share_no_cache_entry(blocks, iad_ok, monkeypatch):
+    installed = registry._installed
+
+    def points(group):
+        twin = registry.EntryPoint("twin", "iad_mine:Colours", group)
+        return installed(group) | ({"twin": [twin]} if group == "iad.detectors" else {})
+
+    monkeypatch.setattr(registry, "_installed", points)
+    for name in ("colours", "twin"):
+        keys = "dataset.path=photos/truth.json", f"detector={name}", "methods=[IAD]"
+        assert iad_cli.run_every_object(*keys).recall.item() == 1
 
 
 def test_its_question_is_asked_in_the_simulator(blocks, iad_ok, monkeypatch):

@@ -138,8 +138,8 @@ def test_its_training_images_have_boxes_in_the_pixels_of_the_file(iad_ok, shapes
 @pytest.mark.parametrize(
     ("method", "result", "message"),
     [
-        ("train", None, "gave None. `train` must return a dict"),
-        ("train", {"red": [1]}, "gave {'red': [1]}. `train` must return a dict"),
+        ("train", None, "gave None. It must return a dict"),
+        ("train", {"red": [1]}, "gave 'red': [1]. It must return a dict"),
         ("train", {"red": np.array(["a"])}, "NumPy arrays of numbers"),
         ("train", {"red": np.float64(1)}, "np.array([number])"),
         ("detect", None, "gave None. `detect` must yield"),

@@ -1,7 +1,7 @@
 """The interface of an agent for whole images, our agent, and the pre-labelling baseline."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ class ImageAgent(ABC):
     """Chooses the next question about an image. If it is a dataclass, its fields are keys."""
 
     @abstractmethod
-    def choose_question(self, image: ImageState, options: Iterator[Option]) -> Question | None:
+    def choose_question(self, image: ImageState, options: Sequence[Option]) -> Question | None:
         """Return the question to ask, or None to have the remaining objects drawn."""
 
     def select(self, candidates: Candidates) -> Candidates:
@@ -41,7 +41,7 @@ class MostTimeSaved(ImageAgent):
     boxes and rejections so far.
     """
 
-    def choose_question(self, image: ImageState, options: Iterator[Option]) -> Question | None:
+    def choose_question(self, image: ImageState, options: Sequence[Option]) -> Question | None:
         def saving(option: Option) -> float:
             return option.boxes * image.times.draw_seconds - option.seconds
 
@@ -59,6 +59,6 @@ class PreLabel(ImageAgent):
         kept = candidates.suppressed(PRE_LABEL_NMS)
         return kept.take(kept.scores >= self.threshold)
 
-    def choose_question(self, image: ImageState, options: Iterator[Option]) -> Question | None:
+    def choose_question(self, image: ImageState, options: Sequence[Option]) -> Question | None:
         scores = image.candidates.scores
         return image.question("verify", int(scores.argmax())) if len(scores) else None

@@ -1,6 +1,6 @@
 """An adapter that lets a strategy for image-class pairs work on whole images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class ByClass(ImageAgent):
         self._part, self._alpha, self._costs, self._seed = part, alpha, costs, seed
         self._strategy = VerifyAtMost(1) if isinstance(part, Trainer) else part
 
-    def choose_question(self, image: ImageState, options: Iterator[Option]) -> Question | None:
+    def choose_question(self, image: ImageState, options: Sequence[Option]) -> Question | None:
         if not len(image.candidates.labels):
             return None
         series, order = _series(image.candidates, image.size)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,8 @@ from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.log import AuditPlan
-from iad_cli.engine.question import Question, Times
-from iad_cli.engine.question_type import QuestionType
+from iad_cli.engine.question import Question, Times, as_plain
+from iad_cli.engine.question_type import Options, QuestionType
 from iad_cli.jobs.boxes import BoxJob
 from iad_cli.jobs.objects.disagreement import DisagreementScorer
 from iad_cli.jobs.objects.learner import ObjectLearner
@@ -117,17 +116,19 @@ class ObjectJob(BoxJob):
         return list(map(self._choose, images))
 
     def _choose(self, image: ImageState) -> Question:
-        types, item = self.question_types, image.state.item
-        options = chain.from_iterable(each.options(image) for each in types.values())
-        question = self.agent.choose_question(image, options) or Question("complete", item)
-        if not (
-            isinstance(question, Question) and question.kind in types and question.item == item
-        ):
-            raise IadError(
-                f"{type(self.agent).__name__}.choose_question gave {question!r}. It must give None,"
-                f" or a question about its image of one of the kinds: {', '.join(types)}."
-            )
-        return question
+        types = self.question_types
+        question = self.agent.choose_question(image, Options(types.values(), image))
+        if question is None:
+            return Question("complete", image.state.item)
+        if not isinstance(question, Question) or question.item != image.state.item:
+            rule = "It must give None, or a question about its image."
+        elif question.kind not in types:
+            rule = f"The key `questions` allows only the kinds: {', '.join(types)}."
+        elif question.kind == "verify" and not _is_unjudged(as_plain(question), image):
+            rule = "A verification needs one box, which has not been judged before."
+        else:
+            return as_plain(question)
+        raise IadError(f"The agent chose {question!r:.200}. {rule}")
 
     def boxed(self, state: ItemState, question: Question) -> list[Annotation]:
         """An audit's box is shown among the population's others, however those are answered."""
@@ -220,3 +221,8 @@ class ObjectJob(BoxJob):
 
     def status(self, most: int | None) -> Status:
         return super().status(most) | {"learnt_from_images": self.store.model.images}
+
+
+def _is_unjudged(question: Question, image: ImageState) -> bool:
+    shown, judged = question.proposals, (a for a in image.judged if a.source != "drawn")
+    return len(shown) == 1 and not any(each.shows(shown[0]) for each in judged)

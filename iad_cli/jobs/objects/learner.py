@@ -28,6 +28,7 @@ from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.jobs.objects.schedule import IMAGES_LEFT, LAST_BATCH, MAX_BATCH, NEW_BOXES, batch_sizes
 from iad_cli.storage.files import write_bytes
+from iad_cli.storage.tensors import storable
 
 MIN_AHEAD, AHEAD = 8, 0.25
 """In a campaign, this many images or this share of the finished get candidates before a refit."""
@@ -139,6 +140,7 @@ class ObjectLearner:
             self.store.drop_candidates(image)
         self._batches, recent = full, [image for batch in self._history.images for image in batch]
         arrays = self.agent.fit(recent, Stream.LEARNING.generator(self.seed, full))
+        arrays = storable(arrays, f"{type(self.agent).__name__}.fit")
         self.store.update(weights=self._history.fit().weights, agent=arrays)
 
     def _observe_images(self) -> None:
