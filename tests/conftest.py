@@ -20,6 +20,8 @@ settings.load_profile("seeded")
 
 # A full collection walks all of PyTorch and transformers, and Hydra's copies keep setting it off.
 gc.set_threshold(50_000)
+# A campaign learns at the lowest priority. Tests that ran above it would starve those that wait.
+os.nice(19)
 
 
 def unavailable(reason):

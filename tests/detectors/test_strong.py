@@ -72,7 +72,7 @@ def test_a_model_that_cannot_be_loaded_is_named(tmp_path):
     ],
 )
 def test_bfloat16_is_used_only_where_it_is_fast(monkeypatch, capabilities, precision, dtype):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities, raising=False)
     assert hardware.pick_dtype(torch.device("cpu"), precision) == dtype
 
 
