@@ -131,13 +131,17 @@ class TrainableDetector(PixelDetector):
                 f"{file} does not record its training images. If they are among these, its"
                 " proposals look better than they would on new images."
             ]
-        training = set(known)
-        seen = sum(self.image_digest(image) in training for image in range(len(self.images.names)))
+        seen = self.count_images_among(known)
         note = (
             f"{file} was trained on {seen:,} of these {len(self.images.names):,} images, so its"
             " proposals look better than they would on new images."
         )
         return [note] if seen else []
+
+    def count_images_among(self, digests: list[str]) -> int:
+        """Count the request's images whose files have one of these `digests`."""
+        known = set(digests)
+        return sum(self.image_digest(image) in known for image in range(len(self.images.names)))
 
     def _match_classes(self) -> Ints:
         classes, path = self.pairs.classes, self.settings.checkpoint

@@ -25,7 +25,7 @@ from iad_cli.storage.source_digest import digest_class, digest_source
 MANIFEST = "manifest.json"
 STAGES = (
     *("boxes", "features", "encodings", "weak-detector", "views", "masks"),  # detectors' steps
-    *("detect", "featurize", "simulate-dialogs", "segment", "map"),
+    *("quantise", "detect", "featurize", "simulate-dialogs", "segment", "map"),
     "train-*",  # a detector, or a strategy by the name of its keys
 )
 

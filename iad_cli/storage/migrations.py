@@ -18,6 +18,11 @@ def checkpoint_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     return header | {"training_images": None}
 
 
+def checkpoint_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
+    """Version 3 may hold a few-shot network that earlier releases cannot run."""
+    return header
+
+
 def campaign_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
     """Version 2 names the detector among its settings, and its log may hold audits."""
     settings = header["settings"] | ({"audit": {"size": 0}} if header["kind"] == "masks" else {})

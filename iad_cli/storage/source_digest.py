@@ -13,7 +13,10 @@ PACKAGE = Path(__file__).parents[1]
 LIBRARIES = {
     "PIL": "pillow",
     "sklearn": "scikit-learn",
-    **{n: n for n in ("numpy", "pycocotools", "scipy", "timm", "torch", "torchvision")},
+    **{
+        n: n
+        for n in ("numpy", "onnxruntime", "pycocotools", "scipy", "timm", "torch", "torchvision")
+    },
     "transformers": "transformers",
 }
 """The libraries whose version can change a result: the name to import, and the name on PyPI."""

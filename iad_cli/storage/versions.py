@@ -46,7 +46,7 @@ class StoredFormat:
 
 
 AGENT = StoredFormat((migrations.agent_1_to_2,))
-CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2,))
+CHECKPOINT = StoredFormat((migrations.checkpoint_1_to_2, migrations.checkpoint_2_to_3))
 CAMPAIGN = StoredFormat(
     (
         migrations.campaign_1_to_2,

@@ -2,7 +2,7 @@
 
     .venv/bin/python -m scripts.tune.fewshot SETS NAME,NAME... [KEY=VALUE...]
 
-SETS is the folder that `object_sets.py` wrote, and the keys are those of `iad every-object`. The
+SETS is the folder that `every_object_sets.py` wrote. The keys are those of `iad every-object`. The
 annotator is simulated. Features and refits are cached, so a second run only replays the dialogs.
 
 A missed object counts under the first cause that applies:

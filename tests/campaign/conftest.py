@@ -133,7 +133,12 @@ def exported(iad_ok, tmp_path):
 
 @pytest.fixture
 def tiny(tiny_dinov2):
-    return f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=3"
+    return (
+        f"detector.model={tiny_dinov2}",
+        "detector.query_model=null",
+        "detector.precision=float32",
+        "detector.effort=3",
+    )
 
 
 @pytest.fixture

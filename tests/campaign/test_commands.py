@@ -193,7 +193,12 @@ def test_the_few_shot_detector_proposes_for_pairs_after_a_batch(
     tiny_dinov2, iad_ok, status, tmp_path
 ):
     truth = load_truth(DatasetSettings(str(write_shapes(tmp_path / "images", 12))))
-    detector = "detector=fewshot", f"detector.model={tiny_dinov2}", "detector.query_model=null"
+    detector = (
+        "detector=fewshot",
+        f"detector.model={tiny_dinov2}",
+        "detector.query_model=null",
+        "detector.precision=float32",
+    )
     iad_ok(
         *INIT,
         "--classes=red",

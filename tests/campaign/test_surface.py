@@ -22,7 +22,10 @@ def test_a_job_goes_from_class_names_to_the_export(
 ):
     truth = shapes(3)
     folder = objects(
-        f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=1"
+        f"detector.model={tiny_dinov2}",
+        "detector.query_model=null",
+        "detector.precision=float32",
+        "detector.effort=1",
     )
     simulated = Simulated(truth, 0.7)
     with serving(folder) as port:

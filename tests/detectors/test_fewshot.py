@@ -1,4 +1,7 @@
-"""The few-shot detector's views, on generated images."""
+"""The few-shot detector's views, frozen models and pretrained weights."""
+
+import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -6,10 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.fewshot.encodings import tile_windows
-from iad_cli.detectors.fewshot.examples import choose_zoom
+from iad_cli.detectors.fewshot.examples import choose_zoom, queries_are_useful
+from iad_cli.detectors.fewshot.frozen import SIDE, FrozenModels
+from iad_cli.detectors.fewshot.stored import NETWORK, PRETRAINED
 from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.trainable import AnnotatedImage
+from iad_cli.storage.cache import Cache
+from iad_cli.storage.tensors import without_prefix
 
 
 @given(st.integers(50, 9000), st.integers(50, 9000), st.integers(1, 6))
@@ -46,3 +54,45 @@ def test_attending_by_head_gives_the_same_features(dinov2, voc2007):
     backbone.attend_by_head()
     error = np.linalg.norm(backbone.embed(photo) - usual) / np.linalg.norm(usual)
     assert 0 < error < 0.05
+
+
+def test_int8_features_are_near_the_exact_ones_and_send_no_telemetry(dinov2, voc2007, tmp_path):
+    photo = Image.open(min((voc2007 / "JPEGImages").iterdir())).resize((SIDE, SIDE))
+    exact, rounded = (
+        FrozenModels(dinov2, None, precision, "cpu", Cache(tmp_path)).embed(photo).astype(float)
+        for precision in ("float32", "int8")
+    )
+    assert 0.95 < np.corrcoef(exact.ravel(), rounded.ravel())[0, 1] < 0.9999
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("shift", "drawn", "is_useful"),
+    [(0, False, True), (0.01, False, False), (0.01, True, True), (0.2, True, False)],
+)
+def test_queries_count_where_they_were_accepted_or_fit_a_drawn_box(shift, drawn, is_useful):
+    boxes = np.tile([0.2, 0.2, 0.5, 0.5], (10, 1))
+    encodings = SimpleNamespace(queries=lambda image: SimpleNamespace(boxes=boxes))
+    early = [AnnotatedImage(0, boxes, np.zeros(10, int), np.zeros(10, bool))] * 20
+    late = [AnnotatedImage(1, boxes + shift, np.zeros(10, int), np.full(10, drawn))] * 20
+    assert queries_are_useful(early + late, encodings) == is_useful
+    assert queries_are_useful(late[:5], encodings)  # too few to tell
+
+
+def test_a_network_starts_from_the_pretrained_weights_that_fit_its_backbone():
+    from iad_cli.detectors.fewshot.model import FewShotModel
+    from iad_cli.detectors.fewshot.network import Sizes
+
+    start = without_prefix(NETWORK, read_checkpoint(PRETRAINED, "fewshot").tensors)
+    for features in (768, 32):
+        view = SimpleNamespace(patches=np.full((2, 2, features), 7.0))
+        sizes = Sizes(features, features // 2, states=0, classes=3)
+        model = FewShotModel.untrained([SimpleNamespace(view=view)], sizes, start, "float32", "cpu")
+        weights = model.to_tensors()
+        for name in ("dense.blocks.4.matrix", "refiner.body.0.matrix"):
+            np.testing.assert_equal(weights[name], start[name])
+        np.testing.assert_equal(
+            weights["refiner.output.weight"][:6], start["refiner.output.weight"][:6]
+        )
+        np.testing.assert_equal(weights["mean"], start["mean"] if features == 768 else 7)
+        assert weights["region_classes.weight"].shape == (3, features // 2)

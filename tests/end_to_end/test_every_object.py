@@ -37,7 +37,12 @@ def root(tmp_path_factory):
 @pytest.fixture
 def tiny(root, tiny_dinov2):
     """The tests share a cache, and so the detectors that they train."""
-    model = f"detector.model={tiny_dinov2}", "detector.query_model=null", "detector.effort=2"
+    model = (
+        f"detector.model={tiny_dinov2}",
+        "detector.query_model=null",
+        "detector.precision=float32",
+        "detector.effort=2",
+    )
     return [f"cache_dir={root / 'cache'}", *model]
 
 

@@ -15,20 +15,25 @@ from iad_cli.core.records import Proposals
 from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
 from iad_cli.detectors.fewshot.encodings import Encodings
-from iad_cli.detectors.fewshot.examples import choose_zoom, queries_are_useful, sample_examples
+from iad_cli.detectors.fewshot.examples import (
+    Example,
+    choose_zoom,
+    queries_are_useful,
+    sample_examples,
+)
+from iad_cli.detectors.fewshot.frozen import FrozenModels
 from iad_cli.detectors.fewshot.settings import FewShotSettings
+from iad_cli.detectors.fewshot.stored import NETWORK, PRETRAINED, VERSION, upgraded
 from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.pixels import Found, flatten_found
 from iad_cli.detectors.trainable import NO_READABLE_BOX, AnnotatedImage
-from iad_cli.storage.files import digest
+from iad_cli.storage.files import digest, digest_path
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 if TYPE_CHECKING:
     from iad_cli.detectors.fewshot.model import FewShotModel
 
-NETWORK = "network"
-"""The prefix of the network's tensors in a checkpoint."""
 NMS = 0.5
 ROUND_STEPS = 300
 """The number of training steps after which a new sample of views is loaded."""
@@ -36,9 +41,10 @@ ROUND_STEPS = 300
 
 @dataclass(frozen=True)
 class TrainedNetwork:
-    """A trained network, with the zoom and the use of queries that it was trained for."""
+    """A trained network, with the encodings, zoom and use of queries that it was trained for."""
 
     model: "FewShotModel"
+    encodings: Encodings
     zoom: int
     with_queries: bool
 
@@ -51,13 +57,21 @@ class FewShotDetector(IncrementalDetector):
     @cached_property
     def encodings(self) -> Encodings:
         s, device = self.settings, self.request.device
-        models, limit = (s.model, s.query_model), s.cache_gb * 1e9
-        return Encodings(self.reader, models, s.precision, device, self.cache, limit)
+        models = FrozenModels(s.model, s.query_model, s.precision, device, self.cache)
+        return Encodings(self.reader, models, s.cache_gb * 1e9)
+
+    @cached_property
+    def _version_1_encodings(self) -> Encodings:
+        return Encodings(self.reader, self.encodings.models.for_version_1(), self.encodings.limit)
+
+    @cached_property
+    def _pretrained(self) -> Checkpoint:
+        return read_checkpoint(PRETRAINED, "fewshot")
 
     @cached_property
     def weights_key(self) -> str:
         queries = self.settings.query_model
-        return digest(super().weights_key, queries and model_key(queries))
+        return digest(super().weights_key, queries and model_key(queries), digest_path(PRETRAINED))
 
     def appearance(self, image: int) -> Floats | None:
         whole = self.encodings.views(image, 1)
@@ -70,7 +84,11 @@ class FewShotDetector(IncrementalDetector):
 
     @property
     def is_cache_full(self) -> bool:
-        return self.encodings.uncached > 0
+        return self._uncached > 0
+
+    @property
+    def _uncached(self) -> int:
+        return self.encodings.uncached + self._version_1_encodings.uncached
 
     def load(self, checkpoint: Checkpoint, labels: Ints) -> TrainedNetwork:
         trained = self._load_all_classes(checkpoint)
@@ -84,21 +102,21 @@ class FewShotDetector(IncrementalDetector):
         generator: np.random.Generator,
         effort: float,
     ) -> Tensors:
-        from iad_cli.detectors.fewshot.model import FewShotModel
-
+        if start and start.encodings is not self.encodings and not self.checkpoint:
+            start = None  # of version 1, and all that it has learnt from is here
         s, model = self.settings, start and start.model
+        encodings = start.encodings if start else self.encodings
         zoom = choose_zoom(annotated, self.images.sizes, s.max_zoom)
         with_queries = start.with_queries if start else s.query_model is not None
-        with_queries = with_queries and queries_are_useful(annotated, self.encodings)
+        with_queries = with_queries and queries_are_useful(annotated, encodings)
         work = len(annotated) + sum(len(each.labels) for each in annotated)
         steps = ceil(effort * s.effort * sqrt(work))
         rounds = ceil(steps / ROUND_STEPS)
         for done in track(range(rounds), "Training the detector"):
-            examples = sample_examples(annotated, self.encodings, zoom, with_queries, generator)
+            examples = sample_examples(annotated, encodings, zoom, with_queries, generator)
             if not examples:
                 raise IadError(NO_READABLE_BOX)
-            classes, hardware = len(self.pairs.classes), (s.precision, self.request.device)
-            model = model or FewShotModel.untrained(examples, classes, *hardware)
+            model = model or self._new_model(examples)
             model.train(
                 examples, ceil(steps / rounds), (1 - done / rounds, 1 - (done + 1) / rounds)
             )
@@ -108,15 +126,23 @@ class FewShotDetector(IncrementalDetector):
         return choices | with_prefix(NETWORK, model.to_tensors())
 
     def find_objects(self, trained: TrainedNetwork, image: int) -> Findings | None:
-        if not (whole := self.encodings.views(image, 1)):
+        if not (whole := trained.encodings.views(image, 1)):
             return None
-        queries = self.encodings.queries(image) if trained.with_queries else None
-        tiles = self.encodings.views(image, trained.zoom) if trained.zoom > 1 else []
+        queries = trained.encodings.queries(image) if trained.with_queries else None
+        tiles = trained.encodings.views(image, trained.zoom) if trained.zoom > 1 else []
         found = [trained.model.find(tile, None) for tile in tiles]
         return Findings.join([trained.model.find(whole[0], queries), *found])
 
     def note_images(self, consequence: str) -> list[str]:
         return super().note_images(consequence) + self._note_full_cache()
+
+    def note_training_images(self) -> list[str]:
+        seen = self.count_images_among(self._pretrained.training_images or [])
+        note = (
+            f"The few-shot detector was pretrained on {seen:,} of these {len(self.images.names):,}"
+            " images, so its proposals look better than they would on new images."
+        )
+        return super().note_training_images() + [note] * bool(seen)
 
     def process(self, chunk: Chunk) -> Path:
         pairs = self.pairs_in(chunk)
@@ -145,14 +171,31 @@ class FewShotDetector(IncrementalDetector):
     def _load_all_classes(self, checkpoint: Checkpoint) -> TrainedNetwork:
         from iad_cli.detectors.fewshot.model import FewShotModel
 
-        tensors, hardware = checkpoint.tensors, (self.settings.precision, self.request.device)
-        model = FewShotModel.from_tensors(without_prefix(NETWORK, tensors), *hardware)
-        return TrainedNetwork(model, int(tensors["zoom"][0]), bool(tensors["with_queries"][0]))
+        tensors, hardware = (
+            upgraded(checkpoint.tensors),
+            (self.settings.precision, self.request.device),
+        )
+        weights = without_prefix(NETWORK, tensors)
+        encodings = self.encodings if weights["version"] == VERSION else self._version_1_encodings
+        choices = int(tensors["zoom"][0]), bool(tensors["with_queries"][0])
+        return TrainedNetwork(FewShotModel.from_tensors(weights, *hardware), encodings, *choices)
+
+    def _new_model(self, examples: list[Example]) -> "FewShotModel":
+        from iad_cli.detectors.fewshot.model import FewShotModel
+        from iad_cli.detectors.fewshot.network import Sizes
+
+        features, layers = examples[0].view.patches.shape[-1], len(self.encodings.models.depths)
+        states = max(each.queries.states.shape[1] if each.queries else 0 for each in examples)
+        sizes = Sizes(features, features // layers, states, len(self.pairs.classes))
+        start = without_prefix(NETWORK, self._pretrained.tensors)
+        return FewShotModel.untrained(
+            examples, sizes, start, self.settings.precision, self.request.device
+        )
 
     def _note_full_cache(self) -> list[str]:
         full = (
             f"The cache's encodings have reached detector.cache_gb={self.settings.cache_gb:g}, so"
-            f" {self.encodings.uncached:,} were computed and not kept."
+            f" {self._uncached:,} were computed and not kept."
             " `iad cache clear encodings` makes room."
         )
         return [full] * self.is_cache_full

@@ -8,27 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from iad_cli.core.arrays import Floats
-from iad_cli.detectors.chunks import ARRAYS, ImageReader, model_key
-from iad_cli.storage.cache import Cache
+from iad_cli.detectors.chunks import ARRAYS, ImageReader
+from iad_cli.detectors.fewshot.frozen import SIDE, FrozenModels
 from iad_cli.storage.tensors import Tensors, read_tensors, write_tensors
 
-if TYPE_CHECKING:
-    from iad_cli.detectors.backbone import Backbone
-    from iad_cli.detectors.strong.network import DetrNetwork
-
 STAGE = "encodings"
-GRID, SIDE = 32, 448
-"""The number of patches, and of pixels, along each side of a view."""
 OVERLAP = 0.2
 """Neighbouring tiles share this much of their side."""
-QUERIES, QUERY_SIDE = 50, 480
-"""The number of boxes kept from the pretrained detector, and the short side of its input."""
+QUERIES = 50
+"""The number of boxes kept from the pretrained detector."""
 
 
 @dataclass(frozen=True)
@@ -78,19 +71,9 @@ class Encodings:
         uncached: The number of encodings that were not stored, because the cache was full.
     """
 
-    def __init__(
-        self,
-        reader: ImageReader,
-        models: tuple[str, str | None],
-        precision: str,
-        device: str,
-        cache: Cache,
-        limit: float,
-    ) -> None:
-        self.reader, self.images, self.cache, self.limit = reader, reader.images, cache, limit
-        self.uncached = 0
-        self._models, self._precision, self._device = models, precision, device
-        self._model_keys = [name and model_key(name) for name in models]
+    def __init__(self, reader: ImageReader, models: FrozenModels, limit: float) -> None:
+        self.reader, self.images, self.models, self.limit = reader, reader.images, models, limit
+        self.cache, self.uncached = models.cache, 0
         self._checked: set[Path] = set()
 
     def views(self, image: int, zoom: int) -> list[View]:
@@ -102,10 +85,10 @@ class Encodings:
             tiles = [photo.resize((SIDE, SIDE), Image.Resampling.BICUBIC, (*b,)) for b in boxes]
             return {
                 "pixels": np.stack([np.asarray(tile) for tile in tiles]),
-                "patches": np.stack([self._backbone.embed(tile) for tile in tiles]),
+                "patches": np.stack([self.models.embed(tile) for tile in tiles]),
             }
 
-        found = self._fetch(image, [self._model_keys[0], zoom], encode, zoom)
+        found = self._fetch(image, [*self.models.backbone_key, zoom], encode, zoom)
         if found is None:
             return []
         arrays = zip(windows, found["pixels"], found["patches"], strict=True)
@@ -115,12 +98,12 @@ class Encodings:
         """Return the pretrained detector's boxes in an image, or None if it is unreadable."""
 
         def encode(photo: Image.Image) -> Tensors:
-            boxes, probability, states = self._detr(photo)
+            boxes, probability, states = self.models.detector(photo)
             objectness = probability.sum(axis=1).clip(0, 1)
             best = np.argsort(-objectness, kind="stable")[:QUERIES]
             return vars(Queries(boxes[best], objectness[best], states[best].astype(np.float16)))
 
-        found = self._fetch(image, [self._model_keys[1], "queries"], encode)
+        found = self._fetch(image, [*self.models.detector_key, "queries"], encode)
         return Queries(**found) if found else None
 
     def _fetch(
@@ -135,7 +118,7 @@ class Encodings:
 
         side, size = 4 * SIDE * zoom, self.images.sizes[image].tolist()
         fresh: Tensors | None = None
-        inputs = [*what, self._precision, self.reader.digest(image), size]
+        inputs = [*what, self.reader.digest(image), size]
         entry = self.cache.locate(STAGE, inputs, build)
         if not entry.exists():
             if (photo := self.reader.read(image, side)) is None:
@@ -155,18 +138,3 @@ class Encodings:
         """Return the size in bytes of all jobs' encodings, when this job first adds one."""
         stored = f"{STAGE}/{'?' * 32}/{ARRAYS}"  # not those that are being written
         return sum(file.stat().st_size for file in self.cache.root.glob(stored))
-
-    @cached_property
-    def _backbone(self) -> "Backbone":
-        from iad_cli.detectors.backbone import Backbone
-
-        backbone = Backbone(self._models[0], GRID, self._precision, self._device)
-        backbone.attend_by_head()
-        return backbone
-
-    @cached_property
-    def _detr(self) -> "DetrNetwork":
-        from iad_cli.detectors.strong.network import DetrNetwork
-
-        name = str(self._models[1])
-        return DetrNetwork(name, QUERY_SIDE, self._precision, self._device, "detector.query_model")

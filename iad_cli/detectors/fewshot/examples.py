@@ -1,12 +1,13 @@
 """Training examples for the few-shot detector: annotated images, cut into views."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import area, iou
-from iad_cli.detectors.fewshot.encodings import SIDE, Encodings, Queries, View, tile_windows
+from iad_cli.detectors.fewshot.encodings import Encodings, Queries, View, tile_windows
+from iad_cli.detectors.fewshot.frozen import SIDE
 from iad_cli.detectors.trainable import AnnotatedImage
 
 MIN_SIDE = 16
@@ -15,11 +16,12 @@ MAX_VIEWS = 400
 """The maximum number of views in memory during training."""
 MIN_INSIDE = 0.3
 """An object belongs to a tile that holds this share of its box."""
-QUERY_IOU, QUERY_RECALL, QUERY_TRIAL = 0.7, 0.2, 30
-"""The pretrained detector is dropped if it finds less than `QUERY_RECALL` of the objects.
+QUERY_SHARE, QUERY_TRIAL = 0.05, 100
+"""The pretrained detector is dropped if less than this share of the latest boxes are its own.
 
-An object is found at `QUERY_IOU`. The decision needs at least `QUERY_TRIAL` objects.
+The decision needs at least `QUERY_TRIAL` boxes.
 """
+QUERY_IOU, SAME_BOX_IOU = 0.7, 0.98
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,6 @@ class Example:
         """Return the sampling weight. A view with more objects is sampled more often."""
         return float(np.sqrt(0.5 + len(self.labels)))
 
-    def mirrored(self) -> "Example":
-        """Flip left and right. The patch features are only reordered, to avoid encoding again."""
-        view = replace(
-            self.view, pixels=self.view.pixels[:, ::-1], patches=self.view.patches[:, ::-1]
-        )
-        queries = self.queries and replace(self.queries, boxes=_mirror(self.queries.boxes))
-        return replace(self, view=view, boxes=_mirror(self.boxes), queries=queries)
-
 
 def choose_zoom(annotated: list[AnnotatedImage], sizes: Floats, max_zoom: int) -> int:
     """Return the number of tiles along an image. No tile is much smaller than `SIDE` pixels."""
@@ -59,12 +53,16 @@ def choose_zoom(annotated: list[AnnotatedImage], sizes: Floats, max_zoom: int) -
 
 
 def queries_are_useful(annotated: list[AnnotatedImage], encodings: Encodings) -> bool:
-    """Tell whether the pretrained detector finds enough of the objects to be worth its time."""
+    """Tell whether the pretrained detector is worth its time.
+
+    It counts for each accepted box that was its own, and for each drawn box that it had found.
+    """
     found: list[bool] = []
-    for each in annotated:
-        if len(found) < 10 * QUERY_TRIAL and (queries := encodings.queries(each.image)):
-            found += (iou(each.boxes[:, None], queries.boxes).max(axis=1) >= QUERY_IOU).tolist()
-    return len(found) < QUERY_TRIAL or sum(found) >= QUERY_RECALL * len(found)
+    for each in reversed(annotated):
+        if len(found) < 2 * QUERY_TRIAL and (queries := encodings.queries(each.image)):
+            best = iou(each.boxes[:, None], queries.boxes.clip(0, 1)).max(axis=1)
+            found += (best >= np.where(each.drawn, QUERY_IOU, SAME_BOX_IOU)).tolist()
+    return len(found) < QUERY_TRIAL or sum(found) >= QUERY_SHARE * len(found)
 
 
 def sample_examples(
@@ -97,8 +95,3 @@ def _example(view: View, annotated: AnnotatedImage, queries: Queries | None) -> 
     inside = area(boxes.clip(0, 1)) > MIN_INSIDE * area(boxes)
     labels, drawn = annotated.labels[inside], annotated.drawn[inside]
     return Example(view, boxes[inside].clip(0, 1), labels, drawn, queries)
-
-
-def _mirror(boxes: Floats) -> Floats:
-    x0, y0, x1, y1 = boxes.T
-    return np.stack([1 - x1, y0, 1 - x0, y1], axis=1)

@@ -1,6 +1,7 @@
 """Training the few-shot network on annotated views, and running it on new ones."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,14 +12,15 @@ from iad_cli.detectors.fewshot import losses
 from iad_cli.detectors.fewshot.encodings import Queries, View
 from iad_cli.detectors.fewshot.examples import Example
 from iad_cli.detectors.fewshot.muon import Muon
-from iad_cli.detectors.fewshot.network import Maps, Network, Prediction, find_peaks
+from iad_cli.detectors.fewshot.network import Maps, Network, Prediction, Sizes, find_peaks
+from iad_cli.detectors.fewshot.stored import VERSION
 from iad_cli.detectors.findings import Findings
 from iad_cli.detectors.hardware import pick_device, pick_dtype
 from iad_cli.storage.tensors import Tensors
 
 BATCH = 4
-MATRIX_RATE, RATE = 0.02, 0.005
-"""Learning rates of the convolutions (Muon) and of all other weights (AdamW)."""
+MATRIX_RATE, CLASS_RATE, RATE = 0.02, 0.04, 0.005
+"""Learning rates of the convolutions (Muon), the classifier of patches, and the rest (AdamW)."""
 MAX_PEAKS, MIN_HEAT = 500, 0.04
 """The maximum number of heatmap peaks that are refined per view, and their minimum value."""
 
@@ -33,22 +35,28 @@ class FewShotModel:
 
     @classmethod
     def untrained(
-        cls, examples: Sequence[Example], classes: int, precision: str, device: str
+        cls, examples: Sequence[Example], sizes: Sizes, start: Tensors, precision: str, device: str
     ) -> "FewShotModel":
-        """Return a new model, with input statistics taken from some `examples`."""
-        patches = np.stack([example.view.patches for example in examples[:16]]).astype(np.float32)
-        states = max(e.queries.states.shape[1] if e.queries else 0 for e in examples)
-        network = Network(patches.shape[-1], states, classes)
-        network.mean[:] = torch.from_numpy(patches.mean(axis=(0, 1, 2)))
-        network.spread[:] = float((patches - network.mean.numpy()).std()) + 1e-3
+        """Return a model that knows no class, with those weights of `start` that fit its sizes.
+
+        So another backbone gets a new first layer, and input statistics from the `examples`.
+        """
+        network = Network(sizes, VERSION)
+        patches = np.stack([example.view.patches for example in examples[:40]])
+        network.mean[:] = torch.from_numpy(patches.mean(axis=(0, 1, 2), dtype=np.float32))
+        network.spread[:] = torch.from_numpy(patches.std(axis=(0, 1, 2), dtype=np.float32)) + 1e-3
+        network.keep_classes([0])
+        weights = network.state_dict()
+        fitting = {k: torch.tensor(v) for k, v in start.items() if v.size == weights[k].numel()}
+        network.load_state_dict(fitting, strict=False)
+        network.keep_classes([-1] * sizes.classes)
         return cls(network, precision, device)
 
     @classmethod
     def from_tensors(cls, tensors: Tensors, precision: str, device: str) -> "FewShotModel":
-        classes, features = tensors["region_classes.weight"].shape
-        states = tensors["query_output.weight"].shape[1] - features - 4
-        network = Network(features, states, classes)
-        network.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+        weights = {name: torch.tensor(array) for name, array in tensors.items()}
+        network = Network(Sizes.of(weights), int(weights["version"]))
+        network.load_state_dict(weights)
         return cls(network, precision, device)
 
     def to_tensors(self) -> Tensors:
@@ -57,20 +65,19 @@ class FewShotModel:
     def train(self, examples: Sequence[Example], steps: int, rates: tuple[float, float]) -> None:
         """Train while the learning rates fall from `rates[0]` to `rates[1]` of their maximum."""
         named = dict(self.network.train().named_parameters())
-        matrices = [value for name, value in named.items() if name.endswith("matrix")]
-        others = [value for name, value in named.items() if not name.endswith("matrix")]
+        matrices = [named.pop(name) for name in list(named) if name.endswith("matrix")]
+        classifier = [named.pop("region_classes.weight")]
+        adam = partial(torch.optim.AdamW, betas=(0.9, 0.99), fused=True)
         optimisers = {
             MATRIX_RATE: Muon(matrices, momentum=0.9, weight_decay=0.05, dtype=self._dtype),
-            RATE: torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0.05, fused=True),
+            CLASS_RATE: adam(classifier, weight_decay=0.005),
+            RATE: adam(named.values(), weight_decay=0.05),
         }
         weights = torch.tensor([example.weight for example in examples])
         for step, share in enumerate(np.linspace(*rates, steps)):
             chosen = torch.multinomial(weights, min(BATCH, len(examples)))
-            batch = [
-                examples[i].mirrored() if torch.rand(()) < 0.5 else examples[i] for i in chosen
-            ]
             with self._autocast:
-                loss = self._loss(batch)
+                loss = self._loss([examples[index] for index in chosen])
             loss.backward()
             for rate, optimiser in optimisers.items():
                 optimiser.param_groups[0]["lr"] = rate * share * min(1, (step + 1) / 4)

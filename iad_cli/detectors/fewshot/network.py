@@ -5,13 +5,14 @@ any class, and one distribution over the classes, so fifty classes cost no more 
 are in fractions of their view.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iad_cli.detectors.fewshot.encodings import GRID
+from iad_cli.detectors.fewshot.frozen import GRID
 
 CELLS = 2 * GRID
 """The dense head predicts one box in each of `CELLS` by `CELLS` cells."""
@@ -21,12 +22,43 @@ CROP, CONTEXT = 32, 1.6
 """The side of a refiner's crop in pixels, and of the cropped region as a multiple of the box's."""
 SHIFT = 0.2
 """A unit of the refiner's output moves an edge by this share of the box's side."""
-WIDTH, FINE_WIDTH = 64, 16
-PATCH_DROPOUT, BLOCK_DROPOUT, CONTEXT_DROPOUT = 0.35, 0.2, 0.45
+DILATIONS = (1, 2, 5, 1, 2)
+FINE_WIDTH = 16
+PATCH_DROPOUT, BLOCK_DROPOUT, CONTEXT_DROPOUT = 0.2, 0.1, 0.2
 """Dropout rates for the patch features, a block's channels, and a crop's context features.
 
 Without them, the dense head overfits its few images, and the refiner only repeats its boxes.
 """
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The numbers of channels and blocks in a network.
+
+    Attributes:
+        features: The values of a patch.
+        last: How many of those, at the end, are the backbone's last layer. They tell the class.
+        states: The values of a query, or 0 without a pretrained detector.
+        context: The channels that the dense head passes to the refiner.
+    """
+
+    features: int
+    last: int
+    states: int
+    classes: int
+    width: int = 96
+    blocks: int = len(DILATIONS)
+    context: int = 32
+
+    @classmethod
+    def of(cls, weights: Mapping[str, Tensor]) -> "Sizes":
+        """Return the sizes of the network that has these weights."""
+        width, features = weights["dense.project.matrix"].shape
+        classes, last = weights["region_classes.weight"].shape
+        states = weights["query_output.weight"].shape[1] - last - 4
+        blocks = sum(f"dense.blocks.{k}.matrix" in weights for k in range(len(DILATIONS)))
+        context = len(weights["refiner.context.matrix"])
+        return cls(features, last, states, classes, width, blocks, context)
 
 
 @dataclass(frozen=True)
@@ -36,7 +68,7 @@ class Maps:
     Attributes:
         pixels: (B, 3, SIDE, SIDE) holds the scaled colours.
         patches: (B, D, GRID, GRID) holds the standardised features of the backbone.
-        hidden: (B, WIDTH, GRID, GRID) holds the head's features.
+        hidden: (B, W, GRID, GRID) holds the head's features.
         heat: (B, CELLS, CELLS) is the logit that an object's centre is in a cell.
         shapes: (B, CELLS, CELLS, 4) holds that object's offset, in its sides, and their logarithms.
     """
@@ -78,11 +110,12 @@ class Conv(nn.Module):
 class DenseHead(nn.Module):
     """A heatmap of object centres, as in *Objects as Points*, at twice the patch resolution."""
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        self.project = Conv(features, WIDTH, 1)
-        self.blocks = nn.ModuleList(Conv(WIDTH, WIDTH, dilation=d) for d in (1, 2, 5))
-        self.coarse = Conv(WIDTH, FINE_WIDTH, 1)
+        width, dilations = sizes.width, DILATIONS[: sizes.blocks]
+        self.project = Conv(sizes.features, width, 1)
+        self.blocks = nn.ModuleList(Conv(width, width, dilation=d) for d in dilations)
+        self.coarse = Conv(width, 4 * FINE_WIDTH, 1)
         self.stem = Conv(3, FINE_WIDTH, 7, stride=7)
         self.mix = Conv(2 * FINE_WIDTH, 2 * FINE_WIDTH)
         self.output = nn.Conv2d(2 * FINE_WIDTH, 5, 1)
@@ -92,7 +125,7 @@ class DenseHead(nn.Module):
         hidden = self.project(patches)
         for block in self.blocks:
             hidden = hidden + functional.dropout2d(block(hidden), BLOCK_DROPOUT, self.training)
-        coarse = functional.interpolate(self.coarse(hidden), scale_factor=2, mode="nearest")
+        coarse = functional.pixel_shuffle(self.coarse(hidden), 2)
         output = self.output(self.mix(torch.cat([coarse, self.stem(pixels)], dim=1))).float()
         return Maps(pixels, patches, hidden, output[:, 0], output[:, 1:].permute(0, 2, 3, 1))
 
@@ -100,12 +133,15 @@ class DenseHead(nn.Module):
 class Refiner(nn.Module):
     """A head that adjusts a box's edges and scores the result, from a crop around the box."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, sizes: Sizes, normalises_crops: bool) -> None:
         super().__init__()
+        self.normalises_crops = normalises_crops
         self.stem = nn.Sequential(Conv(3, 16, 2, stride=2), Conv(16, 16), Conv(16, 32, stride=2))
-        self.context = Conv(WIDTH, 16, 1)
-        self.body = nn.Sequential(Conv(48, 48), Conv(48, 64, stride=2), Conv(64, 128, 4, stride=4))
-        self.output = nn.Linear(128 + 2, 4 + len(FIT_LEVELS) + classes)
+        self.context = Conv(sizes.width, sizes.context, 1)
+        self.body = nn.Sequential(
+            Conv(32 + sizes.context, 48), Conv(48, 64, stride=2), Conv(64, 128, 4, stride=4)
+        )
+        self.output = nn.Linear(128 + 2, 4 + len(FIT_LEVELS) + sizes.classes)
         nn.init.zeros_(self.output.weight)
 
     def forward(self, maps: Maps, boxes: Tensor, signs: Tensor) -> Prediction:
@@ -113,7 +149,11 @@ class Refiner(nn.Module):
         low, high = boxes[..., :2], boxes[..., 2:]
         centres, sides = (low + high) / 2, (high - low).clamp(min=1e-3)
         spans = CONTEXT * sides * signs
-        pixels = self.stem(_crop_pixels(maps.pixels, centres, spans))
+        crops = _crop_pixels(maps.pixels, centres, spans)
+        if self.normalises_crops:  # edges then look alike in any light
+            crops = crops - crops.mean(dim=(2, 3), keepdim=True)
+            crops = crops / (crops.square().mean(dim=(1, 2, 3), keepdim=True).sqrt() + 0.1)
+        pixels = self.stem(crops)
         context = _crop_patches(self.context(maps.hidden), centres, spans, CROP // 4)
         if self.training:
             is_kept = torch.rand_like(context[:, :1, :1, :1]) > CONTEXT_DROPOUT
@@ -129,18 +169,19 @@ class Refiner(nn.Module):
 
 
 class Network(nn.Module):
-    """The whole network. A patch has `features` values, and a query has `states` (0 if unused)."""
-
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, features: int, states: int, classes: int) -> None:
+    def __init__(self, sizes: Sizes, version: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(features))
-        self.register_buffer("spread", torch.ones(features))
-        self.dense, self.refiner = DenseHead(features), Refiner(classes)
-        self.region_classes = nn.Linear(features, classes)
-        self.query_output = nn.Linear(states + features + 4, len(FIT_LEVELS) + classes)
+        self.register_buffer("version", torch.tensor([version]))
+        self.register_buffer("mean", torch.zeros(sizes.features))
+        self.register_buffer("spread", torch.ones(sizes.features))
+        self.dense, self.refiner = DenseHead(sizes), Refiner(sizes, normalises_crops=version > 1)
+        self.region_classes = nn.Linear(sizes.last, sizes.classes)
+        self.query_output = nn.Linear(
+            sizes.states + sizes.last + 4, len(FIT_LEVELS) + sizes.classes
+        )
         for layer in (self.region_classes, self.query_output):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
@@ -166,20 +207,23 @@ class Network(nn.Module):
 
     def refine(self, maps: Maps, boxes: Tensor, signs: Tensor) -> Prediction:
         predicted = self.refiner(maps, boxes, signs)
-        classes = predicted.classes + self.region_classes(_pool(maps.patches, boxes) / 4)
+        classes = predicted.classes + self.region_classes(self._region(maps.patches, boxes))
         return Prediction(predicted.boxes, predicted.fit, classes.float())
 
     def score_queries(
         self, patches: Tensor, boxes: Tensor, objectness: Tensor, states: Tensor
     ) -> Prediction:
         """Score (B, Q, 4) `boxes` of the pretrained detector, with its objectness as the prior."""
-        region, prior = _pool(patches, boxes) / 4, objectness.logit(1e-3)[..., None]
+        region, prior = self._region(patches, boxes), objectness.logit(1e-3)[..., None]
         sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=1e-3).log() + 1
         states = functional.layer_norm(states.float(), states.shape[-1:]) / 4
         inputs = torch.cat([states, region, sides, prior, torch.ones_like(prior)], dim=-1)
         output = self.query_output(functional.dropout(inputs, 0.2, self.training)).float()
         fit, classes = output.tensor_split([len(FIT_LEVELS)], dim=-1)
         return Prediction(boxes, fit + prior / 2 - 2, classes + self.region_classes(region).float())
+
+    def _region(self, patches: Tensor, boxes: Tensor) -> Tensor:
+        return _pool(patches[:, -self.region_classes.in_features :], boxes) / 4
 
 
 def cell_centres(device: torch.device) -> Tensor:

@@ -1,7 +1,7 @@
 """Settings of the few-shot detector."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from annotated_types import Interval
 
@@ -18,8 +18,10 @@ class FewShotSettings(TrainableSettings, ModelSettings):
     model: str = "facebook/dinov2-small"
     query_model: str | None = "facebook/detr-resnet-50"
     """A pretrained detector whose boxes are also proposed, as long as they find enough objects."""
+    precision: Literal["auto", "bfloat16", "float32", "int8"] = "auto"  # type: ignore[assignment]
+    """`auto` is bfloat16 on hardware that is fast at it. On other CPUs, the backbone is int8."""
     proposals: Count = 300
-    effort: Positive = 5
+    effort: Positive = 3
     """Training steps per refit, as a multiple of the square root of (boxes + images)."""
     max_zoom: Annotated[int, Interval(ge=1, le=10)] = 6
     """The maximum number of tiles along an image's longer side. Tiles help with small objects."""

@@ -1,0 +1,1 @@
+"""Pretraining of the weights that come with the package."""
