@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import msgspec
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -15,7 +16,9 @@ from iad_cli.campaign.log.events import Admit, Close, Lease, Release, Revoke
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.campaign.review import steps
+from iad_cli.core.boxes import iou
 from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
 from iad_cli.engine.annotations import Annotation, Change, Proposal
 from iad_cli.engine.log import AuditPlan, Step
 from iad_cli.engine.question import Answer, Question
@@ -224,7 +227,12 @@ def test_an_every_object_run_and_its_detector_still_open(iad_ok, voc2007, dinov2
     detector = "detector=fewshot", f"detector.checkpoint={stored / 'detector.safetensors'}"
     table = experiment("dataset.path=data", *detector).detection.table
     assert "was trained on 8 of these 8 images" in table.notes[0]
-    assert table.first_accepted(0.5).mean() > 0.8
+    first = table.proposals.boxes[table.proposals.offsets[:-1]]
+    then = np.array(json.loads((stored / "first-boxes.json").read_text()))
+    if has_fast_bfloat16(pick_device("auto")):  # they were computed in float32
+        assert np.median(iou(first, then)) > 0.95
+    else:
+        np.testing.assert_allclose(first, then, atol=0.5)
 
 
 def test_a_pool_of_format_2_still_opens(iad_ok):

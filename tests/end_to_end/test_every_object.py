@@ -14,6 +14,7 @@ from iad_cli.config import load_settings
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.engine.annotations import has_source
 from iad_cli.experiments.every_object.methods import Methods
+from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.schedule import batch_sizes
 from iad_cli.storage.tensors import read_tensors
 from tests.generated import copy_sample, experiment, write, write_shapes
@@ -214,6 +215,29 @@ def test_pretrained_boxes_serve_from_the_second_real_photo(voc2007, dinov2, detr
     photos = copy_sample(voc2007, tmp_path / "data", 3)
     work = methods_of(f"dataset.path={photos}", "detector.effort=1").work("IAD")
     assert has_source(work.all_rows, *ACCEPTED).sum() >= 2
+
+
+@pytest.mark.parametrize(("is_given", "version"), [(True, 1), (False, 2)])
+def test_a_first_version_network_learns_on_if_given_and_is_replaced_if_the_jobs_own(
+    voc2007, dinov2, detr, tmp_path, is_given, version
+):
+    stored = Path(__file__).parents[1] / "fixtures/format-1-every-object/detector.safetensors"
+    data = f"dataset.path={copy_sample(voc2007, tmp_path / 'data', 1)}"
+    keys = BRIEF, "detector.precision=float32", *[f"detector.checkpoint={stored}"] * is_given
+    detector = LearningDetector(methods_of(data, *keys).detector, None, seed=0)
+    detector.go_on_from(stored, boxes=0)
+    detector.observe(0, np.array([[9.0, 9, 99, 99]]), np.zeros(1, int), np.ones(1, bool))
+    detector._min_images = 0
+    assert read_checkpoint(detector.finish(), "fewshot").tensors["network.version"] == version
+    assert len(detector.propose(0).boxes)
+
+
+def test_images_that_the_network_was_pretrained_on_are_counted(shapes):
+    detector = methods_of(*shapes).detector
+    assert len(detector._pretrained.training_images) > 5000
+    assert detector.note_training_images() == []
+    detector._pretrained.training_images.extend(map(detector.image_digest, (0, 1)))
+    assert "pretrained on 2 of these 21 images" in detector.note_training_images()[0]
 
 
 @pytest.mark.parametrize(
