@@ -171,14 +171,13 @@ class FewShotDetector(IncrementalDetector):
     def _load_all_classes(self, checkpoint: Checkpoint) -> TrainedNetwork:
         from iad_cli.detectors.fewshot.model import FewShotModel
 
-        tensors, hardware = (
-            upgraded(checkpoint.tensors),
-            (self.settings.precision, self.request.device),
-        )
+        tensors = upgraded(checkpoint.tensors)
         weights = without_prefix(NETWORK, tensors)
         encodings = self.encodings if weights["version"] == VERSION else self._version_1_encodings
         choices = int(tensors["zoom"][0]), bool(tensors["with_queries"][0])
-        return TrainedNetwork(FewShotModel.from_tensors(weights, *hardware), encodings, *choices)
+        return TrainedNetwork(
+            FewShotModel.from_tensors(weights, *self._hardware), encodings, *choices
+        )
 
     def _new_model(self, examples: list[Example]) -> "FewShotModel":
         from iad_cli.detectors.fewshot.model import FewShotModel
@@ -188,9 +187,11 @@ class FewShotDetector(IncrementalDetector):
         states = max(each.queries.states.shape[1] if each.queries else 0 for each in examples)
         sizes = Sizes(features, features // layers, states, len(self.pairs.classes))
         start = without_prefix(NETWORK, self._pretrained.tensors)
-        return FewShotModel.untrained(
-            examples, sizes, start, self.settings.precision, self.request.device
-        )
+        return FewShotModel.untrained(examples, sizes, start, *self._hardware)
+
+    @property
+    def _hardware(self) -> tuple[str, str]:
+        return self.settings.precision, self.request.device
 
     def _note_full_cache(self) -> list[str]:
         full = (
