@@ -4,4 +4,4 @@ defaults:
   - image_job
   - _self_
 
-methods: [draw-all, pre-label, pre-label best, IAD, lower bound]
+methods: [draw-all, pre-label, pre-label best, editor, IAD, lower bound]

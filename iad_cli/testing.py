@@ -29,15 +29,16 @@ from iad_cli.detectors.trainable import TrainableDetector
 from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
-from iad_cli.engine.question import Option, Question, Times
+from iad_cli.engine.question import Option, Question
 from iad_cli.engine.question_type import QuestionType, read_page_module
+from iad_cli.engine.times import Times
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.questions.table import QUESTIONS
 from iad_cli.simulation.annotator_models import ANNOTATORS, AnnotatorModel
 from iad_cli.simulation.detection_metrics import every_pair
 from iad_cli.simulation.driver import take_turn
+from iad_cli.simulation.image_person import ImagePerson
 from iad_cli.simulation.object_metrics import matched_iou
-from iad_cli.simulation.people import ImagePerson
 from iad_cli.storage.cache import Cache
 from iad_cli.storage.tensors import storable
 
@@ -82,7 +83,7 @@ def check_question_type(plugin: type[QuestionType]) -> None:
 def check_agent(plugin: Any) -> None:
     """Check an `ImageAgent`, a `Strategy` or a `Trainer`, before and after it has learnt."""
     with _checking(STRATEGIES, plugin) as row:
-        agent = as_image_agent(row.part, _ALPHA, _TIMES, seed=0)
+        agent = as_image_agent(row.part, _TIMES, seed=0)
         _annotate(job := _job(lambda: agent))
         images = [job.image_state(job.state.annotations.state(i)) for i in range(_IMAGES)]
         if arrays := storable(agent.fit(images, np.random.default_rng(0)), "fit"):
@@ -199,7 +200,7 @@ def _job(agent: Callable[[], ImageAgent]) -> ObjectJob:
 
 def _annotate(job: ObjectJob) -> None:
     dataset = _scenes()
-    person = ImagePerson(dataset, AnnotatorModel(), _ALPHA, _TIMES, seed=0)
+    person = ImagePerson(dataset, AnnotatorModel(), _ALPHA, _TIMES, 0, job.preview)
     has_ended = not all(take_turn(job, person, job.order) for _ in range(_MOST_TURNS))
     _expect(
         has_ended, f"an image is not finished after {_MOST_TURNS} questions. Do answers change it?"

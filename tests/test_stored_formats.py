@@ -114,9 +114,12 @@ def test_each_migration_runs_once_from_the_files_version_on(tmp_path):
 
 def test_the_log_is_written_with_the_names_of_format_5():
     box = (1.0, 2.0, 3.0, 4.0)
-    shown = Proposal(box, 0, 0, "1")
-    annotation = Annotation(1, 2, "drawn", box, 0, 0, 1, 1, 1, True, "1")
-    question, answer = Question("verify", 2, (shown,), True, 1), Answer("yes", 1, box, 0, "1", 1)
+    shown = Proposal(box, 0, 0, "1", 2)
+    annotation = Annotation(1, 2, "drawn", box, 0, 0, 1, 1, 1, True, 1, "1")
+    question, answer = (
+        Question("verify", 2, (shown,), True, 1),
+        Answer("yes", 1, box, 0, "1", 1, (None,), (True,)),
+    )
     change = Change(annotation, annotation)
     entries = [
         Lease(1, "open", [2], (2,), (2,)),
@@ -141,10 +144,10 @@ def test_the_log_is_written_with_the_names_of_format_5():
     parts = change, annotation, question, shown, answer
     assert [" ".join(msgspec.to_builtins(each)) for each in parts] == [
         "before after",
-        "id item source box label candidate annotator seconds layer approved mask",
+        "id item source box label candidate annotator seconds layer approved placed mask",
         "kind item proposals is_last data",
-        "box label candidate mask",
-        "value seconds box label mask data",
+        "box label candidate mask item",
+        "value seconds box label mask data boxes placed",
     ]
 
 

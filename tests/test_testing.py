@@ -12,7 +12,7 @@ from iad_cli.agents.images.agent import MostTimeSaved
 from iad_cli.questions.verify import Verify
 from iad_cli.simulation import driver
 from iad_cli.simulation.annotator_models import NoisyAnnotator
-from iad_cli.simulation.people import ImagePerson
+from iad_cli.simulation.image_person import ImagePerson
 
 
 class Again(Verify):

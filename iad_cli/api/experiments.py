@@ -174,9 +174,7 @@ def run_every_object(
     s = load_settings([*overrides, *keys], "every_object")
     s.methods = [*listed, *objects] or s.methods
     runs = Methods(s, dataset._stored if dataset else None)
-    runs.agents = {
-        name: as_image_agent(part, s.alpha, s.times, s.seed) for name, part in objects.items()
-    }
+    runs.agents = {name: as_image_agent(part, s.times, s.seed) for name, part in objects.items()}
     results = run_methods(runs, s) if to is None else run_and_store(runs, s, Path(to)).results
     for note in (*([] if dataset else runs.dataset.notes), *runs.notes):
         warnings.warn(note, stacklevel=2)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats
+from iad_cli.core.arrays import Floats, Ints
 
 BoxForm = Literal["xyxy", "xywh", "cxcywh", "yxyx", "yxhw", "cycxhw"]
 """The order of a box's numbers: two corners, a corner and a size, or a centre and a size."""
@@ -29,6 +29,36 @@ def iou(a: Floats, b: Floats) -> Floats:
     """Return the (...) IoU of (..., 4) boxes, with broadcasting. No box may be empty."""
     shared = intersection(a, b)
     return shared / (area(a) + area(b) - shared)
+
+
+def touching(a: Floats, b: Floats) -> tuple[Ints, Ints]:
+    """Return the rows in (N, 4) `a` and in (M, 4) `b` of each pair of boxes that overlap."""
+    (ax0, ay0, ax1, ay1), (bx0, by0, bx1, by1) = a.T[..., None], np.ascontiguousarray(b.T)
+    overlaps = (ax0 < bx1) & (bx0 < ax1) & (ay0 < by1) & (by0 < ay1)
+    return np.divmod(np.flatnonzero(overlaps), max(len(b), 1))
+
+
+def pairwise_iou(a: Floats, b: Floats) -> Floats:
+    """Return the (N, M) IoU of (N, 4) and (M, 4) boxes. It is quick where few of them overlap."""
+    overlap, (rows, columns) = np.zeros((len(a), len(b))), touching(a, b)
+    overlap[rows, columns] = iou(a[rows], b[columns])
+    return overlap
+
+
+def move_worst_edge(boxes: Floats, targets: Floats) -> Floats:
+    """Move one edge of each of (N, 4) `boxes` to its target's: the one that gains most IoU."""
+    moved = np.where(np.eye(4, dtype=bool), targets[:, None], boxes[:, None])
+    overlap = np.where(boxes == targets, -1, iou(moved, targets[:, None]))
+    return moved[np.arange(len(boxes)), overlap.argmax(axis=1)]
+
+
+def edges_to_move(boxes: Floats, targets: Floats, alpha: float) -> Ints:
+    """Count the moves that bring each of (N, 4) `boxes` to IoU `alpha` with its target."""
+    count = np.zeros(len(boxes), dtype=int)
+    for _ in range(4):
+        count += iou(boxes, targets) < alpha
+        boxes = move_worst_edge(boxes, targets)
+    return count
 
 
 def clip(boxes: Floats, sizes: Floats) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints, offsets_from_owners, owners
-from iad_cli.core.boxes import iou
+from iad_cli.core.boxes import iou, touching
 from iad_cli.core.masks import mask_area, mask_iou
 from iad_cli.core.parallel import for_group_blocks
 
@@ -35,6 +35,15 @@ def suppress(offsets: Ints, overlap: Callable[[Ints, Ints], Floats], threshold: 
 def suppress_boxes(offsets: Ints, boxes: Floats, threshold: float) -> Ints:
     """Return the rows of (N, 4) `boxes` that `suppress` keeps."""
     return suppress(offsets, lambda a, b: iou(boxes.take(a, 0), boxes.take(b, 0)), threshold)
+
+
+def suppress_in_one_image(boxes: Floats, threshold: float) -> Ints:
+    """Return the rows that `suppress_boxes` keeps of a lone group, without a round for each."""
+    kept, (rows, later) = np.ones(len(boxes), dtype=bool), touching(boxes, boxes)
+    clash = (rows < later) & (iou(boxes[rows], boxes[later]) > threshold)
+    for row, other in zip(rows[clash].tolist(), later[clash].tolist(), strict=True):
+        kept[other] &= not kept[row]
+    return np.flatnonzero(kept)
 
 
 def distinct_masks(

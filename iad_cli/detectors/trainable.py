@@ -41,13 +41,13 @@ def is_untrained(settings: DetectorSettings) -> bool:
 class AnnotatedImage:
     """One training image: (T, 4) `boxes` in fractions of its size, and their (T,) `labels`.
 
-    The (T,) `drawn` boxes are exact. The others are accepted proposals, which are only close.
+    The (T, 4) `exact` edges are a person's. Those of accepted proposals are only close.
     """
 
     image: int
     boxes: Floats
     labels: Ints
-    drawn: Bools
+    exact: Bools
 
 
 class TrainableDetector(PixelDetector):
@@ -81,7 +81,7 @@ class TrainableDetector(PixelDetector):
         image, label = self.pairs.image[collected.pair], self.pairs.label[collected.pair]
         fractions = collected.boxes / np.tile(self.images.sizes[image], 2)
         return [
-            AnnotatedImage(index, fractions[rows], label[rows], np.ones(len(rows), dtype=bool))
+            AnnotatedImage(index, fractions[rows], label[rows], np.ones((len(rows), 4), dtype=bool))
             for index, rows in enumerate(rows_by_group(image, len(self.images.names)))
             if len(rows) or collected.complete
         ]

@@ -23,7 +23,11 @@ NONE = -1
 """No class, or no candidate."""
 
 AUTOMATIC = "unasked", "propagated"
-KEPT = "drawn", "verified", "relabelled", "mended", *AUTOMATIC
+ADDED = "drawn", "clicked"
+"""The sources of a box on an object that the person has found: drawn, or completed from clicks."""
+ACCEPTED = "verified", "reviewed", "relabelled"
+"""The sources of a proposal that fits as it was shown."""
+KEPT = *ADDED, *ACCEPTED, "mended", *AUTOMATIC
 """The sources of the boxes and masks that are in the result."""
 REFUSED = "rejected", "deleted"
 ENDINGS = "finished", "skipped", "absent"
@@ -43,6 +47,7 @@ ROW = np.dtype(
         ("seconds", "f8"),
         ("layer", "i8"),
         ("approved", "?"),
+        ("placed", "u1"),
     ]
 )
 """A row's `id` is its index, or 0 if it was removed. Its `source` indexes `SOURCES`."""
@@ -57,12 +62,14 @@ class Proposal(Struct, frozen=True, gc=False, omit_defaults=True):
         label: The index of its class.
         candidate: Its number among the job's masks, or among its pair's proposals.
         mask: The run-length encoding of a mask that a person has edited.
+        item: Its item, if it is part of a grid.
     """
 
     box: Box
     label: int = NONE
     candidate: int = NONE
     mask: str = ""
+    item: int = NONE
 
 
 class Annotation(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -74,6 +81,7 @@ class Annotation(Struct, frozen=True, gc=False, omit_defaults=True):
         seconds: The time of its answer and of its edits.
         layer: 0 in the result. A second opinion, a control and an unsubmitted answer have another.
         approved: Whether the owner has approved it.
+        placed: A bit for each edge that a person has moved or clicked, from the lowest for x0.
     """
 
     id: int
@@ -86,6 +94,7 @@ class Annotation(Struct, frozen=True, gc=False, omit_defaults=True):
     seconds: float = 0
     layer: int = 0
     approved: bool = False
+    placed: int = 0
     mask: str = ""
 
     @property
@@ -96,6 +105,12 @@ class Annotation(Struct, frozen=True, gc=False, omit_defaults=True):
     def proposal(self) -> Proposal:
         assert self.box
         return Proposal(self.box, self.label, self.candidate, self.mask)
+
+    @property
+    def exact_edges(self) -> list[bool]:
+        """Whether each edge is a person's. Those of an accepted proposal are only near enough."""
+        is_whole = self.source in ("drawn", "mended") and not self.placed
+        return [is_whole or bool(self.placed >> edge & 1) for edge in range(4)]
 
     def shows(self, proposal: Proposal) -> bool:
         return self.box == proposal.box and self.candidate == proposal.candidate
@@ -233,7 +248,7 @@ class Annotations:
             self._rows = np.concatenate([self._rows, np.zeros(more, ROW)])
             self._result_source = np.pad(self._result_source, (0, more), constant_values=NONE)
         self.size = max(self.size, a.id + 1)
-        about = a.label, a.candidate, a.annotator, a.seconds, a.layer, a.approved
+        about = a.label, a.candidate, a.annotator, a.seconds, a.layer, a.approved, a.placed
         self._rows[a.id] = a.id, a.item, SOURCES.index(a.source), a.box or _NO_BOX, *about
         self._result_source[a.id] = NONE if a.layer else SOURCES.index(a.source)
         if a.mask:

@@ -6,7 +6,7 @@ import numpy as np
 
 from iad_cli.core.arrays import Columns, Floats, Ints, offsets_from_owners
 from iad_cli.core.boxes import iou, scale_to_pixels
-from iad_cli.core.suppression import suppress_boxes
+from iad_cli.core.suppression import suppress_boxes, suppress_in_one_image
 from iad_cli.detectors.findings import Findings
 
 DENSE, QUERY, START = SOURCES = range(3)
@@ -85,5 +85,7 @@ class Candidates(Columns):
 
     def suppressed(self, threshold: float) -> "Candidates":
         """Return those that overlap no earlier one of their image by more than `threshold`."""
+        if (self.image == self.image[:1]).all():
+            return self.take(suppress_in_one_image(self.boxes, threshold))
         offsets = offsets_from_owners(self.image, 0)
         return self.take(suppress_boxes(offsets, self.boxes, threshold))

@@ -9,10 +9,11 @@ from math import isfinite
 from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import (
+    ADDED,
     ENDINGS,
     NONE,
     REFUSED,
@@ -25,14 +26,17 @@ from iad_cli.engine.annotations import (
 )
 from iad_cli.engine.question import as_plain
 
-BoxSource = Literal["verified", "relabelled", "mended", "drawn", "unasked", "propagated"]
+BoxSource = Literal[
+    "verified", "reviewed", "relabelled", "mended", "drawn", "clicked", "unasked", "propagated"
+]
 
 
 class AddBox(Struct, frozen=True):
-    """Add a box or a mask to the result."""
+    """Add a box or a mask to the result. `placed` says which edges a person has put right."""
 
     proposal: Proposal
     source: BoxSource = "verified"
+    placed: tuple[bool, ...] = ()
 
 
 class RejectCandidate(Struct, frozen=True):
@@ -101,16 +105,19 @@ class ChangeSet:
     def apply(self, effects: Iterable[Effect], state: ItemState, label: int = NONE) -> None:
         """Add the changes that effects make to an item. What has no class gets the `label`."""
 
-        def add(source: str, proposal: Proposal | None = None) -> None:
-            fields = asdict(proposal) if proposal else {}
-            fields["label"] = proposal.label if proposal and proposal.label != NONE else label
-            fields |= {"annotator": self.annotator, "layer": state.layer}
-            self.add(Annotation(0, state.item, source, **fields))
+        def add(source: str, shown: Proposal | None = None, placed: int = 0) -> None:
+            new = Annotation(
+                0, state.item, source, label=label, annotator=self.annotator, layer=state.layer
+            )
+            if shown:
+                own = {k: v for k in ("label", "item") if (v := getattr(shown, k)) != NONE}
+                new = replace(new, box=shown.box, candidate=shown.candidate, mask=shown.mask, **own)
+            self.add(replace(new, placed=placed))
 
         for effect in effects:
             match effect:
-                case AddBox(proposal, source):
-                    add(source, proposal)
+                case AddBox(proposal, source, placed):
+                    add(source, proposal, _bits(placed))
                 case RejectCandidate(proposal):
                     add("rejected", proposal)
                 case FinishImage("finished" | "skipped" | "absent" as outcome):
@@ -126,20 +133,31 @@ class ChangeSet:
                     self._edit(state, id, "deleted")
 
     def charge(self, seconds: float) -> None:
-        """Add the step's time to its first box, or else to its last annotation."""
-        if touched := [each for each in self._after.values() if each]:
-            chosen = next((each for each in touched if each.is_kept), touched[-1])
-            self.put(replace(chosen, seconds=chosen.seconds + seconds))
+        """Share the step's time among its boxes, or else add it to its last annotation."""
+        touched = [each for each in self._after.values() if each]
+        chosen = [each for each in touched if each.is_kept] or touched[-1:]
+        for each in chosen:
+            self.put(replace(each, seconds=each.seconds + seconds / len(chosen)))
 
     def _edit(self, state: ItemState, id: int, source: str, **fields: Any) -> None:
         """Edit a box. One that is edited by the person who drew it still counts as drawn."""
         old = self.get(id)
         if not (old and old.is_kept and old.item == state.item):
             raise IadError(f"This image has no box with the id {id}.")
-        is_own_drawing = old.source == "drawn" and old.annotator == self.annotator
+        is_own_drawing = old.source in ADDED and old.annotator == self.annotator
         if source != "deleted" and (is_own_drawing or old.source == "mended"):
             source = old.source
+        if old.box and "box" in fields and not all(old.exact_edges):
+            fields["placed"] = old.placed | _bits(moved_edges(old.box, fields["box"]))
         self.put(replace(old, source=source, annotator=self.annotator, approved=False, **fields))
+
+
+def _bits(flags: Iterable[bool]) -> int:
+    return sum(flag << place for place, flag in enumerate(flags))
+
+
+def moved_edges(old: Box, new: Box) -> tuple[bool, ...]:
+    return tuple(before != after for before, after in zip(old, new, strict=True))
 
 
 def checked_effect(effect: Effect) -> Effect:

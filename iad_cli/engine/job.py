@@ -5,6 +5,7 @@ items by who holds them, writes each entry to the disk before it is applied, and
 process.
 """
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,14 +23,17 @@ from iad_cli.engine.effects import ChangeSet, Effect, FinishImage, checked_effec
 from iad_cli.engine.job_audit import among_untouched
 from iad_cli.engine.job_state import JobState
 from iad_cli.engine.log import AuditPlan, Entry, Step
-from iad_cli.engine.question import SKIP, Answer, Question, Times
+from iad_cli.engine.question import SKIP, Answer, Question
 from iad_cli.engine.question_type import QuestionType
+from iad_cli.engine.times import Times
 
 Status = dict[str, Any]
 SIMULATED = 1
 """The simulated annotator's number."""
 PRIOR_ANSWERS = 5
 """The given times weigh as much as this many measured ones."""
+TIMED = {"verify": "verify_seconds", "draw": "draw_seconds", "finish": "scan_seconds"}
+"""The actions that a campaign times, with their keys."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ class Job(ABC):
 
     @abstractmethod
     def choose(self, states: Sequence[ItemState]) -> list[Question]:
-        """Return the agent's next question about each item, in any order."""
+        """Return the agent's next question about each item, in any order. A grid has several."""
 
     @abstractmethod
     def batch(self) -> Ints:
@@ -155,8 +159,10 @@ class Job(ABC):
         self.settle()
         items = items[self.pending()[items]]
         states = {item: self.state.annotations.state(item) for item in items.tolist()}
-        asked = self.ask(list(states.values()))
-        return [replace(q, boxed=tuple(self.boxed(states[q.item], q))) for q in asked]
+        return [
+            replace(q, boxed=tuple(box for i in q.items for box in self.boxed(states[i], q)))
+            for q in self.ask(list(states.values()))
+        ]
 
     # Answers
 
@@ -209,11 +215,12 @@ class Job(ABC):
         next_id = self.state.annotations.size
         return Step(action, changes.annotator, changes.changes, next_id, **fields)
 
-    def record(self, question: Question, answer: Answer) -> None:
+    def record(self, question: Question, answer: Answer) -> Step:
         """Apply a simulated annotator's answer."""
         annotations = self.state.annotations
         changes = ChangeSet(annotations, SIMULATED)
-        self.apply(self.step(annotations.state(question.item), question, answer, changes))
+        self.apply(step := self.step(annotations.state(question.item), question, answer, changes))
+        return step
 
     def apply(self, entry: Entry) -> None:
         """Apply an entry that no stored log holds."""
@@ -277,9 +284,12 @@ class Job(ABC):
     def times(self) -> Times:
         if not self.is_live:
             return self.given_times
-        given = zip(("verify", "draw", "finish"), vars(self.given_times).values(), strict=True)
-        time = self.state.summary.time
-        return Times(*(time.mean(action, prior, PRIOR_ANSWERS) or 0 for action, prior in given))
+        given, time = self.given_times, self.state.summary.time
+        measured = {
+            key: time.mean(action, getattr(given, key), PRIOR_ANSWERS) or 0
+            for action, key in TIMED.items()
+        }
+        return dataclasses.replace(given, **measured)
 
     # Results
 

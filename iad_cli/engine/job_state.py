@@ -7,6 +7,7 @@ from iad_cli.core.arrays import Bools, Ints
 from iad_cli.engine.annotations import OWNER, Annotations, Rows
 from iad_cli.engine.job_audit import AuditRecord, JobAudit
 from iad_cli.engine.log import AuditPlan, Entry, Step
+from iad_cli.engine.question import Question
 
 
 class WorkTime(Struct):
@@ -48,13 +49,18 @@ class Summary(Struct):
 
 
 class JobState:
-    """The annotations, the audits and the times of a job of N items."""
+    """The annotations, the audits and the times of a job of N items.
+
+    Attributes:
+        last_question: The last that was answered about each unfinished item, in this process.
+    """
 
     def __init__(self, items: int, summary: Summary | None = None, rows: Rows | None = None):
         self.summary = summary = summary or Summary()
         self.annotations = Annotations(items, rows, summary.masks)
         summary.masks = self.annotations.masks
         self.audits = [JobAudit(record) for record in summary.audits]
+        self.last_question: dict[int, Question] = {}
         self._changed_at: Ints = np.full(items, summary.applied)
 
     @property
@@ -96,6 +102,10 @@ class JobState:
         self.annotations.apply(step.changes)
         items = [change.subject.item for change in step.changes if not change.subject.layer]
         self._changed_at[items] = step.number
+        for item in set(items):
+            self.last_question.pop(item, None)
+            if step.question and not self.annotations.finished[item]:
+                self.last_question[item] = step.question
         for audit in self.audits:
             batch, record = audit.plan.batch, audit.stored
             record.is_delivered |= batch == step.delivers

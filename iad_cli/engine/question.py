@@ -1,6 +1,5 @@
 """Questions and answers, as plain data that a log can hold."""
 
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,22 +8,14 @@ from msgspec import Struct
 
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import NONE, Annotation, Box, Proposal
-from iad_cli.engine.dialogs.questions import Costs
 
 S = TypeVar("S", bound=Struct)
 SKIP = "skip"
 """Every question takes this answer, which ends its item."""
 
 
-@dataclass(frozen=True)
-class Times(Costs):
-    """The mean seconds to verify a box, to draw one, and to say that an image lacks none."""
-
-    scan_seconds: float = 0
-
-
 class Question(Struct, frozen=True, omit_defaults=True):
-    """A question about an item.
+    """A question about an item. A grid is about several, of which `item` is the first.
 
     Attributes:
         kind: The name of its `QuestionType`.
@@ -45,9 +36,24 @@ class Question(Struct, frozen=True, omit_defaults=True):
     def proposal(self) -> Proposal:
         return self.proposals[0]
 
+    @property
+    def is_grid(self) -> bool:
+        """Whether it shows crops, each of which names its own item."""
+        return bool(self.proposals) and self.proposal.item != NONE
+
+    @property
+    def items(self) -> list[int]:
+        own = (each.item for each in self.proposals) if self.is_grid else [self.item]
+        return list(dict.fromkeys(own))
+
 
 class Answer(Struct, frozen=True, omit_defaults=True):
-    """One of a question type's `answers`, with any box, class, mask or JSON that goes with it."""
+    """One of a question type's `answers`, with any box, class, mask or JSON that goes with it.
+
+    Attributes:
+        boxes: What a review has made of each proposal, or None where it was deleted.
+        placed: Whether each edge of the `box` was clicked.
+    """
 
     value: str
     seconds: float = 0
@@ -55,14 +61,24 @@ class Answer(Struct, frozen=True, omit_defaults=True):
     label: int = NONE
     mask: str = ""
     data: Any = None
+    boxes: tuple[Proposal | None, ...] = ()
+    placed: tuple[bool, ...] = ()
 
 
 class Option(Struct, frozen=True):
-    """A question that could be asked, its expected seconds, and the boxes it is expected to add."""
+    """A question that could be asked, with what is expected of it.
+
+    Attributes:
+        boxes: The number of boxes that it adds.
+        errors: The number of wrong boxes that it lets through.
+        group: Options of one kind and one group can be joined into a question about all of them.
+    """
 
     question: Question
     seconds: float
     boxes: float
+    errors: float = 0
+    group: int | None = None
 
 
 def as_plain(value: S) -> S:

@@ -2,16 +2,20 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
+from msgspec.structs import replace
+
 from iad_cli.core.errors import IadError
-from iad_cli.engine.annotations import Proposal
-from iad_cli.engine.effects import Effect
+from iad_cli.engine.annotations import Box, Proposal
+from iad_cli.engine.effects import AddBox, Effect, RejectCandidate
 from iad_cli.engine.image_state import ImageState
-from iad_cli.engine.question import Answer, Option, Question, Times
+from iad_cli.engine.question import Answer, Option, Question
+from iad_cli.engine.times import Times
 
 
 class SimulatedPerson(Protocol):
@@ -24,6 +28,18 @@ class SimulatedPerson(Protocol):
 
     def draw(self, question: Question) -> Answer | None:
         """Return the answer `box` for an object that has none, or None if there is no such."""
+
+    def adjust(self, question: Question) -> Proposal | None:
+        """Return a verification's box with its edges and class put right, or None for a no."""
+
+    def review(self, question: Question) -> list[Proposal | None]:
+        """Return each proposal as a review leaves it, or None where it is deleted."""
+
+    def click(self, question: Question) -> Answer | None:
+        """Return the answer `clicked` or `box` for an object that has none, if there is one."""
+
+    def search_seconds(self, question: Question, boxes: Sequence[Box]) -> float:
+        """Return the time to find some boxes in the question's image."""
 
 
 class QuestionType(ABC):
@@ -43,6 +59,26 @@ class QuestionType(ABC):
     @abstractmethod
     def effects(self, question: Question, answer: Answer) -> Sequence[Effect]:
         """Return what an answer does to the question's item."""
+
+    def actions(self, question: Question, answer: Answer) -> Counter[str]:
+        """Count an answer's actions, by the names in `Times.prices`.
+
+        By default, each box that it accepts or rejects is one verification.
+        """
+        judged = (isinstance(e, AddBox | RejectCandidate) for e in self.effects(question, answer))
+        return Counter(verifications=sum(judged))
+
+    def timed(self, question: Question, answer: Answer, times: Times, more: float = 0) -> Answer:
+        """Return an answer with the mean seconds of its `actions`, and any `more`."""
+        return replace(answer, seconds=times.seconds(self.actions(question, answer)) + more)
+
+    def preview(self, image: ImageState, data: Any) -> Any:
+        """Return what the machine shows in reply to a part of an answer. Both are JSON."""
+        raise IadError(f"A question of kind {self.kind} has no preview.")
+
+    def regroup(self, questions: list[Question]) -> list[Question]:
+        """Return the questions to ask in place of some of this kind, each about another image."""
+        return questions
 
     def activity(self, answer: Answer) -> str:
         """Return the name under which an answer's time is counted."""

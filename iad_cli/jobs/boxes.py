@@ -5,12 +5,19 @@ from math import floor
 
 from iad_cli.engine.annotations import KEPT, NOBODY
 from iad_cli.engine.effects import AddBox, ChangeSet, Effect, FinishImage
-from iad_cli.engine.job import Job, Status
+from iad_cli.engine.job import TIMED, Job, Status
 from iad_cli.engine.log import Step
 from iad_cli.jobs.audit_status import audit_status, describe_audit
 
 _UNSAVED = "present", "finish", "skip"
 """The actions that a job with drawing alone would need too."""
+_OTHERS = {
+    "clicked": "completed from clicks",
+    "reviewed": "passed in a review",
+    "relabelled": "relabelled",
+    "mended": "edited",
+    "unasked": "auto-accepted",
+}
 
 
 class BoxJob(Job):
@@ -49,7 +56,8 @@ class BoxJob(Job):
     def status(self, most: int | None) -> Status:
         annotations, time = self.state.annotations, self.state.summary.time
         progress = self.progress()
-        counts = {s: int(annotations.in_result(s).sum()) for s in KEPT[:-1]}
+        sources = (s for s in KEPT if s in self.sources or s == "relabelled")
+        counts = {source: int(annotations.in_result(source).sum()) for source in sources}
         boxes, drawing = sum(counts.values()), time.mean("draw")
         drawing = self.given_times.draw_seconds if drawing is None else drawing
         spent = sum(seconds for action, seconds in time.seconds.items() if action not in _UNSAVED)
@@ -60,7 +68,7 @@ class BoxJob(Job):
             **counts,
             "audits": list(map(audit_status, self.state.audits)),
             "seconds_per_box": time.total / boxes if boxes else None,
-            **vars(self.times),
+            **{key: getattr(self.times, key) for key in TIMED.values()},
             "hours_saved": (boxes * drawing - spent) / 3600,
             "hours_left": progress.seconds_left and progress.seconds_left / 3600,
             "learner": {"lags": self.learning_lags},
@@ -68,8 +76,7 @@ class BoxJob(Job):
 
     def describe_results(self, status: Status) -> list[str]:
         s = status
-        names = {"relabelled": "relabelled", "mended": "edited", "unasked": "auto-accepted"}
-        others = "".join(f", {s[key]:,} {name}" for key, name in names.items() if s[key])
+        others = "".join(f", {s[key]:,} {name}" for key, name in _OTHERS.items() if s.get(key))
         return [
             f"Finished: {s['finished']:,} of {s[self.unit]:,} {self.unit},"
             f" {s['skipped_count']:,} of them skipped. Boxes: {s['drawn']:,} drawn{others} and"

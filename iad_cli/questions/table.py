@@ -7,11 +7,25 @@ from typing import Any
 from iad_cli.core.errors import require
 from iad_cli.core.registry import Registry
 from iad_cli.engine.question_type import QuestionType
+from iad_cli.questions.adjust import Adjust
+from iad_cli.questions.click import Click
 from iad_cli.questions.complete import Complete
+from iad_cli.questions.review import Review
 from iad_cli.questions.verify import Verify
 
 DRAW = "draw"
-RESERVED = "verify", "complete", "submit", "wait", "done", "stopped", "edit", "undo", "redo"
+RESERVED = (
+    "verify",
+    "review",
+    "complete",
+    "submit",
+    "wait",
+    "done",
+    "stopped",
+    "edit",
+    "undo",
+    "redo",
+)
 """A plug-in's kind may not be one of these."""
 
 
@@ -28,15 +42,27 @@ def adopt_question_type(plugin: Any) -> QuestionType:
     return plugin()
 
 
-QUESTIONS: Registry[QuestionType] = Registry(
-    "iad.questions", {"verify": Verify(), DRAW: Complete()}, adopt_question_type
-)
+_BUILT_IN = {
+    "verify": Verify(),
+    "adjust": Adjust(),
+    "review": Review(),
+    DRAW: Complete(),
+    "click": Click(),
+}
+QUESTIONS: Registry[QuestionType] = Registry("iad.questions", _BUILT_IN, adopt_question_type)
+ALL = "verify", "adjust", "review", "click", DRAW
 
 
 def find_question_types(names: Iterable[str]) -> dict[str, QuestionType]:
-    """Return the question types with these names, by kind."""
+    """Return the question types with these names, by kind.
+
+    One that extends another of its kind replaces it, as `adjust` does `verify`.
+    """
     names = list(names)
-    found = {each.kind: each for each in (QUESTIONS.find("questions", name) for name in names)}
+    named = [QUESTIONS.find("questions", name) for name in names]
     require(DRAW in names, "questions", names, f"a list with {DRAW}, which finishes each image")
-    require(len(found) == len(names), "questions", names, "a list of different kinds")
+    found = {each.kind: each for each in sorted(named, key=lambda each: len(type(each).__mro__))}
+    is_distinct = len(set(names)) == len(names)
+    is_distinct &= all(isinstance(found[each.kind], type(each)) for each in named)
+    require(is_distinct, "questions", names, "a list of different kinds")
     return found

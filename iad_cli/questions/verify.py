@@ -1,9 +1,12 @@
 """Verification: does this box fit an object tightly?"""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import ClassVar
 
 from msgspec.structs import replace
 
+from iad_cli.core.arrays import Floats
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import NONE
 from iad_cli.engine.effects import AddBox, Effect, FinishImage, RejectCandidate
@@ -15,20 +18,29 @@ from iad_cli.engine.question_type import QuestionType, SimulatedPerson
 class Verify(QuestionType):
     """Verification in a whole image, where a box may also be accepted as another class."""
 
-    kind, answers = "verify", ("yes", "no", "relabel")
+    kind = "verify"
+    answers: ClassVar[tuple[str, ...]] = "yes", "no", "relabel"
 
     def options(self, image: ImageState) -> Iterator[Option]:
         """Offer each candidate. Choosing another class takes as long again as verifying."""
-        accepted, seconds = image.probabilities, image.times.verify_seconds
-        expected = seconds + seconds * accepted * (1 - image.candidates.class_probability)
-        for index, figures in enumerate(zip(expected.tolist(), accepted.tolist(), strict=True)):
-            yield Option(image.question(self.kind, index), *figures)
+        e = image.estimates
+        actions = {"verifications": 1, "relabelled": e.fits * (1 - e.right_class)}
+        return self._each(image, image.times.seconds(actions), e.fits)
+
+    def _each(self, image: ImageState, seconds: Floats, boxes: Floats) -> Iterator[Option]:
+        columns = seconds, boxes, image.errors.verify * image.estimates.wrong
+        for shown, *figures in zip(image.proposals, *(c.tolist() for c in columns), strict=True):
+            yield Option(Question(self.kind, image.state.item, (shown,)), *figures)
 
     def simulate(self, question: Question, person: SimulatedPerson) -> Answer:
-        label, seconds = person.judge(question, question.proposal), person.times.verify_seconds
+        label = person.judge(question, question.proposal)
         if label is None or label == question.proposal.label:
-            return Answer("no" if label is None else "yes", seconds)
-        return Answer("relabel", 2 * seconds, label=label)
+            return self.timed(question, Answer("no" if label is None else "yes"), person.times)
+        return self.timed(question, Answer("relabel", label=label), person.times)
+
+    def actions(self, question: Question, answer: Answer) -> Counter[str]:
+        is_renamed = answer.label not in (NONE, question.proposal.label)
+        return Counter(verifications=1, relabelled=int(is_renamed))
 
     def effects(self, question: Question, answer: Answer) -> list[Effect]:
         shown = question.proposal

@@ -1,7 +1,9 @@
-"""An every-object job's figures: its pace and its steps as it goes on, and example images."""
+"""An every-object job's figures: its pace, where its seconds go, its lead, and examples."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import cycle
 from math import ceil
 from pathlib import Path
 
@@ -11,26 +13,42 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Rectangle
 
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.images.files import locate_images
 from iad_cli.datasets.images.reading import read_image
 from iad_cli.engine.annotations import KEPT, SOURCES, Rows
 from iad_cli.reporting.canvas import BLUE, GREEN, GREY, PALETTE, RED, make_panels, save, style
-from iad_cli.reporting.every_object import AUTO, IAD, METHODS, PooledImageRuns, ordered
+from iad_cli.reporting.every_object import (
+    ACTIONS,
+    AUTO,
+    EDITOR,
+    IAD,
+    METHODS,
+    OTHER,
+    REPLAYED,
+    PooledImageRuns,
+    ordered,
+)
 
 EXAMPLES = "examples.jpg"
 MAX_ROWS, PICTURES, MAX_NAMED = 12, 6, 12
 PINK, ORANGE, SKY = PALETTE[3:6]
-_METHOD_COLOURS = dict(zip(METHODS, (GREY, RED, ORANGE, BLUE, PINK, GREEN), strict=True))
-_STEP_COLOURS = {
-    "unasked": PINK,
-    "verified": GREEN,
-    "relabelled": ORANGE,
-    "drawn": SKY,
-    "rejected": RED,
+_ACTION_COLOURS = dict(
+    zip([*ACTIONS.values(), OTHER], (GREY, BLUE, GREEN, PINK, ORANGE, SKY, "black"), strict=True)
+)
+_METHOD_COLOURS = dict(zip(METHODS, (GREY, SKY, ORANGE, RED, BLUE, PINK, GREEN), strict=True))
+_BOX_STYLES = {
+    "auto-accepted": (PINK, "unasked"),
+    "accepted": (GREEN, "verified", "reviewed"),
+    "corrected": (ORANGE, "relabelled", "mended"),
+    "clicked": (BLUE, "clicked"),
+    "drawn": (SKY, "drawn"),
+    "rejected": (RED, "rejected", "deleted"),
 }
+"""Each colour of the examples, with the sources that have it."""
+_SOURCE_COLOURS = {source: colour for colour, *own in _BOX_STYLES.values() for source in own}
 
 
 @style
@@ -57,21 +75,46 @@ def plot_progress(groups: Sequence[PooledImageRuns], path: Path) -> None:
         pace.xaxis.set_minor_formatter("")
         pace.legend(loc="upper left", bbox_to_anchor=(1, 1))
         shown = next(method for method in (AUTO, IAD, *reversed(methods)) if method in methods)
-        _plot_mix(mix, shown, methods[shown])
+        _plot_actions(mix, shown, methods[shown], pooled)
     save(figure, path)
 
 
-def _plot_mix(axes: Axes, method: str, batches: pd.DataFrame) -> None:
-    steps = batches.assign(verified=batches.verifications - batches.rejected - batches.relabelled)
-    shares = steps[list(_STEP_COLOURS)].div(batches.objects.replace(0, np.nan), axis=0).fillna(0)
-    bottoms = shares.cumsum(axis=1) - shares
-    for name, colour in _STEP_COLOURS.items():
-        if shares[name].any():
-            axes.bar(shares.index, shares[name], bottom=bottoms[name], color=colour, label=name)
+def _plot_actions(axes: Axes, method: str, batches: pd.DataFrame, pooled: PooledImageRuns) -> None:
+    seconds = pooled.seconds_by_action(batches).fillna(0).clip(lower=0)
+    bottoms = seconds.cumsum(axis=1) - seconds
+    for name, colour in _ACTION_COLOURS.items():
+        if seconds[name].any():
+            axes.bar(seconds.index, seconds[name], bottom=bottoms[name], color=colour, label=name)
     ends = batches.images.cumsum().iloc[:: -ceil(len(batches) / 7)]
     axes.set_xticks(ends.index, [f"{count:,.0f}" for count in ends])
-    axes.set(xlabel="images finished", ylabel=f"{method}'s boxes an object, in each batch")
+    axes.set(xlabel="images finished", ylabel=f"{method}'s seconds an object, in each batch")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
+
+
+@style
+def plot_glance(groups: Sequence[PooledImageRuns], path: Path) -> None:
+    """Plot IAD's lead for each set of runs that differ only in `glance_seconds`, if any do."""
+    curves = defaultdict[str, dict[float, Floats]](dict)
+    for pooled in sorted(groups, key=lambda pooled: REPLAYED not in pooled.phrases):
+        rest = (p for p in pooled.phrases if p != REPLAYED and not p.startswith("glance_seconds="))
+        if not np.isnan(lead := pooled.lead(IAD)).any():
+            curves[", ".join(rest)][pooled.times.glance_seconds] = 100 * lead
+    path.unlink(missing_ok=True)  # an earlier report's
+    if not (shown := {name: curve for name, curve in curves.items() if len(curve) > 1}):
+        return
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.add_subplot(
+        title=f"{IAD}'s lead over {EDITOR}, with 95% intervals (simulated annotator)"
+    )
+    for (name, curve), colour in zip(sorted(shown.items()), cycle(PALETTE)):
+        glances = sorted(curve)
+        lead, low, high = np.transpose([curve[glance] for glance in glances])
+        axes.plot(glances, lead, "o-", ms=3, color=colour, label=name)
+        axes.fill_between(glances, low, high, color=colour, alpha=0.15, lw=0)
+    axes.axhline(0, color=GREY, lw=1)
+    axes.set(xlabel="glance_seconds", ylabel="time saved, in % of the editor's")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    save(figure, path)
 
 
 @style
@@ -97,7 +140,7 @@ def picture_images(
         axes.imshow(photo, extent=(0, images.sizes[image][0], images.sizes[image][1], 0))
         axes.set_axis_off()
         _draw_steps(axes, steps[steps["label"] >= 0], dataset.classes)
-    keys = [Patch(ec=c, fill=False, lw=2, label=name) for name, c in _STEP_COLOURS.items()]
+    keys = [Patch(ec=c, fill=False, lw=2, label=name) for name, (c, *_) in _BOX_STYLES.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys))
     figure.suptitle(f"{method} on {dataset.name} (simulated annotator)", size=10)
     save(figure, path)
@@ -106,12 +149,11 @@ def picture_images(
 def _draw_steps(axes: Axes, steps: Rows, classes: Sequence[str]) -> None:
     is_named = len(classes) > 1 and len(steps) <= MAX_NAMED
     for (x0, y0, x1, y1), label, code in steps[["box", "label", "source"]].tolist():
-        source = SOURCES[code] if SOURCES[code] in KEPT else ""
-        colour = _STEP_COLOURS.get(source or "rejected", ORANGE)
-        line = "-" if source else ":"
+        colour, is_kept = _SOURCE_COLOURS[SOURCES[code]], SOURCES[code] in KEPT
+        line = "-" if is_kept else ":"
         axes.add_patch(
             Rectangle((x0, y0), x1 - x0, y1 - y0, fill=False, ec=colour, lw=1.5, ls=line)
         )
-        if is_named and source:
+        if is_named and is_kept:
             back = {"facecolor": colour, "linewidth": 0, "pad": 0.5}
             axes.text(x0, y1, classes[label], size=5, va="top", bbox=back, clip_on=True)

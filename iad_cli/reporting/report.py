@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from iad_cli.reporting import every_object, figures, markup, propagation
+from iad_cli.reporting import every_object_tables, figures, markup, propagation
 from iad_cli.reporting.columns import group_runs
 from iad_cli.reporting.every_object import ImageRun, pool_image_runs, read_image_run
-from iad_cli.reporting.every_object_figures import plot_progress
+from iad_cli.reporting.every_object_figures import plot_glance, plot_progress
 from iad_cli.reporting.figure3 import plot_figure3
 from iad_cli.reporting.groups import flatten
 from iad_cli.reporting.propagation_figures import plot_coverage, plot_curves, plot_grid
@@ -94,9 +94,11 @@ def write_retrain_report(runs: Sequence[RetrainRun], missing: Sequence[str], to:
 
 def write_image_report(runs: Sequence[ImageRun], missing: Sequence[str], to: Path) -> Sheet:
     groups = pool_image_runs(runs)
-    sheet = every_object.summarise(groups, missing)
+    sheet = every_object_tables.summarise(groups, missing)
     sheet.write(to / "every_object")
+    every_object_tables.summarise_seconds(groups).write(to / "seconds")
     plot_progress(groups, to / "progress.png")
+    plot_glance(groups, to / "glance.png")
     return sheet
 
 

@@ -82,7 +82,7 @@ class Judgements:
         generator: np.random.Generator,
     ) -> "Judgements":
         """Draw them for all `proposals`, so that they do not depend on `series.nms`."""
-        seen = model.perceive(read_only(iou), read_only(proposals.boxes), generator)
+        seen = model.verify(read_only(iou), read_only(proposals.boxes), generator)
         pace = model.pace(len(iou), generator)
         return cls(np.asarray(seen)[series.rows], np.asarray(pace)[series.rows])
 

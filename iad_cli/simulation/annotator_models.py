@@ -37,6 +37,12 @@ class AnnotatorModel:
     """Dialogs are held one after another, by image or by class."""
     adjust_seconds: NonNegative | None = None
     """The time to edit a rejected box. If unset, it is the time to draw."""
+    verify_error: Share = 0.0
+    """The share of wrong boxes that pass a verification."""
+    review_error: Share = 0.0
+    """The share of wrong boxes that pass a review."""
+    overlook: Share = 0.0
+    """The share of an image's objects without a box that are not noticed."""
 
     def perceive(self, iou: Floats, boxes: Floats, generator: np.random.Generator) -> Floats:
         """Return the IoU that each of (N, 4) proposed `boxes` seems to have, given its true one.
@@ -44,6 +50,13 @@ class AnnotatorModel:
         A box is accepted if that reaches alpha.
         """
         return iou + generator.logistic(0, self.uncertainty, len(iou)) if self._errs else iou
+
+    def verify(self, iou: Floats, boxes: Floats, generator: np.random.Generator) -> Floats:
+        """Return what `perceive` does, but 1 for the boxes that pass a verification unexamined."""
+        seen = np.asarray(self.perceive(iou, boxes, generator))
+        if not self.verify_error:
+            return seen
+        return np.where(generator.random(len(iou)) < self.verify_error, 1, seen)
 
     def pace(self, count: int, generator: np.random.Generator) -> Floats:
         """Return the times of `count` actions, as multiples of the mean."""
@@ -90,6 +103,15 @@ class NoisyAnnotator(AnnotatorModel):
     class_switch_seconds: NonNegative = 0.5
 
 
+@dataclass
+class FallibleAnnotator(AnnotatorModel):
+    """An annotator who lets wrong boxes pass, and overlooks objects. The values are assumptions."""
+
+    verify_error: Share = 0.05
+    review_error: Share = 0.3
+    overlook: Share = 0.15
+
+
 def _adopt(plugin: Any) -> type[AnnotatorModel]:
     if not (isinstance(plugin, type) and issubclass(plugin, AnnotatorModel)):
         raise TypeError("it must be a subclass of iad_cli.extend.AnnotatorModel.")
@@ -98,5 +120,7 @@ def _adopt(plugin: Any) -> type[AnnotatorModel]:
 
 
 ANNOTATORS: Registry[type[AnnotatorModel]] = Registry(
-    "iad.annotators", {"exact": AnnotatorModel, "noisy": NoisyAnnotator}, _adopt
+    "iad.annotators",
+    {"exact": AnnotatorModel, "noisy": NoisyAnnotator, "fallible": FallibleAnnotator},
+    _adopt,
 )

@@ -6,7 +6,7 @@ from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
 from iad_cli.engine.annotations import has_source
 from iad_cli.engine.job import Items
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.masks.certified import CertifiedJob
 from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.job import Offers

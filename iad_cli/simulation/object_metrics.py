@@ -8,7 +8,7 @@ from iad_cli.core.matching import Matcher
 from iad_cli.core.records import Dataset
 from iad_cli.engine.annotations import NONE, ROW, SOURCES, Rows
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 
 
 def matched_iou(kept: Rows, dataset: Dataset, alpha: float) -> Floats:

@@ -56,7 +56,7 @@ class Pool:
         boxes = np.c_[np.zeros_like(sizes), sizes]
         if self.has_pixels and type(model).perceive is not AnnotatorModel.perceive:
             boxes = np.array(list(map(mask_box, self.masks.counts, sizes))).reshape(-1, 4)
-        seen = model.perceive(read_only(self.iou), boxes, Stream.ANNOTATOR.generator(seed))
+        seen = model.verify(read_only(self.iou), boxes, Stream.ANNOTATOR.generator(seed))
         return (np.asarray(seen) >= k_iou).__getitem__
 
     def commonest_first(self) -> Ints:

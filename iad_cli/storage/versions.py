@@ -60,6 +60,7 @@ PAIR_MODEL = StoredFormat(
 )
 OBJECT_MODEL = StoredFormat((migrations.drop_audit,))
 CANDIDATES = StoredFormat()
+RECORDING = StoredFormat()
 SNAPSHOT = StoredFormat()
 COPIES = StoredFormat()
 PROPOSALS = StoredFormat()

@@ -14,12 +14,12 @@ from iad_cli.agents.images.auto import Outcomes
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset, Images, Objects
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.objects.batch_history import BatchHistory
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.driver import take_turn
-from iad_cli.simulation.people import ImagePerson
+from iad_cli.simulation.image_person import ImagePerson
 
 PRECISION, ALPHA, TRIALS, IMAGES, OBJECTS = 0.9, 0.5, 250, 200, 4
 TRUE_PRECISIONS = 0.8, 0.87, 0.895, 0.95

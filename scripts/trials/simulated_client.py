@@ -15,12 +15,13 @@ import numpy as np
 from iad_cli.core.names import stem
 from iad_cli.core.records import Dataset
 from iad_cli.engine.annotations import NONE, Annotation, Proposal
-from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question import Question
+from iad_cli.engine.times import Times
 from iad_cli.questions.draw import Draw
 from iad_cli.questions.present import Present
 from iad_cli.questions.table import find_question_types
 from iad_cli.simulation.annotator_models import AnnotatorModel
-from iad_cli.simulation.people import ImagePerson
+from iad_cli.simulation.image_person import ImagePerson
 
 Json = dict[str, Any]
 

@@ -33,26 +33,8 @@ from iad_cli.core.records import Dataset
 from iad_cli.engine.annotations import ROW
 from iad_cli.engine.candidates import Candidates
 from iad_cli.experiments.every_object.methods import Methods
-from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
-from iad_cli.simulation.driver import annotate, batches
+from iad_cli.reporting.every_object import IAD
 from iad_cli.simulation.object_metrics import matched_iou
-from iad_cli.simulation.people import ImagePerson
-
-
-def run(methods: Methods) -> tuple[float, Ints, Candidates]:
-    """Return IAD's seconds, the images in their order, and their candidates."""
-    s, dataset = methods.settings, methods.dataset
-    parts = ObjectParts(detector=lambda: methods.detector, seed=s.seed)
-    items = whole_images(dataset.images, dataset.classes)
-    job = ObjectJob(items, s.alpha, s.times, methods.order, parts)
-    person = ImagePerson(dataset, s.annotator, s.alpha, s.times, s.seed)
-    order, found = list[int](), list[Candidates]()
-    job.learner.choose_first_images()
-    for images in batches(job):
-        annotate(job, person, images)
-        order += job.order[np.isin(job.order, images)].tolist()
-        found += map(job.candidates, images.tolist())
-    return job.state.summary.time.total, np.array(order), Candidates.join(found)
 
 
 def misses(dataset: Dataset, order: Ints, found: Candidates, alpha: float) -> dict[str, float]:
@@ -87,7 +69,10 @@ def main(sets: str, names: str, *keys: str) -> None:
     for number, name in enumerate(names.split(",")):
         data = f"dataset.path={Path(sets, name)}.json", f"dataset.images={Path(sets, name)}"
         methods, began = Methods(load_settings([*data, *keys], "every_object")), monotonic()
-        (seconds, order, found), s, dataset = run(methods), methods.settings, methods.dataset
+        s, dataset, seconds = methods.settings, methods.dataset, methods.work(IAD).seconds
+        job, found = methods.work(IAD).job, methods.recording(IAD).candidates
+        assert job
+        order = job.order
         drawing = s.draw_seconds * len(dataset.objects.image) + s.scan_seconds * len(order)
         row = {"set": name, "seed": s.seed, "of_drawing": seconds / drawing}
         row |= misses(dataset, order, found, s.alpha)

@@ -1,5 +1,7 @@
 """The audit of a batch of whole images, on generated boxes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,6 @@ from iad_cli.agents.images.auto import Outcomes
 from iad_cli.agents.images.order import varied_first
 from iad_cli.engine.annotations import KEPT
 from iad_cli.jobs.objects.batch_history import BatchHistory
-from iad_cli.jobs.objects.learner import ObjectLearner
 from iad_cli.simulation.driver import annotate, batches
 from iad_cli.simulation.object_metrics import matched_iou
 from tests.engine.test_image_dialogs import (
@@ -106,21 +107,10 @@ def test_the_last_images_share_one_audit_if_they_are_many_and_the_boxes_were_goo
     assert [history.wants_one_audit(images, 0.05) for images in (500, 20)] == [True, False]
 
 
-class NoDetector:
-    """Stands in for a detector that never learns, so that a job keeps its given candidates."""
-
-    is_trained = False
-
-    def is_due(self, *_):
-        return False
-
-    forget = observe = propose = is_due
-
-
 def test_a_jobs_audits_share_its_risk_and_a_batch_without_one_spends_none():
     dataset, found = with_correct_boxes(2000)
     job, sizes = job_of(AGENT, dataset, found), []
-    job.learner = ObjectLearner(job, job.store, AGENT, NoDetector(), job.image_state, 0.9, 0)
+    job.parts = replace(job.parts, precision=0.9)
     person = person_for(job, dataset)
     for images in batches(job):
         annotate(job, person, images)

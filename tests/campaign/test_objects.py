@@ -15,12 +15,12 @@ from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.driver import annotate
-from iad_cli.simulation.people import ImagePerson
+from iad_cli.simulation.image_person import ImagePerson
 from scripts.trials.object_campaign import compare
 from scripts.trials.simulated_client import Client, Simulated, serving
 from tests.campaign.answering import give, learn_all, work

@@ -35,7 +35,7 @@ def test_tiles_cover_their_image_and_stay_inside_it(width, height, zoom):
 )
 def test_small_objects_in_large_photos_are_looked_at_in_tiles(size, side, zoom):
     boxes = np.array([[0, 0, side / size[0], side / size[1]]])
-    annotated = [AnnotatedImage(0, boxes, np.zeros(1, dtype=int), np.ones(1, dtype=bool))]
+    annotated = [AnnotatedImage(0, boxes, np.zeros(1, dtype=int), np.ones((1, 4), dtype=bool))]
     assert choose_zoom(annotated, np.array([size], dtype=float), 6) == zoom
 
 
@@ -73,8 +73,8 @@ def test_int8_features_are_near_the_exact_ones_and_send_no_telemetry(dinov2, voc
 def test_queries_count_where_they_were_accepted_or_fit_a_drawn_box(shift, drawn, is_useful):
     boxes = np.tile([0.2, 0.2, 0.5, 0.5], (10, 1))
     encodings = SimpleNamespace(queries=lambda image: SimpleNamespace(boxes=boxes))
-    early = [AnnotatedImage(0, boxes, np.zeros(10, int), np.zeros(10, bool))] * 20
-    late = [AnnotatedImage(1, boxes + shift, np.zeros(10, int), np.full(10, drawn))] * 20
+    early = [AnnotatedImage(0, boxes, np.zeros(10, int), np.zeros((10, 4), bool))] * 20
+    late = [AnnotatedImage(1, boxes + shift, np.zeros(10, int), np.full((10, 4), drawn))] * 20
     assert queries_are_useful(early + late, encodings) == is_useful
     assert queries_are_useful(late[:5], encodings)  # too few to tell
 

@@ -12,7 +12,7 @@ from iad_cli import IadError, load_dataset
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.config import load_settings
 from iad_cli.detectors.checkpoint import read_checkpoint
-from iad_cli.engine.annotations import has_source
+from iad_cli.engine.annotations import ACCEPTED, has_source
 from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.schedule import batch_sizes
@@ -20,7 +20,6 @@ from iad_cli.storage.tensors import read_tensors
 from tests.generated import copy_sample, experiment, write, write_shapes
 
 IMAGES, OBJECTS = 21, 54
-ACCEPTED = "verified", "relabelled"
 SHOWN = *ACCEPTED, "rejected"
 
 BRIEF = "detector.effort=0.1"
@@ -62,16 +61,33 @@ def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
     results = pd.read_csv("run/results.csv")
     assert ",".join(results) == (
         "dataset,method,seed,alpha,images,objects,seconds,seconds_per_object,verifications,"
-        "relabelled,drawn,unasked,precision,recall"
+        "relabelled,drawn,unasked,precision,recall,reviewed,clicks,unseen"
     )
     rows = results.set_index("method")
-    methods = ["draw-all", "pre-label", "pre-label best", "IAD", "IAD-Auto", "lower bound"]
+    methods = [
+        "draw-all",
+        "pre-label",
+        "pre-label best",
+        "editor",
+        "IAD",
+        "IAD-Auto",
+        "lower bound",
+    ]
     assert list(rows.index) == methods
     checks = rows.verifications + rows.relabelled + IMAGES
-    assert np.allclose(rows.seconds, 1.8 * checks + 7 * rows.drawn)
+    assert np.allclose(
+        rows.seconds, 1.8 * checks + 7 * rows.drawn + 0.7 * rows.reviewed + 1.75 * rows.clicks
+    )
     assert (rows[["precision", "recall"]] == 1).all(axis=None)
     assert rows.drawn["draw-all"] == OBJECTS
-    assert rows.seconds["lower bound"] <= rows.seconds["IAD"] < 0.75 * rows.seconds["draw-all"]
+    assert rows.seconds[["lower bound", "editor", "IAD"]].max() < 0.75 * rows.seconds["draw-all"]
+    assert rows.verifications["editor"] == 0 < rows.reviewed[["editor", "IAD"]].min()
+    lead = pd.read_csv("run/every_object.csv").set_index("method").loc["IAD"]
+    assert lead.lead == pytest.approx(1 - rows.seconds["IAD"] / rows.seconds["editor"], abs=1e-4)
+    assert lead.lead_low < lead.lead < lead.lead_high
+    spent = pd.read_csv("run/seconds.csv").set_index("method").drop(columns="settings")
+    assert np.allclose(spent.sum(axis=1), rows.seconds_per_object, atol=0.001)
+    assert not spent.other.any()
     assert rows.seconds["pre-label best"] <= rows.seconds["pre-label"]
     assert rows.loc["IAD-Auto"].equals(rows.loc["IAD"].rename("IAD-Auto"))
     assert "No batch had enough confident boxes" in " ".join(printed.split())
@@ -99,8 +115,30 @@ def test_a_run_writes_its_rows_boxes_detector_and_report(iad_ok, shapes, root):
         assert campaign.job.model.proposals.scores.max() > 0.5
 
 
+def test_a_run_is_replayed_without_its_detector_and_a_sweep_plots_the_lead(iad_ok, shapes, root):
+    methods, data = "methods=[editor,IAD]", shapes[0]
+    iad_ok("every-object", *shapes, methods, "hydra.run.dir=run")
+    replay = methods, "replay=run", "detector.model=none/such"
+    iad_ok("every-object", "-m", data, *replay, "glance_seconds=0.7,1.8", "hydra.sweep.dir=all")
+    same, slower = sorted(Path("all").glob("*/results.csv"))
+    assert same.read_text() == Path("run/results.csv").read_text()
+    assert pd.read_csv(slower).reviewed.astype(bool).tolist() == [True, False]
+    assert Path("all/glance.png").exists()
+    assert not Path("run/glance.png").exists()
+
+    for keys, message in (
+        ((f"dataset.path={root / 'others/truth.json'}", *replay), "same images and true boxes"),
+        ((data, "replay=all"), "which has candidates.safetensors"),
+    ):
+        with pytest.raises(IadError, match=message):
+            methods_of(*keys).work("IAD")
+
+
 def test_the_truth_of_later_images_changes_no_earlier_question(tiny, root, tmp_path):
-    truth, model = root / "others/truth.json", (*tiny[1:], "detector.effort=4")
+    truth, model = (
+        root / "others/truth.json",
+        (*tiny[1:], "detector.effort=4", "questions=[verify,draw]"),
+    )
     first = methods_of(f"dataset.path={truth}", tiny[0], *model).work("IAD")
     seen, coco = np.concatenate(first.images[:3]), json.loads(truth.read_text())
     for box in coco["annotations"]:
@@ -128,10 +166,10 @@ def test_a_job_of_three_images_with_one_unreadable(iad_ok, tiny, tmp_path):
     truth = write_shapes(tmp_path / "three", 3)
     (tmp_path / "three/001.png").write_bytes(b"not a picture")
     printed = iad_ok("every-object", f"dataset.path={truth}", *tiny, BRIEF, "hydra.run.dir=run")
-    assert "whose objects are all drawn: 1. 001.png" in " ".join(printed.split())
+    assert "which get no proposals: 1. 001.png" in " ".join(printed.split())
     results = pd.read_csv("run/results.csv")
     assert (results.recall == 1).all()
-    assert (results.drawn >= 6).all()
+    assert (results.drawn + results.clicks >= 6).all()
 
 
 def test_a_sweep_with_a_noisy_annotator_is_pooled(iad_ok, tiny, root):
@@ -150,7 +188,7 @@ def test_the_users_detections_are_asked_about_from_the_first_image(root, dinov2,
     boxes = json.loads(truth.read_text())["annotations"]
     found = write(tmp_path / "found.json", json.dumps([box | {"score": 0.9} for box in boxes]))
     methods = methods_of(f"dataset.path={truth}", "detector=file", f"detector.path={found}")
-    assert methods.work("IAD").all_rows["seconds"].sum() == pytest.approx(4 * 1.8)
+    assert methods.work("IAD").all_rows["seconds"].sum() == pytest.approx(3 * 0.7 + 1.8)
 
 
 def test_small_objects_in_large_photos_are_found_in_tiles(tiny, tmp_path):
@@ -213,7 +251,9 @@ def test_a_plan_scales_the_pilots_second_half(iad_ok, shapes):
 
 def test_pretrained_boxes_serve_from_the_second_real_photo(voc2007, dinov2, detr, tmp_path):
     photos = copy_sample(voc2007, tmp_path / "data", 3)
-    work = methods_of(f"dataset.path={photos}", "detector.effort=1").work("IAD")
+    work = methods_of(
+        f"dataset.path={photos}", "detector.effort=1", "questions=[verify,draw]"
+    ).work("IAD")
     assert has_source(work.all_rows, *ACCEPTED).sum() >= 2
 
 
@@ -226,7 +266,7 @@ def test_a_first_version_network_learns_on_if_given_and_is_replaced_if_the_jobs_
     keys = BRIEF, "detector.precision=float32", *[f"detector.checkpoint={stored}"] * is_given
     detector = LearningDetector(methods_of(data, *keys).detector, None, seed=0)
     detector.go_on_from(stored, boxes=0)
-    detector.observe(0, np.array([[9.0, 9, 99, 99]]), np.zeros(1, int), np.ones(1, bool))
+    detector.observe(0, np.array([[9.0, 9, 99, 99]]), np.zeros(1, int), np.ones((1, 4), bool))
     detector._min_images = 0
     assert read_checkpoint(detector.finish(), "fewshot").tensors["network.version"] == version
     assert len(detector.propose(0).boxes)
@@ -248,6 +288,9 @@ def test_images_that_the_network_was_pretrained_on_are_counted(shapes):
         ("methods=[IAD-Auto]", "auto_accept.precision"),
         ("detector=weak", "starts from class names alone"),
         ("scan_seconds=-1", "scan_seconds"),
+        ("glance_seconds=0", "glance_seconds"),
+        ("annotator.review_error=30", "annotator.review_error"),
+        ("questions=[review,click]", "a list with draw"),
     ],
 )
 def test_bad_settings_are_refused(override, message):

@@ -106,7 +106,7 @@ def test_it_learns_in_an_every_object_job(iad_ok, shapes):
     Path("shapes/003.png").write_text("not an image")
     Image.open("shapes/004.png").resize((320, 240), Image.Resampling.NEAREST).save("shapes/004.png")
     printed = iad_ok("every-object", *shapes, "methods=[draw-all,IAD]", "hydra.run.dir=run")
-    assert "Unreadable images, whose objects are all drawn: 1." in " ".join(printed.split())
+    assert "Unreadable images, which get no proposals: 1." in " ".join(printed.split())
     rows = pd.read_csv("run/results.csv").set_index("method")
     assert (rows[["precision", "recall"]] == 1).all(axis=None)
     assert rows.drawn["IAD"] < rows.drawn["draw-all"] / 3
@@ -155,7 +155,8 @@ def test_a_wrong_result_is_named(shapes, monkeypatch, method, result, message):
 
 def test_it_may_find_nothing(shapes, monkeypatch):
     monkeypatch.setattr(Colours, "detect", lambda *_: [])
-    assert methods_of(*shapes).work("IAD").job.status(None)["drawn"] == 54
+    status = methods_of(*shapes).work("IAD").job.status(None)
+    assert status["drawn"] + status["clicked"] == 54
 
 
 def test_settings_of_the_wrong_base_are_refused(iad, shapes, monkeypatch):

@@ -7,17 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from iad_cli.agents.images.agent import MostTimeSaved, PreLabel
+from iad_cli.agents.images.agent import MostTimeSaved, PreLabel, VerifyAll
 from iad_cli.engine.annotations import KEPT, NOBODY, SOURCES, Proposal
 from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.effects import AddBox, ChangeSet
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.objects.batch_history import BatchHistory
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.driver import annotate
+from iad_cli.simulation.image_person import ImagePerson
 from iad_cli.simulation.object_metrics import ideal_annotations, matched_iou
-from iad_cli.simulation.people import ImagePerson
 from tests.generated import candidates_of, dataset_of
 
 TIMES = Times(1.8, 7, 1.8)
@@ -28,15 +28,15 @@ ASKED = "verified", "relabelled", "rejected"
 """The sources of the boxes that a person was asked to verify."""
 
 
-def job_of(agent, dataset, candidates, times=TIMES, alpha=0.7):
-    parts, images = ObjectParts(lambda: agent), np.arange(len(dataset.images.names))
+def job_of(agent, dataset, candidates, times=TIMES, alpha=0.7, **parts):
+    parts, images = ObjectParts(lambda: agent, **parts), np.arange(len(dataset.images.names))
     for image in images.tolist():
         parts.store.put_candidates(image, candidates.take(candidates.image == image))
     return ObjectJob(whole_images(dataset.images, dataset.classes), alpha, times, images, parts)
 
 
-def person_for(job, dataset):
-    return ImagePerson(dataset, AnnotatorModel(), job.threshold, job.times, 0)
+def person_for(job, dataset, model=None):
+    return ImagePerson(dataset, model or AnnotatorModel(), job.threshold, job.times, 0, job.preview)
 
 
 def finish(job, dataset):
@@ -109,7 +109,7 @@ def test_the_agent_learns_from_rejections_and_drawings_that_the_scores_mislead()
     before, history = play(AGENT, dataset, candidates_of(found)), BatchHistory(0.7)
     history.add(image_states(before), audited=())
     after = job_of(AGENT, dataset, candidates_of(found))
-    after.store.update(weights=history.fit().weights)
+    after.store.update(probability=vars(history.fit()))
     finish(after, dataset)
     assert [word for word, _ in steps(before)] == ["rejected", "drawn", "finished"] * 60
     assert [word for word, _ in steps(after)] == ["verified", "finished"] * 60
@@ -145,7 +145,7 @@ def test_every_object_gets_one_box_and_no_method_beats_the_bound(seed):
     columns = image.repeat(3), generator.integers(2, size=36), near, generator.random(36)
     found = candidates_of(zip(*columns, strict=True))
     bound = ideal_annotations(found, np.arange(5), dataset, 0.7, TIMES)["seconds"].sum()
-    for agent in (AGENT, PreLabel(0)):
+    for agent in (AGENT, VerifyAll()):
         job = play(agent, dataset, found)
         kept, seconds = rows(job, *KEPT), rows(job)["seconds"].sum()
         assert np.count_nonzero(matched_iou(kept, dataset, 0.7)) == len(kept) == 12

@@ -17,7 +17,7 @@ from iad_cli.engine.annotations import KEPT, REFUSED
 from iad_cli.engine.dialogs.questions import Costs, Transcript
 from iad_cli.engine.dialogs.series import build_series
 from iad_cli.engine.job import Items
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.pairs.batch import Batch, collect, split_batches
 from iad_cli.jobs.pairs.horizontal import verify_horizontally
 from iad_cli.jobs.pairs.job import PairJob, PairParts

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iad_cli.agents.images.probability import ProbabilityModel
-from iad_cli.core.arrays import Bools, Columns, Floats, Ints, offsets_from_owners
+from iad_cli.core.arrays import Bools, Columns, Floats, Ints, offsets_from_owners, rows_by_group
 from iad_cli.core.boxes import iou
 from iad_cli.core.suppression import suppress_boxes
 from iad_cli.engine.annotations import Box
@@ -24,7 +24,10 @@ def most_confident(found: Candidates, model: ProbabilityModel) -> tuple[Ints, Fl
     A rank goes up to 1 for the likeliest. Unlike a probability, it means much the same in every
     batch.
     """
-    probability = model(found, Context.of(found, [])) * found.class_probability
+    parts = [found.take(rows) for rows in rows_by_group(found.image, 0) if len(rows)] or [found]
+    probability = np.empty(len(found.image))
+    wrong = np.concatenate([model(part, Context.of(part, [])).wrong for part in parts])
+    probability[np.argsort(found.image, kind="stable")] = 1 - wrong
     rows = np.lexsort((-probability, found.image))
     rows = rows[probability[rows] >= MIN_PROBABILITY]
     rows = rows[
@@ -71,4 +74,6 @@ def _judge(image: ImageState, alpha: float) -> tuple[Bools, Bools]:
     labels = np.array([*(each.label for each in image.boxes), -1])[overlap.argmax(axis=1)]
     matches = (overlap.max(axis=1) >= alpha) & (labels == found.labels)
     source = np.array([*(each.source for each in image.judged), ""])[place]
-    return np.where(place < 0, matches, source == "verified"), source == "unasked"
+    return np.where(
+        place < 0, matches, np.isin(source, ("verified", "reviewed"))
+    ), source == "unasked"

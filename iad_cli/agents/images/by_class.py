@@ -7,7 +7,7 @@ import numpy as np
 
 from iad_cli.agents.fixed import VerifyAtMost
 from iad_cli.agents.images.agent import ImageAgent
-from iad_cli.agents.images.probability import known_answers
+from iad_cli.agents.images.outcomes import CandidateOutcomes
 from iad_cli.agents.trainer import Trainer
 from iad_cli.core.arrays import Floats, Ints, offsets_from_owners
 from iad_cli.core.records import Proposals
@@ -29,8 +29,8 @@ class ByClass(ImageAgent):
     and until then one box is verified.
     """
 
-    def __init__(self, part: Strategy | Trainer, alpha: float, costs: Costs, seed: int) -> None:
-        self._part, self._alpha, self._costs, self._seed = part, alpha, costs, seed
+    def __init__(self, part: Strategy | Trainer, costs: Costs, seed: int) -> None:
+        self._part, self._costs, self._seed = part, costs, seed
         self._strategy = VerifyAtMost(1) if isinstance(part, Trainer) else part
 
     def choose_question(self, image: ImageState, options: Sequence[Option]) -> Question | None:
@@ -58,7 +58,8 @@ class ByClass(ImageAgent):
 
     def _answers(self, image: ImageState) -> AnsweredProposals:
         series, order = _series(image.proposed, image.size)
-        _, accepted, is_known = known_answers(image, self._alpha)
+        outcomes = CandidateOutcomes.of(image)
+        accepted, (_, is_known) = outcomes.fits, outcomes.context(image)
         answers = (accepted & is_known)[order], np.where(is_known[order], ASKED, UNKNOWN)
         unknown = np.full(len(order), np.nan), np.full(len(order), -1)
         images = np.full(len(series.labels), image.state.item)
@@ -74,7 +75,7 @@ def _series(found: Candidates, size: Floats) -> tuple[Series, Ints]:
     return series_of_rows(proposals, np.arange(len(order)), sizes, labels), order
 
 
-def as_image_agent(part: Any, alpha: float, costs: Costs, seed: int) -> ImageAgent:
+def as_image_agent(part: Any, costs: Costs, seed: int) -> ImageAgent:
     """Return an agent, a strategy or a trainer, or the class of one, as an agent for images."""
     part = part() if isinstance(part, type) else part
-    return part if isinstance(part, ImageAgent) else ByClass(part, alpha, costs, seed)
+    return part if isinstance(part, ImageAgent) else ByClass(part, costs, seed)

@@ -1,80 +1,142 @@
-"""A logistic model of the probability that a candidate is accepted, learnt from the answers."""
+"""Logistic models of what becomes of a candidate that is asked about, learnt from the answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from iad_cli.agents.images.outcomes import CandidateOutcomes
 from iad_cli.core.arrays import Bools, Columns, Floats
-from iad_cli.core.boxes import area, iou
+from iad_cli.core.boxes import area
 from iad_cli.core.logistic import fit_logistic
+from iad_cli.engine.annotations import ADDED
 from iad_cli.engine.candidates import SOURCES, Candidates
-from iad_cli.engine.image_state import SAME_OBJECT, Context, ImageState, corners
+from iad_cli.engine.image_state import Context, Estimates, ImageState
+from iad_cli.engine.times import Times
 
 MEMORY = 0.7
 """The detector changes, so a batch's answers count this much less with each later batch."""
 MAX_ANSWERS = 20_000
 """The model learns from at most this many candidates of a batch."""
 PRIOR_STRENGTH = 2.0
+EXAMPLES = 100
+"""The number of recent boxes that are kept as examples of the objects' sizes."""
 
 
 @dataclass(frozen=True)
 class LabelledCandidates(Columns):
-    """The (N, F) features of candidates, and whether each was or would have been accepted."""
+    """The (N, F) features of candidates, with a label for each of the model's H heads.
+
+    Attributes:
+        labels: (N, H) From 0 to 1.
+        counts: (N, H) Whether a head learns from a candidate.
+    """
 
     features: Floats
-    accepted: Bools
+    labels: Floats
+    counts: Bools
 
     @classmethod
-    def of_batch(cls, images: Sequence[ImageState], alpha: float) -> "LabelledCandidates":
-        parts = []
-        for image in images:
-            context, accepted, is_known = known_answers(image, alpha)
-            parts.append(cls(describe(image.proposed, context), accepted).take(is_known))
-        joined = cls.join(parts)
-        return joined.take(np.arange(len(joined.accepted))[-MAX_ANSWERS:])
+    def of_image(cls, image: ImageState, outcomes: CandidateOutcomes) -> "LabelledCandidates":
+        """Describe each candidate as it was when it could last be asked about, and at the start.
+
+        A review is chosen at the start, before any answer.
+        """
+        o, found = outcomes, image.proposed
+        labels = np.stack([o.fits, o.near, (o.edges - 1) / 3, o.right_class], axis=1)
+        counts = np.stack([np.ones_like(o.fits), ~o.fits, o.near, o.fits | o.near], axis=1)
+        context, is_known = o.context(image)
+        last = cls(describe(found, context), labels, counts).take(is_known)
+        first = cls(describe(found, Context.of(found, [])), labels, counts)
+        return cls.join([last, first.take((o.moment > 0) & (o.source != "unasked"))])
 
 
-def known_answers(image: ImageState, alpha: float) -> tuple[Context, Bools, Bools]:
-    """Return each proposed candidate's context, its answer, and whether that answer is known.
+@dataclass(frozen=True)
+class BatchLessons:
+    """What one finished batch teaches.
 
-    A candidate that was left when drawing began would have been accepted if it matches a drawn
-    box, as those are all the objects that lacked one. Its context is as it was at that moment.
+    Attributes:
+        clicks: (M,) The clicks of each box that was added where a candidate was, or 0 if drawn.
+        examples: (K, 5) As in `ImageModel`.
     """
-    found, judged, place = image.proposed, image.judged, image.judgements()
-    sources = [each.source for each in judged]
-    drawing = sources.index("drawn") if "drawn" in sources else len(sources)
-    context = Context.of(found, judged, np.where(place < 0, drawing, place))
-    drawn = corners(image.state.having("drawn", "mended"))
-    matches = iou(found.boxes[:, None], drawn).max(axis=1, initial=0) >= alpha
-    source = np.array([*sources, ""])[place]
-    accepted = np.where(place < 0, matches, np.isin(source, ("verified", "relabelled")))
-    return context, accepted, (context.boxed_alike < SAME_OBJECT) & (source != "unasked")
+
+    candidates: LabelledCandidates
+    clicks: Floats
+    examples: Floats
+
+    @classmethod
+    def of(cls, images: Sequence[ImageState]) -> "BatchLessons":
+        parts, clicks, examples = [], [], []
+        for image in images:
+            parts.append(LabelledCandidates.of_image(image, o := CandidateOutcomes.of(image)))
+            targets = np.unique(o.target[(o.fits | o.near) & (o.source == "")])
+            added = (image.judged[at] for at in targets)
+            clicks += [
+                a.placed.bit_count() * (a.source == "clicked") for a in added if a.source in ADDED
+            ]
+            scale = np.tile(image.size, 2)
+            examples += [[each.label, *(each.proposal.box / scale)] for each in image.boxes]
+        joined = LabelledCandidates.join(parts)
+        latest = joined.take(np.arange(len(joined.labels))[-MAX_ANSWERS:])
+        spread = np.reshape(examples, (-1, 5))[:: len(examples) // EXAMPLES + 1]
+        return cls(latest, np.array(clicks), spread)
 
 
 @dataclass(frozen=True)
 class ProbabilityModel:
-    """The model, as the (F,) weights of `describe`'s features."""
+    """The `ImageModel`.
+
+    Attributes:
+        weights: (H, F) The heads tell whether a candidate fits; if not, whether it is near; if so,
+            how many edges it needs; and whether its class is right.
+        completion: (2,) The share of the missing objects that are drawn, and their mean clicks.
+    """
 
     weights: Floats
+    completion: Floats
+    examples: Floats
 
     @classmethod
-    def fit(cls, batches: Sequence[LabelledCandidates], alpha: float) -> "ProbabilityModel":
+    def fit(cls, batches: Sequence[BatchLessons], alpha: float) -> "ProbabilityModel":
         """Move the weights from a prior that trusts the detector, as far as the answers show."""
-        tight = float(_ramp(np.array(alpha), 0.5, 0.7))
-        scores = [-10 * max(alpha - 0.7, 0), 0.7 * (1 - tight), 0.7 * tight, 0.1, 0, 0.3, 1]
-        prior = np.array([*scores * len(SOURCES), -1, -3, -2, -1, -0.5, -1, -0.3, 0.5, -1, 0])
+        weights = _prior(alpha)
         if not batches:
-            return cls(prior)
-        x, y = vars(LabelledCandidates.join(batches)).values()
-        ages = np.repeat(np.arange(len(batches))[::-1], [len(each.accepted) for each in batches])
-        return cls(prior + fit_logistic(x, y, x @ prior, PRIOR_STRENGTH, MEMORY**ages))
+            return cls(weights, np.array([1.0, 0]), np.zeros((0, 5)))
+        x, labels, counts = vars(LabelledCandidates.join([b.candidates for b in batches])).values()
+        recency = MEMORY ** np.arange(len(batches))[::-1]
+        memory = np.repeat(recency, [len(each.candidates.labels) for each in batches])
+        for head, y, rows in zip(weights, labels.T, counts.T, strict=True):
+            head += fit_logistic(x[rows], y[rows], x[rows] @ head, PRIOR_STRENGTH, memory[rows])
+        clicks = np.concatenate([[0], *(each.clicks for each in batches)])  # begin with one drawing
+        memory = np.repeat([1, *recency], [1, *(len(each.clicks) for each in batches)])
+        completion = np.average([clicks == 0, clicks], axis=1, weights=memory)
+        examples = np.concatenate([each.examples for each in batches])[-2 * EXAMPLES :]
+        return cls(weights, completion, examples)
 
-    def __call__(self, candidates: Candidates, context: Context) -> Floats:
-        """Return each candidate's probability of being accepted, as its own class or another."""
+    def __call__(self, candidates: Candidates, context: Context) -> Estimates:
         from scipy.special import expit
 
-        return np.asarray(expit(describe(candidates, context) @ self.weights))
+        fits, near, edges, right_class = expit(self.weights @ describe(candidates, context).T)
+        return Estimates(fits, (1 - fits) * near, 1 + 3 * edges, right_class)
+
+    def missing_seconds(self, times: Times) -> float:
+        drawn, clicks = self.completion.tolist()
+        return float(times.seconds({"drawn": drawn, "verifications": 1 - drawn, "clicks": clicks}))
+
+
+def _prior(alpha: float) -> Floats:
+    tight = float(_ramp(np.array(alpha), 0.5, 0.7))
+    fits = [-10 * max(alpha - 0.7, 0), 0.7 * (1 - tight), 0.7 * tight, 0.1, 0, 0.3, 1]
+    near, edges = [0.5, 0.5, 0, 0.1, 0, 0, 1], [10 * (alpha - 0.85), -0.2, 0, 0, 0, 0, 0]
+    in_context = [-1, -3, -2, -1, -0.5, -1, -0.3, 0.5, -1, 0, -3, 0]
+    return np.array(
+        [
+            fits * len(SOURCES) + in_context,
+            near * len(SOURCES) + in_context,
+            edges * len(SOURCES) + [0] * len(in_context),
+            [0] * (len(fits) * len(SOURCES) + len(in_context) - 1) + [1],
+        ]
+    )
 
 
 def describe(candidates: Candidates, context: Context) -> Floats:
@@ -95,6 +157,8 @@ def describe(candidates: Candidates, context: Context) -> Floats:
         np.log1p(context.boxes),
         np.log1p(context.rejections),
         c.class_probability - 1,
+        context.rival,
+        logit(c.class_probability.clip(0.002, 0.998)),
     ]
     return np.stack([*(s * (c.source == source) for source in SOURCES for s in scores), *others], 1)
 

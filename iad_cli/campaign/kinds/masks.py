@@ -18,7 +18,7 @@ from iad_cli.detectors.masks.file import MaskFiles
 from iad_cli.detectors.masks.from_boxes import BoxSegmenter
 from iad_cli.detectors.masks.segmenter import Segmenter
 from iad_cli.engine.job import Items
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.masks.certified import CertifiedJob
 from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.job import MaskJob, Offers

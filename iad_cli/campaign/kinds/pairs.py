@@ -21,7 +21,7 @@ from iad_cli.core.records import Pairs, Proposals
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.trainable import is_untrained
 from iad_cli.engine.job import Items
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.jobs.pairs.batch import split_batches
 from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
 from iad_cli.jobs.pairs.job import PairJob, PairParts

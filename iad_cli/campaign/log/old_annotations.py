@@ -75,9 +75,8 @@ class OldAnnotations:
     ) -> dict[str, dict[str, Any]]:
         items, row = self.spec.find(old.item)
         shown, tag = self.proposal(old.item, old.box, old.label), {"label": int(items.label[row])}
-        fields = (
-            {name: getattr(shown, name) for name in Proposal.__struct_fields__} if shown else {}
-        )
+        names = ("box", "label", "candidate", "mask") if shown else ()
+        fields = {name: getattr(shown, name) for name in names}
         parts: dict[str, dict[str, Any]] = {}
         if shown and old.answer in _KEPT:
             parts[_KEPT[old.answer]] = fields | (

@@ -12,19 +12,20 @@ import numpy as np
 
 from iad_cli.campaign.log.store import Store
 from iad_cli.core.errors import IadError
-from iad_cli.engine.annotations import ROW, Rows
+from iad_cli.engine.annotations import ROW, SOURCES, Rows
 from iad_cli.storage import versions
 from iad_cli.storage.tensors import read_tensors, write_tensors
 
 FILE = "snapshot.safetensors"
 EVERY = 5000
 """A snapshot is written once the log has gained this many entries."""
+_LAYOUT = {"columns": str(ROW), "sources": list(SOURCES)}
 T = TypeVar("T")
 
 
 def write_snapshot(folder: Path, store: Store, entry: int, state: object, rows: Rows) -> None:
     encoded = np.frombuffer(msgspec.msgpack.encode(state), np.uint8)
-    header = versions.SNAPSHOT.stamp({"entry": entry, "log": store.digest_at(entry)})
+    header = versions.SNAPSHOT.stamp({"entry": entry, "log": store.digest_at(entry), **_LAYOUT})
     with suppress(IadError, OSError):  # the folder may be read-only, or its disk full
         write_tensors(folder / FILE, {"state": encoded, "rows": rows.view(np.uint8)}, header)
 
@@ -32,7 +33,9 @@ def write_snapshot(folder: Path, store: Store, entry: int, state: object, rows: 
 def read_snapshot(folder: Path, store: Store, kind: type[T]) -> tuple[T, Rows] | None:
     with suppress(IadError, OSError, KeyError, ValueError):
         arrays, header = read_tensors(folder / FILE)
-        is_current = header["format_version"] == versions.SNAPSHOT.version
+        is_current = all(
+            header[key] == own for key, own in versions.SNAPSHOT.stamp(_LAYOUT).items()
+        )
         if is_current and header["log"] == store.digest_at(header["entry"]):
             return msgspec.msgpack.decode(arrays["state"].data, type=kind), arrays["rows"].view(ROW)
     return None

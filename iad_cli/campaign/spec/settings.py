@@ -124,6 +124,8 @@ class ObjectTaskSettings(TaskSettings):
 @dataclass(kw_only=True)
 class ObjectCampaignSettings(ImageDialogSettings):
     KIND: ClassVar[str] = "objects"
+    questions: list[str] = field(default_factory=lambda: ["verify", "draw"])
+    """A stored campaign without this key asks these."""
     campaign: ObjectTaskSettings = field(default_factory=ObjectTaskSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
     auto_accept: AutoSettings = field(default_factory=AutoSettings)
@@ -136,6 +138,9 @@ class ObjectCampaignSettings(ImageDialogSettings):
     def check_plug_ins(self) -> None:
         """Look the agent and the question types up. Status and export never do."""
         self.campaign_agent()
+        is_served = not {"adjust", "review", "click"} & set(self.questions)
+        valid = "without adjust, review and click, which only `iad every-object` asks"
+        require(is_served, "questions", self.questions, valid)
         self.check_questions(bool(self.auto_accept.precision or self.controls.path))
 
     @property

@@ -31,7 +31,7 @@ class Example:
     view: View
     boxes: Floats
     labels: Ints
-    drawn: Bools
+    exact: Bools
     queries: Queries | None
 
     @property
@@ -55,13 +55,13 @@ def choose_zoom(annotated: list[AnnotatedImage], sizes: Floats, max_zoom: int) -
 def queries_are_useful(annotated: list[AnnotatedImage], encodings: Encodings) -> bool:
     """Tell whether the pretrained detector is worth its time.
 
-    It counts for each accepted box that was its own, and for each drawn box that it had found.
+    It counts for each accepted box that was its own, and each drawn or moved one that it found.
     """
     found: list[bool] = []
     for each in reversed(annotated):
         if len(found) < 2 * QUERY_TRIAL and (queries := encodings.queries(each.image)):
             best = iou(each.boxes[:, None], queries.boxes.clip(0, 1)).max(axis=1)
-            found += (best >= np.where(each.drawn, QUERY_IOU, SAME_BOX_IOU)).tolist()
+            found += (best >= np.where(each.exact.any(axis=1), QUERY_IOU, SAME_BOX_IOU)).tolist()
     return len(found) < QUERY_TRIAL or sum(found) >= QUERY_SHARE * len(found)
 
 
@@ -93,5 +93,5 @@ def _example(view: View, annotated: AnnotatedImage, queries: Queries | None) -> 
     origin, sides = np.tile(view.window[:2], 2), np.tile(view.window[2:] - view.window[:2], 2)
     boxes = (annotated.boxes - origin) / sides
     inside = area(boxes.clip(0, 1)) > MIN_INSIDE * area(boxes)
-    labels, drawn = annotated.labels[inside], annotated.drawn[inside]
-    return Example(view, boxes[inside].clip(0, 1), labels, drawn, queries)
+    labels, exact = annotated.labels[inside], annotated.exact[inside]
+    return Example(view, boxes[inside].clip(0, 1), labels, exact, queries)

@@ -27,18 +27,18 @@ ON_OBJECT = 0.3
 
 @dataclass(frozen=True)
 class Targets:
-    """(B, T, 4) `boxes`, with (B, T) `labels` and `drawn`. Padding comes last, with label -1."""
+    """(B, T, 4) `boxes` and `exact` edges, and (B, T) `labels`. The padding at the end has -1."""
 
     boxes: Tensor
     labels: Tensor
-    drawn: Tensor
+    exact: Tensor
 
     def match(self, boxes: Tensor) -> tuple[Tensor, "Targets"]:
         """Return the best IoU of each of (B, K, 4) `boxes`, and the object that gives it."""
         overlap = box_iou(boxes[:, :, None], self.boxes[:, None]) * (self.labels >= 0)[:, None]
         best, index = overlap.max(dim=2)
-        flags = (column.gather(1, index) for column in (self.labels, self.drawn))
-        return best, Targets(_pick(self.boxes, index), *flags)
+        labels = self.labels.gather(1, index)
+        return best, Targets(_pick(self.boxes, index), labels, _pick(self.exact, index))
 
 
 def box_iou(a: Tensor, b: Tensor) -> Tensor:
@@ -69,7 +69,8 @@ def dense_loss(maps: Maps, targets: Targets) -> Tensor:
     sides = _pick(sides, index)
     offsets = (_pick(centres, index) - cells.flatten(0, 1)) / sides
     error = maps.shapes.flatten(1, 2) - torch.cat([offsets, sides.log()], dim=-1)
-    error = _edge_error(error, targets.drawn.gather(1, index))
+    axes = targets.exact[..., :2] & targets.exact[..., 2:]  # a centre and a side need both edges
+    error = _edge_error(error, _pick(axes.repeat(1, 1, 2), index))
     return 4 * focal + (error * heat * (heat > 0.05) / mass).sum() / objects
 
 
@@ -93,7 +94,7 @@ def edge_loss(starts: Tensor, refined: Tensor, targets: Targets) -> Tensor:
     """Pull each (B, K, 4) `refined` box to the object that it started on."""
     overlap, objects = targets.match(starts)
     sides = (objects.boxes[..., 2:] - objects.boxes[..., :2]).clamp(min=1e-3).repeat(1, 1, 2)
-    error = _edge_error((refined - objects.boxes) / sides, objects.drawn)
+    error = _edge_error((refined - objects.boxes) / sides, objects.exact)
     return _mean(error, overlap >= ON_OBJECT)
 
 
@@ -107,15 +108,15 @@ def score_loss(predicted: Prediction, targets: Targets) -> Tensor:
     return 2 * fit + _mean(class_loss, overlap >= 0.5) / 2
 
 
-def _edge_error(errors: Tensor, drawn: Tensor) -> Tensor:
-    """Sum (..., 4) edge errors. Small errors count little, unless the target was drawn.
+def _edge_error(errors: Tensor, exact: Tensor) -> Tensor:
+    """Sum (..., 4) edge errors. Small errors count little, unless a person placed the edge.
 
     Most targets are accepted proposals. A plain L1 loss would teach the detector its early errors.
     """
     loose = functional.smooth_l1_loss(
         errors, torch.zeros_like(errors), reduction="none", beta=SLACK
     )
-    return torch.where(drawn[..., None], errors.abs(), loose).sum(dim=-1)
+    return torch.where(exact, errors.abs(), loose).sum(dim=-1)
 
 
 def _mean(values: Tensor, counted: Tensor) -> Tensor:

@@ -119,12 +119,12 @@ class FewShotModel:
         examples = sorted(examples, key=lambda example: example.queries is None)
         most = max(1, *(len(example.labels) for example in examples))
         labels = np.full((len(examples), most), -1)
-        boxes, drawn = np.zeros((*labels.shape, 4), np.float32), np.zeros(labels.shape, bool)
+        boxes, exact = (np.zeros((*labels.shape, 4), kind) for kind in (np.float32, bool))
         for row, example in enumerate(examples):
-            drawn[row, : len(example.labels)] = example.drawn
+            exact[row, : len(example.labels)] = example.exact
             boxes[row, : len(example.labels)] = example.boxes
             labels[row, : len(example.labels)] = example.labels
-        targets = losses.Targets(*map(self._tensor, (boxes, labels, drawn)))
+        targets = losses.Targets(*map(self._tensor, (boxes, labels, exact)))
 
         maps = self._dense_maps([example.view for example in examples])
         starts = losses.training_boxes(maps, targets)

@@ -1,5 +1,6 @@
 """The every-object experiment: each method is run, measured and stored."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -13,23 +14,18 @@ from iad_cli.core.records import Collected, Dataset, Objects
 from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.detectors.training import DetectorTraining
-from iad_cli.engine.annotations import KEPT, SOURCES, Rows, has_source
-from iad_cli.experiments.every_object.methods import Methods, Work
+from iad_cli.engine.annotations import SOURCES, Rows, has_source
+from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.experiments.every_object.settings import EveryObjectSettings
+from iad_cli.experiments.every_object.work import Work, kept_boxes
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector
 from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting import every_object as files
-from iad_cli.reporting.every_object import AUTO, TRUE_BOXES, ImageRun
+from iad_cli.reporting.every_object import AUTO, BEST_CUT, EDITOR, TRUE_BOXES, ImageRun
 from iad_cli.reporting.every_object_figures import EXAMPLES, picture_images
 from iad_cli.reporting.retraining import SCORE_COLUMNS
 from iad_cli.simulation.object_metrics import matched_iou
 from iad_cli.storage.files import replace_folder
-
-_STEPS = {
-    "verifications": ("verified", "relabelled", "mended", "rejected", "deleted"),
-    **{source: (source,) for source in ("relabelled", "drawn", "unasked")},
-}
-"""The sources that each column of the results counts."""
 
 
 def _silent(line: str) -> None:
@@ -44,19 +40,20 @@ def run_methods(
     objects = int((~dataset.objects.crowd).sum())
     for method in settings.listed:
         began = monotonic()
-        done = methods.work(method, settings.auto_accept.precision).all_rows
-        correct = matched_iou(_kept(done), dataset, settings.alpha) > 0
-        seconds = done["seconds"].sum()
+        work = methods.work(method, settings.auto_accept.precision)
+        correct, seconds = matched_iou(work.boxes, dataset, settings.alpha) > 0, work.seconds
         about = {"dataset": dataset.name, "method": method, "seed": settings.seed}
         size = {"alpha": settings.alpha, "images": len(dataset.images.names), "objects": objects}
         time = {"seconds": seconds, "seconds_per_object": seconds / objects}
-        quality = {"precision": correct.mean(), "recall": correct.sum() / objects}
-        rows.append(about | size | time | _steps(done) | quality)
+        right = correct.sum()
+        quality = {"precision": right / max(len(correct), 1), "recall": right / objects}
+        counts = _counts(sum(work.actions, Counter()), work.all_rows, size["images"])
+        rows.append(about | size | time | counts | quality)
         tell(
             f"{method}: {seconds / objects:.2f} s an object, {seconds:,.0f} s of the person's time."
             f" The machine took {monotonic() - began:,.0f} s."
         )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows, columns=list(files.RESULT_COLUMNS))
 
 
 def run_and_store(
@@ -76,11 +73,14 @@ def run_and_store(
         folder=folder,
         settings=to_keys(s),
         inputs=methods.digest_inputs(),
-        best_threshold=next((work.threshold for work in works.values() if work.threshold), None),
+        best_threshold=works[BEST_CUT].threshold if BEST_CUT in works else None,
+        editor_threshold=works[EDITOR].threshold if EDITOR in works else None,
         results=results,
         batches=pd.DataFrame(
-            [b for m, w in works.items() for b in _batches(m, w, dataset, s.seed)]
+            [b for m, w in works.items() for b in _batches(m, w, dataset, s.seed)],
+            columns=list(files.BATCH_COLUMNS),
         ),
+        images=pd.concat(_images(m, w, dataset, s.seed) for m, w in works.items()),
         audits=_audits(works[AUTO], dataset, s.alpha) if AUTO in works else None,
         scores=_score(learnt, methods, test, tell) if test else None,
     )
@@ -92,19 +92,24 @@ def run_and_store(
     for method, work in list(learnt.items())[:1]:
         picture_images(method, work.images, work.rows, dataset, folder / EXAMPLES)
     methods.save_detector(folder)
+    methods.save_recording(folder)
     return run
 
 
-def _kept(rows: Rows) -> Rows:
-    return rows[has_source(rows, *KEPT)]
+def _counts(actions: Counter[str], rows: Rows, images: float) -> dict[str, Any]:
+    unasked, unseen = has_source(rows, "unasked").sum(), images - actions["scans"]
+    return {name: actions[name] for name in files.COUNTS} | {"unasked": unasked, "unseen": unseen}
 
 
-def _steps(rows: Rows) -> dict[str, Any]:
-    return {column: has_source(rows, *sources).sum() for column, sources in _STEPS.items()}
+def _images(method: str, work: Work, dataset: Dataset, seed: int) -> pd.DataFrame:
+    rows, names = work.all_rows, dataset.images.names
+    seconds = np.bincount(rows["item"], rows["seconds"], len(names))
+    return pd.DataFrame({"method": method, "seed": seed, "image": names, "seconds": seconds})
 
 
 def _batches(method: str, work: Work, dataset: Dataset, seed: int) -> list[dict[str, Any]]:
     image = dataset.objects.image[~dataset.objects.crowd]
+    batches = zip(work.images, work.rows, work.actions, strict=True)
     return [
         {
             "method": method,
@@ -113,10 +118,10 @@ def _batches(method: str, work: Work, dataset: Dataset, seed: int) -> list[dict[
             "images": len(images),
             "objects": np.isin(image, images).sum(),
             "seconds": rows["seconds"].sum(),
-            **_steps(rows),
+            **_counts(actions, rows, len(images)),
             "rejected": has_source(rows, "rejected", "deleted").sum(),
         }
-        for number, (images, rows) in enumerate(zip(work.images, work.rows, strict=True), 1)
+        for number, (images, rows, actions) in enumerate(batches, 1)
     ]
 
 
@@ -124,7 +129,7 @@ def _audits(work: Work, dataset: Dataset, alpha: float) -> pd.DataFrame:
     assert work.job
     rows = []
     for audit in work.job.state.audits:
-        found, kept = audit.certificate, _kept(work.rows[audit.plan.batch])
+        found, kept = audit.certificate, kept_boxes(work.rows[audit.plan.batch])
         assert found
         # The boxes that a person saw have the first claim on an object.
         seen = matched_iou(kept[~has_source(kept, "unasked")], dataset, alpha) > 0
@@ -144,7 +149,7 @@ def _score(
     pairs, seed, truth = methods.request.pairs, methods.settings.seed, methods.dataset.objects
     fresh = replace(methods.detector.settings, checkpoint=None, classes={})
     training = DetectorTraining(fresh, methods.request, seed)
-    boxes = {name: _objects(_kept(work.all_rows)) for name, work in works.items()}
+    boxes = {name: _objects(work.boxes) for name, work in works.items()}
     rows = []
     for name, found in (boxes | {TRUE_BOXES: truth.take(~truth.crowd)}).items():
         collected = Collected(pairs.find(found.image, found.label), found.boxes, complete=True)
@@ -160,6 +165,6 @@ def _objects(kept: Rows) -> Objects:
 
 
 def _write_boxes(rows: Rows, dataset: Dataset, path: Path) -> None:
-    kept = _kept(rows[np.argsort(rows["item"], kind="stable")])
+    kept = kept_boxes(rows[np.argsort(rows["item"], kind="stable")])
     sources: list[object] = [SOURCES[code] for code in kept["source"]]
     write_coco(dataset.with_objects(_objects(kept)), path, Provenance({"source": sources}))

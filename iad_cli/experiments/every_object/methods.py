@@ -1,13 +1,21 @@
 """The methods of the every-object experiment. Each has a simulated annotator finish one job."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved, PreLabel
+from iad_cli.agents.images.agent import (
+    NMS,
+    ImageAgent,
+    MostTimeSaved,
+    PreLabel,
+    ReviewAll,
+    VerifyAll,
+)
 from iad_cli.core.arrays import Ints
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
@@ -16,45 +24,30 @@ from iad_cli.detectors.base import Request
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.engine.annotations import Rows, has_source
+from iad_cli.engine.annotations import has_source
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.dialogs.questions import ACCEPT, DRAW, VERIFY, Questions
 from iad_cli.experiments.detect import digest_dataset, open_dataset
+from iad_cli.experiments.every_object.recording import Recording
 from iad_cli.experiments.every_object.settings import ImageJobSettings
+from iad_cli.experiments.every_object.work import Work
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
-from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.jobs.objects.schedule import batch_sizes
-from iad_cli.reporting.every_object import AUTO, BEST_CUT, BOUND, DRAW_ALL, IAD, PRE_LABEL
+from iad_cli.reporting.every_object import AUTO, BEST_CUT, BOUND, DRAW_ALL, EDITOR, IAD, PRE_LABEL
 from iad_cli.simulation.detection_metrics import every_pair
-from iad_cli.simulation.driver import annotate, batches
+from iad_cli.simulation.driver import batches
+from iad_cli.simulation.image_person import ImagePerson
 from iad_cli.simulation.misreading import misreading_warnings
 from iad_cli.simulation.object_metrics import ideal_annotations
-from iad_cli.simulation.people import ImagePerson
 from iad_cli.storage.files import digest, digest_path, write_bytes
 
 THRESHOLDS = np.arange(1, 20) / 20
-"""The thresholds of which `pre-label best` takes the best."""
-
-
-@dataclass
-class Work:
-    """One method's work, a batch at a time.
-
-    Attributes:
-        images: Each batch's images.
-        rows: Each batch's annotations, by image.
-        threshold: The score from which `pre-label best` verified.
-    """
-
-    job: ObjectJob | None = None
-    images: list[Ints] = field(default_factory=list)
-    rows: list[Rows] = field(default_factory=list)
-    threshold: float | None = None
-
-    @property
-    def all_rows(self) -> Rows:
-        return np.concatenate(self.rows)
+"""The thresholds of which `pre-label best` and `editor` take the best."""
+SLOWER = 0.02
+"""The search goes up and down from the middle, until the time rises this much above the best."""
+EDITOR_NMS = 0.3, 0.5, 0.15
+"""The editor takes the best of these IoUs for suppression too."""
+VERIFYING, REVIEWING = ("verify", "draw"), ("review", "draw")
 
 
 class Methods:
@@ -81,20 +74,34 @@ class Methods:
 
     def work(self, method: str, precision: float | None = None) -> Work:
         """Return a method's finished work. IAD-Auto needs the `precision`."""
-        done = self._done
+        s, done = self.settings, self._done
         if method in done:
             return done[method]
         if method == DRAW_ALL:
-            done[method] = self._draw_all()
-        elif method in (PRE_LABEL, BEST_CUT):
-            done[PRE_LABEL], done[BEST_CUT] = self._pre_label()
-        elif method in (IAD, BOUND):
-            done[IAD], done[BOUND] = self._learn(MostTimeSaved())
-        elif method == AUTO:
-            done[method], _ = self._learn(MostTimeSaved(), precision)
+            work = self._play(ObjectParts(), self.order)
+        elif method == PRE_LABEL:
+            work = self._learn(PreLabel(), VERIFYING, is_ordered=False)
+        elif method == BEST_CUT:
+            parts = ObjectParts(VerifyAll, VERIFYING)
+            work = self._best_in_hindsight(parts, self.recording(PRE_LABEL), [NMS])
+        elif method == EDITOR:
+            parts = ObjectParts(ReviewAll, REVIEWING)
+            work = self._best_in_hindsight(parts, self.recording(IAD), EDITOR_NMS)
+        elif method == BOUND:
+            work = self._lower_bound(self.recording(IAD))
+        elif method in (IAD, AUTO):
+            work = self._learn(MostTimeSaved(), s.questions, precision if method == AUTO else None)
         else:
-            done[method], _ = self._learn(self.agents.get(method) or self.settings.agent(method))
-        return done[method]
+            work = self._learn(self.agents.get(method) or s.agent(method), s.questions)
+        return done.setdefault(method, work)
+
+    def recording(self, method: str) -> Recording:
+        """Return the candidates of a method's detector, or else those that are replayed."""
+        if self._replayed:
+            return self._replayed
+        work = self.work(method)
+        sorted_by_image = [work.candidates[image] for image in sorted(work.candidates)]
+        return Recording(np.concatenate(work.images), Candidates.join(sorted_by_image))
 
     def learners(self) -> dict[str, ObjectJob]:
         """Return the finished jobs in which a detector has learnt, the best method's first."""
@@ -115,7 +122,7 @@ class Methods:
         if not self.learners():
             return []
         detector = self.detector
-        skipped = detector.note_images("whose objects are all drawn")
+        skipped = detector.note_images("which get no proposals")
         return [*self._start_notes, *detector.notes, *detector.note_training_images(), *skipped]
 
     def save_detector(self, folder: Path) -> None:
@@ -124,6 +131,11 @@ class Methods:
         if job and (checkpoint := job.learner.final_detector()):
             write_bytes(folder / CHECKPOINT, checkpoint.read_bytes())
 
+    def save_recording(self, folder: Path) -> None:
+        """Write the candidates of `IAD`'s own detector, if there was one."""
+        if IAD in self.learners():
+            self.recording(IAD).write(folder, digest_dataset(self.dataset))
+
     def encode_shard(self, shard: int, shards: int) -> int:
         """Cache the features of one part of the images, and return how many there are."""
         images = range(len(self.order))[shard::shards]
@@ -131,78 +143,81 @@ class Methods:
             self.detector.precompute(image)
         return len(images)
 
-    def _draw_all(self) -> Work:
-        work, person = self._begin(ObjectParts())
-        for images in np.split(self.order, np.cumsum(batch_sizes(len(self.order)))[:-1]):
-            self._annotate(work, person, np.sort(images))
+    def _learn(
+        self,
+        agent: ImageAgent,
+        questions: Sequence[str],
+        precision: float | None = None,
+        is_ordered: bool = True,
+    ) -> Work:
+        """Return the work on a job that learns. If it `is_ordered`, typical images go first."""
+        parts = ObjectParts(lambda: agent, questions, precision=precision)
+        if replayed := self._replayed:
+            work, person = self._begin(replace(parts, store=replayed.store()), replayed.order)
+        else:
+            parts = replace(parts, detector=lambda: self.detector, start=lambda: self._start)
+            work, person = self._begin(parts, self.order)
+        assert work.job
+        if is_ordered and not replayed:
+            work.job.learner.choose_first_images()
+        for images in batches(work.job):
+            work.annotate(person, images)
+            work.candidates |= {image: work.job.candidates(image) for image in images.tolist()}
         return work
 
-    def _pre_label(self) -> tuple[Work, Work]:
-        """Try each other threshold on the boxes of the detector that pre-labelling trains."""
-        store, trials = ModelStore(), []
-        for threshold in THRESHOLDS.tolist():
-            trials.append(
-                self._begin(ObjectParts(partial(PreLabel, threshold), store=store), threshold)
+    def _play(self, parts: ObjectParts, order: Ints) -> Work:
+        """Return the work on a job that learns nothing."""
+        work, person = self._begin(parts, order)
+        for images in _in_batches(order):
+            work.annotate(person, images)
+        return work
+
+    def _best_in_hindsight(
+        self, parts: ObjectParts, recording: Recording, suppressions: Sequence[float]
+    ) -> Work:
+        """Return the quickest work on the candidates from some score on, after suppression."""
+        best = None
+        middle = len(THRESHOLDS) // 2
+        for nms in suppressions:
+            found = recording.candidates.suppressed(nms)
+            for thresholds in (THRESHOLDS[middle:], THRESHOLDS[:middle][::-1]):
+                last = np.inf
+                for threshold in thresholds.tolist():
+                    shown = Recording(recording.order, found.take(found.scores >= threshold))
+                    work = self._play(replace(parts, store=shown.store()), shown.order)
+                    if best is None or work.seconds < best.seconds:
+                        best = replace(work, threshold=threshold)
+                    if work.seconds > max(last, (1 + SLOWER) * best.seconds):
+                        break
+                    last = work.seconds
+        assert best
+        return best
+
+    def _lower_bound(self, recording: Recording) -> Work:
+        s, work = self.settings, Work()
+        for images in _in_batches(recording.order):
+            rows = ideal_annotations(recording.of(images), images, self.dataset, s.alpha, s.times)
+            counted = {"verifications": "verified", "drawn": "drawn", "scans": "finished"}
+            work.actions.append(
+                Counter({k: int(has_source(rows, v).sum()) for k, v in counted.items()})
             )
-        work, person = self._begin(self._learning(PreLabel(), ("verify", "draw")))
-        for images, found in self._batches(work, person):
-            for image, own in zip(images.tolist(), found, strict=True):
-                store.put_candidates(image, own)
-            for trial in trials:
-                self._annotate(*trial, images)
-        return work, min((trial for trial, _ in trials), key=lambda t: t.all_rows["seconds"].sum())
+            work.images.append(images)
+            work.rows.append(rows)
+        return work
 
-    def _learn(self, agent: ImageAgent, precision: float | None = None) -> tuple[Work, Work]:
-        """Return an agent's work, and the lower bound for its detector."""
-        s, bound = self.settings, Work()
-        work, person = self._begin(replace(self._learning(agent, s.questions), precision=precision))
-        assert work.job
-        work.job.learner.choose_first_images()
-        for images, found in self._batches(work, person):
-            bound.images.append(images)
-            rules = self.dataset, s.alpha, s.times
-            bound.rows.append(ideal_annotations(Candidates.join(found), images, *rules))
-        return work, bound
-
-    def _learning(self, agent: ImageAgent, questions: Sequence[str]) -> ObjectParts:
-        parts = lambda: agent, questions, lambda: self.detector, lambda: self._start
-        return ObjectParts(*parts, seed=self.settings.seed)
-
-    def _begin(
-        self, parts: ObjectParts, threshold: float | None = None
-    ) -> tuple[Work, ImagePerson]:
+    def _begin(self, parts: ObjectParts, order: Ints) -> tuple[Work, ImagePerson]:
         s, dataset = self.settings, self.dataset
-        job = ObjectJob(
-            whole_images(dataset.images, dataset.classes), s.alpha, s.times, self.order, parts
+        items, parts = (
+            whole_images(dataset.images, dataset.classes),
+            replace(parts, seed=s.seed, errors=s.errors),
         )
-        return Work(job, threshold=threshold), ImagePerson(
-            dataset, s.annotator, s.alpha, s.times, s.seed
-        )
+        job = ObjectJob(items, s.alpha, s.times, order, parts)
+        return Work(job), ImagePerson(dataset, s.annotator, s.alpha, s.times, s.seed, job.preview)
 
-    def _batches(self, work: Work, person: ImagePerson) -> Iterator[tuple[Ints, list[Candidates]]]:
-        """Annotate each batch, and yield its images with their candidates."""
-        assert work.job
-        for images in batches(work.job):
-            self._annotate(work, person, images)
-            yield images, list(map(work.job.candidates, images.tolist()))
-
-    def _annotate(self, work: Work, person: ImagePerson, images: Ints) -> None:
-        """Annotate a batch, and add the time of changing the action or the class."""
-        assert work.job
-        annotations = work.job.state.annotations
-        first = annotations.size
-        annotate(work.job, person, images)
-        rows = annotations.table[first:]
-        rows = rows[np.argsort(rows["item"], kind="stable")]
-        steps, is_unseen = np.arange(len(rows)), has_source(rows, "unasked")
-        action = np.select(
-            [is_unseen, has_source(rows, "drawn", "finished")], [ACCEPT, DRAW], VERIFY
-        )
-        named = np.maximum.accumulate(steps * ((rows["label"] >= 0) & ~is_unseen))
-        asked = Questions(steps, action, steps)
-        rows["seconds"] += self.settings.annotator.switching_seconds(asked, rows["label"][named])
-        work.images.append(images)
-        work.rows.append(rows)
+    @cached_property
+    def _replayed(self) -> Recording | None:
+        run = self.settings.replay
+        return Recording.read(run, digest_dataset(self.dataset)) if run else None
 
     @cached_property
     def _start(self) -> StartingBoxes | None:
@@ -213,3 +228,7 @@ class Methods:
         present = found.proposals.take(self.request.pairs.find(pairs.image, pairs.label))
         self._start_notes = (*found.notes, *misreading_warnings(self.dataset, detector, present))
         return StartingBoxes(found.proposals.detections(self.request.pairs), len(self.order))
+
+
+def _in_batches(order: Ints) -> list[Ints]:
+    return list(map(np.sort, np.split(order, np.cumsum(batch_sizes(len(order)))[:-1])))

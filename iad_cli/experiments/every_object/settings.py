@@ -1,6 +1,6 @@
 """The settings of `iad every-object`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar
 
 from iad_cli.agents.auto import AutoSettings
@@ -12,9 +12,9 @@ from iad_cli.core.settings import NonNegative, Positive, PositiveShare
 from iad_cli.datasets.load import HeldOutSettings
 from iad_cli.detectors.table import detector_settings, is_incremental
 from iad_cli.detectors.trainable import TrainableSettings, is_untrained
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import ErrorRates, Times
 from iad_cli.experiments.settings import RunSettings, ShardSettings
-from iad_cli.questions.table import find_question_types
+from iad_cli.questions.table import ALL, find_question_types
 from iad_cli.reporting.every_object import AUTO, METHODS, ordered
 
 
@@ -28,7 +28,13 @@ class ImageDialogSettings(RunSettings):
     verify_seconds: Positive
     draw_seconds: Positive
     scan_seconds: NonNegative
-    questions: list[str] = field(default_factory=lambda: ["verify", "draw"])
+    glance_seconds: Positive = Times.glance_seconds
+    click_seconds: Positive = Times.click_seconds
+    size_seconds: NonNegative = 0
+    crowding_seconds: NonNegative = 0
+    error_seconds: NonNegative = 7
+    """The time that the agent would spend to prevent one wrong or missing box."""
+    questions: list[str] = field(default_factory=lambda: list(ALL))
     strategy_keys: dict[str, Any] = field(default_factory=dict)
     """The plug-ins that have keys, each set up by its section."""
 
@@ -43,7 +49,8 @@ class ImageDialogSettings(RunSettings):
 
     @property
     def times(self) -> Times:
-        return Times(self.verify_seconds, self.draw_seconds, self.scan_seconds)
+        names = (each.name for each in fields(Times))
+        return Times(**{name: getattr(self, name) for name in names if hasattr(self, name)})
 
     def check_questions(self, must_verify: bool) -> None:
         has_verify = "verify" in find_question_types(self.questions)
@@ -53,7 +60,7 @@ class ImageDialogSettings(RunSettings):
     def agent(self, name: str) -> ImageAgent:
         """Return a plug-in as an agent for whole images."""
         part = self.strategy_keys.get(name, STRATEGIES[name].part)
-        return as_image_agent(part, self.alpha, self.times, self.seed)
+        return as_image_agent(part, self.times, self.seed)
 
     @property
     def start(self) -> Any:
@@ -73,6 +80,8 @@ class ImageJobSettings(ImageDialogSettings):
     annotator: Any
     """An `AnnotatorModel`."""
     methods: list[str]
+    replay: str | None = None
+    """The folder of an earlier run, whose candidates are used in place of a detector's."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -86,6 +95,17 @@ class ImageJobSettings(ImageDialogSettings):
         order = self.annotator.order
         require(order == "image", "annotator.order", order, "image, as each dialog is about one")
 
+    @property
+    def times(self) -> Times:
+        switches = "action_switch_seconds", "class_switch_seconds"
+        return replace(super().times, **{key: getattr(self.annotator, key) for key in switches})
+
+    @property
+    def errors(self) -> ErrorRates:
+        """The agent is told the annotator's error rates, as it is told their times."""
+        a = self.annotator
+        return ErrorRates(a.verify_error, a.review_error, a.overlook, self.error_seconds)
+
 
 @dataclass(kw_only=True)
 class EveryObjectSettings(ImageJobSettings, ShardSettings):
@@ -98,6 +118,9 @@ class EveryObjectSettings(ImageJobSettings, ShardSettings):
         precision, valid = self.auto_accept.precision, f"set for {AUTO}, such as 0.9"
         require(precision or AUTO not in self.methods, "auto_accept.precision", precision, valid)
         self.check_questions(must_verify=bool(precision))
+        is_alone = not (precision or self.test.path or self.test.split or self.shard is not None)
+        valid = "unset with auto_accept.precision, a test set or a shard, which need the detector"
+        require(is_alone or not self.replay, "replay", self.replay, valid)
 
     @property
     def listed(self) -> list[str]:

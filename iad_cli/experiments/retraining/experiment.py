@@ -23,7 +23,7 @@ from iad_cli.engine.audit import Certificate
 from iad_cli.engine.dialogs.questions import ADJUST
 from iad_cli.engine.dialogs.series import Series, build_series
 from iad_cli.engine.job import Items
-from iad_cli.engine.question import Times
+from iad_cli.engine.times import Times
 from iad_cli.experiments.detect import digest_dataset, open_dataset, request_for
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector
 from iad_cli.experiments.retraining.settings import RetrainSettings

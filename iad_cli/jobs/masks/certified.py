@@ -13,8 +13,9 @@ from iad_cli.engine.audit import Certificate
 from iad_cli.engine.job import Items, Progress
 from iad_cli.engine.job_audit import JobAudit, plan_of
 from iad_cli.engine.log import AuditPlan
-from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
+from iad_cli.engine.times import Times
 from iad_cli.jobs.masks.certifier import Answered, Certifier, Delivery, deliver
 from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.questions.mask import EditMask

@@ -23,7 +23,8 @@ from iad_cli.engine.annotations import (
 from iad_cli.engine.effects import AddBox, BoxSource, ChangeSet
 from iad_cli.engine.job import Items, Job, Status
 from iad_cli.engine.log import Step
-from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question import Question
+from iad_cli.engine.times import Times
 from iad_cli.jobs.audit_status import audit_status, describe_audit
 
 

@@ -11,8 +11,9 @@ from iad_cli.core.randomness import Stream
 from iad_cli.engine.annotations import KEPT, OWNER, ItemState
 from iad_cli.engine.audit import Audit
 from iad_cli.engine.job import Items, Progress, Status
-from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
+from iad_cli.engine.times import Times
 from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.jobs.masks.search import Search, Verdict
 from iad_cli.jobs.masks.search_audit import freeze_audit

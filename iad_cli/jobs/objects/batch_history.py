@@ -7,7 +7,7 @@ import numpy as np
 
 from iad_cli.agents.auto import design_audit, size_audit
 from iad_cli.agents.images.auto import Outcomes, most_confident
-from iad_cli.agents.images.probability import LabelledCandidates, ProbabilityModel
+from iad_cli.agents.images.probability import BatchLessons, ProbabilityModel
 from iad_cli.engine.annotations import Box, Proposal
 from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
@@ -27,7 +27,7 @@ class BatchHistory:
     alpha: float
     precision: float | None = None
     images: list[Sequence[ImageState]] = field(default_factory=list)
-    examples: list[LabelledCandidates] = field(default_factory=list)
+    lessons: list[BatchLessons] = field(default_factory=list)
     outcomes: list[Outcomes] = field(default_factory=list)
 
     def add(self, images: Sequence[ImageState], audited: Container[tuple[int, Box]]) -> None:
@@ -35,12 +35,10 @@ class BatchHistory:
             outcomes = Outcomes.of_batch(images, self.fit(), self.alpha, audited)
             self.outcomes = [*self.outcomes, outcomes][-GUIDING:]
         self.images = [*self.images, images][-REMEMBERED:]
-        self.examples = [*self.examples, LabelledCandidates.of_batch(images, self.alpha)][
-            -REMEMBERED:
-        ]
+        self.lessons = [*self.lessons, BatchLessons.of(images)][-REMEMBERED:]
 
     def fit(self) -> ProbabilityModel:
-        return ProbabilityModel.fit(self.examples, self.alpha)
+        return ProbabilityModel.fit(self.lessons, self.alpha)
 
     def wants_one_audit(self, images: int, risk: float) -> bool:
         """Tell whether the last `images` should share one audit, which costs less than several."""

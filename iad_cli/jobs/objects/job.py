@@ -13,14 +13,16 @@ from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
 from iad_cli.detectors.incremental import IncrementalDetector
-from iad_cli.engine.annotations import KEPT, NONE, Annotation, ItemState, Rows
+from iad_cli.engine.annotations import ADDED, KEPT, NONE, Annotation, ItemState, Rows
 from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.log import AuditPlan
-from iad_cli.engine.question import Question, Times, as_plain
+from iad_cli.engine.question import Question, as_plain
 from iad_cli.engine.question_type import Options, QuestionType
+from iad_cli.engine.times import ErrorRates, Times
 from iad_cli.jobs.boxes import BoxJob
+from iad_cli.jobs.objects.batch_learner import BatchLearner
 from iad_cli.jobs.objects.disagreement import DisagreementScorer
 from iad_cli.jobs.objects.learner import ObjectLearner
 from iad_cli.jobs.objects.learning_detector import LearningDetector, StartingBoxes
@@ -38,7 +40,8 @@ class ObjectParts:
     """The parts of an every-object job. Those that are functions are called on first use.
 
     Attributes:
-        detector: A function that opens the detector that learns. Asking needs none.
+        detector: A function that opens the detector that learns. Without one, the `store` has
+            all the candidates.
         start: Another detector's boxes, which are candidates from the first image on.
         precision: The precision that an audit must certify for boxes to be auto-accepted.
     """
@@ -50,6 +53,7 @@ class ObjectParts:
     store: ModelStore = field(default_factory=ModelStore)
     precision: float | None = None
     seed: int = 0
+    errors: ErrorRates = field(default_factory=ErrorRates)
 
 
 class ObjectJob(BoxJob):
@@ -82,8 +86,17 @@ class ObjectJob(BoxJob):
         parts = self.parts
         assert parts.detector
         detector = LearningDetector(parts.detector(), self.start, parts.seed)
-        rules = self.image_state, parts.precision, parts.seed
-        return ObjectLearner(self, self.store, self.agent, detector, *rules)
+        return ObjectLearner(self, self.store, self.agent, *self._rules, detector)
+
+    @cached_property
+    def _batches(self) -> BatchLearner:
+        if self.parts.detector:
+            return self.learner
+        return BatchLearner(self, self.store, self.agent, *self._rules)
+
+    @property
+    def _rules(self) -> tuple[Callable[[ItemState], ImageState], float | None, int]:
+        return self.image_state, self.parts.precision, self.parts.seed
 
     @property
     def order(self) -> Ints:
@@ -94,33 +107,42 @@ class ObjectJob(BoxJob):
         return np.r_[first, order[~np.isin(order, first)]]
 
     def batch(self) -> Ints:
-        return self.learner.batch
+        return self._batches.batch
 
     def candidates(self, image: int) -> Candidates:
         found = self.store.candidates(image)
         return found or (self.start.of(image).merged() if self.start else Candidates.none())
 
     def image_state(self, state: ItemState) -> ImageState:
-        weights, found = self.store.model.weights, self.agent.select(self.candidates(state.item))
-        model = (
-            ProbabilityModel(weights) if len(weights) else ProbabilityModel.fit([], self.threshold)
+        item, alpha, learnt = state.item, self.threshold, self.store.model.probability
+        model = ProbabilityModel(**learnt) if learnt else ProbabilityModel.fit([], alpha)
+        found, previous = (
+            self.agent.select(self.candidates(item)),
+            self.state.last_question.get(item),
         )
-        return ImageState(state, self.items.size(state.item), found, self.times, model)
+        rules = self.times, model, alpha, self.parts.errors
+        return ImageState(state, self.items.size(item), found, *rules, previous)
+
+    def preview(self, question: Question, data: Any) -> Any:
+        """Return what the machine shows in reply to a part of an answer."""
+        image = self.image_state(self.state.annotations.state(question.item))
+        return self.question_types[question.kind].preview(image, data)
 
     def choose(self, states: Sequence[ItemState]) -> list[Question]:
         if self._loaded is not (arrays := self.store.model.agent):
             self._loaded = arrays
             if arrays:
                 self.agent.load(arrays)
-        images = sorted(map(self.image_state, states), key=lambda i: not len(i.candidates.boxes))
-        return list(map(self._choose, images))
+        asked = [self._choose(self.image_state(state)) for state in states]
+        types = self.question_types.items()
+        return [q for kind, t in types for q in t.regroup([q for q in asked if q.kind == kind])]
 
     def _choose(self, image: ImageState) -> Question:
         types = self.question_types
         question = self.agent.choose_question(image, Options(types.values(), image))
         if question is None:
             return Question("complete", image.state.item)
-        if not isinstance(question, Question) or question.item != image.state.item:
+        if not isinstance(question, Question) or question.items != [image.state.item]:
             rule = "It must give None, or a question about its image."
         elif question.kind not in types:
             rule = f"The key `questions` allows only the kinds: {', '.join(types)}."
@@ -159,7 +181,7 @@ class ObjectJob(BoxJob):
         return self.store.model.audit
 
     def learn_step(self) -> bool:
-        return self.learner.step()
+        return self._batches.step()
 
     def prepare_step(self) -> bool:
         if self.learner.detector.is_trained and self._scorer.step():
@@ -224,5 +246,5 @@ class ObjectJob(BoxJob):
 
 
 def _is_unjudged(question: Question, image: ImageState) -> bool:
-    shown, judged = question.proposals, (a for a in image.judged if a.source != "drawn")
+    shown, judged = question.proposals, (a for a in image.judged if a.source not in ADDED)
     return len(shown) == 1 and not any(each.shows(shown[0]) for each in judged)

@@ -1,61 +1,40 @@
-"""The learner of an every-object job: it refits agent and detector, proposes, and designs audits.
+"""The learner of an every-object job: beside the agent, it refits the detector and proposes.
 
 It keeps nothing that the job's state and the model store do not give again after a restart.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from iad_cli.agents.auto import RISK
-from iad_cli.agents.images.agent import ImageAgent
 from iad_cli.agents.images.order import POOL, varied_order
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
-from iad_cli.core.randomness import Stream
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.engine.annotations import Annotations, ItemState
-from iad_cli.engine.audit import MIN_RISK
-from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.image_state import ImageState, corners
-from iad_cli.engine.job import Job
-from iad_cli.jobs.objects.batch_history import REMEMBERED, BatchHistory
+from iad_cli.engine.annotations import Annotations
+from iad_cli.engine.image_state import corners
+from iad_cli.jobs.objects.batch_history import BatchHistory
+from iad_cli.jobs.objects.batch_learner import BatchLearner
 from iad_cli.jobs.objects.learning_detector import LearningDetector
-from iad_cli.jobs.objects.model_store import ModelStore
-from iad_cli.jobs.objects.schedule import IMAGES_LEFT, LAST_BATCH, MAX_BATCH, NEW_BOXES, batch_sizes
+from iad_cli.jobs.objects.schedule import IMAGES_LEFT, MAX_BATCH, NEW_BOXES
 from iad_cli.storage.files import write_bytes
-from iad_cli.storage.tensors import storable
 
 MIN_AHEAD, AHEAD = 8, 0.25
 """In a campaign, this many images or this share of the finished get candidates before a refit."""
 
 
 @dataclass
-class ObjectLearner:
-    """Learns in small steps, the most urgent first.
+class ObjectLearner(BatchLearner):
+    """Learns in small steps, the most urgent first."""
 
-    Attributes:
-        image_state: A function that gives an item's state its candidates.
-        batch: The images of the current batch.
-    """
-
-    job: Job
-    store: ModelStore
-    agent: ImageAgent
     detector: LearningDetector
-    image_state: Callable[[ItemState], ImageState]
-    precision: float | None
-    seed: int
 
     def __post_init__(self) -> None:
-        self.state, self.batch = self.job.state, self.job.order[:0]
-        self._history = BatchHistory(self.job.threshold, self.precision)
-        self._bounds = np.cumsum([0, *batch_sizes(len(self.job.items))])
-        self._batches, self._started, self._seen = 0, -1, -1
+        super().__post_init__()
+        self._seen = -1
         self._removal = self.store.model.removal
         self._proposed: set[int] = set()
         self._encoded: set[int] = set()
@@ -65,7 +44,6 @@ class ObjectLearner:
                 self.detector.go_on_from(self._checkpoint, self.store.model.boxes)
 
     def step(self) -> bool:
-        """Do the most urgent piece of work, and tell whether there was any."""
         self._forget()
         self._refit_agent()
         has_proposed = self.job.is_live and self._propose(self._upcoming())
@@ -116,32 +94,8 @@ class ObjectLearner:
         self.detector.start_again()
         if self._checkpoint:
             self._checkpoint.unlink(missing_ok=True)
-        forgotten = {"weights": np.zeros(0), "agent": {}, "images": 0, "boxes": 0, "audit": None}
+        forgotten = {"probability": {}, "agent": {}, "images": 0, "boxes": 0, "audit": None}
         self.store.update(**forgotten, removal=removal)
-
-    def _refit_agent(self) -> None:
-        """Learn from each full batch: images that were finished in a row, whoever did them."""
-        annotations, bounds = self.state.annotations, self._bounds
-        full = int(bounds.searchsorted(annotations.finished_count, side="right")) - 1
-        if full <= self._batches:
-            return
-        self.job.report("refitting the agent")
-        finished, skipped = annotations.finish_order(), annotations.ended_as("skipped")
-        audited = {
-            (audit.plan.items[member], audit.plan.proposals[member].box)
-            for audit in self.state.audits
-            for member in range(audit.settled_size)
-        }
-        for number in range(max(self._batches, full - REMEMBERED), full):
-            images = np.sort(finished[bounds[number] : bounds[number + 1]])
-            if states := list(map(annotations.state, images[~skipped[images]].tolist())):
-                self._history.add(list(map(self.image_state, states)), audited)
-        for image in finished[: bounds[max(full - REMEMBERED, 0)]].tolist():
-            self.store.drop_candidates(image)
-        self._batches, recent = full, [image for batch in self._history.images for image in batch]
-        arrays = self.agent.fit(recent, Stream.LEARNING.generator(self.seed, full))
-        arrays = storable(arrays, f"{type(self.agent).__name__}.fit")
-        self.store.update(weights=self._history.fit().weights, agent=arrays)
 
     def _observe_images(self) -> None:
         annotations = self.state.annotations
@@ -197,33 +151,11 @@ class ObjectLearner:
         own = [each for each in found if each.id not in audited and each.source != "unasked"]
         return bool(own) and own[-1].source != "outdated"
 
-    def _start_batch(self) -> bool:
-        """Choose the next batch among the images that nobody has begun, and design its audit."""
-        number, order = self._batches, self.job.order
-        if self._started >= number or self.state.open_audit or self.job.due():
-            return False
-        if not len(left := order[self.job.untouched()[order]]) or number + 1 >= len(self._bounds):
-            return False
-        risk, done = RISK - self.state.risk_taken, self.state.annotations.finished_count
-        may_be_last = len(left) <= min(LAST_BATCH * done, MAX_BATCH) and risk >= MIN_RISK
-        is_last = may_be_last and self._history.wants_one_audit(len(left), risk)
-        batch = left if is_last else left[: self._bounds[number + 1] - self._bounds[number]]
-        self._started, self.batch = number, np.sort(batch)
-        has_audit = bool(self.precision and self._history.outcomes) and risk >= MIN_RISK
-        if has_audit or not self.job.is_live:
-            self._propose(batch)
-        if has_audit and len(images := self.batch[self.job.untouched()[self.batch]]):
-            self.job.report("designing an audit")
-            found = Candidates.join([self.image_state(ItemState(i)).proposed for i in images])
-            rules = risk * (len(batch) / len(left)), Stream.AUDIT.generator(self.seed, number)
-            self.store.update(audit=self._history.design_audit(found, number, *rules))
-        return True
-
 
 def teach(detector: LearningDetector, annotations: Annotations, images: Ints) -> None:
     """Give a detector the boxes of some finished images, for its next refit."""
     for image in images.tolist():
         boxes = annotations.state(image).boxes
         labels = np.array([each.label for each in boxes], dtype=int)
-        drawn = np.array([each.source in ("drawn", "mended") for each in boxes], dtype=bool)
-        detector.observe(image, corners(boxes), labels, drawn)
+        exact = np.array([each.exact_edges for each in boxes], dtype=bool).reshape(-1, 4)
+        detector.observe(image, corners(boxes), labels, exact)

@@ -94,11 +94,11 @@ class LearningDetector:
             parts.append(Candidates.of_findings(image, self.detector.images.sizes[image], found))
         return Candidates.join(parts).merged()
 
-    def observe(self, image: int, boxes: Floats, labels: Ints, drawn: Bools) -> None:
+    def observe(self, image: int, boxes: Floats, labels: Ints, exact: Bools) -> None:
         """Set all the (N, 4) `boxes` of a finished image, in pixels. They replace earlier ones."""
         if image not in self.detector.faults:
             fractions = boxes / np.tile(self.detector.images.sizes[image], 2)
-            self._annotated[image] = AnnotatedImage(image, fractions, labels, drawn)
+            self._annotated[image] = AnnotatedImage(image, fractions, labels, exact)
 
     def forget(self, images: Ints) -> None:
         """Remove images from the training set, because they are no longer finished."""
@@ -133,7 +133,7 @@ class LearningDetector:
 
         about = f"{detector.name}: {boxes:,} boxes in {len(annotated):,} images"
         known = [
-            digest(detector.image_digest(a.image), sizes[a.image], a.boxes, a.labels, a.drawn)
+            digest(detector.image_digest(a.image), sizes[a.image], a.boxes, a.labels, a.exact)
             for a in annotated
         ]
         start = self.checkpoint and digest_path(self.checkpoint)

@@ -36,7 +36,7 @@ class ObjectModel:
     """What the learner has fitted and decided so far.
 
     Attributes:
-        weights: The probability model's, once it has learnt.
+        probability: The probability model's arrays, once it has learnt.
         agent: The arrays that the agent has fitted.
         first: The images that go before the others.
         images: How many images the detector has learnt from.
@@ -46,7 +46,7 @@ class ObjectModel:
         ended_at: The log's entry at which the job was done and nothing was left to learn.
     """
 
-    weights: Floats = field(default_factory=lambda: np.zeros(0))
+    probability: Tensors = field(default_factory=dict)
     agent: Tensors = field(default_factory=dict)
     first: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
     images: int = 0
@@ -77,8 +77,8 @@ class ModelStore:
     def update(self, **changes: Any) -> None:
         self.model = model = replace(self.model, **changes)
         header = {name: msgspec.to_builtins(getattr(model, name)) for name in _HEADER}
-        arrays = {"weights": model.weights, "first": model.first}
-        self._write(MODEL, arrays | with_prefix("agent", model.agent), header)
+        arrays = with_prefix("probability", model.probability) | with_prefix("agent", model.agent)
+        self._write(MODEL, arrays | {"first": model.first}, header)
 
     def save_disagreement(self) -> None:
         self._write(DISAGREEMENT, {"disagreement": self.disagreement}, {})
@@ -122,5 +122,7 @@ class ModelStore:
             arrays, header = read_tensors(self.folder / MODEL)
             header = versions.OBJECT_MODEL.upgrade(self.folder / MODEL, header)
             header["audit"] = msgspec.convert(header["audit"], AuditPlan | None)
-            fitted = arrays["weights"], without_prefix("agent", arrays), arrays["first"]
-            self.model = ObjectModel(*fitted, *(header[name] for name in _HEADER))
+            probability, agent = (without_prefix(name, arrays) for name in ("probability", "agent"))
+            self.model = ObjectModel(
+                probability, agent, arrays["first"], *(header[name] for name in _HEADER)
+            )

@@ -25,8 +25,9 @@ from iad_cli.engine.dialogs.state import DialogState
 from iad_cli.engine.job import Items, Status
 from iad_cli.engine.job_audit import plan_of
 from iad_cli.engine.log import AuditPlan
-from iad_cli.engine.question import Question, Times
+from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
+from iad_cli.engine.times import Times
 from iad_cli.jobs.boxes import BoxJob
 from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
 from iad_cli.jobs.pairs.learner import Learner
