@@ -225,7 +225,8 @@ def test_a_checkpoint_of_format_2_still_opens():
 def test_an_every_object_run_and_its_detector_still_open(iad_ok, voc2007, dinov2, detr, tmp_path):
     stored = FORMAT_1.with_name("format-1-every-object")
     iad_ok("report", stored, "--to", "out")
-    assert Path("out/every_object.csv").read_text() == (stored / "every_object.csv").read_text()
+    before = pd.read_csv(stored / "every_object.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("out/every_object.csv")[before.columns], before)
     copy_sample(voc2007, tmp_path / "data", 8)
     detector = "detector=fewshot", f"detector.checkpoint={stored / 'detector.safetensors'}"
     table = experiment("dataset.path=data", *detector).detection.table

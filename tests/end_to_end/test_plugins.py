@@ -199,7 +199,7 @@ def test_every_documented_part_passes_its_check(installed):
 def test_its_agents_detector_and_annotator_serve_every_object(blocks, iad, iad_ok):
     given = "every-object", "dataset.path=photos/truth.json", "detector=colours"
     methods = "methods=[draw-all,IAD,mine,cutoff,large]"
-    iad_ok(*given, methods, "mine.score=2", "hydra.run.dir=a")
+    iad_ok(*given, methods, "mine.score=2", "questions=[verify,draw]", "hydra.run.dir=a")
     rows = pd.read_csv("a/results.csv", index_col="method")
     assert (rows[["precision", "recall"]] == 1).all(axis=None)
     assert (
@@ -213,6 +213,7 @@ def test_its_agents_detector_and_annotator_serve_every_object(blocks, iad, iad_o
     from iad_mine import Confident
 
     keys = "detector=colours", "annotator=strict", "alpha=0.95", "annotator.small_pixels=1e9"
+    keys += ("questions=[verify,draw]",)
     truth = iad_cli.load_dataset("photos/truth.json")
     strict = iad_cli.run_every_object(*keys, dataset=truth, methods={"all": Confident(0)}, to="b")
     assert (strict.method.tolist(), strict.drawn[0], strict.verifications[0] > 20) == (
