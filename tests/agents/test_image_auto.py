@@ -30,9 +30,9 @@ from tests.generated import candidates_of, dataset_of
 FLAWLESS = Outcomes(np.ones(300), np.ones(300, dtype=bool))
 
 
-def audited_job(dataset, found, alpha=0.7, seed=0):
+def audited_job(dataset, found, alpha=0.7, seed=0, **parts):
     """Finish a job of one batch, whose audit is designed as if earlier boxes were all correct."""
-    job, history = job_of(AGENT, dataset, found, alpha=alpha), BatchHistory(alpha, 0.9)
+    job, history = job_of(AGENT, dataset, found, alpha=alpha, **parts), BatchHistory(alpha, 0.9)
     history.outcomes = [FLAWLESS]
     job.store.update(audit=history.design_audit(found, 0, 0.05, np.random.default_rng(seed)))
     return finish(job, dataset)
@@ -79,6 +79,15 @@ def test_two_boxes_that_each_fit_one_object_count_as_one_in_an_audit(seed):
     job = audited_job(dataset, found, 0.5, seed)
     assert len(rows(job, *KEPT)) == 600
     assert not job.state.audits[0].certificate.passed
+
+
+def test_two_halves_of_one_object_are_not_both_adjusted_in_an_audit():
+    dataset = dataset_of([(n, CAT, [0, 0, 100, 40]) for n in range(150)], 150)
+    halves = [0, 0, 50, 40], [50, 0, 100, 40]
+    found = candidates_of([(n, CAT, box, 0.99) for n in range(150) for box in halves])
+    job = audited_job(dataset, found, questions=("adjust", "draw"))
+    assert job.state.audits[0].certificate.yes == 0
+    assert len(rows(job, *KEPT)) == len(rows(job, "mended")) == 150
 
 
 def test_a_small_batch_has_no_audit():

@@ -38,7 +38,7 @@ def run_methods(
     """Run every method, and return the rows of results.csv."""
     rows, dataset = [], methods.dataset
     objects = int((~dataset.objects.crowd).sum())
-    for method in settings.listed:
+    for method in sorted(settings.listed, key=lambda name: name == EDITOR):  # it replays IAD
         began = monotonic()
         work = methods.work(method, settings.auto_accept.precision)
         correct, seconds = matched_iou(work.boxes, dataset, settings.alpha) > 0, work.seconds
@@ -53,6 +53,7 @@ def run_methods(
             f"{method}: {seconds / objects:.2f} s an object, {seconds:,.0f} s of the person's time."
             f" The machine took {monotonic() - began:,.0f} s."
         )
+    rows.sort(key=lambda row: settings.listed.index(str(row["method"])))
     return pd.DataFrame(rows, columns=list(files.RESULT_COLUMNS))
 
 

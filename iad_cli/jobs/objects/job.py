@@ -153,12 +153,16 @@ class ObjectJob(BoxJob):
         raise IadError(f"The agent chose {question!r:.200}. {rule}")
 
     def boxed(self, state: ItemState, question: Question) -> list[Annotation]:
-        """An audit's box is shown among the population's others, however those are answered."""
+        """An audit's box is shown among the population's others, however those are answered.
+
+        Boxes that were adjusted are shown too, or a second box could be moved onto their object.
+        """
         if not (audit := self.state.audit_of(state.item)):
             return state.boxes
         shown = (audit.plan.proposals[m] for m in np.flatnonzero(audit.items == state.item))
         others = (each for each in shown if each not in question.proposals)
-        return [Annotation(0, state.item, "unasked", each.box, each.label) for each in others]
+        frozen = [Annotation(0, state.item, "unasked", each.box, each.label) for each in others]
+        return frozen + state.having("mended")
 
     def dependents(self, state: ItemState, gone: Sequence[Annotation]) -> list[Annotation]:
         """The other boxes stay. That nothing is missing has to be said again."""
