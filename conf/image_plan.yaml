@@ -5,3 +5,4 @@ defaults:
   - _self_
 
 methods: [draw-all, pre-label, IAD]
+questions: [verify, draw] # as in a campaign

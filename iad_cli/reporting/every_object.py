@@ -48,6 +48,11 @@ BATCH_COLUMNS = {
     **dict.fromkeys(("seed", "batch", "images", "objects"), int),
     **{"seconds": float, **_FIRST, "rejected": int, **_LATER},
 }
+_EARLIER_SETTINGS = {
+    **{"questions": ["verify", "draw"], "glance_seconds": 0.7, "click_seconds": 1.75},
+    **{"size_seconds": 0.0, "crowding_seconds": 0.0, "error_seconds": 7.0},
+}
+"""What holds for a run that lacks these keys."""
 _RECORD = "settings", "inputs", "best_threshold"
 IMAGE_COLUMNS = {"method": str, "seed": int, "image": str, "seconds": float}
 AUDIT_COLUMNS = {
@@ -84,7 +89,7 @@ def read_image_run(stored: Stored) -> ImageRun:
     settings, inputs, threshold = stored.get(*_RECORD)
     return ImageRun(
         folder,
-        settings,
+        _EARLIER_SETTINGS | settings,
         inputs,
         threshold,
         stored.record.get("editor_threshold"),
@@ -142,9 +147,9 @@ class PooledImageRuns:
             return np.full(3, np.nan)
         editor, own = pairs.to_numpy(float).T
         image, generator = pairs.index.codes[0], Stream.INTERVALS.generator(0)
-        return np.asarray(
-            paired_interval((editor - own)[None], image, generator)[0] / editor.mean()
-        )
+        lead = 1 - own.sum() / editor.sum()
+        errors = paired_interval(((1 - lead) * editor - own)[None], image, generator)[0]
+        return np.asarray(lead + errors / editor.mean())  # the delta method, for a ratio
 
 
 def pool_image_runs(runs: Sequence[ImageRun]) -> list[PooledImageRuns]:

@@ -20,6 +20,8 @@ NO_EFFECT = (
 )
 _DIGESTED = ("dataset.", "test.", "detector.", "masks.")
 """The sections whose files are part of a run's input digest."""
+_ERROR_RATES = "annotator.verify_error", "annotator.review_error", "annotator.overlook"
+"""A run that lacks these keys had an annotator without such errors."""
 _PATHS = ("path", "names", "checkpoint", "masks.features")
 
 
@@ -52,6 +54,7 @@ def group(runs: Sequence[R], places: Sequence[Place], ignored: tuple[str, ...]) 
     """Group by place, and by all settings except the keys with an `ignored` prefix."""
     flat = [flatten(run.settings, (*NO_EFFECT, "seed", "detector.kind", *ignored)) for run in runs]
     for keys in flat:  # the built-in annotators differ only in their other keys
+        keys |= {key: keys.get(key, "0.0") for key in _ERROR_RATES}
         if keys.get("annotator.kind", "exact") in ANNOTATORS.built_in:
             keys["annotator.kind"] = "built-in"
     spelling: dict[tuple[str, str], str] = {}

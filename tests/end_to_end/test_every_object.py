@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,11 @@ from iad_cli.config import load_settings
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.engine.annotations import ACCEPTED, has_source
 from iad_cli.experiments.every_object.methods import Methods
+from iad_cli.experiments.settings import to_keys
 from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.schedule import batch_sizes
+from iad_cli.reporting.every_object import pool_image_runs, read_image_run
+from iad_cli.reporting.store import find_stored
 from iad_cli.storage.tensors import read_tensors
 from tests.generated import copy_sample, experiment, write, write_shapes
 
@@ -170,6 +174,32 @@ def test_a_job_of_three_images_with_one_unreadable(iad_ok, tiny, tmp_path):
     results = pd.read_csv("run/results.csv")
     assert (results.recall == 1).all()
     assert (results.drawn + results.clicks >= 6).all()
+
+
+def test_a_run_that_lacks_the_later_keys_is_told_apart_only_by_their_other_values():
+    old = read_image_run(
+        *find_stored([Path(__file__).parents[1] / "fixtures/format-1-every-object"])
+    )
+
+    def titles(*keys):
+        now = to_keys(
+            load_settings(["dataset.path=x", "questions=[verify,draw]", *keys], "every_object")
+        )
+        kept = {key: old.settings[key] for key in ("dataset", "detector", "test")}
+        return [
+            each.phrases[1:] for each in pool_image_runs([old, replace(old, settings=now | kept)])
+        ]
+
+    assert titles() == [[]]
+    assert titles("size_seconds=1") == [["size_seconds=0.0"], ["size_seconds=1.0"]]
+    assert "annotator.review_error=0.3" in titles("annotator=fallible")[1]
+
+
+def test_an_editor_shows_no_box_where_none_helps(shapes, root):
+    methods = methods_of(
+        f"dataset.path={root / 'others/truth.json'}", *shapes[1:], BRIEF, "alpha=1"
+    )
+    assert methods.work("editor").seconds == pytest.approx(methods.work("draw-all").seconds)
 
 
 def test_a_sweep_with_a_noisy_annotator_is_pooled(iad_ok, tiny, root):

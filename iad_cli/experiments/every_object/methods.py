@@ -10,6 +10,7 @@ import numpy as np
 
 from iad_cli.agents.images.agent import (
     NMS,
+    THRESHOLD,
     ImageAgent,
     MostTimeSaved,
     PreLabel,
@@ -41,8 +42,8 @@ from iad_cli.simulation.misreading import misreading_warnings
 from iad_cli.simulation.object_metrics import ideal_annotations
 from iad_cli.storage.files import digest, digest_path, write_bytes
 
-THRESHOLDS = np.arange(1, 20) / 20
-"""The thresholds of which `pre-label best` and `editor` take the best."""
+THRESHOLDS = np.arange(1, 21) / 20
+"""The thresholds of which `pre-label best` and `editor` take the best. At 1, no box is shown."""
 SLOWER = 0.02
 """The search goes up and down from the middle, until the time rises this much above the best."""
 EDITOR_NMS = 0.3, 0.5, 0.15
@@ -78,7 +79,7 @@ class Methods:
         if method in done:
             return done[method]
         if method == DRAW_ALL:
-            work = self._play(ObjectParts(), self.order)
+            work = self._play(ObjectParts(), (self._replayed or self).order)
         elif method == PRE_LABEL:
             work = self._learn(PreLabel(), VERIFYING, is_ordered=False)
         elif method == BEST_CUT:
@@ -177,13 +178,14 @@ class Methods:
     ) -> Work:
         """Return the quickest work on the candidates from some score on, after suppression."""
         best = None
-        middle = len(THRESHOLDS) // 2
+        middle = int(THRESHOLDS.searchsorted(THRESHOLD))
         for nms in suppressions:
             found = recording.candidates.suppressed(nms)
             for thresholds in (THRESHOLDS[middle:], THRESHOLDS[:middle][::-1]):
                 last = np.inf
                 for threshold in thresholds.tolist():
-                    shown = Recording(recording.order, found.take(found.scores >= threshold))
+                    is_shown = (found.scores >= threshold) & (threshold < 1)
+                    shown = Recording(recording.order, found.take(is_shown))
                     work = self._play(replace(parts, store=shown.store()), shown.order)
                     if best is None or work.seconds < best.seconds:
                         best = replace(work, threshold=threshold)

@@ -40,6 +40,7 @@ class ImagePlanSettings(ImageJobSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require(not self.replay, "replay", self.replay, "unset, as a plan trains its own detector")
         valid = (
             f"{DRAW_ALL}, {PRE_LABEL} or {IAD}, as a plan foresees no audit and has no hindsight"
         )
@@ -94,6 +95,8 @@ def plan_images(pilot: Methods, settings: ImagePlanSettings) -> JobPlan:
         f" further learning is assumed. So start the job from this plan's {CHECKPOINT}. A detector"
         " that goes on learning makes it shorter."
     )
+    if not {"verify", "draw"}.issuperset(s.questions):
+        assumption += f" A glance takes {s.glance_seconds:g} s, and a click {s.click_seconds:g} s."
     return JobPlan(
         to_keys(s), about, pd.DataFrame(rows), chosen, f"{s.plan.images:,} images", [assumption]
     )
