@@ -16,7 +16,7 @@ def main(folder: Path) -> None:
     then, now = (
         pd.read_csv(folder / f"{n}.csv", index_col=["set", "seed"]) for n in ("e400504", "now")
     )
-    means = then.join(now, lsuffix="_then").groupby("set", sort=False).mean()
+    means = then.add_suffix("_then").join(now).groupby("set", sort=False).mean()
     means.loc["mean of five"] = means.loc[MAIN].mean()
     shown, notes = {"set": ("Set", "")}, []
     for name, heading in FIGURES.items():
