@@ -8,11 +8,7 @@ from iad_cli.core.arrays import Floats
 
 
 def fit_logistic(
-    x: Any,
-    y: np.ndarray,
-    offset: Floats,
-    penalty: float,
-    counts: Floats | float = 1,
+    x: Any, y: np.ndarray, offset: Floats, penalty: float, counts: Floats | float = 1
 ) -> Floats:
     """Return the (F,) weights w with which expit(`offset` + `x` @ w) best predicts (N,) `y`.
 
