@@ -5,4 +5,3 @@ defaults:
   - _self_
 
 methods: [draw-all, pre-label, IAD]
-questions: [verify, draw] # as in a campaign

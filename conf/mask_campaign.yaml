@@ -15,3 +15,4 @@ certify:
   verify_rest: true
 audit:
   size: 0
+questions: [verify, review, draw]

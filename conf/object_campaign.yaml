@@ -9,3 +9,4 @@ alpha: 0.7
 verify_seconds: 1.8
 draw_seconds: 7
 scan_seconds: 1.8
+questions: [verify, adjust, review, click, draw]

@@ -122,8 +122,23 @@ def test_the_log_is_written_with_the_names_of_format_5():
     )
     change = Change(annotation, annotation)
     entries = [
-        Lease(1, "open", [2], (2,), (2,)),
-        Step("verify", 1, (change,), 2, 1, question, answer, 0, (1,), 1, 1, (1,), (1,)),
+        Lease(1, "open", [2], (2,), (2,), ("IAD",)),
+        Step(
+            "verify",
+            1,
+            (change,),
+            2,
+            1,
+            question,
+            answer,
+            0,
+            {"clicks": 1},
+            "IAD",
+            1,
+            1,
+            (1,),
+            (1,),
+        ),
         AuditPlan(1, [2], [shown], [1], 0.95, 0.9, (0.5,), 1),
         Close(1, "expired", 1, 1),
         Release(1, 0),
@@ -132,9 +147,9 @@ def test_the_log_is_written_with_the_names_of_format_5():
     ]
     stored = [json.loads(msgspec.json.encode(entry)) for entry in entries]
     assert {fields.pop("event"): " ".join(fields) for fields in stored} == {
-        "lease": "annotator purpose items checks drawn",
-        "step": "action annotator changes next_id seconds question answer position replaces undoes"
-        " delivers withdrawn reinstated",
+        "lease": "annotator purpose items checks drawn methods",
+        "step": "action annotator changes next_id seconds question answer position actions method"
+        " undoes delivers withdrawn reinstated",
         "audit plan": "batch items proposals looks confidence precision scores most_wrong",
         "close": "annotator outcome right controls",
         "release": "annotator position",

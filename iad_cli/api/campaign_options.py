@@ -1,14 +1,20 @@
 """The options of a new campaign, as the command line and Python both give them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
+from iad_cli.campaign.kinds.kind import with_absolute_paths
 from iad_cli.campaign.setup.create import Brief, create_campaign
 from iad_cli.campaign.spec.job_spec import JobSpec
+from iad_cli.campaign.spec.settings import MaskCampaignSettings, ObjectCampaignSettings
 from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.config import load_settings, quoted
-from iad_cli.core.errors import IadError
+from iad_cli.core.errors import IadError, require
+
+COMPARED_CHECKS = 0.2
+"""The share of the images that are done twice in a comparison, to measure agreement."""
+_SHARED_KEYS = "seed=", "campaign.lease_seconds=", "campaign.idle_seconds="
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class CampaignOptions:
     controls: Path | None = None
     guide: Path | None = None
     boxes: Path | None = None
+    compare: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         sources = [self.labels, self.classes, self.objects]
@@ -32,17 +39,25 @@ class CampaignOptions:
                 "Give --objects cat,dog to box every object. For one box an image and class, give"
                 " either --labels FILE, or --classes cat,dog to have them asked."
             )
-        if self.masks and self.objects:
-            raise IadError("--objects gives boxes. With --masks, give --classes or --labels.")
+        if self.compare and not self.objects:
+            raise IadError("--compare times methods that box every object. Give --objects too.")
+
+    @property
+    def starts_with_masks(self) -> bool:
+        """With `objects`, the masks follow the boxes."""
+        return self.masks and not self.objects
 
     def implied_keys(self) -> list[str]:
-        found = "masks.path" if self.masks else "detector.path"
+        found = "masks.path" if self.starts_with_masks else "detector.path"
         paths = {"dataset.path": self.labels or self.boxes, "controls.path": self.controls}
         keys = [
             f"{key}={quoted(str(p))}" for key, p in (paths | {found: self.detections}).items() if p
         ]
-        if not self.masks and (self.detections or self.classes):
+        if not self.starts_with_masks and (self.detections or self.classes):
             keys.insert(0, "detector=file" if self.detections else "detector=strong")
+        if self.compare:
+            keys.append(f"campaign.compare=[{','.join(map(quoted, self.compare))}]")
+            keys.append(f"campaign.check_share={COMPARED_CHECKS}")
         return keys + ["masks.prompts=boxes"] * bool(self.boxes)
 
 
@@ -56,20 +71,37 @@ def init_campaign(
 
     if options.detections and given("detector="):
         raise IadError("Give either --detections FILE or detector=, not both.")
-    config = (
-        "mask_campaign" if options.masks else "object_campaign" if options.objects else "campaign"
-    )
-    settings = load_settings([*options.implied_keys(), *overrides], config)
-    source = ImageFolder(options.images)
-    brief = Brief(
-        source, options.objects or options.classes, options.guide, bool(given("detector="))
-    )
+    has_stages, is_masks = bool(options.masks and options.objects), options.starts_with_masks
+    config = "mask_campaign" if is_masks else "object_campaign" if options.objects else "campaign"
+    later = [key for key in overrides if has_stages and _is_of_masks(key)]
+    own = [key for key in overrides if key not in later]
+    settings, masks = load_settings([*options.implied_keys(), *own], config), None
+    if has_stages:
+        masks = _mask_stage([*given(*_SHARED_KEYS), *later], "review" in settings.questions)
+    source, classes = ImageFolder(options.images), options.objects or options.classes
+    brief = Brief(source, classes, options.guide, bool(given("detector=")), masks)
     spec, notes = create_campaign(folder, brief, settings), source.notes
-    if options.masks and settings.certify.precision:
+    if has_stages or (is_masks and settings.certify.precision):
         unused = given("search.", "audit.size=")[:1]
         notes += [f"{key} has no effect without campaign.method=propagation." for key in unused]
-    elif options.masks and not len(spec.controls):
+    elif is_masks and not len(spec.controls):
         notes.append("Without --controls, nothing checks the answers that spread to a cluster.")
     if given("device="):
         notes.append("device= holds for `init` alone. `serve` and `export` take --device.")
     return spec, notes
+
+
+def _is_of_masks(override: str) -> bool:
+    """Tell whether a key is one that only masks have."""
+    of_masks, of_boxes = (
+        {each.name for each in fields(kind)}
+        for kind in (MaskCampaignSettings, ObjectCampaignSettings)
+    )
+    return override.partition("=")[0].partition(".")[0] in of_masks - of_boxes
+
+
+def _mask_stage(overrides: list[str], has_grids: bool) -> MaskCampaignSettings:
+    implied = ["masks.prompts=boxes"] + ["questions=[verify,draw]"] * (not has_grids)
+    settings: MaskCampaignSettings = load_settings([*implied, *overrides], "mask_campaign")
+    require(settings.certify.precision, "certify.precision", None, "set, such as 0.9")
+    return replace(settings, segmenter=with_absolute_paths(settings.segmenter))

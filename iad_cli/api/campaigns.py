@@ -15,12 +15,14 @@ from iad_cli.campaign.export.export import export_campaign
 from iad_cli.campaign.export.splits import parse_shares
 from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.log.lock import sole_use
-from iad_cli.campaign.log.store import require_campaign
+from iad_cli.campaign.log.store import current_stage, require_campaign
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.campaign.review.status import survey_status
+from iad_cli.campaign.setup.stages import begin_masks, lacks_masks, prepare_masks
 from iad_cli.campaign.spec.sources import parse_classes
 from iad_cli.core.errors import IadError, require
+from iad_cli.engine.annotations import Box
 from iad_cli.experiments.settings import require_device
 
 StrPath = str | os.PathLike[str]
@@ -32,13 +34,17 @@ class Campaign:
     def __init__(self, folder: StrPath, learn: bool = True, device: str = "auto") -> None:
         self.folder, self._learns, self._is_closed = Path(folder), learn, False
         require_device("device", device)
-        require_campaign(self.folder, to_change=True)
+        self._device, self._resources = device, ExitStack()
+        self._open_stage()
+
+    def _open_stage(self) -> None:
+        require_campaign(stage := current_stage(self.folder), to_change=True)
         with ExitStack() as stack:
-            stack.enter_context(sole_use(self.folder, f"{folder} is being served, or is open."))
-            self._open = campaign = stack.enter_context(open_campaign(self.folder, device))
+            stack.enter_context(sole_use(stage, f"{self.folder} is being served, or is open."))
+            self._open = campaign = stack.enter_context(open_campaign(stage, self._device))
             campaign.job.make_ready()
             self._dispatcher = Dispatcher(campaign, ImageWatch(campaign))
-            self._resources = stack.pop_all()
+            self._resources.push(stack.pop_all())
 
     @classmethod
     def create(
@@ -49,6 +55,7 @@ class Campaign:
         objects: Sequence[str] | None = None,
         classes: Sequence[str] | None = None,
         masks: bool = False,
+        compare: Sequence[str] = (),
         learn: bool = True,
         device: str = "auto",
         **files: StrPath | None,
@@ -64,7 +71,7 @@ class Campaign:
             None if each is None else parse_classes("The list", each) for each in (objects, classes)
         ]
         paths = {name: Path(path) for name, path in files.items() if path}
-        options = CampaignOptions(Path(images), named[0], named[1], masks, **paths)
+        options = CampaignOptions(Path(images), named[0], named[1], masks, compare=compare, **paths)
         for note in init_campaign(Path(folder), options, overrides)[1]:
             warnings.warn(note, stacklevel=2)
         return cls(folder, learn, device)
@@ -81,6 +88,11 @@ class Campaign:
         """
         campaign = self._campaign
         campaign.catch_up()
+        if lacks_masks(campaign):
+            prepare_masks(campaign, self._device)
+        if campaign.awaits_masks and begin_masks(campaign):
+            self._open_stage()
+            campaign = self._open
         if self._learns:
             campaign.job.learn()
         question = msgspec.json.decode(
@@ -99,18 +111,24 @@ class Campaign:
         seconds: float,
         box: Sequence[float] | None = None,
         label: str | None = None,
+        boxes: Sequence[dict[str, Any] | None] = (),
+        placed: Sequence[bool] = (),
         data: Any = None,
     ) -> dict[str, Any]:
-        """Record one of a question's `answers`, with any box and class. Return the next one."""
+        """Record one of a question's `answers`, with the route's fields. Return the next one."""
         require(0 <= seconds < float("inf"), "seconds", seconds, "a number from 0 on")
-        require(box is None or len(box) == 4, "box", box, "x0, y0, x1, y1")
-        corners = None if box is None else (box[0], box[1], box[2], box[3])
-        self._campaign.catch_up()
-        reply = Reply(answer, corners, float(seconds), label, data=data)
-        if (number := self._campaign.store.find_annotator(annotator)) is None:
-            raise IadError(f"{annotator} has not been asked a question.")
-        self._dispatcher.answer(number, question["id"], reply)
+        require(len(placed) in (0, 4), "placed", placed, "four flags, for x0, y0, x1, y1")
+        valid = "a list of None or dictionaries with box and class"
+        require(all(isinstance(each, dict | None) for each in boxes), "boxes", boxes, valid)
+        kept = [None if b is None else (_corners(b.get("box")), b.get("class")) for b in boxes]
+        more = {"data": data, "boxes": kept, "placed": tuple(map(bool, placed))}
+        reply = Reply(answer, _corners(box), float(seconds), label, **more)
+        self._dispatcher.answer(self._known(annotator), question["id"], reply)
         return self.ask(annotator)
+
+    def preview(self, annotator: str, question: dict[str, Any], data: Any) -> Any:
+        """Return what the machine offers for a part of an answer, such as a click."""
+        return self._dispatcher.preview(self._known(annotator), question["id"], data)
 
     def status(self) -> dict[str, Any]:
         """Return what `iad campaign status --json` prints."""
@@ -148,7 +166,18 @@ class Campaign:
             raise IadError(f"{self.folder} has been closed. Campaign.open opens it again.")
         return self._open
 
+    def _known(self, name: str) -> int:
+        self._campaign.catch_up()
+        if (number := self._campaign.store.find_annotator(name)) is None:
+            raise IadError(f"{name} has not been asked a question.")
+        return number
+
     def _number(self, name: str) -> int:
         number = self._campaign.store.annotator(self._campaign.store.enrol(name))
         assert number
         return number
+
+
+def _corners(box: Sequence[float] | None) -> Box | None:
+    require(box is None or len(box) == 4, "box", box, "x0, y0, x1, y1")
+    return None if box is None else (box[0], box[1], box[2], box[3])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,9 +13,11 @@ from iad_cli.campaign.log.events import OWNER_NAME
 from iad_cli.campaign.log.store import Store, open_store
 from iad_cli.campaign.log.team import Member, Team
 from iad_cli.campaign.quality.agreement import Agreement, Comparison
-from iad_cli.engine.annotations import NOBODY, OWNER
+from iad_cli.campaign.quality.profiles import measure_profile
+from iad_cli.engine.annotations import KEPT, NOBODY, OWNER
 from iad_cli.engine.job_state import JobState, Summary
 from iad_cli.engine.log import Entry, Step
+from iad_cli.engine.times import Profile
 
 
 class _State(Struct):
@@ -43,6 +46,14 @@ class OpenCampaign:
     def applied(self) -> int:
         return self.job.state.summary.applied
 
+    @property
+    def awaits_masks(self) -> bool:
+        """Whether all boxes are done, and masks are to follow."""
+        if not self.spec.mask_settings or self.job.pending().any():
+            return False
+        boxed = self.annotations.rows(*KEPT)["item"]
+        return bool(self.annotations.ended_as("finished")[boxed].any())
+
     def names(self) -> dict[int, str]:
         """Return the name behind each number that an annotation may have as its annotator."""
         return self.store.names() | {NOBODY: "", OWNER: OWNER_NAME}
@@ -50,6 +61,11 @@ class OpenCampaign:
     def is_stopped(self, person: Member) -> bool:
         limits = self.spec.settings.controls
         return person.is_stopped(limits.tries, limits.failures)
+
+    def profile(self, annotator: int, method: str = "") -> Profile:
+        time = self.team.people.get(annotator, Member()).time
+        found = measure_profile(self.job.profile, time, self.agreement.errors.get(annotator, {}))
+        return replace(found, method=method)
 
     def suspects(self) -> set[int]:
         """Return the annotators whose work needs a review: the stopped and the flagged."""

@@ -85,10 +85,27 @@ def report(
     folders: Annotated[list[Path], typer.Argument(help="Folders with runs in or under them.")],
     to: Annotated[Path | None, typer.Option(help="Where to write. Default: the first.")] = None,
 ) -> None:
-    """Make the tables and figures from every results.csv under some folders."""
+    """Make the tables and figures from every results.csv under some folders.
+
+    For a campaign's folder, report its people's times, and the methods that it compares.
+    """
+    if len(folders) == 1 and (folders[0] / "campaign.sqlite").is_file():
+        return campaign.report_times(folders[0], to or folders[0])
     from iad_cli.cli.jobs import report_on
 
-    report_on(folders, to or folders[0])
+    return report_on(folders, to or folders[0])
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, typer.Argument(help="It is made if it is new.")] = Path("iad-demo"),
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page in your browser.")] = True,
+) -> None:
+    """Try the annotators' page on generated pictures. It needs no files and downloads nothing."""
+    from iad_cli.cli.demo import run_demo
+
+    run_demo(folder, port, browser)
 
 
 @app.command()

@@ -11,6 +11,15 @@ from iad_cli.core.errors import IadError
 app = typer.Typer(no_args_is_help=True, help="Have people annotate real images in a browser.")
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The campaign's folder.")]
+OfBoxes = Annotated[
+    bool, typer.Option("--boxes", help="With --objects --masks: of the boxes, once masks began.")
+]
+
+
+def _stage(folder: Path, of_boxes: bool = False) -> Path:
+    from iad_cli.campaign.log.store import current_stage
+
+    return folder if of_boxes else current_stage(folder)
 
 
 def _check_export_format(name: str) -> str:
@@ -24,8 +33,8 @@ def _check_export_format(name: str) -> str:
 
 
 def _check_campaign_format(name: str) -> str:
-    """Masks have the format png besides."""
-    return name if name == "png" else _check_export_format(name)
+    """Masks have the format png besides, and every campaign has its log."""
+    return name if name in ("png", "log") else _check_export_format(name)
 
 
 ExportFormat = Annotated[
@@ -75,9 +84,14 @@ def init(
     ] = None,
     controls: Annotated[Path | None, _file("Ground truth, to check the annotators with.")] = None,
     guide: Annotated[Path | None, _file("YAML with each class's description and examples.")] = None,
-    masks: Annotated[bool, typer.Option("--masks", help="Verify masks instead of boxes.")] = False,
+    masks: Annotated[
+        bool, typer.Option("--masks", help="Make masks. With --objects, after the boxes.")
+    ] = False,
     boxes: Annotated[
         Path | None, _file("With --masks: a campaign or a dataset, whose boxes get masks.")
+    ] = None,
+    compare: Annotated[
+        str | None, typer.Option(help="Such as draw-all,editor,IAD: time people with each method.")
     ] = None,
     overrides: Annotated[
         list[str] | None, typer.Argument(help="Settings as key=value, such as alpha=0.5.")
@@ -92,13 +106,14 @@ def init(
     every, some = (
         None if text is None else parse_classes(flag, text) for flag, text in flags.items()
     )
+    methods = [name.strip() for name in compare.split(",")] if compare is not None else []
     options = CampaignOptions(
-        images, every, some, masks, labels, detections, controls, guide, boxes
+        images, every, some, masks, labels, detections, controls, guide, boxes, methods
     )
     job, notes = init_campaign(folder, options, overrides or [])
     display.warn(notes)
     items = (
-        "Objects" if boxes else "Masks" if masks else "Images" if objects else "Image-class pairs"
+        "Images" if objects else "Objects" if boxes else "Masks" if masks else "Image-class pairs"
     )
     count = len(job.items.classes if objects else set(job.items.label))
     display.say(
@@ -121,7 +136,7 @@ def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME
                 f"`add` takes annotators' names, and {name} looks like photos. Put new ones in the"
                 " campaign's folder of images, and run `iad campaign update`."
             )
-    with open_store(folder) as store:
+    with open_store(_stage(folder)) as store:
         with store.transaction():
             tokens = {name: store.enrol(name, readmit=True) for name in names}
         for name, token in tokens.items():
@@ -139,7 +154,7 @@ def revoke(
     from iad_cli.campaign.review import steps
     from iad_cli.cli import display
 
-    with open_campaign(folder) as campaign:
+    with open_campaign(_stage(folder)) as campaign:
         step = steps.revoke(campaign, name, redo)
     display.say(f"The link of {name} has stopped. `iad campaign add` would give them a new one.")
     if step:
@@ -169,7 +184,9 @@ def update(
     from iad_cli.cli import display
 
     classes = None if objects is None else parse_classes("--objects", objects)
-    display.tell(update_campaign(folder, Changes(images, classes, labels, guide, skip_lost)))
+    display.tell(
+        update_campaign(_stage(folder), Changes(images, classes, labels, guide, skip_lost))
+    )
 
 
 @app.command()
@@ -193,7 +210,9 @@ def serve(
 
 @app.command()
 def status(
-    folder: Folder, json: Annotated[bool, typer.Option("--json", help="For programs.")] = False
+    folder: Folder,
+    json: Annotated[bool, typer.Option("--json", help="For programs.")] = False,
+    boxes: OfBoxes = False,
 ) -> None:
     """Show the progress, the times, each annotator's figures, and what needs you."""
     from iad_cli.campaign.campaign import read_campaign
@@ -201,7 +220,7 @@ def status(
     from iad_cli.campaign.review.status_sheet import to_sheet
     from iad_cli.cli import display
 
-    with read_campaign(folder) as campaign:
+    with read_campaign(_stage(folder, boxes)) as campaign:
         found = survey_status(campaign)
     if json:
         typer.echo(dumps(found, indent=2))  # escaped to ASCII, which every code page holds
@@ -218,7 +237,7 @@ def export(
             "--format",
             callback=_check_campaign_format,
             help="coco, roboflow (for RF-DETR), voc, yolo, csv, cvat or label-studio. For masks:"
-            " coco, roboflow, yolo or png.",
+            " coco, roboflow, yolo or png. Or log, for a table of all answers.",
         ),
     ],
     to: Annotated[
@@ -234,6 +253,7 @@ def export(
             help="With --objects: also write the detector. With --split it learns from train alone."
         ),
     ] = True,
+    boxes: OfBoxes = False,
     device: Device = "auto",
 ) -> None:
     """Write the boxes or masks so far, also while the server runs."""
@@ -243,5 +263,18 @@ def export(
     from iad_cli.cli import display
 
     shares = None if split is None else parse_shares(split)
-    with read_campaign(folder, device) as campaign:
+    with read_campaign(_stage(folder, boxes), device) as campaign:
         display.tell(export_campaign(campaign, form, to, shares, detector))
+
+
+def report_times(folder: Path, to: Path) -> None:
+    from iad_cli.campaign.campaign import read_campaign
+    from iad_cli.campaign.export.timing import timing_sheets
+    from iad_cli.cli import display
+
+    with read_campaign(folder) as campaign:
+        sheets = timing_sheets(campaign)
+    for name, sheet in sheets.items():
+        sheet.write(to / name)
+        display.show_sheet(sheet)
+    display.say(f"Wrote the tables to {to}")

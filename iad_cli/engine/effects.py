@@ -16,7 +16,6 @@ from iad_cli.engine.annotations import (
     ADDED,
     ENDINGS,
     NONE,
-    REFUSED,
     Annotation,
     Annotations,
     Box,
@@ -60,9 +59,10 @@ class DeleteBox(Struct, frozen=True):
 
 
 class FinishImage(Struct, frozen=True):
-    """End the item: it is complete, or skipped, or its class is absent."""
+    """End the item, or another `item` of a grid: it is complete, skipped, or lacks its class."""
 
     outcome: Literal["finished", "skipped", "absent"] = "finished"
+    item: int = NONE
 
 
 class MarkPresent(Struct, frozen=True):
@@ -105,24 +105,25 @@ class ChangeSet:
     def apply(self, effects: Iterable[Effect], state: ItemState, label: int = NONE) -> None:
         """Add the changes that effects make to an item. What has no class gets the `label`."""
 
-        def add(source: str, shown: Proposal | None = None, placed: int = 0) -> None:
+        def add(source: str, shown: Proposal | None = None, **fields: Any) -> None:
             new = Annotation(
                 0, state.item, source, label=label, annotator=self.annotator, layer=state.layer
             )
             if shown:
                 own = {k: v for k in ("label", "item") if (v := getattr(shown, k)) != NONE}
                 new = replace(new, box=shown.box, candidate=shown.candidate, mask=shown.mask, **own)
-            self.add(replace(new, placed=placed))
+            self.add(replace(new, **fields))
 
         for effect in effects:
             match effect:
                 case AddBox(proposal, source, placed):
-                    add(source, proposal, _bits(placed))
+                    add(source, proposal, placed=_bits(placed))
                 case RejectCandidate(proposal):
                     add("rejected", proposal)
-                case FinishImage("finished" | "skipped" | "absent" as outcome):
-                    self.remove(state.having(*ENDINGS))
-                    add(outcome)
+                case FinishImage("finished" | "skipped" | "absent" as outcome, item):
+                    item = state.item if item == NONE else item
+                    self.remove(a for a in state.having(*ENDINGS) if a.item == item)
+                    add(outcome, item=item)
                 case MarkPresent():
                     add("present")
                 case MoveBox(id, box):
@@ -177,15 +178,3 @@ def edit_effects(old: Annotation, box: Box | None, label: int) -> list[Effect]:
         return [DeleteBox(old.id)]
     effects: list[Effect] = [Relabel(old.id, label)] if label != old.label else []
     return [*effects, MoveBox(old.id, box)] if box != old.box else effects
-
-
-def is_made_by(annotation: Annotation, effect: Effect) -> bool:
-    """Tell whether an effect would make an annotation again, perhaps with another class."""
-    match effect:
-        case AddBox(proposal):
-            return annotation.is_kept and annotation.shows(proposal)
-        case RejectCandidate(proposal):
-            return annotation.source in REFUSED and annotation.shows(proposal)
-        case FinishImage(outcome):
-            return annotation.source == outcome
-    return isinstance(effect, MarkPresent) and annotation.source == "present"

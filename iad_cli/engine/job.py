@@ -5,7 +5,6 @@ items by who holds them, writes each entry to the disk before it is applied, and
 process.
 """
 
-import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,22 +17,18 @@ from msgspec.structs import replace
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
-from iad_cli.engine.annotations import AUTOMATIC, NONE, Annotation, ItemState, Proposal, Rows
+from iad_cli.engine.annotations import NONE, Annotation, ItemState, Proposal, Rows
 from iad_cli.engine.effects import ChangeSet, Effect, FinishImage, checked_effect
 from iad_cli.engine.job_audit import among_untouched
 from iad_cli.engine.job_state import JobState
 from iad_cli.engine.log import AuditPlan, Entry, Step
 from iad_cli.engine.question import SKIP, Answer, Question
 from iad_cli.engine.question_type import QuestionType
-from iad_cli.engine.times import Times
+from iad_cli.engine.times import Profile, Times
 
 Status = dict[str, Any]
 SIMULATED = 1
 """The simulated annotator's number."""
-PRIOR_ANSWERS = 5
-"""The given times weigh as much as this many measured ones."""
-TIMED = {"verify": "verify_seconds", "draw": "draw_seconds", "finish": "scan_seconds"}
-"""The actions that a campaign times, with their keys."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +98,7 @@ class Job(ABC):
         """The question types by kind. Status and export never look them up, so need no plug-in."""
 
     @abstractmethod
-    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+    def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         """Return the agent's next question about each item, in any order. A grid has several."""
 
     @abstractmethod
@@ -135,7 +130,11 @@ class Job(ABC):
             untouched[audit.items] = False
         return untouched
 
-    def ask(self, states: Sequence[ItemState]) -> list[Question]:
+    def grid_size(self, state: ItemState, profile: Profile) -> int:
+        """Return how many items, from this one on, are ready to share a grid. 1 means no grid."""
+        return 1
+
+    def ask(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         """Return a question about each item: an open audit's, or else the agent's."""
         audit, asked, free = self.state.open_audit, [], []
         for state in states:
@@ -144,7 +143,7 @@ class Job(ABC):
                 asked.append(self.verification(state, proposal))
             else:
                 free.append(state)
-        return asked + (self.choose(free) if free else [])
+        return asked + (self.choose(free, profile) if free else [])
 
     def verification(self, state: ItemState, proposal: Proposal) -> Question:
         """Return the yes-or-no question about a proposal."""
@@ -161,13 +160,17 @@ class Job(ABC):
         states = {item: self.state.annotations.state(item) for item in items.tolist()}
         return [
             replace(q, boxed=tuple(box for i in q.items for box in self.boxed(states[i], q)))
-            for q in self.ask(list(states.values()))
+            for q in self.ask(list(states.values()), self.profile)
         ]
 
     # Answers
 
     def answers(self, question: Question) -> tuple[str, ...]:
         return *self.question_types[question.kind].answers, SKIP
+
+    def offered(self, question: Question, profile: Profile) -> tuple[str, ...]:
+        """Return those of the `answers` that are offered to one annotator."""
+        return self.answers(question)
 
     def effects(self, question: Question, answer: Answer) -> list[Effect]:
         if answer.value not in (valid := self.answers(question)):
@@ -227,11 +230,6 @@ class Job(ABC):
         entry.number = self.state.summary.applied + 1
         self.state.apply(entry)
 
-    def dependents(self, state: ItemState, gone: Sequence[Annotation]) -> list[Annotation]:
-        """Return the annotations that rest on some that are taken out: here, all later ones."""
-        first = min(each.id for each in gone)
-        return [a for a in state.annotations if a.id > first and a.source not in AUTOMATIC]
-
     # Audits and learning
 
     @property
@@ -282,14 +280,15 @@ class Job(ABC):
 
     @property
     def times(self) -> Times:
-        if not self.is_live:
-            return self.given_times
-        given, time = self.given_times, self.state.summary.time
-        measured = {
-            key: time.mean(action, getattr(given, key), PRIOR_ANSWERS) or 0
-            for action, key in TIMED.items()
-        }
-        return dataclasses.replace(given, **measured)
+        """The given times or, with people at work, the whole team's measured ones."""
+        return (
+            self.state.summary.time.fitted(self.given_times) if self.is_live else self.given_times
+        )
+
+    @property
+    def profile(self) -> Profile:
+        """The profile of an annotator of whom nothing more is known."""
+        return Profile(self.times)
 
     # Results
 

@@ -8,26 +8,7 @@ from iad_cli.engine.annotations import OWNER, Annotations, Rows
 from iad_cli.engine.job_audit import AuditRecord, JobAudit
 from iad_cli.engine.log import AuditPlan, Entry, Step
 from iad_cli.engine.question import Question
-
-
-class WorkTime(Struct):
-    """The number and the seconds of steps, by action, whether or not their work still counts."""
-
-    counts: dict[str, int] = {}
-    seconds: dict[str, float] = {}
-
-    def add(self, action: str, seconds: float) -> None:
-        self.counts[action] = self.counts.get(action, 0) + 1
-        self.seconds[action] = self.seconds.get(action, 0) + seconds
-
-    def mean(self, action: str, prior: float = 0, weight: int = 0) -> float | None:
-        """Return an action's mean seconds, with a `prior` that counts as `weight` steps."""
-        count = self.counts.get(action, 0) + weight
-        return (self.seconds.get(action, 0) + weight * prior) / count if count else None
-
-    @property
-    def total(self) -> float:
-        return sum(self.seconds.values())
+from iad_cli.engine.work_time import WorkTime
 
 
 class Summary(Struct):
@@ -104,7 +85,7 @@ class JobState:
         self._changed_at[items] = step.number
         for item in set(items):
             self.last_question.pop(item, None)
-            if step.question and not self.annotations.finished[item]:
+            if step.question and step.answer and not self.annotations.finished[item]:
                 self.last_question[item] = step.question
         for audit in self.audits:
             batch, record = audit.plan.batch, audit.stored
@@ -115,7 +96,7 @@ class JobState:
             if audit.is_open:
                 audit.update(self.annotations, items)
         if step.answer or step.seconds:
-            summary.time.add(step.action, step.seconds)
+            summary.time.add(step)
         if step.annotator == OWNER and _takes_out_work(step):
             summary.removal = step.number
         while len(summary.timeline) < self.annotations.finished_count:

@@ -18,7 +18,8 @@ class Step(Entry, tag="step"):
         action: What was done, such as `verify`. Times are counted under this name.
         next_id: The first id that was free before it. Any lower one is of an older annotation.
         position: The place of its item in the annotator's task.
-        replaces: The steps that it has changed or removed.
+        actions: The counts of its actions, by the names in `Times.prices`.
+        method: The method that it was timed with, in a campaign that compares some.
         undoes: The step of the owner's that it undoes.
         delivers: The batch of the audit whose boxes it auto-accepts.
         withdrawn: The batches of the audits that no longer hold because of it.
@@ -33,7 +34,8 @@ class Step(Entry, tag="step"):
     question: Question | None = None
     answer: Answer | None = None
     position: int | None = None
-    replaces: tuple[int, ...] = ()
+    actions: dict[str, int] = {}
+    method: str = ""
     undoes: int | None = None
     delivers: int | None = None
     withdrawn: tuple[int, ...] = ()

@@ -12,6 +12,15 @@ from iad_cli.engine.dialogs.questions import Costs
 
 Actions = Mapping[str, Any]
 """Counts of the actions in `Times.prices`. Expected counts may be arrays."""
+PRICED_BY = {
+    "verifications": "verify_seconds",
+    "relabelled": "verify_seconds",
+    "drawn": "draw_seconds",
+    "reviewed": "glance_seconds",
+    "clicks": "click_seconds",
+    "scans": "scan_seconds",
+}
+"""The key that gives each action's seconds, by the name of its count."""
 SMALL = 0.1
 """A box is small if its side is less than this share of its image's."""
 
@@ -41,14 +50,7 @@ class Times(Costs):
     @property
     def prices(self) -> dict[str, float]:
         """Each action's seconds, by the name of its count."""
-        return {
-            "verifications": self.verify_seconds,
-            "relabelled": self.verify_seconds,
-            "drawn": self.draw_seconds,
-            "reviewed": self.glance_seconds,
-            "clicks": self.click_seconds,
-            "scans": self.scan_seconds,
-        }
+        return {name: getattr(self, key) for name, key in PRICED_BY.items()}
 
     def seconds(self, actions: Actions) -> Any:
         prices = self.prices
@@ -78,3 +80,18 @@ class ErrorRates:
     review: float = 0
     overlook: float = 0
     seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What an agent plans by for one annotator.
+
+    Attributes:
+        dropped: The names of the question types that do not pay for this person.
+        method: The method that they are timed with, in a campaign that compares some.
+    """
+
+    times: Times
+    errors: ErrorRates = ErrorRates()
+    dropped: tuple[str, ...] = ()
+    method: str = ""

@@ -5,8 +5,9 @@ from math import floor
 
 from iad_cli.engine.annotations import KEPT, NOBODY
 from iad_cli.engine.effects import AddBox, ChangeSet, Effect, FinishImage
-from iad_cli.engine.job import TIMED, Job, Status
+from iad_cli.engine.job import Job, Status
 from iad_cli.engine.log import Step
+from iad_cli.engine.work_time import KEYS
 from iad_cli.jobs.audit_status import audit_status, describe_audit
 
 _UNSAVED = "present", "finish", "skip"
@@ -68,7 +69,7 @@ class BoxJob(Job):
             **counts,
             "audits": list(map(audit_status, self.state.audits)),
             "seconds_per_box": time.total / boxes if boxes else None,
-            **{key: getattr(self.times, key) for key in TIMED.values()},
+            **{key: getattr(self.times, key) for key in KEYS},
             "hours_saved": (boxes * drawing - spent) / 3600,
             "hours_left": progress.seconds_left and progress.seconds_left / 3600,
             "learner": {"lags": self.learning_lags},

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from iad_cli.questions.verify import Verify
 
 class Adjust(Verify):
     answers = *Verify.answers, "adjust"
+    page_module = Path(__file__).with_name("verify.js")
 
     def options(self, image: ImageState) -> Iterator[Option]:
         e, times = image.estimates, image.times

@@ -1,13 +1,16 @@
 """Clicking: a missing object's top point is completed to a box, which further points improve."""
 
 from collections import Counter
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
 from iad_cli.core.arrays import Floats
 from iad_cli.core.box_prior import BoxPrior
 from iad_cli.core.boxes import area, clip, edges_to_move, iou, move_worst_edge, sort_corners
+from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import Box
 from iad_cli.engine.effects import AddBox, Effect
 from iad_cli.engine.image_state import ImageState, corners
@@ -27,26 +30,50 @@ SOFTNESS, OTHERWISE = 0.05, 0.05
 """The width in IoU of the step to a fit, and the weight of a sample that the clicks contradict."""
 
 
+class Clicks(msgspec.Struct):
+    """What is known of a missing object.
+
+    Attributes:
+        x: Where its top point lies.
+        edges: x0, y0, x1, y1, each None unless it was clicked.
+        offers: The boxes that were offered for it so far.
+    """
+
+    label: int
+    x: float
+    edges: tuple[float | None, float, float | None, float | None]
+    offers: Annotated[list[Box], msgspec.Meta(max_length=4)] = []
+
+    @classmethod
+    def read(cls, data: Any, size: Floats) -> "Clicks":
+        try:
+            clicks = msgspec.convert(data, cls)
+        except msgspec.ValidationError as error:
+            raise IadError(f"These clicks cannot be read: {error}.") from None
+        places = np.array([[e or 0 for e in clicks.edges], [clicks.x, 0, 0, 0], *clicks.offers])
+        if not (np.abs(places - np.tile(size, 2) / 2) <= np.tile(size, 2)).all():
+            raise IadError("These clicks lie outside the image.")
+        return clicks
+
+
 class Click(Complete):
     answers = *Complete.answers, "clicked"
+    page_module = Path(__file__).with_name("complete.js")
 
     def preview(self, image: ImageState, data: Any) -> list[float] | None:
-        """Return the box to offer, or None if drawing on is expected to be quicker.
-
-        `data` has the `label`, the top point's `x`, the four `edges`, each None unless it was
-        clicked, and the earlier `offers`.
-        """
+        """Return the box to offer for some `Clicks`, or None if drawing on should be quicker."""
         from scipy.special import expit
 
-        edges, x = np.array(data["edges"], dtype=float), data["x"]
-        if (prior := _prior(image, data["label"], x, edges[1])) is None:
+        clicks = Clicks.read(data, image.size)
+        edges, x = np.array(clicks.edges, dtype=float), clicks.x
+        if (prior := _prior(image, clicks.label, x, edges[1])) is None:
             return None
         for edge in np.flatnonzero(~np.isnan(edges)):
             prior = prior.given(np.eye(4)[edge], edges[edge])
         objects = _boxes(prior.sample(SAMPLES, np.random.default_rng(0)), edges, x, image.size)
         if not len(objects):
             return None
-        weights = _agreement(objects, data["offers"], edges, image.alpha)
+        weights = _agreement(objects, clicks.offers, edges, image.alpha)
         means = prior.means[np.argsort(-prior.log_weights)[:CHOICES]]
         offers = np.r_[
             _boxes(means, edges, x, image.size),
@@ -55,7 +82,7 @@ class Click(Complete):
         ]
         fitting = expit((iou(offers[:, None], objects) - image.alpha) / SOFTNESS)
         best = offers[(fitting @ weights).argmax()]
-        if not data["offers"]:
+        if not clicks.offers:
             moves = edges_to_move(np.tile(best, (len(objects), 1)), objects, image.alpha).mean()
             seconds = image.times.seconds({"clicks": 1 + moves, "verifications": 1})
             if seconds > image.times.draw_seconds:
@@ -73,7 +100,7 @@ class Click(Complete):
     def actions(self, question: Question, answer: Answer) -> Counter[str]:
         if answer.value != "clicked":
             return super().actions(question, answer)
-        return Counter(clicks=sum(answer.placed), verifications=1)
+        return Counter(clicks=sum(answer.placed) or 1, verifications=1)
 
     def activity(self, answer: Answer) -> str:
         return "click" if answer.value == "clicked" else super().activity(answer)

@@ -1,21 +1,18 @@
 // Drawing one box for a pair. The box is a draft, with handles, until it is kept.
-const DRAFT = "draft";
+import { UNFINISHED } from "../words.js";
 
-function setDraft(page, box) {
-  page.state.draft = box;
-  page.render(DRAFT);
-}
+const DRAFT = "draft";
 
 export default {
   prompt: () => "Draw a box around one {class}",
-  begin: (view) => ({ draft: view.answers.includes("box") ? view.box : null }),
-  shapes: ({ state: { draft }, view }) => ({ boxes: draft ? [{ id: DRAFT, box: draft, colour: "#ffea00" }] : [], asked: !draft && view.box ? { box: view.box } : null, pick: DRAFT }),
+  begin: () => ({ box: null }),
+  shapes: ({ state: { box } }) => ({ boxes: box ? [{ id: DRAFT, box, colour: "#ffea00" }] : [], pick: DRAFT }),
   buttons: [
-    { key: "enter", text: "Keep the box", when: (page) => page.state.draft, run: (page) => page.answer("box", { box: page.state.draft }, { isDeliberate: true }) },
-    { key: "n", text: "Not in this image", answer: "absent" },
+    { key: "enter", text: "Keep the box", when: ({ state }) => state.box, run: (page) => page.answer("box", { box: page.state.box }) },
+    { key: "escape", text: "Discard", when: ({ state, surface }) => state.box || surface.points.length, run: (page) => (page.surface.points.length ? page.surface.setPoints([]) : page.change({ box: null })) },
+    { key: "n", text: "Not in this image", answer: "absent", run: (page) => (page.state.box ? page.hint(UNFINISHED) : page.answer("absent")) },
   ],
   mode: (page) => page.takes("box") && "draw",
-  onDraw: setDraft,
-  onMove: setDraft,
-  undo: (page) => page.state.draft && !page.view.entry && (() => setDraft(page, null)),
+  onDraw: (page, box) => page.change({ box }, DRAFT),
+  onEdit: (page, id, box) => page.change({ box }),
 };

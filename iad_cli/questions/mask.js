@@ -1,37 +1,45 @@
-// Verification of a mask, which may be edited by clicks: x, y, and whether that is on the object.
-const hasClicks = (page) => page.state.clicks?.length;
+// Verification of a mask, which may be edited by clicks and by a brush.
+const tool = { isBrush: false, removes: false };
+const isEditing = ({ state }) => state.clicks;
+const isJudging = ({ state }) => !state.clicks;
 
-// Show the mask that some clicks give. With none, that is the one in question.
-async function setClicks(page, clicks) {
-  if (clicks?.length) page.hint("Working it out. The first click takes longest.");
-  const found = clicks?.length ? await page.request("preview", { question: page.view.id, clicks }) : page.view;
+// A click is x, y, and whether that is on the object. A stroke has points and a radius.
+async function add(page, click) {
+  const clicks = [...page.state.clicks, click];
+  if (Array.isArray(click)) page.hint("Working it out…");
+  const found = await page.request("preview", { question: page.view.id, clicks });
   if (!found) return;
-  Object.assign(page.state, { clicks, outline: found.outline });
-  page.render();
+  if (String(found.outline) === String(page.state.outline)) return page.hint(tool.isBrush ? "That changes nothing." : "That changes nothing. Try the brush.");
+  page.change({ clicks, outline: found.outline });
+}
+
+function startEditing(page) {
+  Object.assign(tool, { isBrush: false, removes: false });
+  page.change({ clicks: [] });
+  page.preview({ clicks: [] }); // the segmenter looks at the picture while the person does
 }
 
 export default {
-  prompt({ box, is_last }, { clicks }) {
-    if (clicks) return "Click what the mask lacks of the {class}. Right-click what is too much.";
+  prompt({ box, is_last }, { clicks }, { isTouch }) {
+    const verb = tool.isBrush ? "Paint" : isTouch ? "Tap" : "Click";
+    if (clicks && tool.removes) return `${verb} what is not part of the {class}.`;
+    if (clicks) return `${verb} what the mask lacks of the {class}.${isTouch ? "" : " The right button removes."}`;
     if (!box) return "Does the outlined mask fit one {class}?";
     return is_last ? "Does the outlined mask fit the {class}? It is the last offer." : "Does the outlined mask fit the {class} of the dashed box?";
   },
-  begin: ({ outline }) => ({ clicks: null, clicksRemove: false, outline }),
-  shapes: ({ view: { box }, state: { outline, clicks } }) => ({ boxes: box ? [{ box, colour: "#fff", dashed: true }] : [], asked: { outline }, marks: clicks ?? [] }),
+  begin: ({ outline }) => ({ clicks: null, outline }),
+  shapes: ({ view: { box }, state: { outline, clicks } }) => ({ boxes: box ? [{ box, colour: "#fff", dashed: true }] : [], asked: { outline }, marks: clicks?.filter(Array.isArray) }),
   buttons: [
-    { key: "1", text: "Yes", answer: "yes", when: (page) => !hasClicks(page) },
-    { key: "0", text: "No", answer: "no", when: (page) => !hasClicks(page) },
-    {
-      key: "enter",
-      text: (page) => (hasClicks(page) ? "Keep the mask" : "Edit"),
-      answer: "mend",
-      on: (page) => page.state.clicks,
-      run: (page) => (hasClicks(page) ? page.answer("mend", { clicks: page.state.clicks }) : setClicks(page, page.state.clicks ? null : [])),
-    },
-    { key: "x", text: "Clicks remove", answer: "mend", when: (page) => page.state.clicks, on: (page) => page.state.clicksRemove, run: ({ state }) => (state.clicksRemove = !state.clicksRemove) },
-    { key: "n", text: "Leave as a box", answer: "leave" },
+    { key: "1", text: "Yes", answer: "yes", when: isJudging },
+    { key: "0", text: "No", answer: "no", when: isJudging },
+    { key: "enter", text: "Edit", answer: "mend", when: isJudging, run: startEditing },
+    { key: "n", text: "Leave as a box", answer: "leave", when: isJudging },
+    { key: "enter", slot: 1, text: "Keep the mask", when: ({ state }) => state.clicks?.length, run: (page) => page.answer("mend", { clicks: page.state.clicks }) },
+    { key: "escape", slot: 2, text: "Stop editing", when: isEditing, run: (page) => page.change({ clicks: null, outline: page.view.outline }) },
+    { key: "p", bar: "tools", text: "Brush", when: isEditing, on: () => tool.isBrush, run: () => (tool.isBrush = !tool.isBrush) },
+    { key: "x", bar: "tools", text: "Remove", when: isEditing, on: () => tool.removes, run: () => (tool.removes = !tool.removes) },
   ],
-  mode: (page) => page.state.clicks && "point",
-  onPoint: (page, point, isOther) => setClicks(page, [...page.state.clicks, [...point, isOther === page.state.clicksRemove]]),
-  undo: (page) => page.state.clicks && (() => setClicks(page, hasClicks(page) ? page.state.clicks.slice(0, -1) : null)),
+  mode: (page) => isEditing(page) && (tool.isBrush ? "brush" : "point"),
+  onPoint: (page, point, isOther) => add(page, [...point, isOther === tool.removes]),
+  onStroke: (page, { points, radius, isOther }) => add(page, { points, radius, adds: isOther === tool.removes }),
 };

@@ -1,17 +1,20 @@
 """Review: many boxes at once, on their image or as a grid of crops. Only wrong ones are touched."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from iad_cli.core.errors import IadError
-from iad_cli.engine.effects import Effect, moved_edges
+from iad_cli.engine.annotations import Proposal
+from iad_cli.engine.effects import Effect, FinishImage, moved_edges
 from iad_cli.engine.image_state import ImageState
 from iad_cli.engine.question import Answer, Option, Question
 from iad_cli.engine.question_type import QuestionType, SimulatedPerson
 from iad_cli.questions.adjust import correct, expected_corrections
 
+T = TypeVar("T")
 GRID = 24
 """A grid takes the boxes of further images until it has this many."""
 FEW = 3
@@ -53,12 +56,7 @@ class Review(QuestionType):
         return self.timed(question, answer, person.times, person.search_seconds(question, searched))
 
     def effects(self, question: Question, answer: Answer) -> list[Effect]:
-        if len(answer.boxes) != len(question.proposals):
-            raise IadError(
-                f"This answer needs `boxes`: for each of the {len(question.proposals)} proposals in"
-                " turn, its box and class, or null to delete it."
-            )
-        pairs = zip(question.proposals, answer.boxes, strict=True)
+        pairs = verdicts(question, answer.boxes)
         return [effect for shown, kept in pairs for effect in correct(shown, kept, "reviewed")]
 
     def actions(self, question: Question, answer: Answer) -> Counter[str]:
@@ -70,6 +68,33 @@ class Review(QuestionType):
             counts.update(clicks=(not kept or edges > 0 or is_renamed) + edges)
             counts.update(relabelled=is_renamed)
         return counts
+
+
+class ReviewMasks(Review):
+    """A grid of masks, in which the wrong ones are clicked away."""
+
+    def simulate(self, question: Question, person: SimulatedPerson) -> Answer:
+        kept = (None if person.judge(question, p) is None else p for p in question.proposals)
+        return self.timed(question, Answer("reviewed", boxes=tuple(kept)), person.times)
+
+    def effects(self, question: Question, answer: Answer) -> list[Effect]:
+        effects: list[Effect] = []
+        for shown, kept in verdicts(question, answer.boxes):
+            if kept and (kept.box, kept.label) != (shown.box, shown.label):
+                raise IadError("In a grid, a mask is kept as it is, or rejected with null.")
+            effects += correct(shown, kept, "reviewed")
+            effects += [FinishImage(item=shown.item)] * bool(kept)
+        return effects
+
+
+def verdicts(question: Question, boxes: Sequence[T]) -> Iterator[tuple[Proposal, T]]:
+    """Pair each of a review's proposals with what was made of it."""
+    if len(boxes) != len(question.proposals):
+        raise IadError(
+            f"This answer needs `boxes`: for each of the {len(question.proposals)} proposals in"
+            " turn, its box and class, or null to delete it."
+        )
+    return zip(question.proposals, boxes, strict=True)
 
 
 def _suits_a_grid(image: ImageState) -> bool:

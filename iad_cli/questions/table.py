@@ -22,6 +22,7 @@ RESERVED = (
     "wait",
     "done",
     "stopped",
+    "earlier",
     "edit",
     "undo",
     "redo",
@@ -51,6 +52,8 @@ _BUILT_IN = {
 }
 QUESTIONS: Registry[QuestionType] = Registry("iad.questions", _BUILT_IN, adopt_question_type)
 ALL = "verify", "adjust", "review", "click", DRAW
+SIMPLER = {"adjust": "verify", "click": DRAW}
+"""The question type that is asked in place of one that does not pay for somebody."""
 
 
 def find_question_types(names: Iterable[str]) -> dict[str, QuestionType]:

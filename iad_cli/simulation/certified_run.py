@@ -4,7 +4,7 @@ import numpy as np
 
 from iad_cli.core.masks import Predicted
 from iad_cli.core.records import Images
-from iad_cli.engine.annotations import has_source
+from iad_cli.engine.annotations import ACCEPTED, has_source
 from iad_cli.engine.job import Items
 from iad_cli.engine.times import Times
 from iad_cli.jobs.masks.certified import CertifiedJob
@@ -16,18 +16,25 @@ from iad_cli.simulation.driver import batches, take_turn
 from iad_cli.simulation.people import MaskPerson
 
 _TIMES = Times(1, 1)
-"""Runs on masks are measured in questions."""
+"""Unless they are given times, runs on masks are measured in questions."""
 
 
 class CertifiedRun:
     def __init__(
-        self, masks: Predicted, certifier: Certifier, ask: Ask, generator: np.random.Generator
+        self,
+        masks: Predicted,
+        certifier: Certifier,
+        ask: Ask,
+        generator: np.random.Generator,
+        times: Times = _TIMES,
+        has_grids: bool = False,
     ) -> None:
         first = masks.first_choices
         items = Items(Images([], np.zeros((0, 2))), [], masks.image[first], masks.label[first])
         rules = certifier.confidence, certifier.precision, lambda: certifier, lambda _: generator
-        self.job = CertifiedJob(items, 0, _TIMES, Offers(masks.group, masks.scores, []), *rules)
-        self.person = MaskPerson(ask, _TIMES)
+        offers = Offers(masks.group, masks.scores, [])
+        self.job = CertifiedJob(items, 0, times, offers, *rules, has_grids)
+        self.person = MaskPerson(ask, times)
         self._certified_at = 0
 
     def run(self) -> Outcome:
@@ -36,11 +43,13 @@ class CertifiedRun:
         for batch in batches(self.job):
             take_turn(self.job, self.person, batch)
             self.after_round()
-        asked, unseen = annotations.rows("verified", "rejected"), self.job.unseen_masks()
-        (yes,) = has_source(asked, "verified").nonzero()
+        asked, unseen = annotations.rows(*ACCEPTED, "rejected"), self.job.unseen_masks()
+        (yes,) = has_source(asked, *ACCEPTED).nonzero()
         paid = np.r_[yes + 1, np.full(len(unseen), self._certified_at)]
         return Outcome(asked["candidate"], np.r_[asked["candidate"][yes], unseen], paid)
 
     def after_round(self) -> None:
         if not self._certified_at and len(self.job.unseen_masks()):
-            self._certified_at = sum(self.job.state.summary.time.counts.values())
+            self._certified_at = int(
+                self.job.state.annotations.in_result(*ACCEPTED, "rejected").sum()
+            )

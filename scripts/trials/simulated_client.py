@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from iad_cli.core.names import stem
 from iad_cli.core.records import Dataset
@@ -19,7 +20,7 @@ from iad_cli.engine.question import Question
 from iad_cli.engine.times import Times
 from iad_cli.questions.draw import Draw
 from iad_cli.questions.present import Present
-from iad_cli.questions.table import find_question_types
+from iad_cli.questions.table import ALL, find_question_types
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.image_person import ImagePerson
 
@@ -66,14 +67,26 @@ class Client:
 
 
 class Simulated:
-    """Answers a campaign's questions about boxes as the simulator's exact annotator would."""
+    """Answers a campaign's questions about boxes as the simulator's annotator would.
+
+    Attributes:
+        preview: A function that posts to the route `preview`. Without one, nothing is clicked.
+    """
 
     def __init__(
-        self, dataset: Dataset, alpha: float, draw_seconds: float = 7, questions: Sequence[str] = ()
+        self,
+        dataset: Dataset,
+        alpha: float,
+        draw_seconds: float = 7,
+        questions: Sequence[str] = (),
+        model: AnnotatorModel | None = None,
     ) -> None:
         self.dataset, self.alpha, self.times = dataset, alpha, Times(1.8, draw_seconds, 1.8)
-        self.types = find_question_types(["verify", "draw", *questions])
+        self.model = model or AnnotatorModel()
+        self.preview: Callable[[Json], Json] | None = None
+        self.types = find_question_types([*ALL, *questions])
         self.types |= {"draw": Draw(), "present": Present()}
+        self._plain = self.types | find_question_types(["verify", "draw"])
         self._images = {stem(name): image for image, name in enumerate(dataset.images.names)}
         self._people: dict[int, ImagePerson] = {}
 
@@ -81,26 +94,53 @@ class Simulated:
         reply = {"question": view["id"], "answer": "yes", "seconds": 1.8}
         if view["kind"] == "submit":
             return reply
-        item, label = self._images[stem(view["image"])], self.dataset.classes.index
-        shown = tuple(Proposal(tuple(p["box"]), label(p["class"])) for p in view["proposals"])
-        beside = (view.get(f"boxed{key}", []) for key in ("_ids", "_sources", "", "_classes"))
-        boxed = tuple(
-            Annotation(id or 0, item, source, tuple(box), label(name))
-            for id, source, box, name in zip(*beside, strict=False)
-        )
-        question = Question(view["kind"], item, shown, data=view.get("data"), boxed=boxed)
-        person = self._person(NONE if "classes" in view else label(view["class"]))
-        (answer,) = person.answer([question], self.types)
+        classes, question = self.dataset.classes, self._question(view)
+        person = self._person(NONE if "classes" in view else classes.index(view["class"]))
+        person.preview = lambda _, clicks: self._offer(view, clicks)
+        may_do_more = "adjust" in view["answers"] or "clicked" in view["answers"]
+        (answer,) = person.answer([question], self.types if may_do_more else self._plain)
         reply |= {"answer": answer.value, "seconds": answer.seconds, "data": answer.data}
-        named = {} if answer.label == NONE else {"class": self.dataset.classes[answer.label]}
-        return reply | named | ({"box": list(answer.box)} if answer.box else {})
+        if answer.boxes:
+            kept = [b and {"box": list(b.box), "class": classes[b.label]} for b in answer.boxes]
+            return reply | {"boxes": kept}
+        reply |= {} if answer.label == NONE else {"class": classes[answer.label]}
+        reply |= {"placed": list(answer.placed)} if answer.placed else {}
+        return reply | ({"box": list(answer.box)} if answer.box else {})
+
+    def _question(self, view: Json) -> Question:
+        item, label = self._images[stem(view["image"])], self.dataset.classes.index
+        shown, boxed = [], {item: self._boxed(item, view)}
+        for each in view["proposals"]:
+            own = self._images[stem(each["image"])] if "image" in each else item
+            boxed[own] = boxed.get(own) or self._boxed(own, each)
+            shown.append(Proposal(tuple(each["box"]), label(each["class"]), item=own))
+        if len(boxed) == 1:
+            shown = [replace(each, item=NONE) for each in shown]
+        beside = tuple(each for boxes in boxed.values() for each in boxes)
+        return Question(view["kind"], item, tuple(shown), data=view.get("data"), boxed=beside)
+
+    def _boxed(self, item: int, view: Json) -> list[Annotation]:
+        """An audit's other boxes have no id, which only a page is told."""
+        names = view.get("boxed_classes", [])
+        ids = view.get("boxed_ids", [1] * len(names))
+        sources = view.get("boxed_sources", ["verified"] * len(names))
+        return [
+            Annotation(id or 0, item, source, tuple(box), self.dataset.classes.index(name))
+            for id, source, box, name in zip(
+                ids, sources, view.get("boxed", []), names, strict=False
+            )
+        ]
+
+    def _offer(self, view: Json, clicks: Json) -> list[float] | None:
+        clicks["label"] = view["classes"].index(self.dataset.classes[clicks["label"]])
+        return self.preview and self.preview({"question": view["id"], "data": clicks})["data"]
 
     def _person(self, label: int) -> ImagePerson:
         """Return somebody who sees only the objects of one class, or with `NONE` all."""
         if label not in self._people:
             objects = self.dataset.objects
             seen = self.dataset.with_objects(objects.take((objects.label == label) | (label < 0)))
-            self._people[label] = ImagePerson(seen, AnnotatorModel(), self.alpha, self.times, 0)
+            self._people[label] = ImagePerson(seen, self.model, self.alpha, self.times, 0)
         return self._people[label]
 
 

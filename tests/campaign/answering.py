@@ -3,9 +3,9 @@
 from iad_cli.campaign.queue.replies import Reply
 
 
-def give(dispatcher, answer, box=None, seconds=1, annotator=1, name=None):
+def give(dispatcher, answer, box=None, seconds=1, annotator=1, name=None, **more):
     question = dispatcher.next(annotator)
-    dispatcher.answer(annotator, question["id"], Reply(answer, box, seconds, name))
+    dispatcher.answer(annotator, question["id"], Reply(answer, box, seconds, name, **more))
     return dispatcher.next(annotator)
 
 
@@ -16,7 +16,8 @@ def work(dispatcher, simulated, until=lambda question: False, annotator=1):
         asked.append(question)
         sent = simulated(question)
         fields = sent["answer"], sent.get("box"), sent["seconds"], annotator, sent.get("class")
-        question = give(dispatcher, *fields)
+        kept = [each and (each["box"], each["class"]) for each in sent.get("boxes", ())]
+        question = give(dispatcher, *fields, boxes=kept, placed=tuple(sent.get("placed", ())))
     return asked
 
 

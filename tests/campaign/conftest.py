@@ -92,10 +92,12 @@ def shapes(tmp_path):
 def objects(iad_ok, tmp_path):
     """Make the campaign `job` of all objects in `photos`.
 
-    With `found`, a dataset, it starts from detections that are that dataset's boxes.
+    With `found`, a dataset, it starts from detections that are that dataset's boxes. With
+    `questions=None`, it asks all questions.
     """
 
-    def make(*arguments, found=None, classes="red,blue"):
+    def make(*arguments, found=None, classes="red,blue", questions="verify,draw"):
+        arguments = (f"questions=[{questions}]",) * bool(questions) + arguments
         if found:
             to_frame(found).assign(score=0.99).to_csv(tmp_path / "found.csv", index=False)
             arguments += ("--detections=found.csv",)

@@ -6,13 +6,8 @@ import threading
 from contextlib import contextmanager
 
 import numpy as np
-import uvicorn
 
-from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.images.watch import ImageWatch
-from iad_cli.campaign.queue.dispatcher import Dispatcher
-from iad_cli.campaign.web import server
-from iad_cli.campaign.web.app import make_app
+from iad_cli.campaign.web.site import Site
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -23,12 +18,10 @@ def hosting(folder, port=0):
     listener, servers, ready = socket.create_server(("127.0.0.1", port)), [], threading.Event()
 
     def run():
-        with open_campaign(folder) as campaign:
-            dispatcher = Dispatcher(campaign, ImageWatch(campaign))
-            app = make_app(dispatcher, [], exposed=False, device="cpu")
-            servers.append(uvicorn.Server(uvicorn.Config(app, log_level="error", ws="none")))
+        with Site(folder, [], exposed=False, device="cpu", learns=False) as site:
+            servers.append(site.make_server())
             ready.set()
-            asyncio.run(server.run(servers[0], listener, dispatcher))
+            asyncio.run(site.run(servers[0], listener))
 
     (thread := threading.Thread(target=run)).start()
     assert ready.wait(60)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,6 +16,8 @@ from iad_cli.storage.tensors import Tensors
 
 NMS = 0.5
 """Of two boxes that overlap more than this, only the better is a pre-label, or is in a review."""
+STRICT_NMS = 0.3
+"""An editor shows all its pre-labels at once, and does best with this stricter suppression."""
 THRESHOLD = 0.5
 """A pre-label has at least this score."""
 
@@ -115,5 +118,16 @@ class ReviewAll(ImageAgent):
     """What people do in an editor: review every candidate on its image, and draw the rest."""
 
     def choose_question(self, image: ImageState, options: Sequence[Option]) -> Question | None:
-        count = 0 if image.previous else len(image.candidates.labels)
+        count = 0 if image.judged else len(image.candidates.labels)
         return image.question("review", *range(count)) if count else None
+
+
+@dataclass(frozen=True)
+class ReviewPreLabels(ReviewAll):
+    """Reviews the boxes that have at least this score, with one box on each object."""
+
+    threshold: float = THRESHOLD
+
+    def select(self, candidates: Candidates) -> Candidates:
+        kept = candidates.suppressed(STRICT_NMS)
+        return kept.take(kept.scores >= self.threshold)

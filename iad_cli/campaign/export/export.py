@@ -9,9 +9,11 @@ import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.export.detector import ExportedDetector, latest_detector, train_on_split
+from iad_cli.campaign.export.log_table import LOG, log_table
 from iad_cli.campaign.export.result import gather_result
 from iad_cli.campaign.export.splits import SPLITS, split_images
 from iad_cli.campaign.images.copies import find_copies
+from iad_cli.campaign.log.store import current_stage
 from iad_cli.campaign.review.status import status
 from iad_cli.campaign.review.status_sheet import (
     describe_copies,
@@ -20,6 +22,7 @@ from iad_cli.campaign.review.status_sheet import (
 )
 from iad_cli.campaign.spec.files import Survey
 from iad_cli.core.errors import IadError
+from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.export.boxes import write_boxes
 from iad_cli.datasets.export.masks import write_masks
 from iad_cli.datasets.formats.table import find_format
@@ -46,6 +49,9 @@ def export_campaign(
     An every-object job's detector can go with them.
     """
     require_new(to)
+    if form == LOG:
+        write_text(to, to_csv(table := log_table(campaign), decimals=3))
+        return Messages([f"Wrote {len(table):,} rows of the log to {to}"])
     if form != "png":
         find_format("format", form, "write")
     job, spec = campaign.job, campaign.spec
@@ -79,6 +85,8 @@ def export_campaign(
             get = partial(train_on_split, job, images, dataset, splits) if splits else latest
             _write_detector(get, place, to, told)
     told.warnings += lost_image_warnings(found) + quality_warnings(found)
+    if spec.mask_settings and current_stage(campaign.folder) == campaign.folder:
+        told.warnings.append("These are boxes. The masks begin once every image is finished.")
     if waiting := sum(person["unsubmitted"] for person in found["annotators"]):
         told.warnings.append(
             f"Answers that do not count until their tasks are submitted: {waiting:,}."

@@ -1,27 +1,38 @@
-"""Editing a mask by clicks on what it lacks, and on what it has too much of."""
+"""Editing a mask by clicks and by a brush. Each changes only the part that it touches."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from PIL import Image, ImageDraw
 
+from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.decoding import Decoder
-from iad_cli.core.arrays import Floats
+from iad_cli.campaign.spec.settings import MaskCampaignSettings
+from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.errors import IadError
-from iad_cli.core.masks import mask_area
+from iad_cli.core.masks import decode, encode, mask_area
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.jobs.masks.certified import CertifiedJob
 
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Embedding, Sam
 
-Click = tuple[float, float, bool]
-"""x, y, and whether that is on the object."""
+
+@dataclass(frozen=True)
+class Stroke:
+    """A brush's stroke that `adds` to a mask or takes from it. With no `radius`, it is a click."""
+
+    points: tuple[tuple[float, float], ...]
+    adds: bool
+    radius: float = 0
 
 
 class MaskEditor:
-    """Loads the segmenter at the first click. Threads may call it, and take turns."""
+    """Threads may call it, and take turns."""
 
     def __init__(
         self, job: CertifiedJob, segmenter: SegmenterSettings, decoder: Decoder, device: str
@@ -30,29 +41,85 @@ class MaskEditor:
         self._turn = Lock()
         self._sam: Sam | None = None
         self._look = lru_cache(maxsize=16)(self._embed)
+        self._after = lru_cache(maxsize=1024)(self._apply)
 
-    def edit(self, item: int, clicks: list[Click]) -> str:
-        """Return the mask that an object's box and these clicks give."""
-        size, box = self.job.items.size(item), np.array(self.job.object_box(item))
+    @classmethod
+    def of(cls, campaign: OpenCampaign, decoder: Decoder, device: str) -> Self | None:
+        """Return an editor, if the campaign has masks that may be edited."""
+        job, settings = campaign.job, campaign.spec.settings
+        if isinstance(job, CertifiedJob) and isinstance(settings, MaskCampaignSettings):
+            return cls(job, settings.segmenter, decoder, device)
+        return None
+
+    def load_ahead(self) -> None:
+        """Load the segmenter. If that fails, the first click says why."""
+        with self._turn, suppress(IadError):
+            self._load()
+
+    def edit(self, item: int, shown: str, strokes: tuple[Stroke, ...]) -> str:
+        """Return the mask that some strokes make of the `shown`. With none, prepare for a click."""
         with self._turn:
-            from iad_cli.detectors.masks.candidates import refine_mask
+            if not strokes:
+                self._look(item)
+            for count in range(1, len(strokes) + 1):
+                shown = self._after(item, shown, strokes[:count])
+        if not mask_area(shown, self.job.items.size(item)):
+            raise IadError("That leaves nothing of the mask.")
+        return shown
 
-            seen, window = self._look(item)
-            assert self._sam
-            points = np.array(clicks, dtype=float).clip([*window[:2], 0], [*window[2:], 1])
-            counts = refine_mask(self._sam, seen, window, size, box, points)
-        if not mask_area(counts, size):
-            raise IadError("Those clicks leave nothing of the mask. Undo the last one.")
-        return counts
+    def _apply(self, item: int, counts: str, strokes: tuple[Stroke, ...]) -> str:
+        """Apply the last of some strokes. The segmenter is told the earlier clicks too."""
+        size, last = self.job.items.size(item), strokes[-1]
+        pixels = decode(counts, size)
+        if last.radius:
+            touched = _paint(last, size)
+        else:
+            found = decode(self._segment(item, [each for each in strokes if not each.radius]), size)
+            touched = connected_part((found != pixels) & (found == last.adds), last.points[0])
+        return encode(np.where(touched, last.adds, pixels))
+
+    def _segment(self, item: int, clicks: list[Stroke]) -> str:
+        from iad_cli.detectors.masks.candidates import refine_mask
+
+        size, box = self.job.items.size(item), np.array(self.job.object_box(item))
+        seen, window = self._look(item)
+        points = np.array([(*each.points[0], each.adds) for each in clicks], dtype=float)
+        points = points.clip([*window[:2], 0], [*window[2:], 1])
+        held = np.r_[box.reshape(2, 2), points[points[:, 2] > 0, :2]]
+        box = np.r_[held.min(axis=0), held.max(axis=0)]
+        return refine_mask(self._load(), seen, window, size, box, points)
+
+    def _load(self) -> "Sam":
+        from iad_cli.detectors.masks.sam import Sam
+
+        self._sam = self._sam or Sam(self._segmenter, self._device)
+        return self._sam
 
     def _embed(self, item: int) -> tuple["Embedding", Floats]:
         from iad_cli.detectors.masks.candidates import embed_around
-        from iad_cli.detectors.masks.sam import Sam
 
-        items, decoder = self.job.items, self._decoder
+        items, decoder, sam = self.job.items, self._decoder, self._load()
         path, size = items.images.file(items.image[item]), items.size(item)
-        self._sam = sam = self._sam or Sam(self._segmenter, self._device)
         box = np.array(self.job.object_box(item))
         return decoder.submit(
             path, lambda: embed_around(sam, decoder.recent(path, size), size, box)
         ).result()
+
+
+def connected_part(pixels: Bools, point: tuple[float, float]) -> Bools:
+    """Return the part of (H, W) `pixels` that is connected to a point, which may be none."""
+    from scipy.ndimage import label
+
+    parts = label(pixels)[0]
+    row, column = np.clip(point[::-1], 0, np.array(pixels.shape) - 1).astype(int)
+    return np.asarray(pixels & (parts == parts[row, column]))
+
+
+def _paint(stroke: Stroke, size: Floats) -> Bools:
+    canvas = Image.new("1", tuple(size.round().astype(int)))
+    points, radius = np.clip(stroke.points, 0, size), min(stroke.radius, size.max())
+    pen, reach = ImageDraw.Draw(canvas), max(radius - 0.5, 0)
+    pen.line(points.ravel().tolist(), fill=1, width=max(round(2 * radius), 1))
+    for point in points:
+        pen.ellipse([*(point - reach), *(point + reach)], fill=1)
+    return np.asarray(canvas)

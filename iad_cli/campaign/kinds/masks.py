@@ -18,7 +18,6 @@ from iad_cli.detectors.masks.file import MaskFiles
 from iad_cli.detectors.masks.from_boxes import BoxSegmenter
 from iad_cli.detectors.masks.segmenter import Segmenter
 from iad_cli.engine.job import Items
-from iad_cli.engine.times import Times
 from iad_cli.jobs.masks.certified import CertifiedJob
 from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.job import MaskJob, Offers
@@ -46,10 +45,10 @@ class MaskKind(Kind):
         stored = without_prefix("forest", arrays)
         forest = Forest(dict(stored["roots"].tolist()), *(stored[name] for name in _FOREST))
         known = arrays.get("boxes"), arrays.get("pairs")
-        times, confidence = Times(s.question_seconds, s.draw_seconds), s.audit.confidence
+        times, confidence = s.times, s.audit.confidence
         if not s.certify.precision:
             offers = Offers(np.arange(len(items)), arrays["scores"], spec.counts, *known)
-            plan = SearchPlan(forest, s.search, s.questions, s.audit_size, s.seed)
+            plan = SearchPlan(forest, s.search, s.most_questions, s.audit_size, s.seed)
             return PropagationJob(items, s.k_iou, times, offers, confidence, plan)
         stored = without_prefix("offers", arrays)
         item, counts = stored["item"], stored["counts"].tobytes().decode().split()
@@ -64,11 +63,11 @@ class MaskKind(Kind):
             )
             masks = Predicted(*about, prompt=item, cues=stored.get("cues"))
             model = QualityModel(masks, forest, Stream.LEARNING.generator(s.seed))
-            return Certifier(model, masks.group, s.certify, confidence, s.questions)
+            return Certifier(model, masks.group, s.certify, confidence, s.most_questions)
 
         rules = confidence, s.certify.precision, certifier, partial(Stream.AUDIT.generator, s.seed)
         offers = Offers(item, stored["scores"], counts, *known)
-        return CertifiedJob(items, s.k_iou, times, offers, *rules)
+        return CertifiedJob(items, s.k_iou, times, offers, *rules, "review" in s.questions)
 
 
 def _make_masks(
@@ -95,11 +94,11 @@ def _make_masks(
         counts[each] = mask
 
     study = Study(first, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
-    search = study.search(s.questions - s.audit_size)
+    search = study.search(s.most_questions - s.audit_size)
     items = Items(pairs.images, pairs.classes, image, label)
     trees = {name: getattr(search.forest, name) for name in _FOREST}
     arrays |= with_prefix("forest", trees | {"roots": np.array(list(search.forest.roots.items()))})
-    if s.certify.precision and s.questions < 1:
+    if s.certify.precision and s.most_questions < 1:
         raise IadError("The budget is too small for a single question.")
     if s.certify.precision:
         offers = {"item": item, "counts": np.frombuffer(" ".join(masks.counts).encode(), np.uint8)}

@@ -13,6 +13,7 @@ from iad_cli.detectors.base import Request
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.engine.job import Items
+from iad_cli.engine.times import ErrorRates
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
 from iad_cli.jobs.objects.model_store import ModelStore
@@ -60,7 +61,8 @@ class ObjectKind(Kind):
             return StartingBoxes(Detections(**stored), len(items)) if stored else None
 
         learning = detector, start, ModelStore(folder), s.auto_accept.precision, s.seed
-        parts = ObjectParts(s.campaign_agent, s.questions, *learning)
+        errors = ErrorRates(seconds=s.error_seconds)
+        parts = ObjectParts(s.campaign_agent, s.questions, *learning, errors, s.baselines)
         return ObjectJob(items, s.alpha, s.times, spec.image_order, parts)
 
     def add_images(

@@ -26,6 +26,7 @@ def learn(folder: Path, device: str, tell: Callable[[str], None] = lambda activi
     """Learn for as long as the campaign has a use for it."""
     from iad_cli.campaign.campaign import OpenCampaign
     from iad_cli.campaign.log.store import open_store
+    from iad_cli.campaign.setup.stages import lacks_masks, prepare_masks
 
     with open_store(folder, read_only=True) as store:
         campaign = OpenCampaign(folder, store, device)
@@ -36,8 +37,13 @@ def learn(folder: Path, device: str, tell: Callable[[str], None] = lambda activi
 
         job = campaign.job
         job.report = report
-        while (was_busy := job.learn_step() or job.prepare_step()) or job.wants_learner:
-            if not was_busy:
+        while True:
+            if lacks_masks(campaign):
+                tell("making the masks")
+                prepare_masks(campaign, device)
+            elif not (job.learn_step() or job.prepare_step()):
+                if not job.wants_learner:
+                    return
                 tell(IDLE)
                 time.sleep(IDLE_SECONDS)
             campaign.catch_up()

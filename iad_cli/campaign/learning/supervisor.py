@@ -1,43 +1,23 @@
 """The server keeps a learning process running, takes up what it learns, and notes how it fares."""
 
 import asyncio
-import json
 import logging
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from subprocess import DEVNULL, PIPE
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.learning.process import FAILED, IDLE
-from iad_cli.campaign.log.lock import is_served
+from iad_cli.campaign.review.learner_report import REPORT, LearnerReport
+from iad_cli.campaign.setup.stages import lacks_masks
 from iad_cli.core.errors import IadError
 from iad_cli.storage.files import write_json
 
-REPORT = "learning.json"
-NOT_RUNNING = "not running"
 POLL_SECONDS = 0.1
 FIRST_PAUSE, LONGEST_PAUSE = 1, 300
 """After a failure the process starts again this many seconds later, and then ever more slowly."""
-
-
-@dataclass(frozen=True)
-class LearnerReport:
-    """What the learning process is doing, how often it has failed, and last why."""
-
-    activity: str = NOT_RUNNING
-    failures: int = 0
-    failure: str | None = None
-
-
-def read_report(folder: Path) -> LearnerReport:
-    try:
-        report = LearnerReport(**json.loads((folder / REPORT).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return LearnerReport()
-    return report if is_served(folder) else replace(report, activity=NOT_RUNNING)
 
 
 class Supervisor:
@@ -50,7 +30,7 @@ class Supervisor:
         try:
             while True:
                 self._note(activity=IDLE)
-                while not self.campaign.job.wants_learner:
+                while not (self.campaign.job.wants_learner or lacks_masks(self.campaign)):
                     await asyncio.sleep(5 * POLL_SECONDS)
                 failure = await self._learn()
                 await self._take_up()

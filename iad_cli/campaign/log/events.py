@@ -20,6 +20,7 @@ class Lease(Entry, tag="lease"):
     Attributes:
         checks: The items that are done a second time, to be compared. Their answers do not count.
         drawn: The items that are drawn whatever the agent thinks, as their true boxes are known.
+        methods: Each item's method, in a campaign that compares some.
     """
 
     annotator: int
@@ -27,6 +28,7 @@ class Lease(Entry, tag="lease"):
     items: list[int]
     checks: tuple[int, ...] = ()
     drawn: tuple[int, ...] = ()
+    methods: tuple[str, ...] = ()
 
 
 class Release(Entry, tag="release"):

@@ -101,10 +101,7 @@ class LogMigration:
         position = first.position if first.event == "answer" else _last_position(task, first.item)
         layer = task.layer(position) if first.event == "answer" else 0
         self.old.take_out(numbers, old.number, layer)
-        replaces = tuple(self._numbers[number] for number in numbers)
-        return self._step(
-            "take back", old.annotator, [(first.item, layer)], position=position, replaces=replaces
-        )
+        return self._step("take back", old.annotator, [(first.item, layer)], position=position)
 
     def _close(self, old: OldEvent) -> Iterator[Entry]:
         task, correct = self._task(old), self.spec.controls.correct

@@ -19,13 +19,17 @@ from iad_cli.storage.tensors import read_tensors, write_tensors
 FILE = "snapshot.safetensors"
 EVERY = 5000
 """A snapshot is written once the log has gained this many entries."""
-_LAYOUT = {"columns": str(ROW), "sources": list(SOURCES)}
 T = TypeVar("T")
+
+
+def _layout(kind: type) -> dict[str, object]:
+    return {"columns": str(ROW), "sources": list(SOURCES), "state": msgspec.json.schema(kind)}
 
 
 def write_snapshot(folder: Path, store: Store, entry: int, state: object, rows: Rows) -> None:
     encoded = np.frombuffer(msgspec.msgpack.encode(state), np.uint8)
-    header = versions.SNAPSHOT.stamp({"entry": entry, "log": store.digest_at(entry), **_LAYOUT})
+    place = {"entry": entry, "log": store.digest_at(entry)}
+    header = versions.SNAPSHOT.stamp(place | _layout(type(state)))
     with suppress(IadError, OSError):  # the folder may be read-only, or its disk full
         write_tensors(folder / FILE, {"state": encoded, "rows": rows.view(np.uint8)}, header)
 
@@ -34,7 +38,7 @@ def read_snapshot(folder: Path, store: Store, kind: type[T]) -> tuple[T, Rows] |
     with suppress(IadError, OSError, KeyError, ValueError):
         arrays, header = read_tensors(folder / FILE)
         is_current = all(
-            header[key] == own for key, own in versions.SNAPSHOT.stamp(_LAYOUT).items()
+            header[key] == own for key, own in versions.SNAPSHOT.stamp(_layout(kind)).items()
         )
         if is_current and header["log"] == store.digest_at(header["entry"]):
             return msgspec.msgpack.decode(arrays["state"].data, type=kind), arrays["rows"].view(ROW)

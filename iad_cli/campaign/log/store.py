@@ -23,6 +23,8 @@ from iad_cli.storage import versions
 from iad_cli.storage.files import atomic, digest, make_private
 
 FILE = "campaign.sqlite"
+MASKS = "masks"
+"""The folder within a campaign of boxes that holds the masks which follow them."""
 MAX_NAME = 60
 _REVOKED = "/"
 """A token that starts with this is in no link."""
@@ -46,6 +48,11 @@ def create_store(folder: Path, spec: JobSpec) -> None:
         make_private(partial)
         schema.create_tables(database, *spec.pack())
         database.execute("PRAGMA journal_mode = WAL")  # so that reading holds up no answer
+
+
+def current_stage(folder: Path) -> Path:
+    """Return the folder that people work on: a campaign's own, or that of its masks."""
+    return folder / MASKS if (folder / MASKS / FILE).is_file() else folder
 
 
 def require_campaign(folder: Path, to_change: bool = False) -> Path:
@@ -184,6 +191,10 @@ class Store:
                 entry.number = number
                 yield entry
 
+    def timestamps(self) -> dict[int, str]:
+        """Return when each entry was written, in UTC."""
+        return dict(self._run("SELECT id, time FROM log"))
+
     def append(self, entries: Sequence[Entry], after: int, request: str | None) -> None:
         """Append entries, unless another process has written since the row `after`."""
         with self.transaction():
@@ -265,6 +276,13 @@ class Store:
         """
         token = digest(self.owner_token(), _key(tidy(name)), secret)
         return token if self.enrol(name, token=token) == token else None
+
+    def take_links(self, other: "Store") -> None:
+        """Take over another campaign's annotators and owner, with their links."""
+        with self.transaction():
+            for row in other._run("SELECT id, name, key, token FROM annotators"):
+                self._run("REPLACE INTO annotators VALUES (?, ?, ?, ?)", *row)
+            self._run("UPDATE owner SET token = ?", other.owner_token())
 
     def void_link(self, annotator: int) -> None:
         void = _REVOKED + schema.new_token()

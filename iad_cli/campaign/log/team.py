@@ -8,12 +8,12 @@ from msgspec import Struct, field
 from iad_cli.campaign.log.events import Admit, Close, Lease, Purpose, Release, Revoke
 from iad_cli.core.arrays import Bools
 from iad_cli.engine.annotations import OWNER, Annotations, ItemState
-from iad_cli.engine.job_state import WorkTime
 from iad_cli.engine.log import Entry, Step
+from iad_cli.engine.work_time import WorkTime
 
 
 class Task(Struct):
-    """Items that are asked about in turn. One whose answer is changed may come up again.
+    """Items that are asked about in turn. One that is reopened may come up again.
 
     Attributes:
         upcoming: The positions that are left, the current one first.
@@ -21,7 +21,8 @@ class Task(Struct):
         drawn: The positions at which no proposal is verified.
         steps: The numbers of the steps that can be undone, oldest first.
         undone: The numbers of the steps that can be redone, the next last.
-        hidden: The `steps` that the history leaves out: those replaced, and those that took back.
+        ended: The positions that were answered to their end, in order, each with that step.
+        methods: The method of each position that has one.
     """
 
     number: int
@@ -32,7 +33,8 @@ class Task(Struct):
     drawn: set[int] = set()
     steps: list[int] = []
     undone: list[int] = []
-    hidden: set[int] = set()
+    ended: dict[int, int] = {}
+    methods: dict[int, str] = {}
     outcome: str | None = None
 
     @property
@@ -43,9 +45,16 @@ class Task(Struct):
     def item(self) -> int:
         return self.items[self.position]
 
-    @property
-    def history_length(self) -> int:
-        return len(self.steps) - len(self.hidden)
+    def find(self, item: int, layer: int = 0) -> int | None:
+        """Return the last position of an item whose annotations are in this layer."""
+        found = (p for p in reversed(range(len(self.items))) if self.items[p] == item)
+        return next((position for position in found if self.layer(position) == layer), None)
+
+    def positions(self, step: Step) -> list[int]:
+        """Return the positions that a step is about. A grid has several."""
+        assert step.position is not None
+        others = step.question.items[1:] if step.question else []
+        return [step.position, *(p for p in map(self.find, others) if p is not None)]
 
     def layer(self, position: int) -> int:
         """Return the layer of a position's annotations: 0 if they count at once, else its own."""
@@ -66,6 +75,7 @@ class Member(Struct):
         turn: The number of the last entry that made their question obsolete.
         forgiven: Their failed tests, and their excess of failed tasks, when last admitted.
         controls: The hidden controls in their submitted tasks, of which they got `right` right.
+        compared: The number of items that they were given with a method.
     """
 
     task: Task | None = None
@@ -79,6 +89,7 @@ class Member(Struct):
     forgiven: tuple[int, int] = (0, 0)
     controls: int = 0
     right: int = 0
+    compared: int = 0
     time: WorkTime = field(default_factory=WorkTime)
 
     def is_stopped(self, tries: int, failures: int) -> bool:
@@ -150,6 +161,8 @@ class Team(Struct):
             self.tasks += 1
             person.task = Task(self.tasks, lease.purpose)
         task = person.task
+        task.methods |= dict(enumerate(lease.methods, len(task.items)))
+        person.compared += len(lease.methods)
         self.checks_given += len(lease.checks)
         for position, item in enumerate(lease.items, len(task.items)):
             task.items.append(item)
@@ -164,26 +177,25 @@ class Team(Struct):
     def _work(self, step: Step, annotations: Annotations) -> None:
         person = self.person(step.annotator)
         if step.answer or step.seconds:
-            person.time.add(step.action, step.seconds)
-        if (position := step.position) is None or not (task := person.task):
+            person.time.add(step)
+        if step.position is None or not (task := person.task):
             return
         if step.action != "edit":
             person.turn, person.closed = step.number, None
         if step.action == "undo":
-            task.undone.append(number := task.steps.pop())
-            task.hidden -= {number, *step.replaces}
+            task.undone.append(task.steps.pop())
         else:
             task.steps.append(task.undone.pop() if step.action == "redo" else step.number)
             task.undone = task.undone if step.action == "redo" else []
-            task.hidden |= {*step.replaces}
-            if step.replaces and not step.question:
-                task.hidden.add(task.steps[-1])
-        item, layer = task.items[position], task.layer(position)
-        is_ended = annotations.state(item, layer).ending if layer else annotations.finished[item]
-        if position in task.upcoming:
-            task.upcoming.remove(position)
-        if not is_ended:
-            insort(task.upcoming, position)
+        for position in task.positions(step):
+            item, layer = task.items[position], task.layer(position)
+            if position in task.upcoming:
+                task.upcoming.remove(position)
+            if annotations.state(item, layer).ending if layer else annotations.finished[item]:
+                task.ended.setdefault(position, step.number)
+            else:
+                task.ended.pop(position, None)
+                insort(task.upcoming, position)
 
     def _close(self, close: Close) -> None:
         person = self.person(close.annotator)

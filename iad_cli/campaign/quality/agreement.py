@@ -1,6 +1,7 @@
 """How well each annotator's drawing agrees with control images, and with other people's."""
 
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 from math import comb
 
@@ -8,10 +9,11 @@ import numpy as np
 from msgspec import Struct
 
 from iad_cli.campaign.log.team import Task, Team
+from iad_cli.campaign.quality.profiles import Errors, count_errors
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import iou
-from iad_cli.engine.annotations import NOBODY, OWNER, Annotation, ItemState
+from iad_cli.engine.annotations import ADDED, NOBODY, OWNER, Annotation, ItemState
 from iad_cli.engine.image_state import corners
 from iad_cli.engine.job import Job
 from iad_cli.engine.log import Step
@@ -44,8 +46,40 @@ class Score(Struct, frozen=True):
         return self.agreed / self.trials if self.items else None
 
 
-Comparison = tuple[int, int, Score]
-"""An annotator, their judge, and their score in one item."""
+class Comparison(Struct, frozen=True):
+    """How one annotator's work on an item has fared with one judge.
+
+    Attributes:
+        score: The score of the boxes that they drew or edited.
+        matched: The number of all their boxes that match one of the judge's.
+        boxes: The number of their boxes and the judge's together.
+    """
+
+    subject: int
+    judge: int
+    score: Score
+    errors: Errors = {}
+    matched: int = 0
+    boxes: int = 0
+
+
+@dataclass(frozen=True)
+class _Matches:
+    """Which of an item's boxes have `matched` a judge's, and how many of those it has `missed`."""
+
+    state: ItemState
+    matched: Bools
+    missed: int
+
+    def count_drawn(self) -> tuple[int, int]:
+        """Count the drawn boxes that are right, and the trials.
+
+        A missed object is a trial too, but a wrong box and the object that it misses are one.
+        """
+        boxes, matched = self.state.boxes, self.matched
+        drawn = np.array([a.source in (*ADDED, "mended") and a.annotator > 0 for a in boxes], bool)
+        agreed, wrong = int((matched & drawn).sum()), int((~matched & drawn).sum())
+        return agreed, agreed + max(wrong, self.missed - int((~matched & ~drawn).sum()))
 
 
 class Agreement:
@@ -54,7 +88,8 @@ class Agreement:
     def __init__(
         self, job: Job, spec: JobSpec, team: Team, by_item: dict[int, list[Comparison]]
     ) -> None:
-        self._job, self._spec, self._team, self._by_item = job, spec, team, by_item
+        self._job, self._spec, self._team, self.by_item = job, spec, team, by_item
+        self.errors: dict[int, Errors] = {}
         self._scores: dict[tuple[int, int], Score] = {}
         for comparisons in by_item.values():
             self._add(comparisons, 1)
@@ -63,9 +98,9 @@ class Agreement:
         """Compare a step's items again. What the owner has edited keeps its annotator's score."""
         if self._team.compared and step.action not in ("mend", "approve"):
             for item in self._team.compared.keys() & step.items:
-                self._add(self._by_item.get(item, []), -1)
-                self._by_item[item] = list(self._compare(item))
-                self._add(self._by_item[item], 1)
+                self._add(self.by_item.get(item, []), -1)
+                self.by_item[item] = list(self._compare(item))
+                self._add(self.by_item[item], 1)
 
     def score(self, subject: int, apart_from: Container[int] = ()) -> Score:
         """Return how an annotator's boxes have fared, with all judges `apart_from` some."""
@@ -104,12 +139,16 @@ class Agreement:
         states = (
             annotations.state(i, task.layer(p)) for p, i in enumerate(task.items) if i in truth
         )
-        marks = [self._against_truth(state) for state in states if author(state)]
+        marks = [self._against_truth(state).count_drawn() for state in states if author(state)]
         return sum(right for right, _ in marks), sum(of for _, of in marks)
 
     def _add(self, comparisons: list[Comparison], sign: int) -> None:
-        for subject, judge, score in comparisons:
-            self._scores[subject, judge] = self.between(subject, judge).plus(score, sign)
+        for each in comparisons:
+            key, errors = (each.subject, each.judge), self.errors.setdefault(each.subject, {})
+            self._scores[key] = self.between(*key).plus(each.score, sign)
+            for rate, (missed, caught) in each.errors.items():
+                before = errors.get(rate, (0, 0))
+                errors[rate] = before[0] + sign * missed, before[1] + sign * caught
 
     def _compare(self, item: int) -> Iterator[Comparison]:
         annotations, least = self._job.state.annotations, self._job.threshold - LENIENCE
@@ -117,27 +156,33 @@ class Agreement:
             annotations.state(item, layer) for layer in (0, *self._team.compared[item].values())
         ]
         work, first = {who: state for state in states if (who := author(state))}, author(states[0])
-        counts: dict[tuple[int, int], tuple[int, int]] = {}
         if item in self._spec.truth:
-            counts = {(subject, TRUTH): self._against_truth(s) for subject, s in work.items()}
+            for subject, state in work.items():
+                yield self._comparison(subject, TRUTH, self._against_truth(state))
         elif self._job.whole_images:
-            counts = {
-                (s, j): _against_peer(work[s], work[j], least) for s, j in permutations(work, 2)
-            }
+            for subject, judge in permutations(work, 2):
+                matches = _against_peer(work[subject], work[judge], least)
+                yield self._comparison(subject, judge, matches)
         elif first:
-            counts = {(first, j): _verdict(states[0], s) for j, s in work.items() if j != first}
-        for key, (agreed, trials) in counts.items():
-            if trials:
-                weight = min(MOST_TRIALS / trials, 1)
-                yield *key, Score(agreed * weight, trials * weight, 1)
+            for judge in work.keys() - {first}:
+                yield Comparison(first, judge, _score(*_verdict(states[0], work[judge])))
 
-    def _against_truth(self, state: ItemState) -> tuple[int, int]:
-        """Count the drawn boxes that are right. An object with no box counts as a wrong one."""
+    def _comparison(self, subject: int, judge: int, m: _Matches) -> Comparison:
+        """Of two people who differ, each is taken to be wrong half of the time."""
+        errors = count_errors(m.state, m.matched, m.missed, 1 if judge == TRUTH else 0.5)
+        matched = int(m.matched.sum())
+        boxes = len(m.matched) + matched + m.missed
+        return Comparison(subject, judge, _score(*m.count_drawn()), errors, matched, boxes)
+
+    def _against_truth(self, state: ItemState) -> _Matches:
         truth, rows = self._spec.truth, self._spec.truth.rows(state.item)
-        boxes = [each for each in state.boxes if each.label in truth.classes]
-        matched, found = _match(boxes, truth.boxes[rows], truth.label[rows], self._job.threshold)
+        known = tuple(each for each in state.annotations if each.label in truth.classes)
+        state, least = ItemState(state.item, known), self._job.threshold
+        matched, found = _match(state.boxes, truth.boxes[rows], truth.label[rows], least)
         missed = int((~found & ~truth.difficult[rows]).sum())
-        return _count(boxes, matched, missed if self._job.whole_images else min(missed, not boxes))
+        if not self._job.whole_images:  # a pair needs only one box
+            missed = min(missed, not state.boxes)
+        return _Matches(state, matched, missed)
 
 
 def author(state: ItemState) -> int | None:
@@ -155,17 +200,15 @@ def _verdict(first: ItemState, second: ItemState) -> tuple[int, int]:
     return agrees and is_about_it, is_about_it
 
 
-def _against_peer(own: ItemState, other: ItemState, least: float) -> tuple[int, int]:
+def _against_peer(own: ItemState, other: ItemState, least: float) -> _Matches:
     labels = np.array([each.label for each in other.boxes])
     matched, found = _match(own.boxes, corners(other.boxes), labels, least)
-    return _count(own.boxes, matched, int((~found).sum()))
+    return _Matches(own, matched, int((~found).sum()))
 
 
-def _count(boxes: Sequence[Annotation], matched: Bools, missed: int) -> tuple[int, int]:
-    """A wrong box and the object that it misses are one fault."""
-    drawn = np.array([a.source in ("drawn", "mended") and a.annotator > 0 for a in boxes], bool)
-    agreed, wrong = int((matched & drawn).sum()), int((~matched & drawn).sum())
-    return agreed, agreed + max(wrong, missed - int((~matched & ~drawn).sum()))
+def _score(agreed: int, trials: int) -> Score:
+    weight = min(MOST_TRIALS / max(trials, 1), 1)
+    return Score(agreed * weight, trials * weight, int(trials > 0))
 
 
 def _match(

@@ -1,18 +1,21 @@
 """The dispatcher hands annotators their next question, and takes their answers."""
 
+from itertools import islice
+from typing import Any
+
 import msgspec
 from msgspec.structs import replace
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.log.events import Release
-from iad_cli.campaign.log.team import Member
+from iad_cli.campaign.log.team import Member, Task
 from iad_cli.campaign.queue.leases import Leases
 from iad_cli.campaign.queue.replies import Reply, StaleError, answers_to, to_answer
 from iad_cli.campaign.queue.views import (
     View,
     control_question,
-    picture_address,
+    preloads,
     show_question,
     show_result,
 )
@@ -20,7 +23,12 @@ from iad_cli.core.errors import IadError
 from iad_cli.engine.effects import ChangeSet
 from iad_cli.engine.log import Entry, Step
 from iad_cli.engine.question import SKIP, Question
+from iad_cli.engine.times import Profile
+from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.storage.files import digest
+
+MAX_HISTORY = 200
+"""A page lists this many of the items that were finished last."""
 
 
 class Dispatcher:
@@ -44,20 +52,22 @@ class Dispatcher:
             "kind": kind,
             "answers": ["yes"] * (kind == "submit"),
             "progress": vars(self.job.progress()),
-            "history": task.history_length if task else 0,
+            "unit": self.job.unit,
+            "history": list(islice(reversed(task.ended), MAX_HISTORY)) if task else [],
+            "pictures": f"pictures/{task.number}" if task else None,
             "can_undo": bool(task and task.steps),
             "can_redo": bool(task and task.undone),
             "lacks_pictures": bool(self.watch and self.watch.has_faults),
+            "awaits_masks": not question and self.campaign.awaits_masks,
             "result": show_result(self.campaign, person),
         }
         if task and task.purpose != "open":
             size, left = len(task.items), len(task.upcoming)
             view["task"] = {"test": task.purpose == "test", "size": size, "done": size - left}
         if task and question:
-            position, *later = task.upcoming
-            view |= show_question(self.campaign, task, position, question) | {
-                "answers": answers_to(self.campaign, question),
-                "preload": picture_address(task, later[0]) if later else None,
+            view |= show_question(self.campaign, task, task.position, question) | {
+                "answers": answers_to(self.campaign, question, self._profile(annotator, task)),
+                "preload": preloads(self.campaign, task),
             }
         return view
 
@@ -78,7 +88,8 @@ class Dispatcher:
             step = self.job.step(
                 state, question, answer, ChangeSet(campaign.annotations, annotator)
             )
-            entries = [replace(step, position=task.position)]
+            method, actions = task.methods.get(task.position, ""), self._actions(step)
+            entries = [replace(step, position=task.position, actions=actions, method=method)]
         elif (kind, reply.answer) == ("submit", "yes"):
             entries = self.leases.submission(annotator)
         else:
@@ -86,12 +97,21 @@ class Dispatcher:
             raise IadError(f"The answers to a question of kind {kind} are: {valid}.")
         return campaign.record(*entries, request=question_id)
 
-    def current_item(self, annotator: int, question_id: str) -> int:
-        """Return the item that a question is about, if it is the annotator's."""
+    def preview(self, annotator: int, question_id: str, data: Any) -> Any:
+        """Return what the machine shows in reply to a part of an answer, such as a click."""
+        question, task = self.current(annotator, question_id), self.team.person(annotator).task
+        if not (task and isinstance(self.job, ObjectJob) and question.item >= 0):
+            raise IadError(f"A question of kind {question.kind} has no preview.")
+        state = task.state(self.campaign.annotations, task.position)
+        image = self.job.image_state(state, self._profile(annotator, task))
+        return self.job.preview(question, data, image)
+
+    def current(self, annotator: int, question_id: str) -> Question:
+        """Return the question with this id, if it is the annotator's."""
         question, _, id = self._current(annotator)
         if not question or question_id != id:
             raise StaleError("This question is no longer yours.")
-        return question.item
+        return question
 
     def pictured(self, annotator: int, number: int, position: int) -> int | None:
         """Return the item of a picture's address, if it is of the annotator's tasks."""
@@ -109,7 +129,7 @@ class Dispatcher:
         # Nothing in the id tells a control from any other question.
         secret = self.campaign.store.owner_token()
         about = annotator, person.turn, kind, repr(question), len(self.job.items.classes)
-        return question, kind, digest(secret, *about)
+        return question, kind, digest(secret, self.job.unit, *about)
 
     def _question(self, annotator: int, person: Member) -> Question | None:
         """A question that was shown stays, over a restart too, whatever was learnt since."""
@@ -118,12 +138,10 @@ class Dispatcher:
         if task.item < 0:
             return control_question(self.campaign, task.item)
         turn, shown = self._shown.get(annotator, (None, None))
-        if shown and (turn, shown.item) == (person.turn, task.item):
+        if shown and (turn, shown.item) == (person.turn, task.item) and self._holds(task, shown):
             return shown
         question = self.leases.checks.question(task.item) if task.position in task.checks else None
-        question = (
-            question or self.job.ask([task.state(self.campaign.annotations, task.position)])[0]
-        )
+        question = question or self._ask(task, self._profile(annotator, task))
         if task.position in task.drawn and question.kind == "verify":
             question = Question("draw", task.item)
         text = msgspec.json.encode(question).decode()
@@ -131,13 +149,40 @@ class Dispatcher:
         self._shown[annotator] = person.turn, msgspec.json.decode(text, type=Question)
         return self._shown[annotator][1]
 
+    def _ask(self, task: Task, profile: Profile) -> Question:
+        """Return the question about the current item. A grid takes in the task's further ones."""
+        annotations = self.campaign.annotations
+        (question,) = self.job.ask([task.state(annotations, task.position)], profile)
+        if not question.is_grid:
+            return question
+        states = [task.state(annotations, position) for position in self.leases.joinable(task)]
+        return next(each for each in self.job.ask(states, profile) if each.item == task.item)
+
+    def _holds(self, task: Task, question: Question) -> bool:
+        """Tell whether all the items of a grid can still be asked about."""
+        joinable = self.leases.joinable(task) if question.is_grid else [task.position]
+        return {task.items[position] for position in joinable}.issuperset(question.items)
+
+    def _profile(self, annotator: int, task: Task) -> Profile:
+        return self.campaign.profile(annotator, task.methods.get(task.position, ""))
+
+    def _actions(self, step: Step) -> dict[str, int]:
+        """Count an answer's actions, if its question is one whose times are fitted."""
+        question, answer = step.question, step.answer
+        assert question
+        assert answer
+        is_timed = self.job.whole_images and question.kind in ("verify", "complete")
+        if answer.value == SKIP or not (is_timed or question.kind == "review"):
+            return {}
+        return dict(+self.job.question_types[question.kind].actions(question, answer))
+
     def _pause(self, person: Member) -> str:
         """Return the kind of question for somebody who has no item to be asked about."""
         if person.task and person.task.purpose != "open":
             return "wait" if person.task.upcoming else "submit"
         if self.campaign.is_stopped(person):
             return "stopped"
-        return "wait" if self.job.pending().any() else "done"
+        return "wait" if self.job.pending().any() or self.campaign.awaits_masks else "done"
 
     def _check_repeat(self, earlier: Entry, reply: Reply) -> None:
         given = SKIP if isinstance(earlier, Release) else "yes"
@@ -151,5 +196,5 @@ class Dispatcher:
         if not is_same:
             raise StaleError(
                 f"This question was answered already, perhaps in another tab. That answer,"
-                f" '{given}', stands. The history can change it."
+                f" '{given}', stands. Undo takes it back."
             )

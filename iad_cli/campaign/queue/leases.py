@@ -1,6 +1,7 @@
 """Leases hand out work, a class at a time, and take it back from those who have left."""
 
-from math import ceil
+from itertools import permutations
+from math import ceil, factorial
 from time import monotonic
 
 import numpy as np
@@ -15,6 +16,8 @@ from iad_cli.campaign.queue.views import control_marks
 from iad_cli.core.arrays import Bools
 from iad_cli.engine.effects import ChangeSet
 from iad_cli.engine.log import Entry
+from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.questions.review import GRID
 
 AHEAD = 2
 """An open task holds the item on the screen, and the one that is preloaded."""
@@ -61,6 +64,19 @@ class Leases:
         if task.position in task.checks:
             return not self.campaign.annotations.finished[task.item]
         return task.item >= 0 and not self.job.pending()[task.item]
+
+    def joinable(self, task: Task) -> list[int]:
+        """Return the positions that may share a grid with the current one, which comes first."""
+        if task.layer(task.position):
+            return [task.position]
+        pending, method = self.job.pending(), task.methods.get(task.position)
+        return [
+            position
+            for position in task.upcoming
+            if not task.layer(position) and task.methods.get(position) == method
+            if pending[item := task.items[position]]
+            and (not self.watch or self.watch.is_there(item))
+        ]
 
     def submission(self, annotator: int) -> list[Entry]:
         """Judge a task by its controls. A test that lost some of its pictures is not counted."""
@@ -130,10 +146,37 @@ class Leases:
             wanted = ahead - left + (0 if self.job.whole_images else spare)
             if not (items := self._take(wanted, idle=not left)):
                 return
+            if ahead > 1 and (count := self._grid_size(annotator, items[0])) > len(items):
+                items = self._take(count, idle=False)
             tests = self.checks.choose(annotator, len(items), items, self._showable())
+            items = tests.items or items
+            methods = self._methods(annotator, len(items))
             self.campaign.record(
-                Lease(annotator, "open", tests.items or items, tests.checks, tests.drawn)
+                Lease(annotator, "open", items, tests.checks, tests.drawn, methods)
             )
+
+    def _grid_size(self, annotator: int, item: int) -> int:
+        """Return how many items to hand out with this one, leaving their share to the others."""
+        profile = self.campaign.profile(annotator, *self._methods(annotator, 1))
+        if (ready := self.job.grid_size(self.campaign.annotations.state(item), profile)) == 1:
+            return 1
+        free = int((self.job.pending() & ~self.job.held()).sum())
+        present = sum(not self._has_left(each) for each in self._seen)
+        return min(GRID, ceil(min(ready, free) / max(present, 1)))
+
+    def _methods(self, annotator: int, count: int) -> tuple[str, ...]:
+        """Return the methods of somebody's next images, once a detector proposes boxes.
+
+        They come in every possible order in turn, and each person begins with another.
+        """
+        job, compared = self.job, self.spec.settings.compared
+        if not (compared and isinstance(job, ObjectJob) and job.has_candidates):
+            return ()
+        cycle = [method for order in permutations(compared) for method in order]
+        turn, first_method = divmod(annotator - 1, len(compared))
+        start = (first_method * factorial(len(compared) - 1) + turn) * len(compared)
+        first = start + self.team.person(annotator).compared
+        return tuple(cycle[place % len(cycle)] for place in range(first, first + count))
 
     def _showable(self) -> Bools:
         return (

@@ -2,13 +2,22 @@
 
 from typing import Any
 
+import numpy as np
+
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.log.team import Member, Task
 from iad_cli.core.arrays import Floats
+from iad_cli.core.boxes import clip
 from iad_cli.core.masks import mask_rings
+from iad_cli.engine.annotations import Proposal
 from iad_cli.engine.question import Question
+from iad_cli.questions.review import GRID
 
 View = dict[str, Any]
+CONTEXT, MIN_CONTEXT = 0.5, 12
+"""A grid shows this share of a box's longer side around it, and at least this many pixels."""
+WHOLE_SIDE = 1600
+"""A page cuts a grid's crops from the whole picture, unless that has a longer side than this."""
 
 
 def control_question(campaign: OpenCampaign, item: int) -> Question:
@@ -28,6 +37,16 @@ def control_marks(campaign: OpenCampaign, task: Task) -> dict[int, bool]:
 
 def picture_address(task: Task, position: int) -> str:
     return f"pictures/{task.number}/{position}"
+
+
+def preloads(campaign: OpenCampaign, task: Task) -> list[str]:
+    """Return the next item's picture, and those that a grid of the further ones would show."""
+    found = (campaign.spec.find(task.items[position]) for position in task.upcoming[1 : GRID + 1])
+    return [
+        picture_address(task, position) + "/photo" * campaign.job.has_masks
+        for position, (items, row) in zip(task.upcoming[1:], found, strict=False)
+        if position == task.upcoming[1] or items.size(row).max() <= WHOLE_SIDE
+    ]
 
 
 def outline_of(counts: str, size: Floats) -> list[list[list[float]]]:
@@ -50,12 +69,54 @@ def show_question(campaign: OpenCampaign, task: Task, position: int, question: Q
         **({"class": items.classes[label]} if label >= 0 else {}),
         **({} if question.data is None else {"data": question.data}),
     }
+    if question.kind == "review":
+        view["is_grid"] = question.is_grid
+        places = {item: task.find(item) for item in question.items[1:]}
+        view["proposals"] = [
+            _show_reviewed(campaign, task, places.get(each.item) or position, question, each)
+            for each in shown
+        ]
     if job.has_masks:
-        view |= {"box": None, "outline": outline_of(job.mask(shown[0]), items.size(row))}
+        mask = job.mask(shown[0]) if shown else ""
+        view |= {"box": None, "outline": outline_of(mask, items.size(row)) if mask else []}
         view |= {"photo": f"{view['picture']}/photo", "is_last": question.is_last}
-        is_later = state.item >= 0 and job.mask(shown[0]) != campaign.spec.counts[state.item]
-        view["picture"] += f"?mask={shown[0].candidate}" * is_later
+        if mask and state.item >= 0 and mask != campaign.spec.counts[state.item]:
+            view["picture"] += f"?mask={shown[0].candidate}"
     return view | job.view(state, question)
+
+
+def _show_reviewed(
+    campaign: OpenCampaign, task: Task, position: int, question: Question, shown: Proposal
+) -> View:
+    """Return one proposal of a review. In a grid it has the `window` of its image to show."""
+    job, state = campaign.job, task.state(campaign.annotations, position)
+    classes, size, boxed = job.items.classes, job.items.size(state.item), job.boxed(state, question)
+    view: View = {
+        "image": job.items.name(state.item),
+        "size": size.tolist(),
+        "box": shown.box,
+        "class": classes[shown.label],
+        "boxed": [each.box for each in boxed],
+        "boxed_classes": [classes[each.label] for each in boxed],
+    }
+    if not question.is_grid:
+        return view
+    box = np.array(shown.box)
+    if job.has_masks:
+        view |= {"outline": outline_of(job.mask(shown), size)}
+        view |= {"object": job.view(state, question)["box"]}
+        box = np.r_[np.minimum(box, view["object"])[:2], np.maximum(box, view["object"])[2:]]
+    side = (box[2:] - box[:2]).max()
+    reach = side / 2 + max(CONTEXT * side, MIN_CONTEXT)
+    square = np.tile((box[:2] + box[2:]) / 2, 2) + reach * np.array([-1, -1, 1, 1])
+    window = clip(square, size).round().tolist()
+    picture, covers = (
+        f"{picture_address(task, position)}{'/photo' * job.has_masks}",
+        [0, 0, *view["size"]],
+    )
+    if size.max() > WHOLE_SIDE:
+        picture, covers = picture + "?small=true" + "".join(f"&window={x}" for x in window), window
+    return view | {"window": window, "picture": picture, "covers": covers}
 
 
 def show_result(campaign: OpenCampaign, person: Member) -> View | None:

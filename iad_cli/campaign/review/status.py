@@ -6,14 +6,16 @@ import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.copies import find_copies
-from iad_cli.campaign.learning.supervisor import read_report
 from iad_cli.campaign.log.team import Member
+from iad_cli.campaign.quality.profiles import RATES
+from iad_cli.campaign.review.learner_report import read_report
 from iad_cli.campaign.spec.files import Survey
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.datasets.images.near_copies import group_by_pairs
 from iad_cli.engine.annotations import KEPT, OWNER
 from iad_cli.engine.job import Items, Status
+from iad_cli.engine.work_time import KEYS
 
 MOST_HELD = 3
 """How many of an annotator's held images are named."""
@@ -36,7 +38,8 @@ def status(
     ended["absent"] &= campaign.spec.labelled
     return {
         "kind": campaign.spec.kind,
-        "done": not job.pending().any(),
+        "done": not (job.pending().any() or campaign.awaits_masks),
+        "masks_follow": bool(campaign.spec.mask_settings),
         "hours": job.state.summary.time.total / 3600,
         **own,
         **{name: _list_items(items, flags, most) for name, flags in ended.items()},
@@ -97,12 +100,16 @@ def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
     for key, name in campaign.store.names().items():
         person = campaign.team.people.get(key, Member())
         score, is_stopped = agreement.score(key, flagged - {key}), campaign.is_stopped(person)
+        profile = campaign.profile(key)
         figures = {
             "name": name,
             "answers": sum(person.time.counts.values()),
             "hours": person.time.total / 3600,
             "verify_seconds": person.time.mean("verify"),
             "draw_seconds": person.time.mean("draw"),
+            "fitted": {name: getattr(profile.times, name) for name in KEYS},
+            "error_rates": {name: getattr(profile.errors, name) for name in RATES},
+            "dropped": list(profile.dropped),
             "controls": person.controls,
             "accuracy": person.right / person.controls if person.controls else None,
             "tasks_passed": person.passed,
@@ -126,5 +133,5 @@ def _of_task(person: Member, spec: JobSpec) -> Status:
     return {
         "holds": len(task.upcoming),
         "holding": list(dict.fromkeys(items.name(row) for items, row in found)),
-        "unsubmitted": task.history_length * (task.purpose == "checked"),
+        "unsubmitted": len(task.ended) * (task.purpose == "checked"),
     }

@@ -39,11 +39,19 @@ def tell_progress(job: Job, s: Status) -> list[str]:
     counts = some_of((f"{name} {count:,}" for name, count in s["classes"].items()), MOST_CLASSES)
     results, *details = job.describe_results(s)
     notes = [results, f"By class: {counts}.", *details, *_tell_learner(s), *describe_copies(s)]
+    notes += [
+        f"{person['name']} is no longer asked to {' or '.join(person['dropped'])}, which took them"
+        " longer than drawing."
+        for person in s["annotators"]
+        if person["dropped"]
+    ]
     if (each := s[f"seconds_per_{unit}"]) is not None:
         notes.append(
             f"Worked: {s['hours']:,.2f} hours, or {each:.2f} seconds a {unit}."
             f" Saved against drawing: {s['hours_saved']:z,.2f} hours."
         )
+    if s["masks_follow"]:
+        notes.append("Once every image is finished, the server makes a mask for each box.")
     if s.get("budget_spent"):
         notes.append("The budget is spent, with clusters still undecided.")
     elif s["done"]:

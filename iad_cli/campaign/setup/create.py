@@ -10,7 +10,7 @@ from iad_cli.campaign.kinds.table import KINDS
 from iad_cli.campaign.log.store import FILE, create_store
 from iad_cli.campaign.quality.controls import make_controls
 from iad_cli.campaign.spec.files import KnownFiles, Survey
-from iad_cli.campaign.spec.guide import read_guide
+from iad_cli.campaign.spec.guide import ClassGuide, read_guide
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.settings import (
     CampaignSettings,
@@ -33,14 +33,16 @@ class Brief:
 
     Attributes:
         classes: Without them, each image's classes are at `settings.dataset`.
-        guide: The file that describes the classes.
+        guide: The file that describes the classes, or their descriptions.
         names_detector: Whether the detector is the owner's choice, and not the default.
+        mask_settings: The settings of the masks that follow the boxes, if any do.
     """
 
     images: ImageFolder
     classes: list[str] | None = None
-    guide: Path | None = None
+    guide: Path | dict[str, ClassGuide] | None = None
     names_detector: bool = False
+    mask_settings: MaskCampaignSettings | None = None
 
 
 def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> JobSpec:
@@ -56,7 +58,7 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         classes = brief.classes if is_ordered else sorted(brief.classes, key=class_key)
         labels = Labels(every_pair(source.images(), classes), Numbering())
     pairs = labels.pairs
-    guide = read_guide(brief.guide, pairs.classes) if brief.guide else {}
+    guide = read_guide(brief.guide, pairs.classes) if isinstance(brief.guide, Path) else brief.guide
     controls, known = make_controls(settings, source, pairs.classes)
     if settings.cache_dir:  # the server may start in another folder
         settings = replace(settings, cache_dir=str(settings.cache.root.resolve()))
@@ -75,9 +77,10 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         made.arrays,
         Stream.ORDER.generator(settings.seed).permutation(len(images.names)),
         KnownFiles.of(images, source.files),
-        guide,
+        guide or {},
         truth or ControlTruth.none(),
         labels.ids,
+        brief.mask_settings,
     )
     create_store(folder, spec)
     return spec

@@ -9,7 +9,7 @@ import numpy as np
 
 from iad_cli.campaign.spec.files import KnownFiles
 from iad_cli.campaign.spec.guide import ClassGuide
-from iad_cli.campaign.spec.settings import SETTINGS, CampaignSettings
+from iad_cli.campaign.spec.settings import SETTINGS, CampaignSettings, MaskCampaignSettings
 from iad_cli.campaign.spec.truth import ControlTruth
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.ids import SourceIds
@@ -54,6 +54,7 @@ class JobSpec:
         arrays: What its kind of job needs besides.
         image_order: A seeded order of the images. Those that the job gains go to its end.
         ids: The ids of the dataset that it was made from. Those of objects go by item.
+        mask_settings: The settings of the masks that follow its boxes, if any do.
     """
 
     settings: CampaignSettings
@@ -67,6 +68,7 @@ class JobSpec:
     guide: dict[str, ClassGuide] = field(default_factory=dict)
     truth: ControlTruth = field(default_factory=ControlTruth.none)
     ids: SourceIds = field(default_factory=SourceIds)
+    mask_settings: MaskCampaignSettings | None = None
 
     @property
     def kind(self) -> str:
@@ -88,6 +90,7 @@ class JobSpec:
         header = {
             "kind": self.kind,
             "settings": to_keys(self.settings),
+            "mask_settings": self.mask_settings and to_keys(self.mask_settings),
             "classes": self.items.classes,
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
@@ -132,7 +135,7 @@ class JobSpec:
         # Formats 1 and 2 had no order, no fingerprints and no truth.
         files = without_prefix("files", tensors)
         truth = without_prefix("truth", tensors)
-        names = items.images.names
+        names, later = items.images.names, header.get("mask_settings")
         return cls(
             settings,
             items,
@@ -147,6 +150,7 @@ class JobSpec:
             guide,
             ControlTruth(**truth) if truth else ControlTruth.none(),
             SourceIds(**header["ids"]),
+            from_keys(MaskCampaignSettings, later) if later else None,
         )
 
 

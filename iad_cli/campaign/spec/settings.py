@@ -4,7 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
 
 from iad_cli.agents.auto import AutoSettings
-from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
+from iad_cli.agents.images.agent import (
+    THRESHOLD,
+    ImageAgent,
+    MostTimeSaved,
+    PreLabel,
+    ReviewPreLabels,
+)
 from iad_cli.agents.table import AUTO, PROB, Method, Role
 from iad_cli.core.errors import require, require_choice
 from iad_cli.core.settings import Count, Natural, Positive, Share
@@ -13,7 +19,8 @@ from iad_cli.experiments.every_object.settings import ImageDialogSettings, plug_
 from iad_cli.experiments.masks.settings import SearchedMaskSettings
 from iad_cli.experiments.settings import BoxSettings
 from iad_cli.jobs.pairs.batch import BatchSettings
-from iad_cli.reporting.every_object import IAD
+from iad_cli.questions.table import DRAW, find_question_types
+from iad_cli.reporting.every_object import DRAW_ALL, EDITOR, IAD, PRE_LABEL
 
 
 @dataclass
@@ -69,6 +76,7 @@ class DialogSettings(TaskSettings):
 @dataclass(kw_only=True)
 class BoxCampaignSettings(BoxSettings):
     KIND: ClassVar[str] = "boxes"
+    compared: ClassVar[tuple[str, ...]] = ()
     campaign: DialogSettings = field(default_factory=DialogSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
     retrain: BatchSettings = field(default_factory=BatchSettings)
@@ -101,6 +109,7 @@ class MaskTaskSettings(TaskSettings):
 @dataclass(kw_only=True)
 class MaskCampaignSettings(SearchedMaskSettings):
     KIND: ClassVar[str] = "masks"
+    compared: ClassVar[tuple[str, ...]] = ()
     campaign: MaskTaskSettings = field(default_factory=MaskTaskSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
 
@@ -119,6 +128,10 @@ class MaskCampaignSettings(SearchedMaskSettings):
 class ObjectTaskSettings(TaskSettings):
     strategy: str = IAD
     """The agent: ours, or a plug-in."""
+    compare: list[str] = field(default_factory=list)
+    """The methods that each annotator is timed with, in turn."""
+    editor_threshold: Share = THRESHOLD
+    """The least score of a box that the method `editor` shows."""
 
 
 @dataclass(kw_only=True)
@@ -135,13 +148,34 @@ class ObjectCampaignSettings(ImageDialogSettings):
         require_choice("campaign.strategy", name, [IAD, *plug_in_agents()])
         return MostTimeSaved() if name == IAD else self.agent(name)
 
+    @property
+    def compared(self) -> tuple[str, ...]:
+        return tuple(self.campaign.compare)
+
+    @property
+    def baselines(self) -> dict[str, tuple[ImageAgent, list[str]]]:
+        """The agent and the questions of each method that `--compare` can name."""
+        return {
+            DRAW_ALL: (MostTimeSaved(), [DRAW]),
+            PRE_LABEL: (PreLabel(), ["verify", DRAW]),
+            EDITOR: (ReviewPreLabels(self.campaign.editor_threshold), ["review", DRAW]),
+        }
+
     def check_plug_ins(self) -> None:
         """Look the agent and the question types up. Status and export never do."""
         self.campaign_agent()
-        is_served = not {"adjust", "review", "click"} & set(self.questions)
-        valid = "without adjust, review and click, which only `iad every-object` asks"
-        require(is_served, "questions", self.questions, valid)
         self.check_questions(bool(self.auto_accept.precision or self.controls.path))
+        if not (methods := self.campaign.compare):
+            return
+        is_distinct = len(set(methods)) == len(methods) > 1
+        require(is_distinct, "--compare", methods, "two methods or more, without repeats")
+        precision, kinds = self.auto_accept.precision, find_question_types(self.questions)
+        require(not precision, "auto_accept.precision", precision, "unset with --compare")
+        for name in methods:
+            require_choice("--compare", name, [*self.baselines, self.campaign.strategy])
+            needed = self.baselines[name][1][0] if name in self.baselines else DRAW
+            valid = f"a list with {needed}, which {name} asks"
+            require(needed in (DRAW, *kinds), "questions", self.questions, valid)
 
     @property
     def threshold(self) -> float:

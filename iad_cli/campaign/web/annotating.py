@@ -8,18 +8,17 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Request
 from fastapi.responses import JSONResponse, Response
-from pydantic import BaseModel, Field, FiniteFloat, PositiveInt
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.campaign.images.decoding import Decoder, NoMemoryError
-from iad_cli.campaign.images.mask_editor import MaskEditor
+from iad_cli.campaign.images.decoding import NoMemoryError
+from iad_cli.campaign.images.mask_editor import MaskEditor, Stroke
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.campaign.queue.views import outline_of
-from iad_cli.campaign.spec.settings import MaskCampaignSettings
 from iad_cli.campaign.web.links import link
-from iad_cli.campaign.web.pictures import Pictures
+from iad_cli.campaign.web.pictures import MAX_SIDE, THUMBNAIL_SIDE, Pictures
 from iad_cli.campaign.web.responses import (
     Coordinate,
     RequestId,
@@ -30,11 +29,11 @@ from iad_cli.campaign.web.responses import (
     render,
 )
 from iad_cli.core.errors import IadError
-from iad_cli.jobs.masks.certified import CertifiedJob
 from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.storage.files import digest
 
-MOST_CLICKS = 50
+MOST_CLICKS, MOST_POINTS = 200, 2000
+"""A mask takes this many clicks and strokes, and a stroke this many points."""
 NAME_TAKEN = (
     "This name is taken. If it is yours, open your own link: whoever runs the campaign can send it"
     " to you. Otherwise take another name."
@@ -45,32 +44,52 @@ class _Timed(SentBox):
     seconds: Annotated[FiniteFloat, Field(ge=0)]
 
 
-class _Answering(_Timed):
-    answer: str
+class SentStroke(BaseModel):
+    points: Annotated[
+        list[tuple[Coordinate, Coordinate]], Field(min_length=1, max_length=MOST_POINTS)
+    ]
+    radius: Annotated[Coordinate, Field(gt=0)]
+    adds: bool
+
+
+class SentPart(BaseModel):
+    """A part of an answer: the clicks and strokes on a mask, or a question type's `data`."""
+
+    question: RequestId
+    clicks: Annotated[
+        list[tuple[Coordinate, Coordinate, bool] | SentStroke], Field(max_length=MOST_CLICKS)
+    ] = []
     data: Any = None
 
     @property
+    def strokes(self) -> tuple[Stroke, ...]:
+        return tuple(
+            Stroke((each[:2],), each[2])
+            if isinstance(each, tuple)
+            else Stroke(tuple(each.points), each.adds, each.radius)
+            for each in self.clicks
+        )
+
+
+class SentAnswer(_Timed, SentPart):
+    answer: str
+    boxes: list[SentBox | None] = []
+    placed: tuple[bool, bool, bool, bool] | None = None
+
+    @property
     def reply(self) -> Reply:
-        return Reply(self.answer, self.box, self.seconds, self.name, data=self.data)
-
-
-class SentClicks(BaseModel):
-    question: RequestId
-    clicks: Annotated[list[tuple[Coordinate, Coordinate, bool]], Field(max_length=MOST_CLICKS)] = []
-
-
-class SentAnswer(_Answering, SentClicks):
-    pass
-
-
-class SentChange(_Answering):
-    request: RequestId
-    entry: int
+        boxes = [each and (each.box, each.name) for each in self.boxes]
+        more = {"data": self.data, "boxes": boxes, "placed": self.placed or ()}
+        return Reply(self.answer, self.box, self.seconds, self.name, **more)
 
 
 class SentEdit(_Timed):
     request: RequestId
     target: int
+
+
+class SentAddition(_Timed):
+    request: RequestId
 
 
 class SentRequest(BaseModel):
@@ -82,17 +101,16 @@ class SentName(BaseModel):
     secret: Annotated[str, Field(min_length=16, max_length=64, default_factory=secrets.token_hex)]
 
 
-def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> APIRouter:
+def annotating_routes(dispatcher: Dispatcher, editor: MaskEditor | None) -> APIRouter:
     router, campaign = APIRouter(), dispatcher.campaign
-    job, settings, editor = campaign.job, campaign.spec.settings, None
-    if isinstance(job, CertifiedJob) and isinstance(settings, MaskCampaignSettings):
-        editor = MaskEditor(job, settings.segmenter, decoder, device)
+    job, settings = campaign.job, campaign.spec.settings
 
-    async def edited_mask(request: Request, sent: SentClicks) -> tuple[int, str]:
-        item = dispatcher.current_item(request.state.annotator, sent.question)
-        if not (editor and sent.clicks and item >= 0):
-            raise IadError("There is no mask to edit here, or no click.")
-        return item, await to_thread(editor.edit, item, sent.clicks)
+    async def edited_mask(request: Request, sent: SentPart) -> tuple[int, str]:
+        asked = dispatcher.current(request.state.annotator, sent.question)
+        if not (editor and asked.kind == "mask" and asked.item >= 0):
+            raise IadError("There is no mask to edit here.")
+        shown = job.mask(asked.proposal)
+        return asked.item, await to_thread(editor.edit, asked.item, shown, sent.strokes)
 
     @router.get("/")
     async def page(request: Request) -> Response:
@@ -116,17 +134,26 @@ def annotating_routes(dispatcher: Dispatcher, decoder: Decoder, device: str) -> 
         return await question(request)
 
     @router.post("/preview")
-    async def preview(request: Request, sent: SentClicks) -> Response:
+    async def preview(request: Request, sent: SentPart) -> Response:
+        if not job.has_masks:
+            found = dispatcher.preview(request.state.annotator, sent.question, sent.data)
+            return JSONResponse({"data": found})
         item, mask = await edited_mask(request, sent)
         return JSONResponse({"outline": outline_of(mask, job.items.size(item))})
 
-    @router.get("/history/{back}")
-    async def history(request: Request, back: PositiveInt) -> Response:
-        return JSONResponse(History(campaign, request.state.annotator).look(back))
+    @router.get("/history/{position}")
+    async def history(request: Request, position: NonNegativeInt) -> Response:
+        return JSONResponse(History(campaign, request.state.annotator).look(position))
 
-    @router.post("/change")
-    async def change(request: Request, sent: SentChange) -> Response:
-        History(campaign, request.state.annotator).change(sent.request, sent.entry, sent.reply)
+    @router.post("/history/{position}/reopen")
+    async def reopen(request: Request, position: NonNegativeInt, sent: SentRequest) -> Response:
+        History(campaign, request.state.annotator).reopen(sent.request, position)
+        return await question(request)
+
+    @router.post("/history/{position}/add")
+    async def add(request: Request, position: NonNegativeInt, sent: SentAddition) -> Response:
+        history = History(campaign, request.state.annotator)
+        history.add(sent.request, position, sent.box, sent.name, sent.seconds)
         return await question(request)
 
     @router.post("/undo")
@@ -167,10 +194,13 @@ def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
 
     @router.get("/pictures/{task}/{position}")
     async def picture(
-        item: Annotated[int, Depends(pictured)], window: Window = None, mask: int | None = None
+        item: Annotated[int, Depends(pictured)],
+        window: Window = None,
+        mask: int | None = None,
+        small: bool = False,
     ) -> Response:
         if not isinstance(job, MaskJob):
-            return await photo(item, window)
+            return await photo(item, window, small)
         items, row = spec.find(item)
         counts = spec.counts[item] if item >= 0 else spec.controls.counts[row]
         if mask is not None and 0 <= mask < len(job.offers.item) and job.offers.item[mask] == item:
@@ -178,9 +208,11 @@ def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
         return await send(item, pictures.crop(items.images, items.image[row], counts))
 
     @router.get("/pictures/{task}/{position}/photo")
-    async def photo(item: Annotated[int, Depends(pictured)], window: Window = None) -> Response:
-        items, row = spec.find(item)
-        return await send(item, pictures.photo(items.images, items.image[row], window))
+    async def photo(
+        item: Annotated[int, Depends(pictured)], window: Window = None, small: bool = False
+    ) -> Response:
+        (items, row), side = spec.find(item), THUMBNAIL_SIDE if small else MAX_SIDE
+        return await send(item, pictures.photo(items.images, items.image[row], window, side))
 
     return router
 

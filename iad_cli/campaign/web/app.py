@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
+from iad_cli.campaign.images.mask_editor import MaskEditor
 from iad_cli.campaign.log.store import StorageError
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import StaleError
@@ -25,7 +26,9 @@ NO_PAGE = "There is nothing at this address. Open the whole link that you were g
 NO_ROOM = "The server cannot save anything just now. Please tell whoever runs the campaign."
 
 
-def make_app(dispatcher: Dispatcher, hosts: Collection[str], exposed: bool, device: str) -> FastAPI:
+def make_app(
+    dispatcher: Dispatcher, editor: MaskEditor | None, hosts: Collection[str], exposed: bool
+) -> FastAPI:
     """Build the app. Unless it is `exposed`, anybody may join and see the progress."""
     campaign, watch = dispatcher.campaign, dispatcher.watch
     assert watch
@@ -48,7 +51,7 @@ def make_app(dispatcher: Dispatcher, hosts: Collection[str], exposed: bool, devi
     progress = watching_routes(campaign, watch, is_owners=False)
     pictures = Pictures(watch.decoder)
     annotating = (
-        annotating_routes(dispatcher, watch.decoder, device),
+        annotating_routes(dispatcher, editor),
         picture_routes(dispatcher, pictures),
         progress,
     )

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iad_cli.campaign.web.responses import refusal
 
-MAX_REQUEST_BYTES = 10_000
+MAX_REQUEST_BYTES = 1_000_000
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -24,10 +24,15 @@ class Certification:
         self.settings = s = settings
         self.pool, self.judge, self.ask = pool, pool.judge(s.k_iou), ask
         model = QualityModel(pool.masks, forest, Stream.LEARNING.generator(s.seed))
-        certifier = Certifier(model, pool.masks.group, s.certify, s.audit.confidence, s.questions)
+        certifier = Certifier(
+            model, pool.masks.group, s.certify, s.audit.confidence, s.most_questions
+        )
         generator = Stream.AUDIT.generator(s.seed, 1)
-        self._run = CertifiedRun(pool.masks, certifier, self.ask, generator)
+        self._run = CertifiedRun(
+            pool.masks, certifier, self.ask, generator, s.times, "review" in s.questions
+        )
         self.outcome, self.bound = self._run.run(), self._run.job.delivery().bound
+        self.hours = s.hours(0) + self._run.job.state.summary.time.total / 3600
 
     def coverage_curves(self) -> Iterator[dict[str, object]]:
         """Yield the coverage by questions, had the rest been verified too, beside verifying all."""
@@ -37,7 +42,7 @@ class Certification:
         each = verify_every_object(masks.scores, masks.group, self.ask)
         for method, outcome in {CERTIFIED: run.run(), VERIFY_EACH: each}.items():
             points = (
-                np.linspace(0, min(len(outcome.asked), s.questions), CURVE_POINTS + 1)
+                np.linspace(0, min(len(outcome.asked), s.most_questions), CURVE_POINTS + 1)
                 .round()
                 .astype(int)
             )

@@ -47,7 +47,7 @@ class Propagation:
         seeds = [settings.seed, Stream.TREE], [settings.seed, Stream.SEARCH]
         self.study = Study(self.pool.masks, settings.tree, settings.search, *seeds)
         self.audit_size = settings.audit_size
-        self.search = self.study.search(settings.questions - self.audit_size)
+        self.search = self.study.search(settings.most_questions - self.audit_size)
         self.by_score = baselines.by_score(self.pool.masks.scores)
 
     def run(self, folder: Path) -> PropagationRun:
@@ -81,6 +81,8 @@ class Propagation:
             | {"lower_bound": bounds.get(method, np.nan)}
             for method, table in classes.items()
         ]
+        if certification:  # a mask in a grid counts as a question, and takes less time
+            rows[-1]["hours"] = certification.hours
         rows.insert(3 + bool(self.audit_size), self._draw_each(len(found.asked)))
         named = [
             table.assign(method=method, seed=s.seed, **{"class": self.pool.classes})[table.pool > 0]

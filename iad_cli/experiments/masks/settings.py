@@ -10,6 +10,7 @@ from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.masks.file import MaskFileSettings
 from iad_cli.detectors.masks.settings import SegmenterSettings
 from iad_cli.detectors.strong.settings import StrongSettings
+from iad_cli.engine.times import Times
 from iad_cli.experiments.settings import RunSettings, ShardSettings
 from iad_cli.jobs.masks.settings import (
     AuditSettings,
@@ -18,6 +19,7 @@ from iad_cli.jobs.masks.settings import (
     SearchSettings,
     TreeSettings,
 )
+from iad_cli.questions.table import ALL
 
 AUDIT_SHARE = 0.25
 """At most this share of a budget is set aside for the audit."""
@@ -31,6 +33,11 @@ class SearchedMaskSettings(RunSettings):
     """A mask is correct at this IoU."""
     question_seconds: Positive
     draw_seconds: Positive
+    glance_seconds: Positive = 0.8
+    """The time to look at one mask of a grid."""
+    click_seconds: Positive = Times.click_seconds
+    questions: list[str] = field(default_factory=lambda: ["verify", "draw"])
+    """With `review`, the method `certified` shows masks in grids. A stored run has no such key."""
     drawn_masks: Natural = 0
     """The number of masks that were drawn to train the segmenter: the seed set."""
     segmenter: SegmenterSettings = field(default_factory=SegmenterSettings)
@@ -44,12 +51,19 @@ class SearchedMaskSettings(RunSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         valid = f"at least the {self.hours(0):g} that drawn_masks take"
-        require(self.questions >= 0, "budget.hours", self.budget.hours, valid)
+        require(self.most_questions >= 0, "budget.hours", self.budget.hours, valid)
         detector, valid = self.detector, "strong, to prompt the segmenter"
         require(isinstance(detector, StrongSettings), "detector", detector.kind, valid)
+        is_known = "verify" in self.questions and {*self.questions} <= {*ALL}
+        require(is_known, "questions", self.questions, "[verify,draw] or [verify,review,draw]")
 
     @property
-    def questions(self) -> float:
+    def times(self) -> Times:
+        in_grid = {"glance_seconds": self.glance_seconds, "click_seconds": self.click_seconds}
+        return Times(self.question_seconds, self.draw_seconds, **in_grid)
+
+    @property
+    def most_questions(self) -> float:
         """Return the most questions that the budget allows."""
         most, hours = self.budget.questions, self.budget.hours
         left = inf if hours is None else (hours - self.hours(0)) * 3600 / self.question_seconds
@@ -57,7 +71,7 @@ class SearchedMaskSettings(RunSettings):
 
     @property
     def audit_size(self) -> int:
-        return floor(min(self.audit.size, self.questions * AUDIT_SHARE))
+        return floor(min(self.audit.size, self.most_questions * AUDIT_SHARE))
 
     def hours(self, questions: float) -> float:
         return (questions * self.question_seconds + self.drawn_masks * self.draw_seconds) / 3600

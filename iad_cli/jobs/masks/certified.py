@@ -5,20 +5,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, ranks
-from iad_cli.engine.annotations import ItemState, Proposal, has_source
+from iad_cli.engine.annotations import ACCEPTED, ItemState, Proposal, has_source
 from iad_cli.engine.audit import Certificate
 from iad_cli.engine.job import Items, Progress
 from iad_cli.engine.job_audit import JobAudit, plan_of
 from iad_cli.engine.log import AuditPlan
 from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
-from iad_cli.engine.times import Times
+from iad_cli.engine.times import Profile, Times
 from iad_cli.jobs.masks.certifier import Answered, Certifier, Delivery, deliver
 from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.questions.mask import EditMask
+from iad_cli.questions.review import ReviewMasks
 
 
 class CertifiedJob(MaskJob):
@@ -30,6 +32,7 @@ class CertifiedJob(MaskJob):
     Args:
         certifier: A function that makes the planner, which only asking needs.
         generator: A function that gives the random numbers for a plan after this many answers.
+        has_grids: Whether masks are reviewed in grids, where that is quicker.
     """
 
     unit, unseen = "objects", "unasked"
@@ -44,9 +47,11 @@ class CertifiedJob(MaskJob):
         precision: float,
         certifier: Callable[[], Certifier],
         generator: Callable[[int], np.random.Generator],
+        has_grids: bool = False,
     ) -> None:
         super().__init__(items, k_iou, times, offers, confidence)
         self.precision, self._make_certifier, self._generator = precision, certifier, generator
+        self.has_grids = has_grids
         self._offsets = offsets_from_owners(offers.item, len(items))
         self._with_masks, self._group = np.unique(offers.item, return_inverse=True)
         self._round: Ints = np.zeros(0, dtype=int)
@@ -56,7 +61,7 @@ class CertifiedJob(MaskJob):
 
     @cached_property
     def question_types(self) -> Mapping[str, QuestionType]:
-        return {"mask": EditMask()}
+        return {"mask": EditMask()} | ({"review": ReviewMasks()} if self.has_grids else {})
 
     @cached_property
     def certifier(self) -> Certifier:
@@ -86,15 +91,32 @@ class CertifiedJob(MaskJob):
     def untouched(self) -> Bools:
         return ~(self.held() | self._closed())
 
-    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+    def grid_size(self, state: ItemState, profile: Profile) -> int:
+        return len(self.items) if self.ask([state], profile)[0].is_grid else 1
+
+    def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         audit = self.audit
         frozen = {each.candidate for each in audit.plan.proposals} if audit and self.is_live else ()
         asked = []
         for state in states:
-            left = self._left(state)
-            mask = max(left, key=lambda mask: (mask in frozen, self._probability[mask]))
-            asked.append(self.verification(state, self.proposal(mask)))
-        return asked
+            mask = max(self._left(state), key=lambda m: (m in frozen, self._probability[m]))
+            shown = self.proposal(mask)
+            if self._suits_a_grid(state, mask, profile.times):
+                cell = msgspec.structs.replace(shown, item=state.item)
+                asked.append(Question("review", state.item, (cell,)))
+            else:
+                asked.append(self.verification(state, shown))
+        return self.question_types["review"].regroup(asked) if self.has_grids else asked
+
+    def _suits_a_grid(self, state: ItemState, mask: int, times: Times) -> bool:
+        """An object that has lost a mask is shown alone, where it can be edited.
+
+        So is one in a task that is submitted, where it lies among controls.
+        """
+        if not self.has_grids or state.annotations or state.layer:
+            return False
+        in_grid = times.seconds({"reviewed": 1, "clicks": 1 - self._probability[mask]})
+        return bool(in_grid < times.verify_seconds)
 
     def verification(self, state: ItemState, proposal: Proposal) -> Question:
         return Question("mask", state.item, (proposal,), is_last=len(self._left(state)) == 1)
@@ -179,12 +201,12 @@ class CertifiedJob(MaskJob):
 
     def _answered(self) -> Answered:
         annotations, item = self.state.annotations, self.offers.item
-        rows = annotations.rows("verified", "rejected")
+        rows = annotations.rows(*ACCEPTED, "rejected")
         rows, answer = rows[np.argsort(rows["item"], kind="stable")], np.full(len(item), -1)
-        answer[rows["candidate"]] = is_yes = has_source(rows, "verified")
+        answer[rows["candidate"]] = is_yes = has_source(rows, *ACCEPTED)
         refusals = np.bincount(rows["item"][~is_yes], minlength=len(self.items))[item]
         refusals[rows["candidate"]] = ranks(offsets_from_owners(rows["item"], 0))
-        correct = int(annotations.in_result("verified", "mended").sum())
+        correct = int(annotations.in_result(*ACCEPTED, "mended").sum())
         questions = len(rows) + int(annotations.ended_as("skipped").sum())
         closed = self._closed()[self._with_masks]
         return Answered(answer, refusals, closed, correct, questions, self.state.risk_taken)

@@ -54,7 +54,7 @@ class MaskJob(Job):
         confidence: The probability with which all the job's audits are to hold.
     """
 
-    has_masks, sources = True, ("verified", "propagated", "mended", "unasked")
+    has_masks, sources = True, ("verified", "reviewed", "propagated", "mended", "unasked")
     unseen: ClassVar[BoxSource]
 
     def __init__(

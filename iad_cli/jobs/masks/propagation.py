@@ -13,7 +13,7 @@ from iad_cli.engine.audit import Audit
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
-from iad_cli.engine.times import Times
+from iad_cli.engine.times import Profile, Times
 from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.jobs.masks.search import Search, Verdict
 from iad_cli.jobs.masks.search_audit import freeze_audit
@@ -77,7 +77,7 @@ class PropagationJob(MaskJob):
         pending[self.batch()] = True
         return pending
 
-    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+    def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         return [Question("mask", s.item, (self.proposal(s.item),), is_last=True) for s in states]
 
     def progress(self) -> Progress:

@@ -18,16 +18,16 @@ from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.log import AuditPlan
-from iad_cli.engine.question import Question, as_plain
+from iad_cli.engine.question import SKIP, Question, as_plain
 from iad_cli.engine.question_type import Options, QuestionType
-from iad_cli.engine.times import ErrorRates, Times
+from iad_cli.engine.times import ErrorRates, Profile, Times
 from iad_cli.jobs.boxes import BoxJob
 from iad_cli.jobs.objects.batch_learner import BatchLearner
 from iad_cli.jobs.objects.disagreement import DisagreementScorer
-from iad_cli.jobs.objects.learner import ObjectLearner
+from iad_cli.jobs.objects.learner import AHEAD, MIN_AHEAD, ObjectLearner
 from iad_cli.jobs.objects.learning_detector import LearningDetector, StartingBoxes
 from iad_cli.jobs.objects.model_store import ModelStore
-from iad_cli.questions.table import find_question_types
+from iad_cli.questions.table import SIMPLER, find_question_types
 
 
 def whole_images(images: Images, classes: list[str]) -> Items:
@@ -44,6 +44,7 @@ class ObjectParts:
             all the candidates.
         start: Another detector's boxes, which are candidates from the first image on.
         precision: The precision that an audit must certify for boxes to be auto-accepted.
+        baselines: The agent and the questions of each method that the job's own is compared with.
     """
 
     agent: Callable[[], ImageAgent] = MostTimeSaved
@@ -54,6 +55,7 @@ class ObjectParts:
     precision: float | None = None
     seed: int = 0
     errors: ErrorRates = field(default_factory=ErrorRates)
+    baselines: Mapping[str, tuple[ImageAgent, Sequence[str]]] = field(default_factory=dict)
 
 
 class ObjectJob(BoxJob):
@@ -113,33 +115,63 @@ class ObjectJob(BoxJob):
         found = self.store.candidates(image)
         return found or (self.start.of(image).merged() if self.start else Candidates.none())
 
-    def image_state(self, state: ItemState) -> ImageState:
+    @property
+    def has_candidates(self) -> bool:
+        """Whether a detector proposes boxes yet."""
+        return bool(self.start or self.store.model.boxes)
+
+    @property
+    def profile(self) -> Profile:
+        return Profile(self.times, self.parts.errors)
+
+    def image_state(self, state: ItemState, profile: Profile | None = None) -> ImageState:
         item, alpha, learnt = state.item, self.threshold, self.store.model.probability
         model = ProbabilityModel(**learnt) if learnt else ProbabilityModel.fit([], alpha)
-        found, previous = (
-            self.agent.select(self.candidates(item)),
-            self.state.last_question.get(item),
-        )
-        rules = self.times, model, alpha, self.parts.errors
+        profile = profile or self.profile
+        agent, _ = self.parts.baselines.get(profile.method, (self.agent, ()))
+        found, previous = agent.select(self.candidates(item)), self.state.last_question.get(item)
+        rules = profile.times, model, alpha, profile.errors
         return ImageState(state, self.items.size(item), found, *rules, previous)
 
-    def preview(self, question: Question, data: Any) -> Any:
+    def preview(self, question: Question, data: Any, image: ImageState | None = None) -> Any:
         """Return what the machine shows in reply to a part of an answer."""
-        image = self.image_state(self.state.annotations.state(question.item))
+        image = image or self.image_state(self.state.annotations.state(question.item))
         return self.question_types[question.kind].preview(image, data)
 
-    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+    def offered(self, question: Question, profile: Profile) -> tuple[str, ...]:
+        own = self._method(profile)[1].get(question.kind)
+        return (*own.answers, SKIP) if own else self.answers(question)
+
+    def grid_size(self, state: ItemState, profile: Profile) -> int:
+        """A grid takes only images that the learner has had time to propose boxes for."""
+        if "review" not in self.question_types or not self.choose([state], profile)[0].is_grid:
+            return 1
+        ahead = max(MIN_AHEAD, int(AHEAD * self.state.annotations.finished_count))
+        return len(self.items) if self.start else ahead
+
+    def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         if self._loaded is not (arrays := self.store.model.agent):
             self._loaded = arrays
             if arrays:
                 self.agent.load(arrays)
-        asked = [self._choose(self.image_state(state)) for state in states]
-        types = self.question_types.items()
-        return [q for kind, t in types for q in t.regroup([q for q in asked if q.kind == kind])]
+        agent, types = self._method(profile)
+        asked = [self._choose(agent, types, self.image_state(each, profile)) for each in states]
+        return [q for k, t in types.items() for q in t.regroup([q for q in asked if q.kind == k])]
 
-    def _choose(self, image: ImageState) -> Question:
-        types = self.question_types
-        question = self.agent.choose_question(image, Options(types.values(), image))
+    def _method(self, profile: Profile) -> tuple[ImageAgent, Mapping[str, QuestionType]]:
+        """Return the agent and the question types for one annotator."""
+        if profile.method in self.parts.baselines:
+            agent, names = self.parts.baselines[profile.method]
+            return agent, find_question_types(names)
+        if not profile.dropped:
+            return self.agent, self.question_types
+        names = [SIMPLER.get(n, n) if n in profile.dropped else n for n in self.parts.questions]
+        return self.agent, find_question_types(dict.fromkeys(names))
+
+    def _choose(
+        self, agent: ImageAgent, types: Mapping[str, QuestionType], image: ImageState
+    ) -> Question:
+        question = agent.choose_question(image, Options(types.values(), image))
         if question is None:
             return Question("complete", image.state.item)
         if not isinstance(question, Question) or question.items != [image.state.item]:
@@ -163,10 +195,6 @@ class ObjectJob(BoxJob):
         others = (each for each in shown if each not in question.proposals)
         frozen = [Annotation(0, state.item, "unasked", each.box, each.label) for each in others]
         return frozen + state.having("mended")
-
-    def dependents(self, state: ItemState, gone: Sequence[Annotation]) -> list[Annotation]:
-        """The other boxes stay. That nothing is missing has to be said again."""
-        return state.having("finished")
 
     def view(self, state: ItemState, question: Question) -> dict[str, Any]:
         classes, boxed = self.items.classes, self.boxed(state, question)

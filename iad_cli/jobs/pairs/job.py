@@ -27,7 +27,7 @@ from iad_cli.engine.job_audit import plan_of
 from iad_cli.engine.log import AuditPlan
 from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
-from iad_cli.engine.times import Times
+from iad_cli.engine.times import Profile, Times
 from iad_cli.jobs.boxes import BoxJob
 from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
 from iad_cli.jobs.pairs.learner import Learner
@@ -101,7 +101,7 @@ class PairJob(BoxJob):
         sizes = items.images.sizes[items.image[pairs]]
         return build_series(found, sizes, items.label[pairs], self.parts.nms)
 
-    def choose(self, states: Sequence[ItemState]) -> list[Question]:
+    def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         is_new = [not (self.parts.labelled or state.annotations) for state in states]
         asked = [Question("present", s.item) for s, new in zip(states, is_new, strict=True) if new]
         states = [state for state, new in zip(states, is_new, strict=True) if not new]

@@ -1,38 +1,58 @@
-// The annotator's page: it shows a question or an earlier answer, and sends what is done about it.
+// The annotator's page: it shows a question or an earlier picture, and sends what is done about it.
 // What belongs to one kind of question is in that kind's module, which gets `page`.
-import { Actions, addViewTools } from "./actions.js";
+import { Actions, EARLIER, LATER, REDO, UNDO, addViewMenu } from "./actions.js";
 import { Classes } from "./classes.js";
 import { byId, element } from "./dom.js";
+import { Draft } from "./draft.js";
+import { Editing, isSaved } from "./editing.js";
 import { prepareGuide, showResult } from "./guide.js";
+import { Strip, earlier } from "./history.js";
 import { rememberLink } from "./links.js";
 import { ask, deliver, deliverLeftovers, requestId, stored } from "./outbox.js";
 import { Surface } from "./surface.js";
+import { load } from "./viewport.js";
 import * as words from "./words.js";
 
 const WAIT_MS = 3000;
 const SETTLE_MS = 350; // nobody judges a picture in less, so a press that soon was for the last one
 const HINT_MS = 5000;
+const PAUSES = ["wait", "done", "stopped"];
 
 const job = JSON.parse(document.body.dataset.about);
-const load = async (kind) => [kind, (await import(`./questions/${kind}.js`)).default];
-const modules = Object.fromEntries(await Promise.all(Object.keys(job.questions).map(load)));
-modules.submit = { prompt: () => "That was the last. Submit?", buttons: [{ key: "1", text: "Submit", answer: "yes" }] };
+const loadModule = async (kind) => [kind, (await import(`./questions/${kind}.js`)).default];
+const modules = Object.fromEntries(await Promise.all(Object.keys(job.questions).map(loadModule)));
+modules.submit = { prompt: () => "That was the last. Submit?", buttons: [{ key: "1", text: "Submit", answer: "yes", slot: 3 }] };
+modules.refused = { buttons: [{ key: "r", text: "Try again", run: () => open() }] };
+modules.earlier = earlier;
+
+let question; // the open one
+let view = { answers: [] }; // that question, or the earlier picture that is being looked at
+let module = {};
+let draft = new Draft({}, {});
+let shownAt, timer, hintTimer, lastResult;
+let [isBusy, isSettled, isLoaded] = [true, false, false];
+let failedLoads = 0;
+
 const surface = new Surface(byId("stage"));
 const classes = new Classes(byId("classes"), job.classes, job.whole_images ? chooseClass : null);
 const actions = new Actions((key) => classes.press(key));
+const strip = new Strip(byId("history"), open);
+const mayDraw = () => job.whole_images && module.mode?.(page) === "draw";
+const editing = new Editing(surface, actions, { save, mayDraw, changed: update });
 
-let question; // the open one
-let view = { answers: [] }; // that question, or the earlier answer that is being looked at
-let module = {};
-let shownAt, timer, hintTimer, lastResult;
-let [isBusy, isSettled, isLoaded, isPicking, picksClass] = [true, false, false, false, false];
-let failedLoads = 0;
-
-const isEarlier = () => view.entry !== undefined;
-const takes = (answer) => view.answers.includes(answer) && (isLoaded || !view.picture || ["skip", "again"].includes(answer));
-const seconds = () => (performance.now() - shownAt) / 1000;
+const isEarlier = () => view.kind === "earlier";
+const takes = (answer) => view.answers.includes(answer) && (isLoaded || !view.picture || answer === "skip");
+const seconds = () => draft.seconds + (performance.now() - shownAt) / 1000;
 const warn = (text) => (byId("notice").textContent = text);
-const page = { view, state: {}, answer, takes, render, hint, request, get currentClass() { return classes.current; } };
+const page = {
+  ...{ view, job, surface, answer, takes, render, change, hint, request, send, open },
+  colourOf: (name) => classes.colour(name),
+  preview: async (body) => (await ask("preview", { question: view.id, ...body }, () => {})).reply,
+  get state() { return draft.state; },
+  set state(state) { draft.states[draft.at] = state; },
+  get currentClass() { return classes.current; },
+  get isTouch() { return surface.pointerType === "touch"; },
+};
 
 function hint(text) {
   byId("hint").textContent = text ?? "";
@@ -58,94 +78,140 @@ async function exchange(send, then) {
 // Ask the server something that changes nothing. Resolves to the reply, unless it is refused.
 function request(route, body) {
   return exchange(async () => ({ ok: true, reply: await ask(route, body, warn) }), ({ ok, reply }) => {
-    [isBusy, surface.locked, document.body.dataset.question] = [false, false, view.id];
+    [isBusy, isSettled, surface.locked, document.body.dataset.question] = [false, true, false, view.id];
     hint(ok ? "" : reply.detail);
     return ok && reply;
   });
 }
 
-const refresh = () => exchange(() => ask("question", {}, warn), (reply) => show((question = reply)));
-const showEarlier = (back) => exchange(() => ask(`history/${back}`, null, warn), (reply) => show(reply, { pick: reply.subject }));
+// Show the earlier picture at a position of the history, or else the open question.
+function open(position) {
+  if (!isBusy) draft.store(seconds());
+  if (position === undefined) return exchange(() => ask("question", {}, warn), (reply) => show((question = reply)));
+  return exchange(() => ask(`history/${position}`, null, warn), show);
+}
 
 // An answer that `isDeliberate`, such as a drawn box, cannot be a double press.
-function answer(given, fields = {}, { keepView = false, picksNewBox = false, isDeliberate = false } = {}) {
-  if (isBusy || !(isSettled || isDeliberate)) return;
-  const [before, body] = [view, { answer: given, seconds: seconds(), ...fields }];
-  const [route, about] = isEarlier() ? ["change", { request: requestId(), entry: view.entry }] : ["answer", { question: view.id }];
-  exchange(() => deliver(route, { ...body, ...about }, warn), (reply) => {
-    hint(before.picture && (words.ended(before, given) || (route === "change" && "Saved.")) || "");
-    return show((question = reply), { keepView, pick: picksNewBox ? reply.boxed_ids?.at(-1) : null });
+function answer(given, fields = {}, { keepView = false, isDeliberate = false } = {}) {
+  if (isBusy || !(isSettled || isDeliberate || draft.canUndo)) return;
+  if (surface.points.length && !fields.box && given !== "skip") return hint(words.UNFINISHED);
+  const [before, body] = [view, { question: view.id, answer: given, seconds: seconds(), ...fields }];
+  draft.store(0);
+  exchange(() => deliver("answer", body, warn), (reply) => {
+    hint((before.picture && words.ended(before, given)) || "");
+    return show((question = reply), keepView);
   });
 }
 
-function edit({ id, name }, box, newName = name) {
-  const [before, body] = [view, { request: requestId(), target: id, box, class: newName, seconds: seconds() }];
-  exchange(() => deliver("edit", body, warn), async (reply) => {
+// Send a step that is no answer. With `stays`, the picture and the view stay as they are.
+function send(route, fields, { stays = false } = {}) {
+  if (isBusy) return;
+  const [{ position }, body] = [view, { request: requestId(), seconds: seconds(), ...fields }];
+  draft.store(0);
+  exchange(() => deliver(route, body, warn), async (reply) => {
+    const again = stays && isEarlier() && (await ask(`history/${position}`, null, warn));
     question = reply;
-    const again = isEarlier() && (await ask(`history/${before.back + reply.history - before.history}`, null, warn));
-    await show(again?.ok ? again.reply : reply, { keepView: true, pick: id, picksClass });
+    await show(again?.ok ? again.reply : reply, stays);
   });
 }
 
-// What is not sent yet is undone first.
-const unsentStep = () => (surface.points.length ? () => surface.undoPoint() : module.undo?.(page));
-
-function repeat(route, said) {
-  if (!isSettled) return;
-  exchange(() => deliver(route, { request: requestId() }, warn), (reply) => (hint(reply.changed && reply.changed !== reply.image ? `${said} in ${reply.changed}.` : `${said}.`), show((question = reply), { keepView: reply.kind === view.kind && !reply.box })));
+function save(target, box, name) {
+  if (isSaved(target)) send("edit", { target: target.id, box, class: name }, { stays: true });
+  else module.onEdit(page, target.id, box, name);
 }
 
-// A class goes to the box that was picked, or else to the one in question, or else to the next.
+// Change the question's state by a step that can be undone.
+function change(fields, pick) {
+  draft.change(fields);
+  draft.store(seconds());
+  render(pick);
+}
+
+// What is not sent yet is undone first. In the history, the page stays with the picture that changed.
+function repeat(route, step) {
+  if (isBusy) return;
+  if (step < 0 && surface.points.length) return surface.setPoints(surface.points.slice(0, -1));
+  if (step < 0 ? draft.canUndo : draft.canRedo) return (draft.at += step), draft.store(seconds()), render();
+  const before = view;
+  if (!isSettled) return;
+  exchange(() => deliver(route, { request: requestId() }, warn), async (reply) => {
+    const stays = isEarlier() && reply.changed === before.image && reply.history.includes(before.position);
+    const next = stays ? (await ask(`history/${before.position}`, null, warn)).reply : reply;
+    hint(`${step < 0 ? "Undone" : "Redone"}${reply.changed && reply.changed !== next.image ? ` in ${reply.changed}` : ""}.`);
+    question = reply;
+    await show(next.kind ? next : reply, next.kind === before.kind && !next.box);
+  });
+}
+
+// A class goes to the picked box, or else to the one in question, and always to the next.
 function chooseClass(name) {
-  if (surface.picked && picksClass) edit(surface.picked, surface.picked.box, name);
-  else if (!module.onClass?.(page, name)) classes.current = name;
+  classes.choose(name);
+  if (!editing.relabel(name)) module.onClass?.(page, name);
   update();
 }
 
 // The item's boxes, and by default the box in question. The question's module may show more.
 function shapes() {
-  const { boxed = [], boxed_classes, boxed_ids, boxed_sources, editable, class: asked, box } = page.view;
+  const { boxed = [], boxed_classes, boxed_ids, boxed_sources, editable, class: asked, box, kind } = page.view;
   const boxes = boxed.map((box, index) => {
     const [name, isUnseen] = [boxed_classes?.[index] ?? asked, boxed_sources?.[index] === "unasked"];
     const label = job.whole_images ? name + (isUnseen ? " (unchecked)" : "") : "";
-    return { box, name, label, id: editable ? boxed_ids[index] : null, colour: classes.colour(name), dashed: isUnseen };
+    return { box, name, label, id: editable ? boxed_ids[index] : null, colour: classes.colour(name), dashed: isUnseen, isPermanent: !job.whole_images };
   });
-  const own = { asked: box ? { box, label: job.whole_images && asked } : null, marks: [], ...modules[page.view.kind]?.shapes?.(page) };
-  return { ...own, boxes: [...boxes, ...(own.boxes ?? [])] };
+  const own = { asked: box ? { box, label: job.whole_images && asked } : null, ...modules[kind]?.shapes?.(page) };
+  return { ...own, boxes: [...(own.isAll ? [] : boxes), ...(own.boxes ?? [])] };
 }
 
-function render(pick = null) {
-  const { boxes, asked, marks } = shapes();
-  Object.assign(surface, { boxes, asked, marks }).render();
-  surface.pick(pick);
+function render(pick) {
+  surface.render(shapes());
+  if (pick !== undefined) surface.pick(pick);
   update();
 }
 
-async function show(next, { keepView = false, pick = null, picksClass: staysPicked = false } = {}) {
-  if (next.classes?.length > job.classes.length) return location.reload(); // the job has gained some
-  Object.assign(page, { view: next, state: modules[next.kind]?.begin?.(next) ?? {} });
-  const { boxes, asked, pick: own } = shapes();
-  isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, boxes, asked, keepView });
-  [view, module, picksClass] = [next, modules[next.kind] ?? {}, staysPicked || (next.entry !== undefined && !asked)];
-  if (next.new_classes?.length && !keepView && !next.new_classes.includes(classes.current)) classes.current = next.new_classes[0];
-  isPicking &&= keepView && staysPicked;
-  surface.pick(own ?? (asked && !keepView ? null : pick));
-  if (next.preload) new Image().src = next.preload + (next.photo ? "/photo" : "");
+async function show(next, keepView = false) {
+  if (next.classes?.length > job.classes.length || (next.unit ?? job.unit) !== job.unit) return location.reload(); // the job has changed
+  next.answers ??= [];
+  page.view = next;
+  draft = new Draft(next, modules[next.kind]?.begin?.(next) ?? {});
+  [view, module] = [next, modules[next.kind] ?? {}];
+  const { pick, ...drawn } = shapes();
+  isLoaded = await surface.show({ picture: next.photo ?? next.picture, size: next.size, ...drawn, keepView });
+  if (next.new_classes?.length && !keepView && !next.new_classes.includes(classes.current)) classes.choose(next.new_classes[0]);
+  editing.isSelecting &&= keepView;
+  if (!surface.picked) surface.pick(pick);
   failedLoads = next.picture && !isLoaded ? failedLoads + 1 : 0;
   if (failedLoads) warn(`${next.image} has not loaded. ${await whyNotLoaded(next.photo ?? next.picture)} Trying again…`);
-  if (next.kind === "wait" || (failedLoads && !isEarlier())) timer = setTimeout(refresh, Math.min(300 * failedLoads || WAIT_MS, WAIT_MS));
-  if (failedLoads && isEarlier()) timer = setTimeout(showEarlier, WAIT_MS, next.back);
+  if (failedLoads) timer = setTimeout(open, Math.min(300 * failedLoads, WAIT_MS), next.position);
+  if (PAUSES.includes(next.kind)) timer = setTimeout(poll, WAIT_MS);
   if (!isEarlier()) {
     if (next.result && next.result.task !== lastResult) showResult(byId("result"), next.result);
     lastResult = next.result?.task;
   }
   [isBusy, isSettled, surface.locked, shownAt] = [false, false, !isLoaded, performance.now()];
   update();
+  dispatchEvent(new Event("shown"));
   setTimeout(() => {
     if (view !== next || isBusy) return;
     isSettled = true;
-    if (!failedLoads) document.body.dataset.question = next.id ?? `entry ${next.entry}`;
+    if (!failedLoads) document.body.dataset.question = next.id ?? `earlier ${next.position}`;
   }, SETTLE_MS);
+  preload(next);
+}
+
+async function preload(shown) {
+  for (const address of shown.preload ?? []) if (view === shown) await load(address);
+}
+
+// While there is no question, the page can still be used, and notices when there is one.
+async function poll() {
+  const before = view;
+  const { ok, reply } = await ask("question", {}, warn);
+  if (view !== before || isBusy) return;
+  if (!ok || reply.id !== view.id) return open();
+  warn("");
+  page.view = view = question = reply;
+  update();
+  timer = setTimeout(poll, WAIT_MS);
 }
 
 async function whyNotLoaded(address) {
@@ -155,7 +221,7 @@ async function whyNotLoaded(address) {
 
 // A prompt is a text or a list of texts. In the last, {class} stands for the class's name.
 function showPrompt() {
-  const parts = [module.prompt?.(view, page.state) ?? words.pause(view)].flat();
+  const parts = [module.prompt?.(view, page.state, page) ?? words.pause(view)].flat();
   const [before, after] = module.prompt ? parts.pop().split("{class}") : [""];
   const name = after === undefined ? "" : (view.class ?? classes.current);
   byId("prompt").replaceChildren(...parts, before, element("b", { dir: "auto" }, name), after ?? "");
@@ -163,70 +229,46 @@ function showPrompt() {
 
 function update() {
   showPrompt();
-  classes.mark(surface.picked && picksClass ? surface.picked.name : (view.class ?? classes.current));
+  classes.mark(mayDraw() ? classes.current : (surface.picked?.name ?? view.class ?? classes.current));
   if (question) {
     byId("progress").textContent = words.progress(question, job.unit);
     Object.assign(byId("bar"), { max: question.progress.total || 1, value: question.progress.done });
+    strip.show(question, view.position);
   }
-  byId("history").hidden = !isEarlier();
-  if (isEarlier()) byId("given").textContent = words.given(view);
-  surface.mode = (!isPicking && module.mode?.(page)) || "look";
+  surface.mode = (!editing.isSelecting && module.mode?.(page)) || "look";
   surface.aim(surface.pointer);
-  Object.assign(document.body.dataset, { kind: view.kind, earlier: isEarlier() });
+  document.body.dataset.kind = view.kind;
   actions.refresh();
 }
 
-// Each button keeps its place, so that a hurried hand never meets another. Equal ones are shared.
-function addButtons() {
-  const places = new Map();
-  for (const [kind, { buttons = [] }] of Object.entries(modules)) {
-    for (const button of buttons.filter(({ answer }) => !answer || (job.questions[kind] ?? [answer]).includes(answer))) {
-      const place = `${button.key} ${button.text} ${button.answer}`;
-      places.set(place, { ...places.get(place), [kind]: button });
-    }
-  }
-  for (const byKind of places.values()) {
-    const { key, text, answer: given, on, run = () => answer(given) } = Object.values(byKind)[0];
-    actions.add("actions", {
+// A button's slot is its place in its module's list, unless it names one, or another bar.
+for (const [kind, { buttons = [] }] of Object.entries(modules)) {
+  buttons.forEach(({ key, text, answer: given, when = () => true, on, run = () => answer(given), bar = "actions", slot }, index) => {
+    actions.add(bar, {
       keys: [key],
+      slot: bar === "actions" && (slot ?? index + 1),
       text: () => (typeof text === "function" ? text(page) : text),
-      shown: () => !byKind.submit || view.kind === "submit",
-      when: () => byKind[view.kind] && (!given || takes(given)) && (!byKind[view.kind].when || byKind[view.kind].when(page)),
-      on: on ? () => on(page) : given && (() => view.given === given),
-      run: () => run(page),
+      when: () => view.kind === kind && (!given || takes(given)) && when(page),
+      on: on && (() => on(page)),
+      run: () => isBusy || (run(page), update()),
     });
-  }
+  });
 }
-
-addButtons();
-actions.add("actions", { keys: ["r"], text: "Try again", shown: () => view.kind === "refused", when: () => view.kind === "refused", run: refresh });
-actions.add("actions", { keys: ["s"], text: job.whole_images ? "Skip the image" : "Skip", when: () => takes("skip"), on: () => view.given === "skip", run: () => answer("skip") });
-actions.add("actions", { keys: ["u"], text: "Undo", when: () => unsentStep() || (!isEarlier() && question?.can_undo), run: () => (unsentStep() || (() => repeat("undo", "Undone")))() });
-actions.add("actions", { keys: ["j"], text: "Redo", when: () => !isEarlier() && question?.can_redo, run: () => repeat("redo", "Redone") });
-actions.add("actions", { keys: ["b", "arrowleft"], text: "History", when: () => (view.back ?? 0) < view.history, run: () => showEarlier((view.back ?? 0) + 1) });
-actions.add("history", { keys: ["arrowright"], text: "Later", when: isEarlier, run: () => (view.back > 1 ? showEarlier(view.back - 1) : refresh()) });
-actions.add("history", { keys: ["a"], text: "Remove this step", when: () => takes("again"), run: () => answer("again") });
-actions.add("history", { keys: ["escape"], text: "Return", when: isEarlier, run: refresh });
-if (job.whole_images) {
-  const togglePicking = () => ((isPicking = !isPicking), (surface.points = []), surface.pick(null), update());
-  actions.add("tools", { keys: ["e"], text: "Pick a box", when: () => takes("box"), on: () => isPicking, run: togglePicking });
-  actions.add("tools", { keys: ["delete"], text: "Delete", when: () => surface.picked, run: () => edit(surface.picked, null) });
-}
-if (!job.has_masks) {
-  const { dragDraws } = surface;
-  const toggleDrag = () => (dragDraws[surface.pointerType] = !dragDraws[surface.pointerType]);
-  actions.add("tools", { keys: ["m"], text: "Drag draws", on: () => dragDraws[surface.pointerType], run: toggleDrag });
-}
-addViewTools(actions, surface, job.has_masks);
+const neighbour = (step) => [undefined, ...(question?.history ?? [])].slice(question?.history.indexOf(view.position) + 1 + step);
+actions.add("steps-bar", { keys: UNDO, slot: 1, text: "Undo", when: () => surface.points.length || draft.canUndo || question?.can_undo, run: () => repeat("undo", -1) });
+actions.add("steps-bar", { keys: REDO, slot: 2, text: "Redo", when: () => draft.canRedo || question?.can_redo, run: () => repeat("redo", 1) });
+actions.add("steps-bar", { keys: ["s"], slot: 3, text: "Skip", when: () => takes("skip") && !view.is_grid, run: () => answer("skip") });
+actions.add(null, { keys: EARLIER, when: () => neighbour(1).length, run: () => open(neighbour(1)[0]) });
+actions.add(null, { keys: LATER, when: isEarlier, run: () => open(neighbour(-1)[0]) });
 actions.add("help", { keys: ["h"], text: "Guide", run: () => byId("guide").showModal() });
+addViewMenu(actions, surface, job.has_masks);
 
 surface.addEventListener("draw", ({ detail: { box } }) => module.onDraw?.(page, box));
-surface.addEventListener("move", ({ detail: { id, box } }) => (typeof id === "number" ? edit(surface.picked, box) : module.onMove?.(page, box, id)));
+surface.addEventListener("points", ({ detail: { points } }) => module.onPoints?.(page, points));
 surface.addEventListener("point", ({ detail: { point, isOther } }) => module.onPoint?.(page, point, isOther));
-surface.addEventListener("pick", () => ((picksClass = job.whole_images), update()));
+surface.addEventListener("stroke", ({ detail }) => module.onStroke?.(page, detail));
+surface.addEventListener("pick", ({ detail: { isClick } }) => isClick && surface.picked && module.onPick?.(page, surface.picked.id));
 surface.addEventListener("refuse", ({ detail: { why } }) => hint(why));
-surface.svg.addEventListener("pointerdown", () => actions.refresh());
-addEventListener("keydown", ({ key }) => key === "Escape" && !isEarlier() && !module.undo?.(page) && ((surface.points = []), surface.pick(null), update()));
 for (const dialog of document.querySelectorAll("dialog")) {
   dialog.addEventListener("close", () => (shownAt = performance.now())); // reading is not answering
 }
@@ -235,7 +277,7 @@ rememberLink(document.body.dataset);
 prepareGuide(job);
 const refusal = (await deliverLeftovers(warn)).find(({ ok }) => !ok);
 isBusy = false;
-await refresh();
+await open();
 if (refusal) warn(`An answer from your last visit was not taken. ${refusal.reply.detail}`);
-if (!stored((storage, home) => storage.getItem(`guided ${home}`))) byId("guide").showModal();
-stored((storage, home) => storage.setItem(`guided ${home}`, "yes"));
+if (!stored((storage, home) => storage.getItem(`guided ${home} ${job.unit}`))) byId("guide").showModal();
+stored((storage, home) => storage.setItem(`guided ${home} ${job.unit}`, "yes"));

@@ -1,6 +1,7 @@
 // The classes: their colours and keys, a search among many, and what the owner says of each.
 
 import { element } from "./dom.js";
+import { stored } from "./outbox.js";
 
 const KEYS = "23456789qwrtyiop"; // 1 and 0 are yes and no, and the other letters are tools
 const COLOURS = ["#00e676", "#ff4fa3", "#29b6f6", "#ff8a30", "#b388ff", "#1de9d6", "#ff5252", "#f5f5f5"];
@@ -19,8 +20,9 @@ export function describe({ name, description, examples }, index) {
 export class Classes {
   // Without `chosen`, which gets the name of a class that is chosen, there is no list to choose from.
   constructor(panel, classes, chosen) {
-    Object.assign(this, { classes, chosen, current: classes[0].name });
+    const last = stored((storage, home) => storage.getItem(`class ${home}`));
     this.indices = new Map(classes.map(({ name }, index) => [name, index]));
+    Object.assign(this, { classes, chosen, current: this.indices.has(last) ? last : classes[0].name });
     this.list = element("div", { className: "list" });
     this.about = element("div", { className: "about" });
     this.search = element("input", { type: "search", placeholder: "Search (/)", ariaLabel: "Search the classes", hidden: classes.length < SEARCH_FROM });
@@ -33,6 +35,12 @@ export class Classes {
     panel.append(...(chosen ? [this.search, this.list] : []), this.about);
     panel.hidden = !chosen && !classes.some(({ description, examples }) => description || examples);
     this.render();
+  }
+
+  // The class of the next box outlasts a reload.
+  choose(name) {
+    this.current = name;
+    stored((storage, home) => storage.setItem(`class ${home}`, name));
   }
 
   colour(name) {

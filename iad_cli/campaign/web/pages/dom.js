@@ -31,3 +31,5 @@ export function enclose(points) {
 }
 
 export const outlinePath = (rings) => rings.map((ring) => `M${ring.join(" ")}z`).join("");
+
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -1,21 +1,22 @@
-// The drawing surface: a picture with boxes or a mask on it, and the gestures that draw and edit.
+// The drawing surface: a picture with boxes or masks on it, and the gestures that draw and edit.
 
-import { enclose, extent, outlinePath, place, shape } from "./dom.js";
+import { clamp, enclose, shape } from "./dom.js";
+import { BRUSH, paintOverlay, paintShapes } from "./painting.js";
 import { Viewport, surroundings, whole } from "./viewport.js";
 
 const SLOP = { mouse: 6, pen: 8, touch: 12 }; // a press that moves less is a click
-const REACH = { mouse: 8, pen: 12, touch: 22 }; // a press this near a handle takes it
-const SHADOWED = 150; // more boxes than this get no dark edge, which would double the time to paint
+const REACH = { mouse: 8, pen: 12, touch: 16 }; // a press this near an edge takes it, or less for a small box
 const DOUBLE_MS = 400;
-const HANDLES = [[0, 1], [2, 1], [0, 3], [2, 3], [0, null], [2, null], [null, 1], [null, 3]]; // the sides that each moves
+const CURSORS = { "0,1": "nwse", "2,3": "nwse", "2,1": "nesw", "0,3": "nesw", "0,": "ew", "2,": "ew", ",1": "ns", ",3": "ns" };
 
 const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 const area = ([x0, y0, x1, y1]) => (x1 - x0) * (y1 - y0);
 const isBox = ([x0, y0, x1, y1]) => x1 - x0 >= 1 && y1 - y0 >= 1;
 
-// It sends the events `draw` (a box), `move` (an id and a box), `pick`, `point` and `refuse` (why).
+// It sends the events `draw` (a box), `points` (the extreme points so far), `move` (a box for the
+// picked one), `pick`, `point`, `stroke` and `refuse` (why).
 export class Surface extends EventTarget {
-  mode = "look"; // or "draw", where clicks are extreme points; or "point", where each is sent on
+  mode = "look"; // or "draw", where clicks are extreme points; "point", where each is sent on; or "brush"
   locked = true;
   dragDraws = { mouse: true, pen: true, touch: false };
   pointerType = matchMedia("(pointer: coarse)").matches ? "touch" : "mouse";
@@ -24,31 +25,45 @@ export class Surface extends EventTarget {
   marks = []; // clicks that edit a mask
   fingers = new Set();
 
-  constructor(svg) {
+  constructor(stage) {
     super();
-    this.svg = svg;
-    this.viewport = new Viewport(svg, () => this.press?.does === "pan", () => this.decorate());
+    this.stage = stage;
+    this.viewport = new Viewport(stage, () => this.press?.does === "pan", () => this.decorate());
     this.shapes = shape(this.viewport.world, "g", { class: "shapes" });
-    this.overlay = shape(svg, "g");
-    svg.addEventListener("pointerdown", (event) => this.down(event));
-    svg.addEventListener("pointermove", (event) => this.move(event));
-    svg.addEventListener("pointerleave", () => this.aim(null));
-    svg.addEventListener("contextmenu", (event) => event.preventDefault());
+    this.overlay = shape(stage, "svg", { class: "overlay" });
+    stage.addEventListener("pointerdown", (event) => this.down(event));
+    stage.addEventListener("pointermove", (event) => this.move(event));
+    stage.addEventListener("pointerleave", () => this.aim(null));
+    stage.addEventListener("contextmenu", (event) => event.preventDefault());
     for (const type of ["pointerup", "pointercancel"]) addEventListener(type, (event) => this.up(event));
     for (const type of ["keydown", "keyup", "blur"]) {
       addEventListener(type, ({ key }) => (key === " " || type === "blur") && (this.holdsSpace = type === "keydown"));
     }
   }
 
-  // Each of the `boxes` has an `id` if it can be edited. What is `asked` has a box or an outline.
-  async show({ picture, size, boxes = [], asked = null, keepView = false }) {
-    const isSame = picture === this.viewport.address;
-    const loaded = await this.viewport.show(picture, size);
-    Object.assign(this, { boxes: loaded ? boxes : [], asked: loaded ? asked : null, points: [], marks: [], picked: null, press: null });
-    this.focus = this.asked && surroundings(asked.box ?? enclose([...asked.outline.flat(), ...boxes.flatMap(({ box }) => [box, box.slice(2)])]), size);
-    if (loaded && !(keepView && isSame)) this.viewport.look(this.focus ?? whole(size));
-    this.render();
+  // What is `asked` has a box or an outline. It and each of the `boxes` can be edited if it has an
+  // `id`, within its `bounds` if it has any. With `keepView`, what was picked stays so.
+  async show({ picture, size, tiles, boxes = [], asked = null, marks = [], keepView = false }) {
+    const before = this.viewport.address;
+    const loaded = await this.viewport.show(picture, size, tiles);
+    const stays = keepView && before === this.viewport.address;
+    Object.assign(this, { points: [], press: null, nudged: null, picked: stays ? this.picked : null });
+    const shown = asked && (asked.box ?? enclose([...asked.outline.flat(), ...boxes.flatMap(({ box }) => [box, box.slice(2)])]));
+    this.focus = loaded && shown && surroundings(shown, size);
+    if (loaded && !stays) this.viewport.look(this.focus || whole(size));
+    if (!stays) this.stage.classList.remove("bare");
+    this.render(loaded ? { boxes, asked, marks } : {});
     return loaded;
+  }
+
+  render({ boxes = [], asked = null, marks = [] }) {
+    Object.assign(this, { boxes, asked, marks });
+    paintShapes(this.shapes, boxes, asked);
+    this.pick(this.picked?.id, this.isChosen);
+  }
+
+  decorate() {
+    paintOverlay(this.overlay, this);
   }
 
   // What is asked about gives way to the whole image, and the other way round.
@@ -57,77 +72,57 @@ export class Surface extends EventTarget {
     this.viewport.look(this.focus && String(this.viewport.fitted) === String(all) ? this.focus : all);
   }
 
-  magnify(factor) {
-    this.viewport.magnify(factor, this.pointer ?? undefined);
+  get editable() {
+    return [this.asked, ...this.boxes].filter((each) => each?.id != null);
   }
 
-  pick(id) {
-    this.picked = this.boxes.find((each) => id != null && each.id === id) ?? null;
+  get hovered() {
+    return this.pointer && this.mode === "look" && !this.isKeyed ? this.boxesAt(this.pointer, this.boxes)[0] : null;
+  }
+
+  // A box `isChosen` if the person has picked it, and not the page.
+  pick(id, isChosen = false) {
+    this.picked = this.editable.find((each) => each.id === id) ?? null;
+    this.isChosen = isChosen && Boolean(this.picked);
     this.decorate();
   }
 
-  undoPoint() {
-    this.points.pop();
+  setPoints(points) {
+    this.points = points;
     this.decorate();
-  }
-
-  render() {
-    this.shapes.replaceChildren();
-    for (const { box, outline } of this.boxes.length > SHADOWED ? [] : this.boxes) {
-      if (!outline) shape(this.shapes, "rect", { ...extent(box), class: "shadow" });
-    }
-    for (const { box, outline, colour, dashed } of this.boxes) {
-      if (outline) shape(this.shapes, "path", { d: outlinePath(outline), stroke: colour, fill: colour, class: "mask" });
-      else shape(this.shapes, "rect", { ...extent(box), stroke: colour, class: dashed ? "boxed unasked" : "boxed" });
-    }
-    for (const style of this.asked ? ["shadow", "asked"] : []) {
-      if (this.asked.box) shape(this.shapes, "rect", { ...extent(this.asked.box), class: style });
-      else shape(this.shapes, "path", { d: outlinePath(this.asked.outline), class: `${style} outline` });
-    }
-    this.decorate();
-  }
-
-  // Handles, names and clicks keep their size, so they are drawn in the screen's pixels.
-  decorate() {
-    const { overlay, press, pointer, viewport } = this;
-    overlay.replaceChildren();
-    if (!viewport.address) return;
-    const onScreen = (box) => [...viewport.transform.apply(box.slice(0, 2)), ...viewport.transform.apply(box.slice(2))];
-    const name = ({ label, box }) => {
-      if (!label || !box || this.svg.classList.contains("bare")) return;
-      const [x, y] = onScreen(box);
-      shape(overlay, "text", { x: Math.max(x, 4), y: Math.max(y - 7, 16), class: "name" }).textContent = label;
-    };
-    if (pointer && this.mode === "draw") {
-      shape(overlay, "path", { d: `M0 ${pointer[1]}H9999M${pointer[0]} 0V9999`, class: "cross" });
-    }
-    const hovered = pointer && this.mode === "look" && this.boxesAt(pointer)[0];
-    for (const each of new Set([this.asked, this.picked, hovered])) if (each) name(each);
-    const box = press?.box ?? this.picked?.box;
-    if (box) shape(overlay, "rect", { ...extent(onScreen(box)), class: "picked" });
-    for (const [x, y] of this.picked && !this.picked.isFixed && press?.does !== "draw" ? this.handles(box) : []) {
-      shape(overlay, "rect", { x: x - 4, y: y - 4, width: 8, height: 8, class: "handle" });
-    }
-    for (const [cx, cy] of this.points.map((point) => viewport.transform.apply(point))) {
-      shape(overlay, "circle", { cx, cy, r: 4, class: "click" });
-    }
-    for (const [x, y, isOn] of this.marks) {
-      const [cx, cy] = viewport.transform.apply([x, y]);
-      shape(overlay, "circle", { cx, cy, r: 5, class: isOn ? "click on" : "click" });
-    }
-  }
-
-  handles(box) {
-    const at = (side, axis) => (side === null ? (box[axis] + box[axis + 2]) / 2 : box[side]);
-    return HANDLES.map((sides) => this.viewport.transform.apply(sides.map(at)));
+    this.send("points", { points });
   }
 
   // The smallest comes first, so that a box within another can be picked.
-  boxesAt(screenPoint) {
+  boxesAt(screenPoint, among) {
     const [x, y] = this.viewport.transform.invert(screenPoint);
     const near = SLOP[this.pointerType] / this.viewport.transform.k;
-    const holds = ({ box }) => x > box[0] - near && y > box[1] - near && x < box[2] + near && y < box[3] + near;
-    return this.boxes.filter(holds).sort((a, b) => area(a.box) - area(b.box));
+    const holds = ({ box, bounds: [x0, y0, x1, y1] = box }) => x > x0 - near && y > y0 - near && x < x1 + near && y < y1 + near;
+    return among.filter(holds).sort((a, b) => (a.id == null) - (b.id == null) || area(a.box) - area(b.box));
+  }
+
+  // Returns the edge of the picked box that a press takes on each axis. With none, it takes the box.
+  grip(screenPoint) {
+    if (!this.picked || this.picked.isFixed || this.stage.classList.contains("bare")) return null;
+    const box = this.viewport.boxOnScreen(this.picked.box);
+    const reach = clamp(Math.min(box[2] - box[0], box[3] - box[1]) / 3, 5, REACH[this.pointerType]);
+    if (screenPoint.some((value, axis) => value < box[axis] - reach || value > box[axis + 2] + reach)) return null;
+    return screenPoint.map((value, axis) => {
+      const side = value < (box[axis] + box[axis + 2]) / 2 ? axis : axis + 2;
+      return Math.abs(value - box[side]) <= reach ? side : null;
+    });
+  }
+
+  // Returns a box with some `sides`, or with none all of it, shifted within the picked one's bounds.
+  shifted(box, sides, shift) {
+    const [moved, bounds] = [[...box], this.picked.bounds ?? [0, 0, ...this.viewport.size]];
+    const isWhole = sides.every((side) => side === null);
+    for (const axis of [0, 1]) {
+      const own = isWhole ? [axis, axis + 2] : [sides[axis]].filter((side) => side !== null);
+      const [low, high] = [Math.min(bounds[axis] - box[own[0]], 0), Math.max(bounds[axis + 2] - box[own.at(-1)], 0)];
+      for (const side of own) moved[side] += clamp(shift[axis], low, high);
+    }
+    return enclose([moved.slice(0, 2), moved.slice(2)]);
   }
 
   down(event) {
@@ -137,38 +132,32 @@ export class Surface extends EventTarget {
     if (this.fingers.size > 1) return this.cancel(); // a pinch is no click
     const type = (this.pointerType = event.pointerType in SLOP ? event.pointerType : "mouse");
     const start = this.viewport.onScreen(event);
-    const press = (this.press = { id: event.pointerId, type, start, does: "pan", button: event.button });
-    if (this.locked || event.button || this.holdsSpace) return;
-    const reach = this.picked && !this.picked.isFixed ? this.handles(this.picked.box).map((handle) => distance(handle, start)) : [];
-    const nearest = Math.min(...reach);
-    if (nearest <= REACH[type]) Object.assign(press, { does: "resize", sides: HANDLES[reach.indexOf(nearest)] });
-    else if (this.mode === "draw" && this.dragDraws[type] && !this.points.length) press.does = "draw";
-    press.origin = this.viewport.inImage(start);
-    if (press.does !== "pan") this.svg.setPointerCapture(event.pointerId);
+    const button = event.button || (event.ctrlKey ? 2 : 0); // a Mac's right click
+    const press = { id: event.pointerId, type, start, button, does: "pan", origin: this.viewport.inImage(start) };
+    Object.assign(this, { press, isKeyed: false });
+    if (this.locked || this.holdsSpace) return;
+    press.sides = button ? null : this.grip(start);
+    if (this.mode === "brush" && button !== 1) Object.assign(press, { does: "brush", points: [press.origin] });
+    else if (press.sides && (this.isChosen || type !== "touch" || press.sides.some((side) => side !== null))) press.does = "edit";
+    else if (this.mode === "draw" && !button && this.dragDraws[type] && !this.points.length) press.does = "draw";
+    if (press.does !== "pan") this.stage.setPointerCapture(event.pointerId);
   }
 
   move(event) {
     const [press, here] = [this.press, this.viewport.onScreen(event)];
     if (press?.id === event.pointerId) {
-      // A handle follows at once, unless the press may be meant as an extreme point.
-      const slop = press.does === "resize" && this.mode === "look" ? 0 : SLOP[press.type];
-      press.hasMoved ||= distance(here, press.start) > slop;
-      const point = this.viewport.inImage(here);
+      // An edge follows a mouse at once, unless the press may be meant as an extreme point.
+      const isExact = press.does === "edit" && this.mode === "look" && press.type !== "touch" && press.sides.some((side) => side !== null);
+      press.hasMoved ||= distance(here, press.start) > (isExact ? 1 : SLOP[press.type]);
+      const [point, { k }] = [this.viewport.inImage(here), this.viewport.transform];
+      if (press.does === "brush" && distance(point, press.points.at(-1)) * k > BRUSH / 4) press.points.push(point);
       if (press.hasMoved && press.does === "draw") press.box = enclose([press.origin, point]);
-      if (press.hasMoved && press.does === "resize") press.box = this.resized(press, here);
+      if (press.hasMoved && press.does === "edit" && this.picked) {
+        press.box = this.shifted(this.picked.box, press.sides, here.map((value, axis) => (value - press.start[axis]) / k));
+      }
     }
+    this.isKeyed = false;
     this.aim(event.pointerType === "touch" ? null : here);
-  }
-
-  resized({ sides, start }, here) {
-    const { transform } = this.viewport;
-    const box = [...this.picked.box];
-    sides.forEach((side, axis) => {
-      if (side === null) return;
-      const moved = box[side] + (here[axis] - start[axis]) / transform.k;
-      box[side] = Math.min(Math.max(moved, 0), this.viewport.size[axis]);
-    });
-    return enclose([box.slice(0, 2), box.slice(2)]);
   }
 
   up(event) {
@@ -177,32 +166,45 @@ export class Surface extends EventTarget {
     if (press?.id !== event.pointerId) return;
     this.cancel();
     if (this.locked || event.type === "pointercancel" || this.holdsSpace) return;
-    if (!press.hasMoved) return this.click(press, event);
-    if (press.does === "resize" && isBox(press.box)) this.send("move", { id: this.picked.id, box: press.box });
+    const isOther = Boolean(press.button || event.shiftKey);
+    if (press.does === "brush") return this.paint(press.points, isOther);
+    if (!press.hasMoved) return press.button === 1 || this.click(press.start, isOther);
+    if (press.does === "edit" && press.box) this.moveTo(press.box);
     if (press.does !== "draw") return;
-    const [x0, y0, x1, y1] = press.box.map((value) => value * this.viewport.transform.k);
+    const [x0, y0, x1, y1] = this.viewport.boxOnScreen(press.box);
     this.finish(press.box, Math.min(x1 - x0, y1 - y0) >= 3);
   }
 
-  click({ start, button, type }, { timeStamp, shiftKey }) {
+  click(at, isOther) {
     const last = this.lastClick;
-    this.lastClick = { start, timeStamp };
-    if (button === 1 || (last && timeStamp - last.timeStamp < DOUBLE_MS && distance(start, last.start) < SLOP[type] / 2)) return;
-    if (this.mode === "point") return this.send("point", { point: this.viewport.inImage(start), isOther: Boolean(button || shiftKey) });
-    if (this.mode !== "draw" || button || shiftKey) {
-      const here = this.boxesAt(start).filter((each) => each.id != null);
-      this.pick(here[(here.indexOf(this.picked) + 1) % here.length]?.id); // again for the next one
-      return this.send("pick");
+    this.lastClick = { at, time: performance.now() };
+    if (last && this.lastClick.time - last.time < DOUBLE_MS && distance(at, last.at) < SLOP[this.pointerType] / 2) return;
+    const point = this.viewport.inImage(at);
+    if (this.mode === "point") return this.send("point", { point, isOther });
+    if (this.mode === "brush") return this.paint([point], isOther);
+    if (this.mode === "look" || isOther) {
+      const here = this.boxesAt(at, this.editable);
+      this.pick(here[(here.indexOf(this.isChosen ? this.picked : null) + 1) % here.length]?.id, true); // again for the next one
+      return this.send("pick", { isClick: true });
     }
-    this.points.push(this.viewport.inImage(start));
-    if (this.points.length === 1) this.send("pick", (this.picked = null));
-    if (this.points.length === 4) this.finish(enclose(this.points.splice(0)), true);
-    this.decorate();
+    this.pick(null);
+    if (this.points.length < 3) return this.setPoints([...this.points, point]);
+    if (!this.finish(enclose([...this.points, point]), true)) this.setPoints([]);
+  }
+
+  paint(points, isOther) {
+    this.send("stroke", { points, radius: BRUSH / this.viewport.transform.k, isOther });
+  }
+
+  moveTo(box, byKey = false) {
+    if (isBox(box) && String(box) !== String(this.picked.box)) this.send("move", { box, byKey });
   }
 
   finish(box, isMeant) {
-    if (isMeant && isBox(box)) this.send("draw", { box });
-    else this.send("refuse", { why: "That encloses next to nothing. Zoom in, and draw it again." });
+    if (!(isMeant && isBox(box))) return this.send("refuse", { why: "That encloses next to nothing. Zoom in, and draw it again." });
+    this.points = [];
+    this.send("draw", { box });
+    return true;
   }
 
   cancel() {
@@ -211,8 +213,10 @@ export class Surface extends EventTarget {
   }
 
   aim(pointer) {
+    const sides = this.press?.sides ?? (pointer && this.grip(pointer));
     this.pointer = pointer;
-    place(this.svg, { "data-mode": this.mode });
+    this.stage.dataset.mode = this.mode;
+    this.stage.style.cursor = sides ? (CURSORS[sides] ? `${CURSORS[sides]}-resize` : "move") : "";
     this.decorate();
   }
 

@@ -1,4 +1,5 @@
 // A picture that pans and zooms. Whatever is drawn in `world` is in the image's own pixels.
+// Pictures and shapes have an <svg> each, as WebKit applies a CSS filter only to a whole one.
 
 import { select, zoom, zoomIdentity } from "./d3-zoom.js";
 import { extent, place, shape } from "./dom.js";
@@ -8,10 +9,18 @@ const CONTEXT = 0.6; // round a box, as a share of its size
 const MOST_ZOOM = 60; // screen pixels to one of the image
 const IN_SIGHT = 60; // screen pixels of the image that cannot be panned away
 const DETAIL_MS = 120;
+const KEPT = 60; // pictures that were loaded ahead
 
-async function load(address) {
-  const image = Object.assign(new Image(), { src: address });
-  return image.decode().then(() => image, () => null);
+const loading = new Map();
+
+// Resolves to the image, or to null if it cannot be loaded.
+export function load(address) {
+  if (!loading.has(address)) {
+    const image = Object.assign(new Image(), { src: address });
+    loading.set(address, image.decode().then(() => image, () => (loading.delete(address), null)));
+    if (loading.size > KEPT) loading.delete(loading.keys().next().value);
+  }
+  return loading.get(address);
 }
 
 export function surroundings([x0, y0, x1, y1], size) {
@@ -31,10 +40,10 @@ export class Viewport {
   transform = zoomIdentity;
 
   // `mayPan` says whether the press that is under way pans. `moved` is called when the view has.
-  constructor(svg, mayPan, moved) {
-    this.svg = svg;
-    this.world = shape(svg, "g");
-    this.pictures = shape(this.world, "g");
+  constructor(stage, mayPan, moved) {
+    this.stage = stage;
+    this.pictures = shape(shape(stage, "svg"), "g");
+    this.world = shape(shape(stage, "svg"), "g");
     this.zoom = zoom()
       .touchable(true)
       .extent(() => [[0, 0], this.room])
@@ -43,32 +52,38 @@ export class Viewport {
       .on("zoom", ({ transform, sourceEvent }) => {
         if (sourceEvent) this.fitted = null;
         this.transform = transform;
-        place(this.world, { transform });
-        svg.classList.toggle("close", transform.k > 4);
+        for (const layer of [this.pictures, this.world]) place(layer, { transform });
+        stage.classList.toggle("close", transform.k > 4 && !this.isMosaic);
         clearTimeout(this.detailTimer);
         this.detailTimer = setTimeout(() => this.showDetail(), DETAIL_MS);
         moved();
       });
-    select(svg).call(this.zoom).on("dblclick.zoom", null);
+    select(stage).call(this.zoom).on("dblclick.zoom", null);
     // The page must not scroll, and a drag must not become a fling that swallows the next tap.
-    for (const type of ["wheel", "touchmove"]) svg.addEventListener(type, (event) => event.preventDefault(), { passive: false });
-    new ResizeObserver(() => this.fitted && this.look(this.fitted)).observe(svg);
+    for (const type of ["wheel", "touchmove"]) stage.addEventListener(type, (event) => event.preventDefault(), { passive: false });
+    new ResizeObserver(() => this.fitted && this.look(this.fitted)).observe(stage);
   }
 
   get room() {
-    const { width, height } = this.svg.getBoundingClientRect();
+    const { width, height } = this.stage.getBoundingClientRect();
     return [width, height];
   }
 
   // Resolves to whether the picture could be loaded. Until then the last one stays.
-  async show(address, size) {
+  // With `tiles`, it is a mosaic: each shows a `window` of its own picture in a `place`.
+  async show(picture, size, tiles) {
+    const address = tiles ? JSON.stringify(tiles) : picture;
     if (address && address === this.address) return true;
-    const image = address && (await load(address));
+    const images = address ? await Promise.all((tiles ?? [{ picture }]).map((each) => load(each.picture))) : [null];
+    const isLoaded = images.every(Boolean);
     this.pictures.replaceChildren();
-    Object.assign(this, { address: image ? address : null, size: size ?? [1, 1], detail: null });
-    if (!image) return false;
-    this.resolution = image.naturalWidth / size[0];
-    shape(this.pictures, "image", { href: address, ...extent([0, 0, ...size]), preserveAspectRatio: "none" });
+    Object.assign(this, { address: isLoaded ? address : null, size: size ?? [1, 1], detail: null, isMosaic: Boolean(tiles) });
+    if (!isLoaded) return false;
+    this.resolution = tiles ? 1 : images[0].naturalWidth / size[0];
+    for (const tile of tiles ?? [{ picture, covers: [0, 0, ...size] }]) {
+      const parent = tiles ? shape(this.pictures, "svg", { ...extent(tile.place), viewBox: Object.values(extent(tile.window)).join(" ") }) : this.pictures;
+      shape(parent, "image", { href: tile.picture, ...extent(tile.covers), preserveAspectRatio: "none" });
+    }
     return true;
   }
 
@@ -79,7 +94,9 @@ export class Viewport {
     const corners = [...transform.invert([0, 0]).map(Math.floor), ...transform.invert(this.room).map(Math.ceil)];
     const box = corners.map((value, side) => Math.min(Math.max(value, 0), this.size[side % 2]));
     const href = `${address}?${box.map((value) => `window=${value}`).join("&")}`;
-    if (!(await load(href)) || address !== this.address || transform !== this.transform) return;
+    const image = await load(href);
+    loading.delete(href); // it is large, and is not wanted again
+    if (!image || address !== this.address || transform !== this.transform) return;
     this.detail?.remove();
     this.detail = shape(this.pictures, "image", { href, ...extent(box), preserveAspectRatio: "none", class: "detail" });
   }
@@ -90,23 +107,27 @@ export class Viewport {
     const k = fit(box);
     this.zoom.scaleExtent([fit(whole(this.size)) / 2, Math.max(MOST_ZOOM, k)]);
     const centred = zoomIdentity.translate((width - k * (x0 + x1)) / 2, (height - k * (y0 + y1)) / 2);
-    select(this.svg).call(this.zoom.transform, centred.scale(k));
+    select(this.stage).call(this.zoom.transform, centred.scale(k));
     this.fitted = box;
   }
 
   magnify(factor, screenPoint) {
     this.fitted = null;
-    select(this.svg).call(this.zoom.scaleBy, factor, screenPoint);
+    select(this.stage).call(this.zoom.scaleBy, factor, screenPoint);
   }
 
   adjust(brightness, contrast) {
     const isPlain = brightness === 1 && contrast === 1;
-    this.pictures.style.filter = isPlain ? "" : `brightness(${brightness}) contrast(${contrast})`;
+    this.pictures.ownerSVGElement.style.filter = isPlain ? "" : `brightness(${brightness}) contrast(${contrast})`;
   }
 
   onScreen({ clientX, clientY }) {
-    const { left, top } = this.svg.getBoundingClientRect();
+    const { left, top } = this.stage.getBoundingClientRect();
     return [clientX - left, clientY - top];
+  }
+
+  boxOnScreen(box) {
+    return [...this.transform.apply(box.slice(0, 2)), ...this.transform.apply(box.slice(2))];
   }
 
   // Where in the image a point of the screen is; outside, at the nearest border.

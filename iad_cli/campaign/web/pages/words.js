@@ -2,36 +2,24 @@
 
 const PAUSES = {
   wait: "Others hold the remaining work. More may come.",
+  masks: "All boxes are done. Their masks are being made, and this page goes on by itself.",
   lacking: "Some pictures cannot be shown. The owner has been notified, and this page goes on when they can.",
   stopped: "Too many of your tasks or tests failed. Please talk to whoever runs this campaign.",
   done: "All done. Thank you!",
 };
 
-const GIVEN = {
-  yes: "You answered yes.",
-  no: "You answered no.",
-  box: "You drew the box with the handles.",
-  absent: "You said that there is none.",
-  leave: "You left it as a box.",
-  done: "You said that nothing is missing.",
-  skip: "You skipped this.",
-  mend: "You edited the box with the handles.",
-  delete: "You deleted a box.",
-};
+export const UNFINISHED = "A box is not finished. Finish it, or discard it first.";
 
 const counted = (count, one, many) => `${count.toLocaleString()} ${count === 1 ? one : many}`;
 
-export const pause = ({ kind, lacks_pictures, detail }) => detail ?? PAUSES[kind === "wait" && lacks_pictures ? "lacking" : kind] ?? "";
-
-export function given({ back, history, given, given_class, locked, outline }) {
-  const what = outline && given === "mend" ? "You edited this mask." : given_class ? `You relabelled it as ${given_class}.` : (GIVEN[given] ?? `You answered ${given}.`);
-  return `${back} of ${history.toLocaleString()} back. ${what} ${locked ? `It cannot be changed: ${locked}` : ""}`;
+export function pause({ kind, lacks_pictures, awaits_masks, detail }) {
+  return detail ?? PAUSES[awaits_masks ? "masks" : kind === "wait" && lacks_pictures ? "lacking" : kind] ?? "";
 }
 
 export function ended({ image, boxed, class: name }, answer) {
   const boxes = counted(boxed.length, "box", "boxes");
   const what = { skip: `Skipped ${image}.`, done: `Finished ${image}, with ${boxes}.`, absent: `No ${name} in ${image}.` };
-  return what[answer] && `${what[answer]} Undo (u) reverses that.`;
+  return what[answer] && `${what[answer]} Undo reverses that.`;
 }
 
 export function progress({ task, progress: { done, total, seconds_left } }, unit) {

@@ -1,0 +1,141 @@
+"""What a campaign has measured of its people: each method's seconds, and each action's."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.export.log_table import log_table
+from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.errors import IadError
+from iad_cli.engine.times import PRICED_BY
+from iad_cli.engine.work_time import KEYS
+from iad_cli.reporting.sheet import Sheet
+from iad_cli.simulation.comparison import LEVEL, MAX_RESAMPLED_IMAGES, RESAMPLES
+
+MIN_IMAGES = 3
+"""An estimate from fewer images than this gets no interval."""
+_VISIT = ["annotator", "image"]
+_METHODS = {
+    "method": ("Method", ""),
+    "people": ("People", ","),
+    "images": ("Images", ","),
+    "objects": ("Objects", ","),
+    "seconds": ("s an object", ".2f"),
+    "low": ("From", ".2f"),
+    "high": ("To", ".2f"),
+    "ratio": ("Of the last's", ".2f"),
+    "ratio_low": ("From", ".2f"),
+    "ratio_high": ("To", ".2f"),
+    "agreement": ("Agreement", ".0%"),
+    "compared": ("Images compared", ","),
+}
+_TIMES = {
+    "key": ("Key", ""),
+    "actions": ("Actions", ",.0f"),
+    "seconds": ("Seconds", ".2f"),
+    "low": ("From", ".2f"),
+    "high": ("To", ".2f"),
+}
+
+
+def timing_sheets(campaign: OpenCampaign) -> dict[str, Sheet]:
+    """Return the fitted times, after a table of the methods if the campaign compares some."""
+    log = log_table(campaign)
+    if not (timed := log[log[list(PRICED_BY)].sum(axis=1) > 0]).size:
+        raise IadError(f"{campaign.folder} has no timed answer yet.")
+    methods = {"methods": _methods(campaign, log)} if campaign.spec.settings.compared else {}
+    return methods | {"times": _times(timed)}
+
+
+def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
+    """A person's image counts once they have finished it, with all their steps on it."""
+    endings = log[log.action.isin(["finish", "skip"])].groupby(_VISIT).action.last()
+    visits = log.groupby(_VISIT).agg({"method": "last", "seconds": "sum", "boxes": "sum"})
+    visits = visits.join(_agreement(campaign)).loc[endings.index[endings == "finish"]]
+    rows, resampled, generator = [], [], np.random.default_rng(0)
+    for method in campaign.spec.settings.compared:
+        own = visits[visits.method == method]
+        seconds, objects = _resample(own[["seconds", "boxes"]].to_numpy(float), generator).T
+        resampled.append(seconds / np.where(objects > 0, objects, np.nan))
+        people, boxes = own.index.get_level_values("annotator").nunique(), own.compared.sum()
+        rows.append(
+            {"method": method, "people": people, "images": len(own), "objects": own.boxes.sum()}
+            | dict(zip(("seconds", "low", "high"), _interval(resampled[-1], len(own)), strict=True))
+            | {"agreement": 2 * own.matched.sum() / boxes if boxes else np.nan}
+            | {"compared": own.compared.count()}
+        )
+    sizes = Counter(visits.method)
+    for row, each in zip(rows[:-1], resampled, strict=False):
+        found = _interval(
+            each / resampled[-1], min(sizes[row["method"]], sizes[rows[-1]["method"]])
+        )
+        row |= zip(("ratio", "ratio_low", "ratio_high"), found, strict=True)
+    notes = [
+        f"The intervals are {LEVEL:.0%}, from resampling images. They hold for these people and"
+        f" photos, and need {MIN_IMAGES} images or more.",
+        f"Left out: {(visits.method == '').sum():,} images from before the detector was trained,"
+        f" and {log.groupby(_VISIT).ngroups - len(visits):,} that were skipped or not finished.",
+        "Agreement is the share of boxes that match, between a method's and a control image's or"
+        " another person's."
+        if visits.compared.count()
+        else "Agreement needs --controls, or a second annotator.",
+    ]
+    shown = _METHODS | {"ratio": (f"Of {rows[-1]['method']}'s", ".2f")}
+    return Sheet(pd.DataFrame(rows), shown, notes)
+
+
+def _agreement(campaign: OpenCampaign) -> pd.DataFrame:
+    names, items = campaign.names(), campaign.job.items
+    rows = [
+        (names[each.subject], items.name(item), each.matched, each.boxes)
+        for item, comparisons in campaign.agreement.by_item.items()
+        for each in comparisons
+    ]
+    return pd.DataFrame(rows, columns=[*_VISIT, "matched", "compared"]).groupby(_VISIT).sum()
+
+
+def _times(log: pd.DataFrame) -> Sheet:
+    """Fit as `WorkTime` does, with no prior. An action that nobody took is left out."""
+    counts = log[list(PRICED_BY)].T.groupby(PRICED_BY).sum().T
+    counts = counts[[key for key in KEYS if counts[key].any()]]
+    x = counts.to_numpy(float)
+    weighted = x / x.sum(axis=1, keepdims=True)
+    terms = weighted[:, :, None] * np.c_[x, log.seconds][:, None]
+    visit = log.groupby(_VISIT).ngroup().to_numpy()
+    by_visit = pd.DataFrame(terms.reshape(len(x), -1)).groupby(visit).sum().to_numpy()
+    sums = _resample(by_visit, np.random.default_rng(0)).reshape(-1, *terms.shape[1:])
+    fits = (np.linalg.pinv(sums[..., :-1]) @ sums[..., -1:])[..., 0]
+    fits[sums.diagonal(axis1=1, axis2=2) == 0] = np.nan
+    rows = [
+        (key, counts[key].sum(), *_interval(fit, len(np.unique(visit[counts[key] > 0]))))
+        for key, fit in zip(counts, fits.T, strict=True)
+    ]
+    keys = " ".join(f"{key}={seconds:.2f}" for key, _, seconds, *_ in rows if seconds >= 0.005)
+    notes = [
+        f"Least squares on all answers, with {LEVEL:.0%} intervals from resampling images.",
+        f"To simulate these people: {keys}",
+    ]
+    return Sheet(pd.DataFrame(rows, columns=list(_TIMES)), _TIMES, notes)
+
+
+def _resample(rows: Floats, generator: np.random.Generator) -> Floats:
+    """Return the sum of (N, K) `rows`, and then its bootstrap replicates."""
+    total, size = rows.sum(axis=0), min(len(rows), MAX_RESAMPLED_IMAGES)
+    if not size:
+        return np.zeros((1 + RESAMPLES, rows.shape[1]))
+    picks: list[Ints] = list(generator.integers(len(rows), size=(RESAMPLES, size)))
+    errors = np.array([rows[each].sum(axis=0) for each in picks]) - total * size / len(rows)
+    return np.asarray(np.r_[[total], total + errors * np.sqrt(len(rows) / size)])
+
+
+def _interval(replicates: Floats, images: int) -> list[float]:
+    """Return an estimate and its interval, by Student's t on the replicates' deviation."""
+    from scipy.special import stdtrit
+
+    found, others = float(replicates[0]), replicates[1:][np.isfinite(replicates[1:])]
+    if images < MIN_IMAGES or not len(others):
+        return [found, np.nan, np.nan]
+    error = others.std() * np.sqrt(images / (images - 1)) * stdtrit(images - 1, (1 + LEVEL) / 2)
+    return [found, max(found - error, 0), found + error]

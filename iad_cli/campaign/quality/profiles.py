@@ -1,0 +1,50 @@
+"""What the agent plans by for each annotator: their measured times and error rates."""
+
+from collections import Counter
+from dataclasses import replace
+
+from iad_cli.core.arrays import Bools
+from iad_cli.engine.annotations import ADDED, ItemState
+from iad_cli.engine.times import Profile
+from iad_cli.engine.work_time import WorkTime
+
+RATES = "verify", "review", "overlook"
+PRIOR_CAUGHT = 10
+"""Everybody starts as if they had caught this many errors of each kind, and missed none."""
+MIN_TIMED = 10
+"""A question type is dropped only once this many of a person's answers to it are timed."""
+
+Errors = dict[str, tuple[float, float]]
+"""For each of the `RATES`, how many errors were missed, and how many were caught."""
+
+
+def count_errors(state: ItemState, matched: Bools, missing: int, blame: float) -> Errors:
+    """Count one image's errors, from which of its boxes match a judge's and how many it lacks.
+
+    The `blame` is the share of the differences that are this person's fault. The wrong proposals
+    that they caught are shared between verifying and reviewing as the accepted ones are.
+    """
+    sources = Counter(each.source for each in state.annotations)
+    wrong = Counter(a.source for a, right in zip(state.boxes, matched, strict=True) if not right)
+    caught = sources["rejected"] + sources["relabelled"]
+    accepted = {"verify": "verified", "review": "reviewed"}
+    total = max(sum(sources[source] for source in accepted.values()), 1)
+    errors = {
+        rate: (blame * wrong[source], caught * sources[source] / total)
+        for rate, source in accepted.items()
+    }
+    overlooked = max(missing - wrong.total(), 0)
+    return errors | {"overlook": (blame * overlooked, sum(sources[each] for each in ADDED))}
+
+
+def measure_profile(team: Profile, time: WorkTime, errors: Errors) -> Profile:
+    """Return a person's profile. Their times start from the `team`'s."""
+    times = time.fitted(team.times)
+    rates = {rate: bad / (bad + caught + PRIOR_CAUGHT) for rate, (bad, caught) in errors.items()}
+    instead = {"adjust": times.verify_seconds + times.draw_seconds, "click": times.draw_seconds}
+    dropped = tuple(
+        name
+        for name, seconds in instead.items()
+        if time.counts.get(name, 0) >= MIN_TIMED and (time.mean(name) or 0) > seconds
+    )
+    return Profile(times, replace(team.errors, **rates), dropped)

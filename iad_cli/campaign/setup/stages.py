@@ -1,0 +1,51 @@
+"""A campaign that goes from photos to masks has two stages: its boxes, and then a mask in each.
+
+The second is a campaign of its own, in a folder within the first. It is made beside that folder
+once all boxes are done, and moves into it if no box has changed meanwhile.
+"""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.log.store import FILE, MASKS, open_store
+from iad_cli.campaign.setup.create import Brief, create_campaign
+from iad_cli.campaign.spec.sources import ImageFolder
+from iad_cli.datasets.load import DatasetSettings
+
+_PREPARED = "masks-at-"
+
+
+def lacks_masks(campaign: OpenCampaign) -> bool:
+    """Tell whether the masks for a campaign's finished boxes have yet to be made."""
+    return campaign.awaits_masks and not (_prepared(campaign) / FILE).is_file()
+
+
+def prepare_masks(campaign: OpenCampaign, device: str) -> None:
+    """Run the segmenter on a campaign's boxes, and store the second stage."""
+    spec, folder = campaign.spec, _prepared(campaign)
+    assert spec.mask_settings
+    assert spec.items.images.folder
+    for outdated in campaign.folder.glob(f"{_PREPARED}*"):
+        shutil.rmtree(outdated, ignore_errors=True)
+    source = DatasetSettings(str(campaign.folder.resolve()))
+    settings = replace(spec.mask_settings, cache_dir=spec.settings.cache_dir, device=device)
+    brief = Brief(ImageFolder(spec.items.images.folder), guide=spec.guide)
+    create_campaign(folder, brief, replace(settings, dataset=source))
+
+
+def begin_masks(campaign: OpenCampaign) -> bool:
+    """Go over to the second stage if it is ready, with everybody's link. Tell whether it was."""
+    with campaign.store.transaction():
+        campaign.catch_up()
+        if not campaign.awaits_masks or lacks_masks(campaign):
+            return False
+        with open_store(_prepared(campaign)) as store:
+            store.take_links(campaign.store)
+        _prepared(campaign).rename(campaign.folder / MASKS)
+    return True
+
+
+def _prepared(campaign: OpenCampaign) -> Path:
+    return campaign.folder / f"{_PREPARED}{campaign.applied}"
