@@ -14,6 +14,9 @@ KEYS = tuple(dict.fromkeys(PRICED_BY.values()))
 PRIOR_ANSWERS = 5
 """A prior time weighs as much as this many measured ones."""
 MIN_SECONDS = 0.05
+OUTLIER, USUAL = 4, Times(1.8, 7, 1.8)
+"""A first step counts as at most this many times the usual. The cap rises with each further one,
+so that one distraction cannot put an agent off a question for good."""
 _COLUMN = {name: KEYS.index(key) for name, key in PRICED_BY.items()}
 _SINGLE = {"verify": "verifications", "draw": "drawn", "finish": "scans"}
 
@@ -38,12 +41,15 @@ class WorkTime(Struct):
 
     def add(self, step: Step) -> None:
         """Count a step. Its variance is taken to grow with the number of its actions."""
-        self.counts[step.action] = self.counts.get(step.action, 0) + 1
+        actions, earlier = actions_of(step), self.counts.get(step.action, 0)
+        seconds = min(
+            step.seconds, OUTLIER * USUAL.seconds(actions) * (1 + earlier / PRIOR_ANSWERS)
+        )
+        self.counts[step.action] = earlier + 1
         self.seconds[step.action] = self.seconds.get(step.action, 0) + step.seconds
-        actions = actions_of(step)
         for name, count in actions.items():
             row, weight = _COLUMN[name], count / sum(actions.values())
-            self.moments[row] += weight * step.seconds
+            self.moments[row] += weight * seconds
             for other, times in actions.items():
                 self.products[row * len(KEYS) + _COLUMN[other]] += weight * times
 

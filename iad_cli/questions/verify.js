@@ -16,7 +16,7 @@ export default {
   begin: () => ({ box: null }),
   shapes({ view, state, job, isTouch }) {
     const id = view.answers.includes("adjust") ? ASKED : null;
-    return { asked: { id, box: state.box ?? view.box, name: view.class, label: job.whole_images && view.class }, pick: isTouch ? null : id };
+    return { asked: { id, box: state.box ?? view.box, name: view.class, isPermanent: true, label: job.whole_images && view.class }, pick: isTouch ? null : id };
   },
   buttons: [
     { key: "1", text: ({ state }) => (state.box ? "Yes, it does now" : "Yes"), answer: "yes", run: accept },
@@ -25,8 +25,7 @@ export default {
   ],
   onClass: accept,
   onEdit(page, id, box, name) {
-    if (!box) page.answer("no");
-    else if (box === (page.state.box ?? page.view.box)) accept(page, name);
+    if (box === (page.state.box ?? page.view.box)) accept(page, name);
     else page.change({ box });
   },
 };

@@ -25,6 +25,16 @@ from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.image_person import ImagePerson
 
 Json = dict[str, Any]
+DOCUMENTED = {"id", "kind", "answers", "image", "size", "picture", "class", "box", "boxed"}
+DOCUMENTED |= {"proposals", "progress", "classes", "boxed_classes", "outline", "data"}
+
+
+def documented(question: Json) -> Json:
+    """Return a question without the fields that only our page may rely on."""
+    own = {key: value for key, value in question.items() if key in DOCUMENTED}
+    return (
+        own | {"proposals": list(map(documented, own["proposals"]))} if "proposals" in own else own
+    )
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.queue.dispatcher import Dispatcher
@@ -153,3 +154,30 @@ def audited(shapes, objects):
     shown = list(map(Proposal, map(tuple, boxed.boxes.tolist()), boxed.label.tolist()))
     ModelStore(folder).update(audit=AuditPlan(1, boxed.image.tolist(), shown, [8, 16], 0.95, 0.5))
     return truth, folder
+
+
+@pytest.fixture
+def blocks(objects, tmp_path):
+    """Make the campaign `job` of photos with a row of red blocks, and return those boxes.
+
+    The first `found` of them are proposed. With `loose`, the first proposal is too wide.
+    """
+
+    def make(*arguments, images=1, count=5, found=None, loose=0, questions=None):
+        true = [(20 + 70 * n, 80 + 10 * n, 60 + 70 * n, 130 + 10 * n) for n in range(count)]
+        picture, rows = Image.new("RGB", (400, 300), "grey"), []
+        for box in true:
+            picture.paste("red", box)
+        (tmp_path / "photos").mkdir()
+        for name in (f"{number:02d}.png" for number in range(images)):
+            picture.save(tmp_path / "photos" / name)
+            rows += [
+                (name, "red", x0, y0, x1 + loose * (n == 0), y1, 0.99 - n / 100)
+                for n, (x0, y0, x1, y1) in enumerate(true[:found])
+            ]
+        columns = ["image", "class", "x0", "y0", "x1", "y1", "score"]
+        pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "found.csv", index=False)
+        objects("--detections=found.csv", *arguments, questions=questions)
+        return true
+
+    return make

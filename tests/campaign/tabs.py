@@ -1,6 +1,7 @@
 """A page in real Chromium, and a quick server for it that learns nothing."""
 
 import asyncio
+import re
 import socket
 import threading
 from contextlib import contextmanager
@@ -10,6 +11,26 @@ import numpy as np
 from iad_cli.campaign.web.site import Site
 
 HOSTILE = "<img src=x onerror=alert(1)>"
+PHONE = {"size": (390, 760), "has_touch": True, "is_mobile": True}
+SHOWN = """(() => {
+    const images = [...document.querySelectorAll("#stage image")];
+    const corners = (rect, matrix) => [[0, 0], [1, 1]].flatMap(([right, low]) => {
+        const { x, y, width, height } = rect.getBBox();
+        const point = new DOMPoint(x + right * width, y + low * height).matrixTransform(matrix);
+        return [point.x, point.y];
+    });
+    const drawn = [...document.querySelectorAll(".shapes :is(rect.boxed, rect.asked)")];
+    return drawn.filter((rect) => !rect.matches(".faint.unasked")).map((rect, index) => {
+        const image = images[images.length > 1 ? index : 0].getScreenCTM().inverse();
+        return {
+            screen: corners(rect, rect.getScreenCTM()),
+            box: corners(rect, image.multiply(rect.getScreenCTM())),
+            colour: rect.getAttribute("stroke"),
+            deleted: rect.matches(".faint"),
+        };
+    });
+})()"""
+"""A script that gives the boxes as they are painted: on the screen, and on their pictures."""
 
 
 @contextmanager
@@ -52,6 +73,9 @@ class Page:
         left, top, width, _ = self.picture()
         scale = width / float(self.page.locator("#stage image").first.get_attribute("width"))
         return left + x * scale, top + y * scale
+
+    def shown(self):
+        return self.page.evaluate(SHOWN)
 
     def drag(self, start, end, button="left"):
         self.page.mouse.move(*start)
@@ -111,7 +135,7 @@ class Tab(Page):
 
     def do(self, action, *arguments):
         """Do something that the server hears of, and return the kind of the next question."""
-        with self.page.expect_response(lambda reply: "/pictures/" not in reply.url):
+        with self.page.expect_response(lambda r: not re.search("/pictures/|/preview", r.url)):
             action(*arguments)
         return self.ready()
 

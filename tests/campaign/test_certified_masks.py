@@ -201,7 +201,16 @@ def test_real_photos_go_from_boxes_to_masks_with_a_restart_in_the_audit(
         while question["kind"] != "done":
             question = client.post("answer", exact(question))
     rules = "certify.precision=0.6", "k_iou=0.6", "segmenter.size=256", "segmenter.small_side=12"
-    iad_ok("campaign", "init", "job", "--images=voc/JPEGImages", "--masks", "--boxes=boxes", *rules)
+    iad_ok(
+        "campaign",
+        "init",
+        "job",
+        "--images=voc/JPEGImages",
+        "--masks",
+        "--boxes=boxes",
+        *rules,
+        "questions=[verify,draw]",
+    )
     folder, judge = Path("job"), judge_of(tmp_path / "voc", 0.6)
 
     def answer(until):
@@ -224,9 +233,8 @@ def test_real_photos_go_from_boxes_to_masks_with_a_restart_in_the_audit(
         inside = np.argwhere(filled(first["outline"], first["size"]))
         y, x = inside[len(inside) // 3] + 0.5
         before = tab.page.get_attribute(".asked", "d")
-        with tab.page.expect_response("**/preview", timeout=200_000):
-            tab.page.mouse.click(*tab.at(x, y), button="right")
-        tab.page.wait_for_selector(".click", state="attached")
+        tab.page.mouse.click(*tab.at(x, y), button="right")
+        tab.page.wait_for_selector(".click", state="attached", timeout=200_000)
         assert tab.page.get_attribute(".asked", "d") != before
         tab.press("Enter")
         tab.press("n")

@@ -232,7 +232,7 @@ def test_an_answer_is_changed_before_its_task_is_submitted(
     dispatcher = dispatcher_of(boxes("--controls=truth", "campaign.strategy=D", *settings))
     asked = work(dispatcher, truthful, lambda question: question["kind"] == "submit")
     history, place = History(dispatcher.campaign, 1), [q["kind"] for q in asked].index("draw")
-    history.change("a", history.look(len(asked) - place)["entry"], Reply("again"))
+    history.reopen("a", int(asked[place]["picture"].rpartition("/")[2]))
     assert dispatcher.next(1)["picture"] == asked[place]["picture"]
     assert give(dispatcher, "box", (1, 2, 3, 4))["kind"] == "submit"
     give(dispatcher, "yes")

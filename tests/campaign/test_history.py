@@ -1,10 +1,11 @@
-"""No edit, changed answer, undo or step of the owner's loses a box that it does not name."""
+"""No edit, reopening, undo or step of the owner's loses a box that it does not name."""
 
 import random
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pytest
 
 from iad_cli.campaign.campaign import open_campaign
@@ -26,48 +27,29 @@ def boxes_of(table):
     return [tuple(row) for row in table[["x0", "y0", "x1", "y1"]].to_numpy().tolist()]
 
 
-@pytest.mark.parametrize(("answer", "name"), [("yes", None), ("relabel", "never seen")])
-def test_an_edited_box_stays_edited_when_its_answer_is_given_again(
-    shapes, objects, dispatcher_of, answer, name
-):
-    dispatcher = dispatcher_of(objects(found=shapes(1), classes="red,blue,never seen"))
-    history, asked = History(dispatcher.campaign, 1), dispatcher.next(1)
-    history.edit("a", give(dispatcher, "yes")["boxed_ids"][0], MOVED, asked["class"], 1)
-    earlier = history.look(2)
-    assert (earlier["given"], earlier["box"]) == ("yes", MOVED)
-    history.change("b", earlier["entry"], Reply(answer, name=name))
-    now = dispatcher.next(1)
-    assert (now["boxed"], now["boxed_classes"]) == ([MOVED], [name or asked["class"]])
-    assert now["boxed_sources"] == ["mended"]
-
-
-def test_an_edited_mask_stays_edited_when_yes_is_pressed_on_it(iad_ok, dispatcher_of, tmp_path):
+def test_an_edited_mask_is_shown_as_it_is_and_comes_back_by_undo(iad_ok, dispatcher_of, tmp_path):
     write_mask_case(tmp_path, images=10)
     files = "--images=images", "--labels=truth.json", "--detections=masks.json"
-    iad_ok("campaign", "init", "job", "--masks", *files)
+    iad_ok("campaign", "init", "job", "--masks", *files, "questions=[verify,draw]")
     dispatcher = dispatcher_of(tmp_path / "job")
     history, mask = History(dispatcher.campaign, 1), rectangle(1, 1, 9, 9)
     dispatcher.answer(1, dispatcher.next(1)["id"], Reply("mend", mask=mask))
-    history.change("a", history.look(1)["entry"], Reply("yes"))
+    assert np.reshape(history.look(0)["outline"], (-1, 2)).max(axis=0).tolist() == [9, 9]
     assert list(dispatcher.campaign.annotations.masks.values()) == [mask]
     assert dispatcher.campaign.annotations.rows(*KEPT)["box"].tolist() == [[1, 1, 9, 9]]
-    history.change("b", history.look(1)["entry"], Reply("no"))
+    history.reopen("b", 0)
     assert len(dispatcher.campaign.annotations.rows(*KEPT)) == 0
     history.undo("c")
     assert dispatcher.campaign.annotations.rows(*KEPT)["box"].tolist() == [[1, 1, 9, 9]]
 
 
-@pytest.mark.parametrize("how", ["delete", "remove the step"])
-def test_undo_brings_back_what_was_deleted_and_redo_deletes_it(shapes, objects, dispatcher_of, how):
+def test_undo_brings_back_what_was_deleted_and_redo_deletes_it(shapes, objects, dispatcher_of):
     shapes(1)
     dispatcher = dispatcher_of(objects())
     history = History(dispatcher.campaign, 1)
     for box in (A, B):
         give(dispatcher, "box", box, name="red")
-    if how == "delete":
-        history.edit("a", history.look(2)["subject"], None, None, 1)
-    else:
-        history.change("a", history.look(2)["entry"], Reply("again"))
+    history.edit("a", dispatcher.next(1)["boxed_ids"][0], None, None, 1)
     seen = [dispatcher.next(1)["boxed"]]
     for number, act in enumerate([history.undo] * 3 + [history.redo] * 3):
         act(str(number))
@@ -103,40 +85,10 @@ def test_a_pair_that_the_owner_edited_is_not_asked_again(boxes, truthful, dispat
     work(dispatcher, truthful, lambda question: question["progress"]["done"] == 2)
     row = campaign.annotations.rows(*KEPT)[0]
     campaign.record(steps.edit(campaign, int(row["item"]), int(row["id"]), MOVED, None))
+    with pytest.raises(IadError, match="A later edit"):
+        History(campaign, 1).reopen("a", campaign.team.person(1).task.find(row["item"]))
     steps.revoke(campaign, "first", redo=True)
     assert (status()["boxes"], status()["finished"], status()["mended"]) == (1, 1, 1)
-
-
-def test_a_no_cannot_become_a_yes_once_its_object_is_drawn_as_another_class(
-    shapes, objects, dispatcher_of
-):
-    truth = shapes(1)
-    dispatcher = dispatcher_of(objects(found=replace(truth, objects=truth.objects.take([0]))))
-    history, asked = History(dispatcher.campaign, 1), dispatcher.next(1)
-    give(dispatcher, "no")
-    give(dispatcher, "box", asked["box"], name={"red": "blue", "blue": "red"}[asked["class"]])
-    with pytest.raises(IadError, match="has got another box since"):
-        history.change("a", history.look(2)["entry"], Reply("yes"))
-    assert dispatcher.next(1)["boxed"] == [asked["box"]]
-
-
-@pytest.mark.parametrize("way", ["skip", "delete"])
-def test_no_detour_gives_an_object_a_second_box(shapes, objects, dispatcher_of, way):
-    truth = shapes(1)
-    dispatcher = dispatcher_of(objects(found=replace(truth, objects=truth.objects.take([0]))))
-    history, asked = History(dispatcher.campaign, 1), dispatcher.next(1)
-    give(dispatcher, "no")
-    drawn = give(dispatcher, "box", asked["box"], name="red")["boxed_ids"][0]
-    if way == "skip":
-        history.change("a", history.look(2)["entry"], Reply("skip"))
-        back, last = 1, Reply("yes")
-    else:
-        history.edit("a", drawn, None, None, 1)
-        history.change("b", history.look(3)["entry"], Reply("yes"))
-        back, last = 2, Reply("again")
-    with pytest.raises(IadError, match="has got another box since"):
-        history.change("c", history.look(back)["entry"], last)
-    assert len(dispatcher.campaign.annotations.rows(*KEPT)) == 1
 
 
 def test_a_box_that_was_moved_and_relabelled_is_not_proposed_again(shapes, objects, dispatcher_of):
@@ -195,7 +147,15 @@ class Play:
         }
 
     def step(self):
-        weights = {"answer": 12, "edit": 3, "change": 4, "undo": 4, "redo": 8, "restart": 0.5}
+        weights = {
+            "answer": 12,
+            "edit": 3,
+            "add": 2,
+            "reopen": 1,
+            "undo": 4,
+            "redo": 8,
+            "restart": 0.5,
+        }
         weights |= {
             "owner_edit": 1,
             "approve": 0.4,
@@ -216,13 +176,13 @@ class Play:
         if self.campaign.applied > applied:
             self.counts[name] += 1
             change = {id: before.get(id) for id in named}, named
-            if name in ("answer", "edit", "change"):
+            if name in ("answer", "edit", "add", "reopen"):
                 self.done[who].append(change)
                 self.undone[who].clear()
             elif name not in ("undo", "redo"):
                 self.reviews[applied + 1] = change
             for id, old in change[0].items():
-                if old and old.annotator != who and name in ("edit", "change"):
+                if old and old.annotator != who and name == "edit":
                     self.earlier[id, who] = old
 
     def box(self):
@@ -236,12 +196,31 @@ class Play:
         value = self.random.choice(self.view["answers"] * 4 + self.view["answers"][:1] * 6)
         view = self.view
         box, label, named = self.box(), self.random.randrange(2), {}
-        if value in ("yes", "relabel", "box"):
+        if value == "reviewed":
+            return self.review(who)
+        if value in ("yes", "relabel", "adjust", "box", "clicked"):
             label = self.classes.index(view["class"]) if value == "yes" else label
             named = self.new_box(
-                int(view["image"][:3]), box if value == "box" else view["box"], label, who
+                int(view["image"][:3]),
+                view["box"] if value in ("yes", "relabel") else box,
+                label,
+                who,
             )
         self.dispatcher.answer(who, view["id"], Reply(value, box, 1, self.classes[label]))
+        return named
+
+    def review(self, who):
+        sent, named, id = [], {}, self.campaign.annotations.size
+        for shown in self.view["proposals"]:
+            box, label = (
+                self.random.choice([None, shown["box"], self.box()]),
+                self.random.randrange(2),
+            )
+            sent.append(box and (box, self.classes[label]))
+            id += box != shown["box"]  # the proposal is rejected first
+            if box:
+                named[id], id = Kept(int(shown["image"][:3]), box, label, who), id + 1
+        self.dispatcher.answer(who, self.view["id"], Reply("reviewed", boxes=sent))
         return named
 
     def edited(self, id, who):
@@ -259,27 +238,15 @@ class Play:
         self.history.edit(next(self.requests), id, box, name, 1)
         return named
 
-    def change(self, who):
-        view = self.history.look(self.random.randint(1, max(self.view["history"], 1)))
-        value = self.random.choice(view["answers"])
-        label = self.random.randrange(2)
-        id = view["subject"]
-        step, named = self.campaign.store.step(view["entry"]), {}
-        if not step.question:  # an edit goes back to what it was before
-            old = step.changes[0].before
-            named = {old.id: Kept(old.item, old.box, old.label, old.annotator, old.approved)}
-        elif value in ("yes", "relabel") and id:
-            named = {id: replace(self.model[id], label=label)} if value == "relabel" else {}
-            assert view["box"] == self.model[id].box
-        elif value in ("yes", "relabel"):
-            label = self.classes.index(view["class"]) if value == "yes" else label
-            named = self.new_box(int(view["image"][:3]), view["box"], label, who)
-        elif id:
-            named = {id: None}
-        self.history.change(
-            next(self.requests), view["entry"], Reply(value, name=self.classes[label])
-        )
+    def add(self, who):
+        view, box = self.history.look(self.random.choice(self.view["history"])), self.box()
+        named = self.new_box(int(view["image"][:3]), box, 0, who)
+        self.history.add(next(self.requests), view["position"], box, self.classes[0], 1)
         return named
+
+    def reopen(self, _):
+        self.history.reopen(next(self.requests), self.random.choice(self.view["history"]))
+        return {}
 
     def undo(self, who):
         self.history.undo(next(self.requests))
@@ -338,6 +305,8 @@ class Play:
 
 
 def refuse_or_finish(question):
+    if question["kind"] == "review":
+        return {"answer": "reviewed", "seconds": 1, "boxes": [None] * len(question["proposals"])}
     return {"answer": "done" if "done" in question["answers"] else "no", "seconds": 1}
 
 
@@ -346,7 +315,8 @@ def test_random_steps_change_only_the_boxes_that_they_name(
     shapes, objects, iad_ok, exported, monkeypatch, seed
 ):
     monkeypatch.setattr(snapshot, "EVERY", 10)
-    folder = objects("campaign.check_share=0", found=shapes(25))
+    questions = None if seed % 2 else "adjust,draw"
+    folder = objects("campaign.check_share=0", found=shapes(40), questions=questions)
     iad_ok("campaign", "add", "job", "first", "second")
     with ExitStack() as stack:
         play = Play(folder, seed, stack)
@@ -355,7 +325,7 @@ def test_random_steps_change_only_the_boxes_that_they_name(
         for who in (1, 2, 1):
             work(play.dispatcher, refuse_or_finish, annotator=who)
         skipped = play.campaign.annotations.ended_as("skipped")
-    assert min(play.counts[name] for name in ("answer", "edit", "change", "undo", "redo")) >= 3
+    assert min(play.counts[name] for name in ("answer", "edit", "add", "undo", "redo")) >= 3
     assert sorted(boxes_of(exported())) == sorted(
         k.box for k in play.model.values() if not skipped[k.item]
     )

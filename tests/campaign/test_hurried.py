@@ -33,7 +33,7 @@ def cats(iad_ok, tmp_path):
 def test_a_double_press_is_one_answer_and_the_buttons_stay_put(browser, cats, status):
     with hosting(cats()) as port:
         tab = Tab.join(browser, port)
-        page, place = tab.page, tab.page.locator("#actions button").first.bounding_box()
+        page, place = tab.page, tab.page.locator("#actions button:visible").first.bounding_box()
         # The second press comes as soon as the next picture is shown, whatever the machine's load.
         page.evaluate(
             """window.again = (act) => new MutationObserver((_, it) => (it.disconnect(), act()))
@@ -41,12 +41,12 @@ def test_a_double_press_is_one_answer_and_the_buttons_stay_put(browser, cats, st
         )
         page.evaluate("again(() => dispatchEvent(new KeyboardEvent('keydown', {key: '1'})))")
         tab.press("1")
-        page.evaluate("again(() => document.querySelector('#actions button').click())")
+        page.evaluate("again(() => document.querySelector('#actions :enabled').click())")
         tab.do(page.mouse.click, place["x"] + 5, place["y"] + 5)
         assert status()["verified"] == 2
         for _ in range(3):
             tab.do(page.mouse.click, place["x"] + 5, place["y"] + 5)
-            assert page.locator("#actions button").first.bounding_box() == place
+            assert page.locator("#actions button:visible").first.bounding_box() == place
         assert status()["verified"] == 5
         assert page.inner_text("#progress") == "5 of 8 pairs · about 1 min left"
 
@@ -66,19 +66,19 @@ def test_the_question_on_the_screen_counts_after_learning_and_a_restart(browser,
     assert sorted(exported().x0) == [10, 13]
 
 
-def test_looking_back_changes_nothing_until_an_answer_is_changed(browser, cats, exported):
+def test_looking_back_changes_nothing_until_a_pair_is_asked_again(browser, cats, exported):
     with hosting(cats()) as port:
         tab = Tab.join(browser, port)
         for key in "111":
             tab.press(key)
         where, before = tab.question(), exported()
-        for key in ("b", "b", "ArrowLeft"):
+        for key in ("b", "b", "PageUp"):
             tab.press(key)
-        assert "3 of 3 back. You answered yes." in tab.page.inner_text("#history")
+        assert tab.page.get_attribute("#history button >> nth=3", "aria-current") == "true"
         tab.press("Escape")
         assert (tab.question(), exported().equals(before)) == (where, True)
 
-        for key in "bb01":  # after the no, that image's other box comes up
+        for key in "bba01":  # after the no, that image's other box comes up
             tab.press(key)
         assert [tab.question()[key] for key in ("image", "box")] == [where["image"], where["box"]]
         assert (sorted(exported().x0), tab.faults) == ([10, 10, 60], [])
@@ -121,7 +121,7 @@ def test_a_picture_that_fails_is_tried_again_and_a_skip_can_be_undone(browser, c
         tab.page.route("**/pictures/**", lambda route: route.abort())
         tab.page.reload()
         tab.page.wait_for_selector("#notice:has-text('Trying again')")
-        assert tab.page.is_disabled("#actions button >> nth=0")
+        assert not tab.page.locator("#actions button:visible").count()
         tab.page.unroute("**/pictures/**")
         tab.ready()
         assert (tab.page.inner_text("#notice"), tab.page.locator("#stage image").count()) == ("", 1)
@@ -135,11 +135,9 @@ def test_n_says_what_it_does_and_can_be_undone_and_redone(browser, cats, status)
     with hosting(cats()) as port:
         tab = Tab.join(browser, port)
         assert [tab.press(key) for key in "00"] == ["verify", "draw"]
-        assert tab.page.is_enabled("button:has-text('Not in this image')")
+        assert tab.page.is_enabled("button:visible:has-text('Not in this image')")
         tab.press("n")
-        assert re.fullmatch(
-            r"No cat in \d.jpg. Undo \(u\) reverses that.", tab.page.inner_text("#hint")
-        )
+        assert re.fullmatch(r"No cat in \d.jpg. Undo reverses that.", tab.page.inner_text("#hint"))
         assert status()["absent_count"] == 1
         assert (tab.press("u"), status()["finished"]) == ("draw", 0)
         assert (tab.press("j"), status()["absent_count"]) == ("verify", 1)

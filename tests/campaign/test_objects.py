@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from iad_cli.campaign.queue.history import History
-from iad_cli.campaign.queue.replies import Reply, StaleError
+from iad_cli.campaign.queue.replies import StaleError
 from iad_cli.core.errors import IadError
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.candidates import Candidates
@@ -109,31 +109,8 @@ def test_edits_give_a_box_its_source_and_can_be_taken_back(
         history.edit("d", ids[2], boxes[2], "red", 1)
     with pytest.raises(StaleError, match="Your task has ended"):
         History(dispatcher.campaign, 2).edit("e", ids[0], None, None, 1)
-    history.change("f", history.look(1)["entry"], Reply("again"))
+    history.undo("f")
     assert exported().source.tolist() == ["mended", "relabelled", "verified"]
-
-
-def test_a_changed_answer_brings_its_image_back_and_no_object_gets_two_boxes(
-    shapes, objects, dispatcher_of
-):
-    truth = shapes(2)
-    dispatcher, simulated = dispatcher_of(objects(found=truth)), Simulated(truth, 0.7)
-    history, first = History(dispatcher.campaign, 1), dispatcher.next(1)
-    give(dispatcher, "no")
-    work(dispatcher, simulated, lambda question: question["image"] != first["image"])
-    where = dispatcher.next(1)
-    with pytest.raises(IadError, match="has got another box since"):
-        history.change("a", history.look(5)["entry"], Reply("yes"))
-    history.change("b", history.look(4)["entry"], Reply("no"))
-    again = dispatcher.next(1)
-    assert (again["kind"], again["image"], len(again["boxed"]), again["progress"]["done"]) == (
-        "complete",
-        first["image"],
-        2,
-        0,
-    )
-    work(dispatcher, simulated, lambda question: question["image"] != first["image"])
-    assert (dispatcher.next(1)["box"], dispatcher.job.progress().done) == (where["box"], 1)
 
 
 def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
@@ -141,7 +118,11 @@ def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
 ):
     truth, folder = audited
     dispatcher, simulated = dispatcher_of(folder), Simulated(truth, 0.7)
-    asked = work(dispatcher, simulated, lambda question: question["history"] == 5)
+    asked = work(
+        dispatcher,
+        simulated,
+        lambda question: dispatcher.job.state.audits[0].stored.answers.keys() >= {0, 1, 2},
+    )
     (folder / "plan.safetensors").unlink()
     asked += work(dispatcher := dispatcher_of(folder), simulated)
     verified = [question for question in asked if question["kind"] == "verify"]
@@ -154,7 +135,6 @@ def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
     assert Path("out/CERTIFIED.md").read_text() in output
 
     history, last = History(dispatcher.campaign, 1), [q for q in asked if q["boxed"]][-1]
-    assert "An audit has drawn a conclusion" in history.look(len(asked))["locked"]
     history.edit(
         "a", last["boxed_ids"][last["boxed_sources"].index("unasked")], (1, 1, 9, 9), "red", 1
     )

@@ -9,11 +9,10 @@ from PIL import Image
 
 from iad_cli import load_dataset
 from scripts.trials.simulated_client import Client, Simulated, serving
-from tests.campaign.tabs import HOSTILE, Tab, hosting
+from tests.campaign.tabs import HOSTILE, PHONE, Tab, hosting
 from tests.generated import write, write_image
 
 CORNERS = ["x0", "y0", "x1", "y1"]
-PHONE = {"size": (390, 760), "has_touch": True, "is_mobile": True}
 
 
 @pytest.mark.parametrize("by_touch", [False, True])
@@ -41,7 +40,9 @@ def test_a_job_goes_from_class_names_to_the_export(
                 text = {"done": "Nothing is missing", "yes": "Yes", "no": "No"}.get(reply["answer"])
                 tab.do(
                     push,
-                    f"#actions >> text='{text}'" if text else f"#classes >> text={reply['class']}",
+                    f"#actions :text-is('{text}'):visible"
+                    if text
+                    else f"#classes >> text={reply['class']}",
                 )
         assert tab.page.inner_text("#progress") == "3 of 3 images"
         assert tab.faults == []
@@ -105,15 +106,16 @@ def test_a_pinch_or_a_drag_on_a_draw_question_saves_nothing(browser, boxes, stat
             tab.touch(((170, 300), (190, 330)))
         assert tab.picture() - before == pytest.approx([80, 120, 0, 0], abs=2)
         assert tab.page.locator(".click, .handle").count() == 0
-        assert tab.page.is_disabled("button:has-text('Keep the box')")
+        assert not tab.page.is_visible("text=Keep the box")
 
+        tab.page.tap("summary")
         tab.page.tap("text=Fit")
         tab.page.tap("text=Drag draws")
         tab.touch((tab.at(10, 10), tab.at(50, 40)))
         tab.touch((tab.at(50, 25), tab.at(70, 30)))
         assert status()["boxes"] == 0
         tab.do(tab.page.tap, "text=Keep the box")
-        tab.do(tab.page.tap, "text=History")
+        tab.do(tab.page.tap, "#history img")
         handles = [each.bounding_box() for each in tab.page.locator(".handle").all()]
         assert (handles[3]["x"] + 4, handles[3]["y"] + 4) == pytest.approx(tab.at(70, 40), abs=2)
     assert status()["boxes"] == 1
@@ -141,15 +143,17 @@ def test_any_box_can_be_mended_relabelled_or_deleted(browser, shapes, objects, e
 
         tab.page.mouse.click(*middle(first), button="right")
         tab.do(tab.drag, tab.at(*first[:2]), tab.at(first[0] + 5, first[1] + 7))
+        tab.page.mouse.click(*middle(first), button="right")
         tab.page.keyboard.press("/")
         tab.page.keyboard.type("ecl")
         tab.press("Enter")
         tab.page.keyboard.press("e")
         tab.page.mouse.click(*middle(second))
         tab.press("Delete")
+        tab.page.click("summary")
         tab.page.locator("#brightness").fill("1")
         assert "brightness(2)" in tab.page.eval_on_selector(
-            "#stage image", "e => e.parentNode.style.filter"
+            "#stage image", "e => e.ownerSVGElement.style.filter"
         )
         assert (tab.press("n"), tab.faults) == ("done", [])
     table = exported()

@@ -12,7 +12,9 @@ RATES = "verify", "review", "overlook"
 PRIOR_CAUGHT = 10
 """Everybody starts as if they had caught this many errors of each kind, and missed none."""
 MIN_TIMED = 10
-"""A question type is dropped only once this many of a person's answers to it are timed."""
+"""Clicking is dropped only once this many of a person's clicked boxes are timed."""
+EDGES = 2
+"""A loose box takes about this many edges to adjust."""
 
 Errors = dict[str, tuple[float, float]]
 """For each of the `RATES`, how many errors were missed, and how many were caught."""
@@ -41,10 +43,7 @@ def measure_profile(team: Profile, time: WorkTime, errors: Errors) -> Profile:
     """Return a person's profile. Their times start from the `team`'s."""
     times = time.fitted(team.times)
     rates = {rate: bad / (bad + caught + PRIOR_CAUGHT) for rate, (bad, caught) in errors.items()}
-    instead = {"adjust": times.verify_seconds + times.draw_seconds, "click": times.draw_seconds}
-    dropped = tuple(
-        name
-        for name, seconds in instead.items()
-        if time.counts.get(name, 0) >= MIN_TIMED and (time.mean(name) or 0) > seconds
-    )
+    clicking = time.mean("click") if time.counts.get("click", 0) >= MIN_TIMED else None
+    costs = {"adjust": EDGES * times.click_seconds, "click": clicking or 0}
+    dropped = tuple(name for name, seconds in costs.items() if seconds > times.draw_seconds)
     return Profile(times, replace(team.errors, **rates), dropped)

@@ -96,7 +96,7 @@ def _of_folder(campaign: OpenCampaign, survey: Survey) -> Status:
 
 def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
     agreement, people = campaign.agreement, []
-    flagged = agreement.flagged()
+    flagged, asked = agreement.flagged(), getattr(campaign.spec.settings, "questions", ())
     for key, name in campaign.store.names().items():
         person = campaign.team.people.get(key, Member())
         score, is_stopped = agreement.score(key, flagged - {key}), campaign.is_stopped(person)
@@ -109,7 +109,7 @@ def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
             "draw_seconds": person.time.mean("draw"),
             "fitted": {name: getattr(profile.times, name) for name in KEYS},
             "error_rates": {name: getattr(profile.errors, name) for name in RATES},
-            "dropped": list(profile.dropped),
+            "dropped": [name for name in profile.dropped if name in asked and person.time.counts],
             "controls": person.controls,
             "accuracy": person.right / person.controls if person.controls else None,
             "tasks_passed": person.passed,
