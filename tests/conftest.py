@@ -93,23 +93,16 @@ def sam2():
 
 
 @pytest.fixture(scope="session")
-def playwright():
-    from playwright.sync_api import sync_playwright
+def browser():
+    from playwright.sync_api import Error, sync_playwright
 
-    with sync_playwright() as started:
-        yield started
-
-
-@pytest.fixture(scope="session")
-def browser(playwright):
-    from playwright.sync_api import Error
-
-    try:
-        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    except Error as error:
-        unavailable(f"Chromium does not start: {error}")
-    yield chromium
-    chromium.close()
+    with sync_playwright() as playwright:
+        try:
+            chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        except Error as error:
+            unavailable(f"Chromium does not start: {error}")
+        yield chromium
+        chromium.close()
 
 
 @pytest.fixture

@@ -3,8 +3,9 @@
     .venv/bin/python -m scripts.bench.objects TRUTH IMAGES
 
 The job has 10,000 images, which are links to the given ones, and an empty cache. A simulated
-annotator thinks for 20 ms, so the learner never rests. The baselines are `iad --help`, a static
-file from the same server, and the same page with no box. It needs Chromium.
+annotator answers on the page in Chromium, so quickly that the learner never rests. A time runs from
+the key or the click to the frame that shows its result. The baselines are `iad --help`, a static
+picture that the same page fetches and shows, and the same drag with no other box.
 """
 
 import json
@@ -14,10 +15,11 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Browser, Page, sync_playwright
 
 from iad_cli.campaign.review.learner_report import REPORT
 from iad_cli.core.records import Dataset
@@ -25,17 +27,44 @@ from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.bench.measure import machine
 from scripts.trials.simulated_client import Client, Simulated, serving
 
-IMAGES, SECONDS, THOUGHT, BOXES = 10_000, 90, 0.02, 500
+IMAGES, SECONDS, BOXES = 10_000, 240, 500
 IAD = sys.executable, "-m", "iad_cli"
-FRAMES = """async () => {
+# The page sends the simulated annotator's reply, whichever key it is answered with.
+PROBES = """() => {
+    const send = fetch, painted = () => new Promise((r) => requestAnimationFrame(() => setTimeout(r)));
+    window.fetch = (route, options) =>
+        send(route, route === "answer" ? {...options, body: JSON.stringify(reply)} : options);
+    window.timed = async (act) => {
+        const began = performance.now();
+        await new Promise(act);
+        await painted();
+        return performance.now() - began;
+    };
+    window.answer = (key) => timed((done) => {
+        addEventListener("shown", done, {once: true});
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    });
+    window.baseline = (src) => timed(async (done) => {
+        await send("static/style.css", {cache: "no-store"}).then((reply) => reply.text());
+        Object.assign(new Image(), {src}).decode().then(done);
+    });
+    window.watchClick = () => void (window.offered = new Promise((report) => {
+        const shapes = document.querySelector(".shapes");
+        addEventListener("pointerup", () => report(timed((done) => {
+            new MutationObserver(done).observe(shapes, {childList: true});
+        })), {once: true, capture: true});
+    }));
+}"""
+FRAMES = """async ([clientX, clientY]) => {
     const stage = document.querySelector("#stage"), times = [];
     for (let frame = 0; frame < 240; frame++) {
-        const deltaY = frame % 80 < 40 ? -30 : 30, at = {clientX: 300 + frame, clientY: 400};
-        stage.dispatchEvent(new WheelEvent("wheel", {deltaY, ...at, bubbles: true}));
+        const at = {clientX: clientX + 20 + (frame % 80), clientY: clientY + (frame % 60)};
+        stage.dispatchEvent(new PointerEvent("pointermove", {...at, pointerId: 1, bubbles: true}));
         times.push(await new Promise(requestAnimationFrame));
     }
     return times;
 }"""
+KEYS = {"verify": "1", "review": "Enter", "complete": "n"}
 
 
 def link_images(truth: Dataset, folder: Path) -> None:
@@ -47,41 +76,67 @@ def link_images(truth: Dataset, folder: Path) -> None:
         (folder / str(copy) / name).symlink_to((truth.images.folder / name).resolve())
 
 
-def time_answers(client: Client, annotator: Simulated, job: Path) -> None:
-    times, question, end = defaultdict(list), client.post("question"), time.monotonic() + SECONDS
+def open_page(browser: Browser, port: int, client: Client) -> Page:
+    page = browser.new_page()
+    page.goto(f"http://127.0.0.1:{port}{client.link}")
+    page.wait_for_selector("[data-question] #guide[open]")
+    page.keyboard.press("Enter")
+    return page
+
+
+def on_screen(page: Page, x: float, y: float) -> list[float]:
+    matrix = "(({e, f, a}) => [e, f, a])(document.querySelector('#stage image').getScreenCTM())"
+    left, top, scale = page.evaluate(matrix)
+    return [left + scale * x, top + scale * y]
+
+
+def time_answers(page: Page, client: Client, annotator: Simulated, job: Path) -> None:
+    times, end = defaultdict(list), time.monotonic() + SECONDS
+    annotator.preview = partial(client.post, "preview")
+    page.evaluate(PROBES)
     while time.monotonic() < end:
-        time.sleep(THOUGHT)
-        reply, activity = annotator(question), json.loads((job / REPORT).read_text())["activity"]
-        began = time.perf_counter()
-        question = client.post("answer", reply)
-        middle = time.perf_counter()
-        client.request("static/style.css")
-        times["baseline"].append(time.perf_counter() - middle)
-        times[f"next question, while the learner is {activity.split()[0]}"].append(middle - began)
-    print("requests, count, median ms, 95th percentile")
-    for name, seconds in sorted(times.items()):
-        print(name, len(seconds), *(1000 * np.percentile(seconds, [50, 95])).round(1), sep=", ")
-
-
-def time_frames(port: int, name: str) -> None:
-    """Zoom to and fro with the wheel, before and after the boxes are drawn."""
-    client, generator = Client.join(port, "drawer"), np.random.default_rng(0)
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        for count in (0, BOXES):
-            question = client.post("question")
-            for corner in generator.uniform(0, 0.95, (count, 2)):
-                box = (np.r_[corner, corner + 0.05] * np.tile(question["size"], 2)).tolist()
-                reply = {"answer": "box", "box": box, "class": name, "seconds": 1}
-                question = client.post("answer", reply | {"question": question["id"]})
-            page.goto(f"http://127.0.0.1:{port}{client.link}")
-            page.wait_for_selector("[data-question]")
+        page.wait_for_selector("[data-question]")
+        reply = annotator(question := client.post("question"))
+        activity = json.loads((job / REPORT).read_text())["activity"].split()[0]
+        if reply["answer"] == "clicked":
+            page.evaluate("watchClick()")
+            page.mouse.click(*on_screen(page, np.mean(reply["box"][::2]), reply["box"][1]))
+            times[f"a click's offer; {activity}"].append(page.evaluate("offered"))
             page.keyboard.press("Escape")
-            frames = np.percentile(np.diff(page.evaluate(FRAMES)), [50, 95]).round(1)
-            print(f"a frame with {count} boxes, median and 95th percentile ms", *frames, sep=", ")
+        times[f"baseline; {activity}"].append(
+            page.evaluate("(src) => baseline(src)", question["picture"])
+        )
+        page.evaluate("(own) => (window.reply = own)", reply)
+        spent = page.evaluate("(key) => answer(key)", KEYS[question["kind"]])
+        times[f"the next question; {activity}"].append(spent)
+        if client.post("question")["picture"] != question["picture"]:
+            times["the next question, about another image"].append(spent)
+    print("what; the learner's activity, count, median ms, 95th percentile")
+    for name, each in sorted(times.items()):
+        print(name, len(each), *np.percentile(each, [50, 95]).round(1), sep=", ")
 
 
-def main(path: str, images: str, scratch: Path) -> None:
+def time_frames(browser: Browser, port: int, name: str) -> None:
+    """Drag one box to and fro, before and after the others are drawn."""
+    client, generator = Client.join(port, "drawer"), np.random.default_rng(0)
+    for count in (1, BOXES - 1):
+        question = client.post("question")
+        for corner in generator.uniform(0, 0.9, (count, 2)):
+            box = (np.r_[corner, corner + 0.08] * np.tile(question["size"], 2)).tolist()
+            reply = {"answer": "box", "box": box, "class": name, "seconds": 1}
+            question = client.post("answer", reply | {"question": question["id"]})
+        page = open_page(browser, port, client)
+        page.keyboard.press("Tab")
+        page.mouse.move(*(at := on_screen(page, *np.reshape(question["boxed"][0], (2, 2)).mean(0))))
+        page.mouse.down()
+        before = page.locator(".picked").bounding_box()
+        frames = np.percentile(np.diff(page.evaluate(FRAMES, at)), [50, 95]).round(1)
+        assert page.locator(".picked").bounding_box() != before
+        print(f"a frame of a drag, of {len(question['boxed'])} boxes, ms", *frames, sep=", ")
+        page.close()
+
+
+def main(path: str, images: str, scratch: Path, browser: Browser) -> None:
     truth, job = load_dataset(DatasetSettings(path, images=images)), scratch / "job"
     link_images(truth, scratch / "images")
     print(machine())
@@ -99,14 +154,12 @@ def main(path: str, images: str, scratch: Path) -> None:
         client = Client.join(port, "simulated")
         assert client.request(client.post("question")["picture"])[0] == 200
         print(f"from init to the first picture: {time.perf_counter() - began:.2f} s")
-        time_answers(client, Simulated(truth, 0.7), job)
-
-    no_model = f"detector.model={scratch}/none"  # so that the browser has the cores
-    subprocess.run([*init, scratch / "page", f"--images={images}", classes, no_model], check=True)
-    with serving(scratch / "page") as port:
-        time_frames(port, truth.classes[0])
+        time_answers(open_page(browser, port, client), client, Simulated(truth, 0.7), job)
+        time_frames(browser, port, truth.classes[0])
+        print("The learner was", json.loads((job / REPORT).read_text())["activity"])
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as temporary:
-        main(sys.argv[1], sys.argv[2], Path(temporary))
+    with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        main(sys.argv[1], sys.argv[2], Path(temporary), chromium)

@@ -2,21 +2,23 @@
 
     .venv/bin/python -m scripts.trials.object_campaign TRUTH IMAGES FOLDER PACE [key=value ...]
 
-The annotator works at PACE times a person's speed, so that learning has to keep up. With
-`auto_accept.precision`, the server is killed ten answers into each audit. FOLDER gets the campaign,
-its own cache and the export. `iad every-object` with the same keys gives the figure to compare.
+The annotator knows only the documented fields, and works at PACE times a person's speed, so
+that learning has to keep up. With `auto_accept.precision`, the server is killed ten answers into
+each audit. FOLDER gets the campaign, its own cache and the export. `iad every-object` with the same
+keys gives the figure to compare.
 """
 
 import json
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 from iad_cli.core.boxes import iou
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Client, Json, Simulated, serving
+from scripts.trials.simulated_client import Client, Json, Simulated, documented, serving
 
 IAD = sys.executable, "-m", "iad_cli", "campaign"
 INTO_AUDIT = 10
@@ -30,8 +32,9 @@ def annotate(job: Path, annotator: Simulated, pace: float) -> int:
         with serving(job) as port:
             client = Client.join(port, "simulated")
             question = question or client.post("question")
+            annotator.preview = partial(client.post, "preview")
             while question["kind"] != "done":
-                reply = annotator(question)
+                reply = annotator(question if audited else documented(question))
                 time.sleep(reply["seconds"] / pace)
                 client.connection.close()  # the server drops one that has lain idle
                 question = client.post("answer", reply)
@@ -75,7 +78,9 @@ def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
     status = json.loads(subprocess.check_output([*IAD, "status", job, "--json"]))
     counts = compare(dataset, load_dataset(DatasetSettings(str(export))), alpha)
     each = status["hours"] * 3600 / counts["objects"]
-    shown = {key: status[key] for key in ("drawn", "unasked", "audits", "learner")}
+    shown = {
+        key: status[key] for key in ("drawn", "clicked", "reviewed", "unasked", "audits", "learner")
+    }
     print(json.dumps({"seconds_per_object": each, **counts, "kills": kills, **shown}, indent=1))
 
 

@@ -39,17 +39,19 @@ def judge_of(path, k_iou):
     truth = load_true_masks(DatasetSettings(str(path)))
     names, classes = truth.dataset.images.names, truth.dataset.classes
 
-    def judge(question):
+    def fits(question):
         image, label = names.index(question["image"]), classes.index(question["class"])
         rows = np.flatnonzero((truth.masks.image == image) & (truth.masks.label == label))
         shown = [encode(filled(question["outline"], question["size"]))]
         true = [truth.masks.counts[row] for row in rows]
-        overlap = mask_iou(shown, true, question["size"], truth.valid.get(image)).max()
-        return {
-            "question": question["id"],
-            "answer": "yes" if overlap >= k_iou else "no",
-            "seconds": 2,
-        }
+        return mask_iou(shown, true, question["size"], truth.valid.get(image)).max() >= k_iou
+
+    def judge(question):
+        reply = {"question": question["id"], "seconds": 2}
+        if question["kind"] == "review":
+            kept = [each if fits(each) else None for each in question["proposals"]]
+            return reply | {"answer": "reviewed", "boxes": kept, "seconds": 0.8 * len(kept)}
+        return reply | {"answer": "yes" if fits(question) else "no"}
 
     return judge
 
@@ -234,7 +236,7 @@ def test_real_photos_go_from_boxes_to_masks_with_a_restart_in_the_audit(
         y, x = inside[len(inside) // 3] + 0.5
         before = tab.page.get_attribute(".asked", "d")
         tab.page.mouse.click(*tab.at(x, y), button="right")
-        tab.page.wait_for_selector(".click", state="attached", timeout=200_000)
+        tab.page.wait_for_selector(".click", state="attached", timeout=90_000)
         assert tab.page.get_attribute(".asked", "d") != before
         tab.press("Enter")
         tab.press("n")

@@ -45,9 +45,9 @@ def test_the_agent_plans_by_measured_times_with_idling_capped(boxes, dispatcher_
     for _ in range(drawn):
         give(dispatcher, "box", (10, 10, 60, 50), seconds=9999)
     learn(folder, "cpu")
-    assert read_agent(folder / "agent.safetensors").agent.costs.draw_seconds == (
-        20 * drawn + 5 * 7
-    ) / (drawn + 5)
+    assert read_agent(folder / "agent.safetensors").agent.costs.draw_seconds == pytest.approx(
+        (20 * drawn + 5 * 7) / (drawn + 5)
+    )
 
 
 def test_undo_takes_an_answer_back_and_a_repeat_counts_once(boxes, dispatcher_of, status):
@@ -57,7 +57,7 @@ def test_undo_takes_an_answer_back_and_a_repeat_counts_once(boxes, dispatcher_of
     for _ in range(2):
         dispatcher.answer(1, first["id"], Reply("box", (1, 1, 9, 9), 3))
     second = dispatcher.next(1)
-    assert (second["picture"], status()["boxes"]) == (first["preload"], 1)
+    assert (second["picture"], status()["boxes"]) == (first["preload"][0], 1)
     for _ in range(2):
         History(dispatcher.campaign, 1).undo("a")
     assert (dispatcher.next(1)["picture"], status()["boxes"]) == (first["picture"], 0)

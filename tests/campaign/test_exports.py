@@ -213,6 +213,7 @@ def test_masks_keep_the_ids_of_their_boxes(sam2, dispatcher_of, iad_ok, tmp_path
         "--images=images",
         "--masks",
         "--boxes=truth.json",
+        "questions=[verify,draw]",
         "segmenter.size=128",
     )
     dispatcher = dispatcher_of(Path("job"))

@@ -206,6 +206,7 @@ class Play:
                 label,
                 who,
             )
+        named = {id + (value == "adjust"): kept for id, kept in named.items()}  # after a rejection
         self.dispatcher.answer(who, view["id"], Reply(value, box, 1, self.classes[label]))
         return named
 

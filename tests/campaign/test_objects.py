@@ -176,7 +176,7 @@ def test_it_learns_from_the_first_images_and_exports_its_detector(
     iad_ok("campaign", "init", "next", "--images=photos", "--objects=red,blue", checkpoint)
     Path("out.detector.safetensors").unlink()
     (dispatcher := dispatcher_of(Path("next"))).job.learn_step()
-    assert work(dispatcher, simulated)[0]["kind"] == "verify"
+    assert work(dispatcher, simulated)[0]["kind"] == "review"
 
 
 @pytest.mark.skipif(not Path("/proc/self").exists(), reason="processes are found through /proc")

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import shutil
+import socket
 import subprocess
 import time
 from contextlib import contextmanager
@@ -19,8 +20,8 @@ from tests.campaign.tabs import SHOWN, hosting
 from tests.campaign.test_editor import assert_exported
 from tests.conftest import unavailable
 
-_EMULATED = "color_scheme", "reduced_motion", "forced_colors", "contrast"
-"""Playwright sets these by a command that Firefox ESR lacks."""
+ENTER = "\ue007"
+"""WebDriver's code for that key."""
 
 
 def program(name):
@@ -28,22 +29,41 @@ def program(name):
 
 
 class Firefox:
-    def __init__(self, page):
-        self.page, self.open, self.run = page, page.goto, page.evaluate
-        self.press, self.screenshot = page.keyboard.press, page.screenshot
+    def __init__(self, driver):
+        self.driver, self.open = driver, driver.navigate
+
+    def run(self, script):
+        return self.driver.execute_script(f"return {script}", sandbox=None)
+
+    def screenshot(self):
+        return self.driver.screenshot(format="binary")
+
+    def press(self, key):
+        self.driver.actions.sequence("key", "keys").send_keys(key).perform()
 
     def drag(self, start, end):
-        self.page.mouse.move(*start)
-        self.page.mouse.down()
-        self.page.mouse.move(*end, steps=3)
-        self.page.mouse.up()
+        mouse = self.driver.actions.sequence("pointer", "mouse", {"pointerType": "mouse"})
+        first, *later = (
+            np.round(at).astype(int).tolist() for at in (start, middle([*start, *end]), end)
+        )
+        mouse.pointer_move(*first).pointer_down()
+        mouse.pointer_move(*later[0]).pointer_move(*later[1]).pointer_up().perform()
 
     @classmethod
     @contextmanager
-    def start(cls, playwright):
-        path = program("firefox-esr")
-        with playwright.firefox.launch(channel="moz-firefox", executable_path=path) as firefox:
-            yield cls(firefox.new_page(**dict.fromkeys(_EMULATED, "null")))
+    def start(cls):
+        from marionette_driver.marionette import Marionette
+
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        driver = Marionette(
+            bin=program("firefox-esr"), port=port, headless=True, gecko_log="firefox.log"
+        )
+        try:
+            driver.start_session()
+            yield cls(driver)
+        finally:
+            driver.cleanup()
 
 
 class WebKit:
@@ -54,9 +74,9 @@ class WebKit:
         return self.driver.execute_script(f"return {script}")
 
     def press(self, key):
-        from selenium.webdriver import ActionChains, Keys
+        from selenium.webdriver import ActionChains
 
-        ActionChains(self.driver, 0).send_keys(getattr(Keys, key.upper(), key)).perform()
+        ActionChains(self.driver, 0).send_keys(key).perform()
 
     def drag(self, start, end):
         from selenium.webdriver import ActionChains
@@ -69,7 +89,7 @@ class WebKit:
 
     @classmethod
     @contextmanager
-    def start(cls, playwright):
+    def start(cls):
         from selenium import webdriver
 
         command, path = [program("Xvfb"), "-displayfd", "1"], program("WebKitWebDriver")
@@ -85,7 +105,7 @@ class WebKit:
 
 @pytest.mark.parametrize("kind", [Firefox, WebKit])
 @pytest.mark.parametrize("is_grid", [False, True])
-def test_the_main_path(playwright, iad_ok, blocks, exported, kind, is_grid):
+def test_the_main_path(iad_ok, blocks, exported, kind, is_grid):
     true = blocks(images=1 + is_grid, found=2 if is_grid else 4, loose=20, count=5)
     link = iad_ok("campaign", "add", "job", "somebody").split()[-1]
 
@@ -104,24 +124,24 @@ def test_the_main_path(playwright, iad_ok, blocks, exported, kind, is_grid):
     def brightness():
         return np.asarray(Image.open(io.BytesIO(page.screenshot())).convert("L")).mean()
 
-    with hosting(Path("job")) as port, kind.start(playwright) as page:
+    with hosting(Path("job")) as port, kind.start() as page:
         page.open(f"http://127.0.0.1:{port}{link}")
         wait_for(
             lambda: page.run("Boolean(document.querySelector('[data-question] #guide[open]'))")
         )
-        page.press("Enter")
+        page.press(ENTER)
         first = min(page.run(SHOWN), key=lambda each: round(each["box"][0]))
         x0, _, x1, _ = first["screen"]
         centre = middle(first["screen"])
         page.drag(centre, centre)
         page.drag((x1, centre[1]), (x1 - (x1 - x0) / 3, centre[1]))
         assert pytest.approx(true[0], abs=1.5) in [each["box"] for each in page.run(SHOWN)]
-        assert do(page.press, "Enter") == "complete"
+        assert do(page.press, ENTER) == "complete"
 
         top = on_screen(middle(true[4])[0], true[4][1])
         page.drag(top, top)
         wait_for(lambda: page.run("Boolean(document.querySelector('rect.asked'))"))
-        do(page.press, "Enter")
+        do(page.press, ENTER)
         page.press("3")
         do(page.drag, on_screen(20, 200), on_screen(80, 260))
         do(page.press, "n")

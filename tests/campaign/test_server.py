@@ -95,7 +95,7 @@ def test_the_guards(boxes):
         assert (code, json.loads(content)["detail"][:12]) == (422, "body.seconds")
         assert client.request("answer", reply | {"question": "old", "seconds": 1})[0] == 409
         assert Client(port).request("join", {"name": " "})[0] == 422
-        assert Client(port).request("join", {"name": "x" * 10_000})[0] == 413
+        assert Client(port).request("join", {"name": "x" * 1_000_000})[0] == 413
 
 
 def test_a_route_may_follow_the_link_with_or_without_a_slash(boxes):

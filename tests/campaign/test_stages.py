@@ -54,6 +54,7 @@ def test_a_page_goes_from_boxes_to_masks_by_itself(
     )
 
 
+@pytest.mark.filterwarnings("ignore:Files that are not")
 def test_python_goes_on_to_masks_and_one_without_a_box_is_done(sam2, shapes, iad):
     shapes(1)
     given = {"images": "photos", "objects": ["red"], "masks": True, "learn": False}
@@ -140,7 +141,7 @@ def test_a_click_changes_only_the_part_that_it_touches(given_masks, monkeypatch)
 
     # The segmenter drops most of the mask, and finds two further parts.
     found = pixels((15, 5, 30, 20), (0, 25, 5, 28))
-    monkeypatch.setattr(editor, "_segment", lambda *_: encode(found))
+    monkeypatch.setattr(editor, "_regions", lambda _, clicks: [found == clicks[-1].adds])
     shown, click = encode(pixels((5, 5, 20, 20))), Stroke(((25, 10),), True)
     assert editor.edit(0, shown, (click,)) == encode(pixels((5, 5, 30, 20)))
     assert editor.edit(0, shown, (click, Stroke(((7, 7),), False))) == encode(

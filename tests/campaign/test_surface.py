@@ -128,6 +128,7 @@ def test_any_box_can_be_mended_relabelled_or_deleted(browser, shapes, objects, e
     with hosting(objects("--guide=guide.yaml", found=truth, classes=classes)) as port:
         tab = Tab.join(browser, port)
         assert [tab.press(key) for key in "114"] == ["verify", "verify", "complete"]
+        tab.page.keyboard.press("2")
         assert HOSTILE in tab.page.inner_text("#classes .about")
         assert (
             tab.page.eval_on_selector(

@@ -306,10 +306,8 @@ def test_its_question_is_asked_in_a_browser(blocks, browser, iad_ok, monkeypatch
         assert tab.page.locator("#stage rect.asked, #stage rect.unasked").count() == 2
         tab.press("d")
         assert tab.question()["boxed"] == [second]
-        tab.press("b")
-        tab.press("1")
-        assert tab.question()["boxed"] == [first]
         tab.press("u")
-        assert (tab.question()["boxed"], tab.faults) == ([second], [])
+        tab.press("1")
+        assert (tab.question()["boxed"], tab.faults) == ([first], [])
     monkeypatch.setattr(registry, "_installed", lambda group: {})
     assert json.loads(iad_ok("campaign", "status", "job", "--json"))["verified"] == 1

@@ -46,7 +46,7 @@ def timing_sheets(campaign: OpenCampaign) -> dict[str, Sheet]:
     if not (timed := log[log[list(PRICED_BY)].sum(axis=1) > 0]).size:
         raise IadError(f"{campaign.folder} has no timed answer yet.")
     methods = {"methods": _methods(campaign, log)} if campaign.spec.settings.compared else {}
-    return methods | {"times": _times(timed)}
+    return methods | {"times": fit_times(timed)}
 
 
 def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
@@ -96,7 +96,7 @@ def _agreement(campaign: OpenCampaign) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=[*_VISIT, "matched", "compared"]).groupby(_VISIT).sum()
 
 
-def _times(log: pd.DataFrame) -> Sheet:
+def fit_times(log: pd.DataFrame) -> Sheet:
     """Fit as `WorkTime` does, with no prior. An action that nobody took is left out."""
     counts = log[list(PRICED_BY)].T.groupby(PRICED_BY).sum().T
     counts = counts[[key for key in KEYS if counts[key].any()]]

@@ -1,5 +1,6 @@
 """Editing a mask by clicks and by a brush. Each changes only the part that it touches."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -68,26 +69,28 @@ class MaskEditor:
         return shown
 
     def _apply(self, item: int, counts: str, strokes: tuple[Stroke, ...]) -> str:
-        """Apply the last of some strokes. The segmenter is told the earlier clicks too."""
+        """Apply the last of some strokes."""
         size, last = self.job.items.size(item), strokes[-1]
         pixels = decode(counts, size)
         if last.radius:
-            touched = _paint(last, size)
-        else:
-            found = decode(self._segment(item, [each for each in strokes if not each.radius]), size)
-            touched = connected_part((found != pixels) & (found == last.adds), last.points[0])
-        return encode(np.where(touched, last.adds, pixels))
+            return encode(np.where(_paint(last, size), last.adds, pixels))
+        for region in self._regions(item, [each for each in strokes if not each.radius]):
+            if (touched := connected_part(region & (pixels != last.adds), last.points[0])).any():
+                return encode(np.where(touched, last.adds, pixels))
+        return counts
 
-    def _segment(self, item: int, clicks: list[Stroke]) -> str:
-        from iad_cli.detectors.masks.candidates import refine_mask
+    def _regions(self, item: int, clicks: list[Stroke]) -> Iterator[Bools]:
+        """Yield what the last click may mean: by the box and all clicks, or else by itself."""
+        from iad_cli.detectors.masks.candidates import part_at, refine_mask
 
         size, box = self.job.items.size(item), np.array(self.job.object_box(item))
         seen, window = self._look(item)
         points = np.array([(*each.points[0], each.adds) for each in clicks], dtype=float)
         points = points.clip([*window[:2], 0], [*window[2:], 1])
         held = np.r_[box.reshape(2, 2), points[points[:, 2] > 0, :2]]
-        box = np.r_[held.min(axis=0), held.max(axis=0)]
-        return refine_mask(self._load(), seen, window, size, box, points)
+        view = self._load(), seen, window, size, np.r_[held.min(axis=0), held.max(axis=0)]
+        yield decode(refine_mask(*view, points), size) == clicks[-1].adds
+        yield decode(part_at(*view, points[-1, :2]), size)
 
     def _load(self) -> "Sam":
         from iad_cli.detectors.masks.sam import Sam

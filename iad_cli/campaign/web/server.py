@@ -29,7 +29,12 @@ def serve(
     exposed = bool(allowed) or not is_loopback(host)
     names = [*allowed, socket.gethostname() if host in ("0.0.0.0", "::") else host]
     with Site(folder, names, exposed, device, learns) as site, _listen(host, port) as listener:
-        store = site.campaign.store
+        store, images = site.campaign.store, site.campaign.job.items.images.folder
+        if not (images and images.is_dir()):
+            raise IadError(
+                f"The campaign's images were in {images}. If they have moved,"
+                " `iad campaign update --images FOLDER` finds them."
+            )
         shown = f"[{names[0]}]" if ":" in names[0] else names[0]
         address = f"http://{shown}:{listener.getsockname()[1]}"
         how = "Add annotators with `iad campaign add`" if exposed else "Open it and give your name"

@@ -65,11 +65,6 @@ class Site:
         with ExitStack() as stack:
             stack.enter_context(sole_use(stage, f"{self.folder} is being served already."))
             campaign = stack.enter_context(open_campaign(stage, self.device))
-            if not (images := campaign.job.items.images.folder) or not images.is_dir():
-                raise IadError(
-                    f"The campaign's images were in {images}. If they have moved,"
-                    " `iad campaign update --images FOLDER` finds them."
-                )
             remove_abandoned(stage)
             campaign.job.make_ready()
             self.campaign, self._watch = campaign, ImageWatch(campaign)

@@ -75,6 +75,18 @@ def refine_mask(
     return _to_counts(sam.decode(embedding, True, **prompts)[0][0, 0], window, size, box)
 
 
+def part_at(
+    sam: Sam, embedding: Embedding, window: Floats, size: Floats, box: Floats, point: Floats
+) -> str:
+    """Return the smallest of the masks that a point alone gives, cut to a box."""
+    prompts = {
+        "input_points": sam.tensor(_in_window(point[None], window))[None, None] * sam.side,
+        "input_labels": torch.ones((1, 1, 1), dtype=torch.int64, device=sam.device),
+    }
+    logits = sam.decode(embedding, **prompts)[0][0]
+    return _to_counts(logits[(logits > 0).sum(dim=(1, 2)).argmin()], window, size, box)
+
+
 def embed_around(
     sam: Sam, image: Image.Image, size: Floats, box: Floats
 ) -> tuple[Embedding, Floats]:
