@@ -100,7 +100,7 @@ def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figu
         dispatcher = Dispatcher(campaign)
         question = dispatcher.next(1)
         dispatcher.answer(1, question["id"], Reply("skip", None, 1))
-        assert dispatcher.next(1)["picture"] == question["preload"]
+        assert question["preload"][0].removesuffix("/photo") == dispatcher.next(1)["picture"]
 
 
 def test_each_migration_runs_once_from_the_files_version_on(tmp_path):

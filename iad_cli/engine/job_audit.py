@@ -81,7 +81,7 @@ class JobAudit(Audit):
         """Anything but a plain yes counts against a proposal, and so does ending its item."""
         state, proposal = annotations.state(self.plan.items[member]), self.plan.proposals[member]
         found = next((each for each in state.annotations if each.shows(proposal)), state.ending)
-        return (found.id, found.source == "verified") if found else None
+        return (found.id, found.source in ("verified", "reviewed")) if found else None
 
 
 def plan_of(

@@ -25,13 +25,14 @@ from iad_cli.campaign.review.learner_report import REPORT
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.bench.measure import machine
-from scripts.trials.simulated_client import Client, Simulated, serving
+from scripts.trials.simulated_client import Client, Simulated, link_photos, serving
 
 IMAGES, SECONDS, BOXES = 10_000, 240, 500
 IAD = sys.executable, "-m", "iad_cli"
 # The page sends the simulated annotator's reply, whichever key it is answered with.
 PROBES = """() => {
-    const send = fetch, painted = () => new Promise((r) => requestAnimationFrame(() => setTimeout(r)));
+    const send = fetch;
+    const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
     window.fetch = (route, options) =>
         send(route, route === "answer" ? {...options, body: JSON.stringify(reply)} : options);
     window.timed = async (act) => {
@@ -68,12 +69,8 @@ KEYS = {"verify": "1", "review": "Enter", "complete": "n"}
 
 
 def link_images(truth: Dataset, folder: Path) -> None:
-    assert truth.images.folder
-    for number in range(IMAGES):
-        copy, image = divmod(number, len(truth.images.names))
-        (folder / str(copy)).mkdir(parents=True, exist_ok=True)
-        name = truth.images.names[image]
-        (folder / str(copy) / name).symlink_to((truth.images.folder / name).resolve())
+    for copy in range(IMAGES // len(truth.images.names)):
+        link_photos(truth.images, folder / str(copy))
 
 
 def open_page(browser: Browser, port: int, client: Client) -> Page:

@@ -18,7 +18,14 @@ from pathlib import Path
 from iad_cli.core.boxes import iou
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.simulated_client import Client, Json, Simulated, documented, serving
+from scripts.trials.simulated_client import (
+    Client,
+    Json,
+    Simulated,
+    documented,
+    link_photos,
+    serving,
+)
 
 IAD = sys.executable, "-m", "iad_cli", "campaign"
 INTO_AUDIT = 10
@@ -49,10 +56,15 @@ def compare(truth: Dataset, found: Dataset, alpha: float) -> dict[str, int]:
     """Match boxes with objects one to one. A double is a further box that fits a matched object."""
     from scipy.optimize import linear_sum_assignment
 
-    assert (truth.images.names, truth.classes) == (found.images.names, found.classes)
+    assert (sorted(truth.images.names), truth.classes) == (
+        sorted(found.images.names),
+        found.classes,
+    )
     matched = doubles = 0
-    for image in range(len(truth.images.names)):
-        ours, theirs = (d.objects.take(d.objects.image == image) for d in (found, truth))
+    for name in truth.images.names:
+        ours, theirs = (
+            d.objects.take(d.objects.image == d.images.names.index(name)) for d in (found, truth)
+        )
         fits = iou(ours.boxes[:, None], theirs.boxes) >= alpha
         fits &= ours.label[:, None] == theirs.label
         pairs = int(fits[linear_sum_assignment(fits, maximize=True)].sum())
@@ -66,7 +78,7 @@ def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
     alpha = float(dict(key.split("=") for key in keys).get("alpha", 0.7))
     job, export = folder / "job", folder / "boxes.json"
     given = (
-        f"--images={images}",
+        f"--images={link_photos(dataset.images, folder / 'photos')}",
         f"--objects={','.join(dataset.classes)}",
         f"cache_dir={folder}/cache",
     )

@@ -7,7 +7,6 @@ then paints. It prints how many objects have a mask, and how well the exported m
 """
 
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -25,7 +24,14 @@ from iad_cli.core.masks import decode, mask_box, mask_iou
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import TrueMasks, load_true_masks
 from scripts.trials.object_campaign import IAD
-from scripts.trials.simulated_client import Client, Json, Simulated, documented, serving
+from scripts.trials.simulated_client import (
+    Client,
+    Json,
+    Simulated,
+    documented,
+    link_photos,
+    serving,
+)
 
 IMAGES, K_IOU, CLICKS = 20, 0.75, 3
 
@@ -100,10 +106,12 @@ class MaskAnnotator:
 def main(path: str, images: str, to: str) -> None:
     truth, folder = load_true_masks(DatasetSettings(path, images=images)), Path(to)
     dataset, job, export = truth.dataset, folder / "job", folder / "masks.json"
-    (folder / "photos").mkdir(parents=True)
-    for name in (names := dataset.images.names[:IMAGES]):
-        shutil.copy(Path(images, name), folder / "photos")
-    given = f"--images={folder}/photos", f"--objects={','.join(dataset.classes)}", "--masks"
+    names = (first := dataset.images.take(np.arange(IMAGES))).names
+    given = (
+        f"--images={link_photos(first, folder / 'photos')}",
+        f"--objects={','.join(dataset.classes)}",
+        "--masks",
+    )
     subprocess.run([*IAD, "init", job, *given], check=True)
     with serving(job) as port:
         client, of_boxes = Client.join(port, "simulated"), Simulated(dataset, 0.7)
@@ -123,9 +131,7 @@ def main(path: str, images: str, to: str) -> None:
         own = [found.masks.counts[row] for row in ours]
         best += mask_iou(true, own, dataset.images.sizes[image]).max(axis=1).tolist()
     sources = Counter(each["source"] for each in json.loads(export.read_text())["annotations"])
-    print(
-        f"Objects: {len(best)}. Masks: {sources.total()}, {dict(sources)}. Edits: {dict(of_masks.counts)}."
-    )
+    print(f"Objects: {len(best)}. Masks: {sources.total()}, {dict(sources)}.", of_masks.counts)
     print(f"Objects with a mask at IoU {K_IOU}: {np.count_nonzero(np.array(best) >= K_IOU)}.")
     print("Seconds for the first click on each mask:", np.round(of_masks.click_seconds[:10], 2))
 

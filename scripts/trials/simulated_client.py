@@ -14,7 +14,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from iad_cli.core.names import stem
-from iad_cli.core.records import Dataset
+from iad_cli.core.records import Dataset, Images
 from iad_cli.engine.annotations import NONE, Annotation, Proposal
 from iad_cli.engine.question import Question
 from iad_cli.engine.times import Times
@@ -35,6 +35,14 @@ def documented(question: Json) -> Json:
     return (
         own | {"proposals": list(map(documented, own["proposals"]))} if "proposals" in own else own
     )
+
+
+def link_photos(images: Images, folder: Path) -> Path:
+    """Fill a folder with links to some images, whose own folder may hold others too."""
+    for index, name in enumerate(images.names):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(images.file(index).resolve())
+    return folder
 
 
 @contextmanager

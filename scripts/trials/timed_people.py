@@ -19,7 +19,7 @@ from iad_cli.campaign.export.log_table import log_table
 from iad_cli.campaign.export.timing import fit_times, timing_sheets
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.times import PRICED_BY, Times
-from scripts.trials.simulated_client import Json, Simulated
+from scripts.trials.simulated_client import Json, Simulated, link_photos
 
 TIMES = Times(
     verify_seconds=2.4, draw_seconds=9, scan_seconds=1.2, glance_seconds=0.9, click_seconds=1.3
@@ -52,9 +52,10 @@ def main(truth: str, images: str, to: str) -> None:
     )
     person = Simulated(dataset, 0.7)
     person.times = TIMES
-    with Campaign.create(to, images=images, objects=dataset.classes, compare=METHODS) as job:
+    photos, folder = link_photos(dataset.images, Path(to, "photos")), Path(to, "job")
+    with Campaign.create(folder, images=photos, objects=dataset.classes, compare=METHODS) as job:
         annotate(job, person, generator)
-    with read_campaign(Path(to)) as campaign:
+    with read_campaign(folder) as campaign:
         log = log_table(campaign)
         print(*(sheet.markdown() for sheet in timing_sheets(campaign).values()), sep="\n")
     log["set"] = TIMES.seconds({name: log[name] for name in PRICED_BY})

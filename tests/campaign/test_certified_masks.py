@@ -282,7 +282,7 @@ def test_a_stricter_person_and_a_withdrawn_audit_leave_the_risk_as_it_is(
     assert [1 - audit.confidence for audit in audits] == pytest.approx([0.04, 0.008])
 
     certificate = audits[1].certificate
-    work(dispatcher, lambda _: {"answer": "no", "seconds": 1}, annotator=2)
+    work(dispatcher, judge_of("truth.json", 1.1), annotator=2)
     work(dispatcher, judge)
     found, wrong = status(), len(certificate.unseen) - certificate.fewest_correct
     assert found["confidence"] == 0.95

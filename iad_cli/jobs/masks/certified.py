@@ -94,19 +94,23 @@ class CertifiedJob(MaskJob):
     def grid_size(self, state: ItemState, profile: Profile) -> int:
         return len(self.items) if self.ask([state], profile)[0].is_grid else 1
 
+    def ask(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
+        """Join the questions into grids where that is quicker, an audit's like any others."""
+        asked, state_of = super().ask(states, profile), {state.item: state for state in states}
+        for place, each in enumerate(asked):
+            if self._suits_a_grid(state_of[each.item], each.proposal.candidate, profile.times):
+                cell = msgspec.structs.replace(each.proposal, item=each.item)
+                asked[place] = Question("review", each.item, (cell,))
+        return self.question_types["review"].regroup(asked) if self.has_grids else asked
+
     def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         audit = self.audit
         frozen = {each.candidate for each in audit.plan.proposals} if audit and self.is_live else ()
         asked = []
         for state in states:
             mask = max(self._left(state), key=lambda m: (m in frozen, self._probability[m]))
-            shown = self.proposal(mask)
-            if self._suits_a_grid(state, mask, profile.times):
-                cell = msgspec.structs.replace(shown, item=state.item)
-                asked.append(Question("review", state.item, (cell,)))
-            else:
-                asked.append(self.verification(state, shown))
-        return self.question_types["review"].regroup(asked) if self.has_grids else asked
+            asked.append(self.verification(state, self.proposal(mask)))
+        return asked
 
     def _suits_a_grid(self, state: ItemState, mask: int, times: Times) -> bool:
         """An object that has lost a mask is shown alone, where it can be edited.
