@@ -75,7 +75,7 @@ class MaskAnnotator:
         masks, size = self.truth.masks, np.array(shown["size"])
         rows = np.flatnonzero(masks.image == self.truth.dataset.images.names.index(shown["image"]))
         boxes = np.array([mask_box(masks.counts[row], size) for row in rows])
-        return decode(masks.counts[rows[iou(np.array(box), boxes).argmax()]], size)
+        return decode(masks.counts[int(rows[iou(np.array(box), boxes).argmax()])], size)
 
     def _edit(self, question: Json, true: Bools) -> list[object]:
         """Work on the deepest point of what is wrong, until the mask fits."""
@@ -127,8 +127,8 @@ def main(path: str, images: str, to: str) -> None:
     found, best = load_true_masks(DatasetSettings(str(export))), list[float]()
     for image, name in enumerate(names):
         ours = np.flatnonzero(found.masks.image == found.dataset.images.names.index(name))
-        true = [truth.masks.counts[row] for row in np.flatnonzero(truth.masks.image == image)]
-        own = [found.masks.counts[row] for row in ours]
+        true = [truth.masks.counts[int(row)] for row in np.flatnonzero(truth.masks.image == image)]
+        own = [found.masks.counts[int(row)] for row in ours]
         best += mask_iou(true, own, dataset.images.sizes[image]).max(axis=1).tolist()
     sources = Counter(each["source"] for each in json.loads(export.read_text())["annotations"])
     print(f"Objects: {len(best)}. Masks: {sources.total()}, {dict(sources)}.", of_masks.counts)

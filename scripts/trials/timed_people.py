@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from iad_cli import Campaign
 from iad_cli.campaign.campaign import read_campaign
@@ -68,7 +69,7 @@ def main(truth: str, images: str, to: str) -> None:
         found = fit_times(log.assign(seconds=seconds)).frame.set_index("key")
         true = [getattr(TIMES, key) for key in found.index]
         held.append((found.low <= true) & (true <= found.high))
-    print("Share of the intervals that hold the set time:", (sum(held) / REPEATS).to_dict())
+    print("Share of the intervals that hold the set time:", pd.DataFrame(held).mean().to_dict())
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def part_at(
         "input_points": sam.tensor(_in_window(point[None], window))[None, None] * sam.side,
         "input_labels": torch.ones((1, 1, 1), dtype=torch.int64, device=sam.device),
     }
-    logits = sam.decode(embedding, **prompts)[0][0]
+    logits = sam.decode(embedding, False, **prompts)[0][0]
     return _to_counts(logits[(logits > 0).sum(dim=(1, 2)).argmin()], window, size, box)
 
 
