@@ -30,12 +30,14 @@ class WorkTime(Struct):
     """The number and the seconds of steps, by action, whether or not their work still counts.
 
     Attributes:
+        capped: The `seconds`, with outliers capped.
         products: The matrix of the normal equations for `KEYS`, row by row.
         moments: Their right-hand side.
     """
 
     counts: dict[str, int] = {}
     seconds: dict[str, float] = {}
+    capped: dict[str, float] = {}
     products: list[float] = field(default_factory=lambda: [0.0] * len(KEYS) ** 2)
     moments: list[float] = field(default_factory=lambda: [0.0] * len(KEYS))
 
@@ -47,6 +49,7 @@ class WorkTime(Struct):
         )
         self.counts[step.action] = earlier + 1
         self.seconds[step.action] = self.seconds.get(step.action, 0) + step.seconds
+        self.capped[step.action] = self.capped.get(step.action, 0) + seconds
         for name, count in actions.items():
             row, weight = _COLUMN[name], count / sum(actions.values())
             self.moments[row] += weight * seconds

@@ -9,9 +9,9 @@ function accept(page, name = page.view.class) {
 }
 
 export default {
-  prompt({ boxed, answers }) {
+  prompt({ boxed, answers }, state, { isTouch }) {
     const question = boxed.length ? "Does the yellow box tightly fit one {class} that has no box yet?" : "Does the yellow box fit one {class} tightly?";
-    return answers.includes("adjust") ? `${question} If it nearly does, move its edges.` : question;
+    return answers.includes("adjust") ? `${question} If it nearly does, ${isTouch ? "tap it and " : ""}move its edges.` : question;
   },
   begin: () => ({ box: null }),
   shapes({ view, state, job, isTouch }) {

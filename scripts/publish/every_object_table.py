@@ -16,6 +16,7 @@ from iad_cli.simulation.comparison import RESAMPLES
 
 SHOWN = {
     "runs": ("Runs", ""),
+    "seeds": ("Seeds", "d"),
     "editor": ("editor", ".1%"),
     "IAD": ("IAD", ".1%"),
     "lead": ("Lead", ".1%"),
@@ -63,23 +64,26 @@ def shares(editor: pd.Series, own: pd.Series, drawing: pd.Series) -> Floats:
 def main(folder: Path, to: Path) -> None:
     results = read(folder, "results.csv")
     results.to_csv(to / "results.csv", index=False)
-    seconds = read(folder, "images.csv").groupby(["runs", "method", "set", "image"]).seconds.mean()
-    errors = results.assign(
+    images = read(folder, "images.csv")
+    results = results.assign(
         wrong=results.recall / results.precision - results.recall, missed=1 - results.recall
     )
-    errors = errors.groupby(["runs", "method"])[["wrong", "missed"]].mean()
-    pairs = {
-        runs: (runs if (runs, EDITOR) in errors.index else "exact", runs) for runs in results.runs
-    }
+    with_editor = set(results.runs[results.method == EDITOR])
+    pairs = {runs: (runs if runs in with_editor else "exact", runs) for runs in results.runs}
     pairs["exact, against the editor of verifying"] = "verifying", "exact"
     rows = []
     for name, (theirs, ours) in pairs.items():
+        seeds = set(results.seed[results.runs == theirs]) & set(results.seed[results.runs == ours])
+        by_image = images[images.seed.isin(seeds)].groupby(["runs", "method", "set", "image"])
+        seconds, own_rows = by_image.seconds.mean(), results[results.seed.isin(seeds)]
         times = shares(seconds[theirs, EDITOR], seconds[ours, IAD], seconds["exact", DRAW_ALL])
         editor, own = times.mean(axis=0)
         lead, least = 1 - own / editor, (1 - times[:, 1, 0] / times[:, 0, 0]).min()
+        errors = own_rows.groupby(["runs", "method"])[["wrong", "missed"]].mean()
         wrong, missed = errors.loc[[(theirs, EDITOR), (ours, IAD)]].to_numpy().T
         interval = np.quantile(lead[1:], [0.025, 0.975])
-        rows.append([name, editor[0], own[0], lead[0], *interval, least, *wrong, *missed])
+        figures = editor[0], own[0], lead[0], *interval, least, *wrong, *missed
+        rows.append([name, len(seeds), *figures])
     sheet = Sheet(pd.DataFrame(rows, columns=list(SHOWN)), SHOWN, [NOTE])
     (to / "comparison.md").write_text(sheet.markdown())
 

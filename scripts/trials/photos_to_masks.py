@@ -74,8 +74,9 @@ class MaskAnnotator:
     def _meant(self, shown: Json, box: list[float]) -> Bools:
         masks, size = self.truth.masks, np.array(shown["size"])
         rows = np.flatnonzero(masks.image == self.truth.dataset.images.names.index(shown["image"]))
-        boxes = np.array([mask_box(masks.counts[row], size) for row in rows])
-        return decode(masks.counts[int(rows[iou(np.array(box), boxes).argmax()])], size)
+        counts = [masks.counts[row] for row in rows.tolist()]
+        boxes = np.array([mask_box(each, size) for each in counts])
+        return decode(counts[int(iou(np.array(box), boxes).argmax())], size)
 
     def _edit(self, question: Json, true: Bools) -> list[object]:
         """Work on the deepest point of what is wrong, until the mask fits."""

@@ -156,3 +156,16 @@ def test_the_demo_serves_a_review_and_goes_on_where_it_was_left(monkeypatch, iad
     assert [question["kind"] for question in asked] == ["review", "complete"]
     assert status("iad-demo/job")["reviewed"] == len(asked[0]["proposals"])
     assert "is not empty" in iad("demo", "iad-demo/photos")[1]
+
+
+def test_checks_between_two_people_leave_the_grids_whole(blocks, dispatcher_of):
+    blocks(images=150, count=1)
+    dispatcher, sizes = dispatcher_of(JOB), []
+    while dispatcher.job.progress().done < 100:
+        for person in (1, 2):
+            if (question := dispatcher.next(person))["kind"] == "review":
+                sizes.append(len(question["proposals"]))
+                give(dispatcher, "reviewed", annotator=person, boxes=as_shown(question))
+            else:
+                give(dispatcher, "done", annotator=person)
+    assert (sizes.count(24) >= 3, dispatcher.team.checks_given < 25) == (True, True)

@@ -216,3 +216,22 @@ def test_a_yes_or_no_shows_few_controls_and_hides_nothing(browser, objects, shap
         is_beside = strip["x"] + strip["width"] <= stage["x"]
         assert is_beside or strip["y"] >= stage["y"] + stage["height"]
         assert tab.page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_double_press_accepts_no_review_and_keys_go_to_the_box_under_the_pointer(
+    browser, blocks, status
+):
+    blocks(images=2)
+    with hosting(JOB) as port:
+        tab = Tab.join(browser, port)
+        page, (first, second, *_) = tab.page, tab.shown()
+        page.keyboard.press("h")
+        page.evaluate(
+            """document.querySelector("#guide button").click();
+            dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}))"""
+        )
+        assert (tab.ready(), status()["boxes"]) == ("review", 0)
+        page.mouse.click(*middle(first["screen"]))
+        page.mouse.move(*middle(second["screen"]))
+        page.keyboard.press("Delete")
+        assert [each["deleted"] for each in tab.shown()] == [False, True, False, False, False]

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from iad_cli.campaign.export.timing import fit_times
 from iad_cli.campaign.quality.profiles import MIN_TIMED
-from iad_cli.engine.times import Times
+from iad_cli.engine.times import PRICED_BY, Times
 from iad_cli.engine.work_time import KEYS
 from iad_cli.simulation.annotator_models import AnnotatorModel
 from scripts.trials.simulated_client import Simulated
@@ -131,3 +132,11 @@ def test_errors_on_control_images_are_measured_for_each_question(
     rates = status()["annotators"][0]["error_rates"]
     assert (rates["review"] > 0.2, rates["verify"], rates["overlook"]) == (True, 0, 0)
     assert asked[0] == "review"
+
+
+def test_a_grids_images_are_resampled_together():
+    seconds = np.repeat(np.random.default_rng(0).normal(1, 0.3, 10), 12)
+    columns = dict.fromkeys(PRICED_BY, 0) | {"reviewed": 1, "annotator": "a", "image": range(120)}
+    log = pd.DataFrame(columns | {"step": 1 + np.arange(120) // 12, "seconds": seconds})
+    (row,) = fit_times(log).frame.itertuples()
+    assert row.high - row.low == pytest.approx(2 * 2.262 * seconds.std() / 3, rel=0.1)

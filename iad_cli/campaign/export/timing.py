@@ -1,7 +1,5 @@
 """What a campaign has measured of its people: each method's seconds, and each action's."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 
@@ -9,13 +7,14 @@ from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.export.log_table import log_table
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
+from iad_cli.engine.annotations import has_source
 from iad_cli.engine.times import PRICED_BY
 from iad_cli.engine.work_time import KEYS
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.simulation.comparison import LEVEL, MAX_RESAMPLED_IMAGES, RESAMPLES
 
-MIN_IMAGES = 3
-"""An estimate from fewer images than this gets no interval."""
+MIN_UNITS = 3
+"""An estimate from fewer images and grids than this gets no interval."""
 _VISIT = ["annotator", "image"]
 _METHODS = {
     "method": ("Method", ""),
@@ -50,33 +49,35 @@ def timing_sheets(campaign: OpenCampaign) -> dict[str, Sheet]:
 
 
 def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
-    """A person's image counts once they have finished it, with all their steps on it."""
-    endings = log[log.action.isin(["finish", "skip"])].groupby(_VISIT).action.last()
-    visits = log.groupby(_VISIT).agg({"method": "last", "seconds": "sum", "boxes": "sum"})
-    visits = visits.join(_agreement(campaign)).loc[endings.index[endings == "finish"]]
-    rows, resampled, generator = [], [], np.random.default_rng(0)
-    for method in campaign.spec.settings.compared:
-        own = visits[visits.method == method]
-        seconds, objects = _resample(own[["seconds", "boxes"]].to_numpy(float), generator).T
+    """A person's image counts with all their steps on it, if it stands as they have finished it."""
+    visit = pd.MultiIndex.from_frame(log[_VISIT])
+    done, compared = log[visit.isin(_finished(campaign))], campaign.spec.settings.compared
+    visits = done.groupby(_VISIT)[["method"]].last().join(_agreement(campaign))
+    rows, resampled, sizes, generator = [], [], [], np.random.default_rng(0)
+    for method in compared:
+        own, steps = visits[visits.method == method], done[done.method == method]
+        units = steps[["seconds", "boxes"]].groupby(_units(steps)).sum().to_numpy(float)
+        seconds, objects = _resample(units, generator).T
         resampled.append(seconds / np.where(objects > 0, objects, np.nan))
-        people, boxes = own.index.get_level_values("annotator").nunique(), own.compared.sum()
+        sizes.append(len(units))
+        people, boxes = steps.annotator.nunique(), own.compared.sum()
         rows.append(
-            {"method": method, "people": people, "images": len(own), "objects": own.boxes.sum()}
-            | dict(zip(("seconds", "low", "high"), _interval(resampled[-1], len(own)), strict=True))
+            {"method": method, "people": people, "images": len(own), "objects": steps.boxes.sum()}
+            | dict(
+                zip(("seconds", "low", "high"), _interval(resampled[-1], sizes[-1]), strict=True)
+            )
             | {"agreement": 2 * own.matched.sum() / boxes if boxes else np.nan}
             | {"compared": own.compared.count()}
         )
-    sizes = Counter(visits.method)
-    for row, each in zip(rows[:-1], resampled, strict=False):
-        found = _interval(
-            each / resampled[-1], min(sizes[row["method"]], sizes[rows[-1]["method"]])
-        )
+    for row, each, size in zip(rows[:-1], resampled, sizes, strict=False):
+        found = _interval(each / resampled[-1], min(size, sizes[-1]))
         row |= zip(("ratio", "ratio_low", "ratio_high"), found, strict=True)
     notes = [
-        f"The intervals are {LEVEL:.0%}, from resampling images. They hold for these people and"
-        f" photos, and need {MIN_IMAGES} images or more.",
+        f"The intervals are {LEVEL:.0%}, from resampling images and grids. They hold for these"
+        f" people and photos, and need {MIN_UNITS} images or more.",
         f"Left out: {(visits.method == '').sum():,} images from before the detector was trained,"
-        f" and {log.groupby(_VISIT).ngroups - len(visits):,} that were skipped or not finished.",
+        f" and {log.groupby(_VISIT).ngroups - len(visits):,} that were skipped, unfinished or"
+        " sent back.",
         "Agreement is the share of boxes that match, between a method's and a control image's or"
         " another person's."
         if visits.compared.count()
@@ -84,6 +85,20 @@ def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
     ]
     shown = _METHODS | {"ratio": (f"Of {rows[-1]['method']}'s", ".2f")}
     return Sheet(pd.DataFrame(rows), shown, notes)
+
+
+def _finished(campaign: OpenCampaign) -> list[tuple[str, str]]:
+    """Return each annotator's finished images, second opinions too."""
+    names, table = campaign.names(), campaign.annotations.table
+    rows = table[(table["id"] > 0) & (table["item"] >= 0) & has_source(table, "finished")]
+    return [
+        (names[who], campaign.job.items.name(i)) for who, i in rows[["annotator", "item"]].tolist()
+    ]
+
+
+def _units(log: pd.DataFrame) -> Ints:
+    """Number the units of resampling: each grid, and the rest of each person's image."""
+    return np.where(log.step.duplicated(keep=False), -log.step, log.groupby(_VISIT).ngroup())
 
 
 def _agreement(campaign: OpenCampaign) -> pd.DataFrame:
@@ -103,18 +118,18 @@ def fit_times(log: pd.DataFrame) -> Sheet:
     x = counts.to_numpy(float)
     weighted = x / x.sum(axis=1, keepdims=True)
     terms = weighted[:, :, None] * np.c_[x, log.seconds][:, None]
-    visit = log.groupby(_VISIT).ngroup().to_numpy()
-    by_visit = pd.DataFrame(terms.reshape(len(x), -1)).groupby(visit).sum().to_numpy()
-    sums = _resample(by_visit, np.random.default_rng(0)).reshape(-1, *terms.shape[1:])
+    unit = _units(log)
+    by_unit = pd.DataFrame(terms.reshape(len(x), -1)).groupby(unit).sum().to_numpy()
+    sums = _resample(by_unit, np.random.default_rng(0)).reshape(-1, *terms.shape[1:])
     fits = (np.linalg.pinv(sums[..., :-1]) @ sums[..., -1:])[..., 0]
     fits[sums.diagonal(axis1=1, axis2=2) == 0] = np.nan
     rows = [
-        (key, counts[key].sum(), *_interval(fit, len(np.unique(visit[counts[key] > 0]))))
+        (key, counts[key].sum(), *_interval(fit, len(np.unique(unit[counts[key] > 0]))))
         for key, fit in zip(counts, fits.T, strict=True)
     ]
     keys = " ".join(f"{key}={seconds:.2f}" for key, _, seconds, *_ in rows if seconds >= 0.005)
     notes = [
-        f"Least squares on all answers, with {LEVEL:.0%} intervals from resampling images.",
+        f"Least squares on all answers, with {LEVEL:.0%} intervals from resampling.",
         f"To simulate these people: {keys}",
     ]
     return Sheet(pd.DataFrame(rows, columns=list(_TIMES)), _TIMES, notes)
@@ -130,12 +145,12 @@ def _resample(rows: Floats, generator: np.random.Generator) -> Floats:
     return np.asarray(np.r_[[total], total + errors * np.sqrt(len(rows) / size)])
 
 
-def _interval(replicates: Floats, images: int) -> list[float]:
+def _interval(replicates: Floats, units: int) -> list[float]:
     """Return an estimate and its interval, by Student's t on the replicates' deviation."""
     from scipy.special import stdtrit
 
     found, others = float(replicates[0]), replicates[1:][np.isfinite(replicates[1:])]
-    if images < MIN_IMAGES or not len(others):
+    if units < MIN_UNITS or not len(others):
         return [found, np.nan, np.nan]
-    error = others.std() * np.sqrt(images / (images - 1)) * stdtrit(images - 1, (1 + LEVEL) / 2)
+    error = others.std() * np.sqrt(units / (units - 1)) * stdtrit(units - 1, (1 + LEVEL) / 2)
     return [found, max(found - error, 0), found + error]

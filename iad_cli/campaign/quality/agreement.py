@@ -1,5 +1,6 @@
 """How well each annotator's drawing agrees with control images, and with other people's."""
 
+from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -90,6 +91,7 @@ class Agreement:
     ) -> None:
         self._job, self._spec, self._team, self.by_item = job, spec, team, by_item
         self.errors: dict[int, Errors] = {}
+        self.compared = Counter[int]()
         self._scores: dict[tuple[int, int], Score] = {}
         for comparisons in by_item.values():
             self._add(comparisons, 1)
@@ -146,6 +148,7 @@ class Agreement:
         for each in comparisons:
             key, errors = (each.subject, each.judge), self.errors.setdefault(each.subject, {})
             self._scores[key] = self.between(*key).plus(each.score, sign)
+            self.compared[each.subject] += sign
             for rate, (missed, caught) in each.errors.items():
                 before = errors.get(rate, (0, 0))
                 errors[rate] = before[0] + sign * missed, before[1] + sign * caught

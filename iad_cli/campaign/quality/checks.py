@@ -16,6 +16,8 @@ from iad_cli.engine.question import Question
 
 NEW_TRIALS, NEW_ITEMS = 24, 3
 """Somebody is new until this many of their boxes, in this many items, have been compared."""
+NEW_IMAGES = 6
+"""Or until this many whole images have, as a good detector leaves little to draw."""
 MOST = 0.25
 """However many are new, at most this share of a job's items is done twice."""
 FEWEST = 5
@@ -108,6 +110,8 @@ class Checks:
         return found[min(found, key=lambda key: self.agreement.between(key, annotator).trials)]
 
     def _is_new(self, annotator: int) -> bool:
+        if self.job.whole_images and self.agreement.compared[annotator] >= NEW_IMAGES:
+            return False
         score = self.agreement.score(annotator)
         return score.trials < NEW_TRIALS - 0.5 or score.items < NEW_ITEMS
 

@@ -43,7 +43,8 @@ def measure_profile(team: Profile, time: WorkTime, errors: Errors) -> Profile:
     """Return a person's profile. Their times start from the `team`'s."""
     times = time.fitted(team.times)
     rates = {rate: bad / (bad + caught + PRIOR_CAUGHT) for rate, (bad, caught) in errors.items()}
-    clicking = time.mean("click") if time.counts.get("click", 0) >= MIN_TIMED else None
-    costs = {"adjust": EDGES * times.click_seconds, "click": clicking or 0}
+    clicked = time.counts.get("click", 0)
+    clicking = time.capped["click"] / clicked if clicked >= MIN_TIMED else 0
+    costs = {"adjust": EDGES * times.click_seconds, "click": clicking}
     dropped = tuple(name for name, seconds in costs.items() if seconds > times.draw_seconds)
     return Profile(times, replace(team.errors, **rates), dropped)

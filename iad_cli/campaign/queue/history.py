@@ -44,7 +44,7 @@ class History:
             "position": position,
             "outcome": state.ending and state.ending.source,
             "has_result": bool(state.boxes),
-            "editable": not fixed,
+            "editable": not (fixed or state.having("skipped")),
             "can_reopen": bool(gone) and not locked,
             "locked": locked,
         }
@@ -66,8 +66,8 @@ class History:
         """Add a box to a whole image that was ended."""
         if self.campaign.store.entry_of(request):
             return
-        item = self._ended(position).item
-        if not self.job.whole_images or item < 0:
+        item = (state := self._ended(position)).item
+        if not self.job.whole_images or item < 0 or state.having("skipped"):
             raise IadError("No box can be added here.")
         new = Proposal(checked_box(self.campaign, item, box), checked_class(self.campaign, name))
         self._edit(request, position, [AddBox(new, "drawn")], seconds)
@@ -122,9 +122,12 @@ class History:
         return items.name(row)
 
     def _ended(self, position: int) -> ItemState:
-        if position not in self._task.ended:
+        task = self._task
+        if position not in task.ended:
             raise StaleError("This is no longer in your history.")
-        return self._task.state(self.annotations, position)
+        if (item := task.items[position]) >= 0 and item in (task.items[p] for p in task.upcoming):
+            raise StaleError("This was sent back, and is among your next questions.")
+        return task.state(self.annotations, position)
 
     def _ending_work(self, state: ItemState) -> list[Annotation]:
         """Return what reopening an item takes out: a whole image's skip, or else all own work."""

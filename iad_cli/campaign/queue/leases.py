@@ -146,10 +146,12 @@ class Leases:
             wanted = ahead - left + (0 if self.job.whole_images else spare)
             if not (items := self._take(wanted, idle=not left)):
                 return
-            if ahead > 1 and (count := self._grid_size(annotator, items[0])) > len(items):
+            count = self._grid_size(annotator, items[0]) if ahead > 1 else 1
+            if has_grid := count > len(items):
                 items = self._take(count, idle=False)
             tests = self.checks.choose(annotator, len(items), items, self._showable())
-            items = tests.items or items
+            if tests.items:  # they take the items' place, unless those are to fill a grid
+                items = tests.items + [i for i in items if has_grid and i not in tests.items]
             methods = self._methods(annotator, len(items))
             self.campaign.record(
                 Lease(annotator, "open", items, tests.checks, tests.drawn, methods)
@@ -162,7 +164,9 @@ class Leases:
             return 1
         free = int((self.job.pending() & ~self.job.held()).sum())
         present = sum(not self._has_left(each) for each in self._seen)
-        return min(GRID, ceil(min(ready, free) / max(present, 1)))
+        return min(
+            GRID * (len(self.spec.settings.compared) or 1), ceil(min(ready, free) / max(present, 1))
+        )
 
     def _methods(self, annotator: int, count: int) -> tuple[str, ...]:
         """Return the methods of somebody's next images, once a detector proposes boxes.

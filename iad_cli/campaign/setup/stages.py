@@ -36,13 +36,19 @@ def prepare_masks(campaign: OpenCampaign, device: str) -> None:
 
 
 def begin_masks(campaign: OpenCampaign) -> bool:
-    """Go over to the second stage if it is ready, with everybody's link. Tell whether it was."""
+    """Go over to the second stage if it is ready, and tell whether it was.
+
+    Everybody keeps their link, unless they were stopped.
+    """
     with campaign.store.transaction():
         campaign.catch_up()
         if not campaign.awaits_masks or lacks_masks(campaign):
             return False
         with open_store(_prepared(campaign)) as store:
             store.take_links(campaign.store)
+            for annotator, person in campaign.team.people.items():
+                if campaign.is_stopped(person):
+                    store.void_link(annotator)
         _prepared(campaign).rename(campaign.folder / MASKS)
     return True
 

@@ -32,6 +32,7 @@ let draft = new Draft({}, {});
 let shownAt, timer, hintTimer, lastResult;
 let [isBusy, isSettled, isLoaded] = [true, false, false];
 let failedLoads = 0;
+let settling;
 
 const surface = new Surface(byId("stage"));
 const classes = new Classes(byId("classes"), job.classes, job.whole_images ? chooseClass : null);
@@ -93,7 +94,7 @@ function open(position) {
 
 // An answer that `isDeliberate`, such as a drawn box, cannot be a double press.
 function answer(given, fields = {}, { keepView = false, isDeliberate = false } = {}) {
-  if (isBusy || !(isSettled || isDeliberate || draft.canUndo)) return;
+  if (isBusy || !(isSettled || isDeliberate)) return;
   if (surface.points.length && !fields.box && given !== "skip") return hint(words.UNFINISHED);
   const [before, body] = [view, { question: view.id, answer: given, seconds: seconds(), ...fields }];
   draft.store(0);
@@ -122,6 +123,7 @@ function save(target, box, name) {
 
 // Change the question's state by a step that can be undone.
 function change(fields, pick) {
+  isSettled = true; // whoever edits has seen the question
   draft.change(fields);
   draft.store(seconds());
   render(pick);
@@ -133,7 +135,6 @@ function repeat(route, step) {
   if (step < 0 && surface.points.length) return surface.setPoints(surface.points.slice(0, -1));
   if (step < 0 ? draft.canUndo : draft.canRedo) return (draft.at += step), draft.store(seconds()), render();
   const before = view;
-  if (!isSettled) return;
   exchange(() => deliver(route, { request: requestId() }, warn), async (reply) => {
     const stays = isEarlier() && reply.changed === before.image && reply.history.includes(before.position);
     const next = stays ? (await ask(`history/${before.position}`, null, warn)).reply : reply;
@@ -171,6 +172,7 @@ function render(pick) {
 async function show(next, keepView = false) {
   if (next.classes?.length > job.classes.length || (next.unit ?? job.unit) !== job.unit) return location.reload(); // the job has changed
   next.answers ??= [];
+  const isSame = keepView && next.kind === view.kind && next.picture === view.picture;
   page.view = next;
   draft = new Draft(next, modules[next.kind]?.begin?.(next) ?? {});
   [view, module] = [next, modules[next.kind] ?? {}];
@@ -187,15 +189,23 @@ async function show(next, keepView = false) {
     if (next.result && next.result.task !== lastResult) showResult(byId("result"), next.result);
     lastResult = next.result?.task;
   }
-  [isBusy, isSettled, surface.locked, shownAt] = [false, false, !isLoaded, performance.now()];
+  [isBusy, surface.locked] = [false, !isLoaded];
+  begin(isSame ? 0 : SETTLE_MS);
   update();
   dispatchEvent(new Event("shown"));
-  setTimeout(() => {
-    if (view !== next || isBusy) return;
-    isSettled = true;
-    if (!failedLoads) document.body.dataset.question = next.id ?? `earlier ${next.position}`;
-  }, SETTLE_MS);
   preload(next);
+}
+
+// Start the clock, and take answers after a delay.
+function begin(delay) {
+  [isSettled, shownAt] = [!delay, performance.now()];
+  delete document.body.dataset.question;
+  clearTimeout(settling);
+  settling = setTimeout(() => {
+    if (isBusy) return;
+    isSettled = true;
+    if (!failedLoads) document.body.dataset.question = view.id ?? `earlier ${view.position}`;
+  }, delay);
 }
 
 async function preload(shown) {
@@ -250,7 +260,7 @@ for (const [kind, { buttons = [] }] of Object.entries(modules)) {
       text: () => (typeof text === "function" ? text(page) : text),
       when: () => view.kind === kind && (!given || takes(given)) && when(page),
       on: on && (() => on(page)),
-      run: () => isBusy || (run(page), update()),
+      run: () => isBusy || (given && !isSettled) || (run(page), update()),
     });
   });
 }
@@ -267,10 +277,11 @@ surface.addEventListener("draw", ({ detail: { box } }) => module.onDraw?.(page, 
 surface.addEventListener("points", ({ detail: { points } }) => module.onPoints?.(page, points));
 surface.addEventListener("point", ({ detail: { point, isOther } }) => module.onPoint?.(page, point, isOther));
 surface.addEventListener("stroke", ({ detail }) => module.onStroke?.(page, detail));
-surface.addEventListener("pick", ({ detail: { isClick } }) => isClick && surface.picked && module.onPick?.(page, surface.picked.id));
+surface.addEventListener("pick", ({ detail: { isClick } }) => isClick && (surface.picked ? module.onPick?.(page, surface.picked.id) : render(shapes().pick)));
 surface.addEventListener("refuse", ({ detail: { why } }) => hint(why));
 for (const dialog of document.querySelectorAll("dialog")) {
-  dialog.addEventListener("close", () => (shownAt = performance.now())); // reading is not answering
+  dialog.addEventListener("close", () => begin(SETTLE_MS)); // reading is not answering
+  dialog.addEventListener("submit", () => begin(SETTLE_MS)); // which comes before a second press can
 }
 
 rememberLink(document.body.dataset);

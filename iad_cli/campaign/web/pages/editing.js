@@ -18,7 +18,7 @@ export class Editing {
     const toggle = () => ((this.isSelecting = !this.isSelecting), this.reset());
     actions.add("tools", { keys: ["e"], text: () => (this.isSelecting ? "Draw" : "Select"), when: mayDraw, run: toggle });
     const mayDelete = () => this.target && !this.target.isPermanent;
-    actions.add("tools", { keys: ["delete"], text: () => (this.target?.isCrossed ? "Restore" : "Delete"), when: mayDelete, shown: () => surface.picked && mayDelete(), run: () => isFree() && this.edit(null) });
+    actions.add("tools", { keys: ["delete"], text: () => (this.target?.isCrossed ? "Restore" : "Delete"), when: mayDelete, shown: () => surface.picked && mayDelete(), run: () => isFree() && this.edit(this.target, null) });
     actions.add(null, { keys: ["escape"], when: () => surface.points.length || surface.isChosen, run: () => this.reset() });
     actions.add(null, { keys: ["tab"], repeats: true, when: (event) => event?.target.matches("body, dialog") && this.following(event), run: (event) => this.pick(this.following(event)) });
     actions.add(null, { keys: Object.keys(ARROWS), repeats: true, when: () => isFree() && (surface.picked || surface.mode !== "look"), run: (event) => this.step(ARROWS[event.key.toLowerCase()], event.shiftKey) });
@@ -28,20 +28,21 @@ export class Editing {
       surface.nudged = null;
       if (nudged && surface.picked) surface.moveTo(nudged, true);
     });
-    surface.addEventListener("move", ({ detail: { box, byKey } }) => this.edit(box, undefined, byKey));
+    surface.addEventListener("move", ({ detail: { box, byKey } }) => this.edit(surface.picked, box, undefined, byKey));
     surface.addEventListener("pick", changed);
     surface.addEventListener("points", changed);
   }
 
   // As in other editors, keys act on the box under the pointer too. A saved box has to be picked.
   get target() {
-    const { picked, hovered } = this.surface;
-    return picked ?? (hovered?.id != null && !isSaved(hovered) ? hovered : null);
+    const { picked, hovered, pointer, hasAimed } = this.surface;
+    if (hovered?.id == null || isSaved(hovered)) return picked;
+    return picked && (!hasAimed || this.surface.boxesAt(pointer, [picked]).length) ? picked : hovered;
   }
 
   // Where boxes are drawn, an edited one is let go, so that the next gesture or key is not for it.
-  edit(box, name, byKey = false) {
-    const { target, surface } = this;
+  edit(target, box, name, byKey = false) {
+    const { surface } = this;
     if (!box || (surface.mode === "draw" && isSaved(target) && !byKey)) surface.pick(null);
     this.save(target, box, name ?? target.name);
   }
@@ -49,7 +50,7 @@ export class Editing {
   // Returns whether there was a box to give the class to.
   relabel(name) {
     if (!this.target) return false;
-    if (!this.surface.locked) this.edit(this.target.box, name);
+    if (!this.surface.locked) this.edit(this.target, this.target.box, name);
     return true;
   }
 
@@ -69,6 +70,7 @@ export class Editing {
     const { surface } = this;
     const [[x0, y0, x1, y1], [width, height]] = [surface.viewport.boxOnScreen(box), surface.viewport.room];
     if (x0 < 0 || y0 < 0 || x1 > width || y1 > height) surface.viewport.look([0, 0, ...surface.viewport.size]);
+    surface.hasAimed = false;
     surface.pick(id, true);
     surface.send("pick", { isClick: false });
   }

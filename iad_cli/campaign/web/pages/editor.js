@@ -49,13 +49,14 @@ export class Editor {
     this.go(place);
   }
 
-  async exchange(act) {
+  // A press soon after another card has come up was meant for the last one.
+  async exchange(act, isEdit = false) {
     if (this.isBusy) return;
     this.isBusy = this.surface.locked = true;
     delete this.dialog.dataset.ready;
     warn("");
     await act();
-    await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+    if (!isEdit) await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
     this.isBusy = this.surface.locked = false;
     this.dialog.dataset.ready = true;
   }
@@ -88,7 +89,7 @@ export class Editor {
       byId("hint").textContent = `${done} ${reply.image}. Undo reverses that.`;
       if (reply.withdrawn > this.shown.withdrawn) warn("A certificate rested on that. It is withdrawn, and its auto-accepted boxes are asked about.");
       await (onward && this.place + 1 < this.cards.length ? this.visit(this.place + 1) : this.show(reply, true));
-    });
+    }, body.action === "mend");
   }
 
   // A redo is the undoing of an undo.

@@ -41,7 +41,7 @@ export const earlier = {
   },
   shapes: ({ view }) => ({ asked: view.outline?.length ? { outline: view.outline } : null, pick: view.classes ? null : view.boxed_ids?.[0] }),
   buttons: [
-    { key: "a", slot: 2, text: ({ view }) => (view.classes && view.editable ? "Resume" : "Ask again"), when: ({ view }) => view.can_reopen, run: (page) => page.send(`history/${page.view.position}/reopen`) },
+    { key: "a", slot: 2, text: ({ view }) => (view.outcome === "skipped" ? "Resume" : "Ask again"), when: ({ view }) => view.can_reopen, run: (page) => page.send(`history/${page.view.position}/reopen`) },
     { key: "escape", slot: 1, text: "Back to work", run: (page) => page.open() },
   ],
   mode: ({ view }) => view.editable && view.classes && "draw",

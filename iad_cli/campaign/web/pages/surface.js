@@ -24,6 +24,8 @@ export class Surface extends EventTarget {
   points = [];
   marks = []; // clicks that edit a mask
   fingers = new Set();
+  isKeyed = false; // whether the arrow keys have moved the pointer last
+  hasAimed = false; // whether the pointer has moved since Tab picked a box
 
   constructor(stage) {
     super();
@@ -156,7 +158,7 @@ export class Surface extends EventTarget {
         press.box = this.shifted(this.picked.box, press.sides, here.map((value, axis) => (value - press.start[axis]) / k));
       }
     }
-    this.isKeyed = false;
+    Object.assign(this, { isKeyed: false, hasAimed: true });
     this.aim(event.pointerType === "touch" ? null : here);
   }
 
