@@ -43,7 +43,6 @@ def annotate(job: Path, annotator: Simulated, pace: float) -> int:
             while question["kind"] != "done":
                 reply = annotator(question if audited else documented(question))
                 time.sleep(reply["seconds"] / pace)
-                client.connection.close()  # the server drops one that has lain idle
                 question = client.post("answer", reply)
                 audited = 0 if question.get("editable", True) else audited + 1
                 if audited == INTO_AUDIT:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from iad_cli.simulation.annotator_models import AnnotatorModel
 from iad_cli.simulation.image_person import ImagePerson
 
 Json = dict[str, Any]
+KEEP_ALIVE = 3
+"""The server drops a connection that has lain idle for a little longer than this."""
 DOCUMENTED = {"id", "kind", "answers", "image", "size", "picture", "class", "box", "boxed"}
 DOCUMENTED |= {"proposals", "progress", "classes", "boxed_classes", "outline", "data"}
 
@@ -62,6 +65,7 @@ def serving(
 class Client:
     def __init__(self, port: int, link: str = "/") -> None:
         self.connection, self.link = HTTPConnection("127.0.0.1", port, timeout=60), link
+        self._used = monotonic()
 
     @classmethod
     def join(cls, port: int, name: str) -> "Client":
@@ -73,8 +77,11 @@ class Client:
         """GET, or POST a `body`."""
         method, text = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
         headers = {"Content-Type": "application/json", **headers}
+        if monotonic() - self._used > KEEP_ALIVE:
+            self.connection.close()
         self.connection.request(method, self.link + route, text, headers)
         response = self.connection.getresponse()
+        self._used = monotonic()
         return response.status, response.read()
 
     def post(self, route: str, body: Json | None = None) -> Json:

@@ -87,7 +87,10 @@ class Sam:
         self, embedding: Embedding, first_only: bool = False, **prompts: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return the (N, K, H, W) mask logits for N prompts, and their predicted IoUs."""
-        model, given = self.model, dict.fromkeys(("input_points", "input_labels", "input_masks"))
+        model, given = (
+            self.model,
+            dict.fromkeys(("input_points", "input_labels", "input_boxes", "input_masks")),
+        )
         sparse, dense = model.prompt_encoder(**given | prompts)
         # Positions are encoded in float32, because bfloat16 would blur them.
         places = model.get_image_wide_positional_embeddings()
