@@ -53,9 +53,9 @@ class MaskEditor:
         return None
 
     def load_ahead(self) -> None:
-        """Load the segmenter. If that fails, the first click says why."""
+        """Load the segmenter, and run it once. If that fails, the first click says why."""
         with self._turn, suppress(IadError):
-            self._load()
+            self._look(0)
 
     def edit(self, item: int, shown: str, strokes: tuple[Stroke, ...]) -> str:
         """Return the mask that some strokes make of the `shown`. With none, prepare for a click."""
