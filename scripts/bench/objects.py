@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.bench.measure import machine
 from scripts.trials.simulated_client import Client, Simulated, link_photos, serving
 
-IMAGES, SECONDS, BOXES = 10_000, 240, 500
+IMAGES, SECONDS, BOXES = 10_000, 150, 500
 IAD = sys.executable, "-m", "iad_cli"
 # The page sends the simulated annotator's reply, whichever key it is answered with.
 PROBES = """() => {
@@ -73,11 +74,16 @@ def link_images(truth: Dataset, folder: Path) -> None:
         link_photos(truth.images, folder / str(copy))
 
 
+def activity_of(job: Path) -> str:
+    return str(json.loads((job / REPORT).read_text())["activity"].split()[0])
+
+
 def open_page(browser: Browser, port: int, client: Client) -> Page:
     page = browser.new_page()
     page.goto(f"http://127.0.0.1:{port}{client.link}")
     page.wait_for_selector("[data-question] #guide[open]")
     page.keyboard.press("Enter")
+    page.wait_for_selector("[data-question] #guide:not([open])", state="attached")
     return page
 
 
@@ -94,7 +100,7 @@ def time_answers(page: Page, client: Client, annotator: Simulated, job: Path) ->
     while time.monotonic() < end:
         page.wait_for_selector("[data-question]")
         reply = annotator(question := client.post("question"))
-        activity = json.loads((job / REPORT).read_text())["activity"].split()[0]
+        activity = activity_of(job)
         if reply["answer"] == "clicked":
             page.evaluate("watchClick()")
             page.mouse.click(*on_screen(page, np.mean(reply["box"][::2]), reply["box"][1]))
@@ -113,16 +119,28 @@ def time_answers(page: Page, client: Client, annotator: Simulated, job: Path) ->
         print(name, len(each), *np.percentile(each, [50, 95]).round(1), sep=", ")
 
 
-def time_frames(browser: Browser, port: int, name: str) -> None:
+def keep_training(client: Client, annotator: Simulated, job: Path, wait: bool = True) -> str:
+    """Answer until the detector trains, and return the learner's activity."""
+    while (now := activity_of(job)) != "training" and wait:
+        client.post("answer", annotator(client.post("question")))
+        time.sleep(0.05)
+    return now
+
+
+def time_frames(browser: Browser, port: int, name: str, make_busy: Callable[..., str]) -> None:
     """Drag one box to and fro, before and after the others are drawn."""
     client, generator = Client.join(port, "drawer"), np.random.default_rng(0)
     for count in (1, BOXES - 1):
-        question = client.post("question")
+        while (question := client.post("question"))["kind"] != "complete":
+            refusal = {"answer": "reviewed" if question["kind"] == "review" else "no", "seconds": 1}
+            boxes = [None] * len(question["proposals"])
+            client.post("answer", refusal | {"question": question["id"], "boxes": boxes})
         for corner in generator.uniform(0, 0.9, (count, 2)):
             box = (np.r_[corner, corner + 0.08] * np.tile(question["size"], 2)).tolist()
             reply = {"answer": "box", "box": box, "class": name, "seconds": 1}
             question = client.post("answer", reply | {"question": question["id"]})
         page = open_page(browser, port, client)
+        make_busy()
         page.keyboard.press("Tab")
         page.mouse.move(*(at := on_screen(page, *np.reshape(question["boxed"][0], (2, 2)).mean(0))))
         page.mouse.down()
@@ -130,6 +148,7 @@ def time_frames(browser: Browser, port: int, name: str) -> None:
         frames = np.percentile(np.diff(page.evaluate(FRAMES, at)), [50, 95]).round(1)
         assert page.locator(".picked").bounding_box() != before
         print(f"a frame of a drag, of {len(question['boxed'])} boxes, ms", *frames, sep=", ")
+        print("The learner is still", make_busy(wait=False))
         page.close()
 
 
@@ -151,9 +170,9 @@ def main(path: str, images: str, scratch: Path, browser: Browser) -> None:
         client = Client.join(port, "simulated")
         assert client.request(client.post("question")["picture"])[0] == 200
         print(f"from init to the first picture: {time.perf_counter() - began:.2f} s")
-        time_answers(open_page(browser, port, client), client, Simulated(truth, 0.7), job)
-        time_frames(browser, port, truth.classes[0])
-        print("The learner was", json.loads((job / REPORT).read_text())["activity"])
+        annotator = Simulated(truth, 0.7)
+        time_answers(open_page(browser, port, client), client, annotator, job)
+        time_frames(browser, port, truth.classes[0], partial(keep_training, client, annotator, job))
 
 
 if __name__ == "__main__":
