@@ -158,7 +158,7 @@ def test_a_simulation_that_gets_nowhere_is_stopped(monkeypatch):
         **job.question_types,
         "verify": question(kind="verify", effects=lambda *_: [rejection])(),
     }
-    job.image_state = lambda state, whole=job.image_state: whole(replace(state, annotations=()))
+    job.image_state = lambda state, _, whole=job.image_state: whole(replace(state, annotations=()))
     with pytest.raises(IadError, match="50 questions in a row"):
         driver.annotate(
             job, ImagePerson(testing._scenes(), NoisyAnnotator(), 0.7, job.times, 0), job.order[:1]

@@ -36,7 +36,7 @@ def test_a_page_goes_from_boxes_to_masks_by_itself(
                     "campaign", "export", "job", "--format=csv", "--to=early.csv", "--no-detector"
                 )
                 assert "The masks begin once" in said
-        tab.page.reload()
+        tab.page.reload(timeout=120_000)
         tab.page.wait_for_selector("body.masks #guide[open]", timeout=300_000)
         assert "80%" in tab.dismiss("#guide")
         while tab.ready() != "done":

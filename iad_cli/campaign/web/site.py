@@ -72,7 +72,9 @@ class Site:
             self._dispatcher = Dispatcher(campaign, self._watch)
             self._editor = MaskEditor.of(campaign, self._watch.decoder, self.device)
             self._app = make_app(self._dispatcher, self._editor, self._hosts, self._exposed)
-            self._import_segmenter()
+            if self.learns and (self._editor or campaign.spec.mask_settings):
+                # Not in the thread that loads it, as SciPy fails on a half-imported PyTorch.
+                import_module("iad_cli.detectors.masks.sam")
             self._resources.push(stack.pop_all())
 
     async def _work_through_stages(self) -> None:
@@ -92,11 +94,6 @@ class Site:
                     task.cancel()
                 await asyncio.wait(tasks)
 
-    def _import_segmenter(self) -> None:
-        """Not in a thread, as SciPy fails on a PyTorch that is half imported."""
-        if self.learns and (self._editor or self.campaign.awaits_masks):
-            import_module("iad_cli.detectors.masks.sam")
-
     def _tidy_up(self) -> bool:
         """Submit abandoned tasks and save a snapshot. Tell whether the next stage has begun."""
         campaign = self.campaign
@@ -104,6 +101,5 @@ class Site:
             campaign.catch_up()
             self._dispatcher.leases.submit_abandoned()
             campaign.save_snapshot()
-            self._import_segmenter()
             return campaign.awaits_masks and begin_masks(campaign)
         return False

@@ -20,7 +20,7 @@ export class Strip {
 
   show({ history = [], pictures, unit }, position) {
     const addresses = history.map((each) => `${pictures}/${each}?small=true&of=${unit}`);
-    const make = (src, index) => this.button(history[index], this.open, element("img", { loading: "lazy", src, alt: "An earlier picture" }));
+    const make = (src, index) => this.button(history[index], this.open, element("img", { loading: "lazy", src, alt: "An earlier picture", onerror: () => this.buttons.delete(src) }));
     if (String(addresses) !== String([...this.buttons.keys()]) || !this.now.isConnected) {
       this.buttons = new Map(addresses.map((address, index) => [address, this.buttons.get(address) ?? make(address, index)]));
       this.bar.replaceChildren(this.now, ...this.buttons.values());
