@@ -6,11 +6,13 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
 from hypothesis import settings
 
 from iad_cli import load_dataset
+from iad_cli.campaign.campaign import OpenCampaign
 from tests.generated import coco_text, experiment, write, write_tiny_dinov2, write_voc_case
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
@@ -32,6 +34,12 @@ def unavailable(reason):
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("IAD_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def seeded_checks(monkeypatch):
+    """Have a campaign's checks follow from a seed, and not from its secret."""
+    monkeypatch.setattr(OpenCampaign, "generator", lambda _, *about: np.random.default_rng(about))
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,17 @@ import pytest
 
 import iad_cli
 from iad_cli.campaign.campaign import open_campaign
-from iad_cli.campaign.log.events import Admit, Close, Lease, Release, Revoke
+from iad_cli.campaign.log.events import (
+    Admit,
+    Check,
+    Checked,
+    Close,
+    Lease,
+    Pause,
+    Release,
+    Revoke,
+    Update,
+)
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
 from iad_cli.campaign.review import steps
@@ -100,7 +110,10 @@ def test_campaigns_of_format_1_still_open_and_go_on(iad_ok, tmp_path, kind, figu
         dispatcher = Dispatcher(campaign)
         question = dispatcher.next(1)
         dispatcher.answer(1, question["id"], Reply("skip", None, 1))
-        assert question["preload"][0].removesuffix("/photo") == dispatcher.next(1)["picture"]
+        assert (
+            question["preload"][0].removesuffix("/photo")
+            == dispatcher.next(1)["picture"].split("?")[0]
+        )
 
 
 def test_each_migration_runs_once_from_the_files_version_on(tmp_path):
@@ -122,7 +135,10 @@ def test_the_log_is_written_with_the_names_of_format_5():
     )
     change = Change(annotation, annotation)
     entries = [
-        Lease(1, "open", [2], (2,), (2,), ("IAD",)),
+        Lease(1, "open", [2], (2,), ("IAD",)),
+        Checked(1, [check := Check("draw", 0, shown, True, 0.5, 1)]),
+        Pause(1, "erred", 1),
+        Update(),
         Step(
             "verify",
             1,
@@ -147,7 +163,10 @@ def test_the_log_is_written_with_the_names_of_format_5():
     ]
     stored = [json.loads(msgspec.json.encode(entry)) for entry in entries]
     assert {fields.pop("event"): " ".join(fields) for fields in stored} == {
-        "lease": "annotator purpose items checks drawn methods",
+        "lease": "annotator purpose items checks methods",
+        "checks": "annotator checks",
+        "pause": "annotator reason since",
+        "update": "",
         "step": "action annotator changes next_id seconds question answer position actions method"
         " undoes delivers withdrawn reinstated",
         "audit plan": "batch items proposals looks confidence precision scores most_wrong",
@@ -156,13 +175,14 @@ def test_the_log_is_written_with_the_names_of_format_5():
         "revoke": "annotator",
         "admit": "annotator",
     }
-    parts = change, annotation, question, shown, answer
+    parts = change, annotation, question, shown, answer, check
     assert [" ".join(msgspec.to_builtins(each)) for each in parts] == [
         "before after",
         "id item source box label candidate annotator seconds layer approved placed mask",
         "kind item proposals is_last data",
         "box label candidate mask item",
         "value seconds box label mask data boxes placed",
+        "kind position original failed overlap drawn",
     ]
 
 

@@ -13,8 +13,8 @@ from iad_cli.config import load_settings, quoted
 from iad_cli.core.errors import IadError, require
 
 COMPARED_CHECKS = 0.2
-"""The share of the images that are done twice in a comparison, to measure agreement."""
-_SHARED_KEYS = "seed=", "campaign.lease_seconds=", "campaign.idle_seconds="
+"""The share of the time for checks in a comparison, where repeats measure agreement."""
+_SHARED_KEYS = "seed=", "campaign.lease_seconds=", "campaign.idle_seconds=", "campaign.check_share="
 
 
 @dataclass(frozen=True)

@@ -3,21 +3,17 @@
 import os
 import warnings
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from iad_cli.api.campaign_options import CampaignOptions, init_campaign
-from iad_cli.campaign.campaign import OpenCampaign, open_campaign
+from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.export.export import export_campaign
 from iad_cli.campaign.export.splits import parse_shares
-from iad_cli.campaign.images.watch import ImageWatch
-from iad_cli.campaign.log.lock import sole_use
-from iad_cli.campaign.log.store import current_stage, require_campaign
-from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
+from iad_cli.campaign.queue.stage import OpenStage
 from iad_cli.campaign.review.status import survey_status
 from iad_cli.campaign.setup.stages import begin_masks, lacks_masks, prepare_masks
 from iad_cli.campaign.spec.sources import parse_classes
@@ -34,17 +30,8 @@ class Campaign:
     def __init__(self, folder: StrPath, learn: bool = True, device: str = "auto") -> None:
         self.folder, self._learns, self._is_closed = Path(folder), learn, False
         require_device("device", device)
-        self._device, self._resources = device, ExitStack()
-        self._open_stage()
-
-    def _open_stage(self) -> None:
-        require_campaign(stage := current_stage(self.folder), to_change=True)
-        with ExitStack() as stack:
-            stack.enter_context(sole_use(stage, f"{self.folder} is being served, or is open."))
-            self._open = campaign = stack.enter_context(open_campaign(stage, self._device))
-            campaign.job.make_ready()
-            self._dispatcher = Dispatcher(campaign, ImageWatch(campaign))
-            self._resources.push(stack.pop_all())
+        self._device = device
+        self._stage = OpenStage(self.folder, device, f"{self.folder} is being served, or is open.")
 
     @classmethod
     def create(
@@ -87,17 +74,15 @@ class Campaign:
         A name that is new is added.
         """
         campaign = self._campaign
-        campaign.catch_up()
         if lacks_masks(campaign):
             prepare_masks(campaign, self._device)
-        if campaign.awaits_masks and begin_masks(campaign):
-            self._open_stage()
-            campaign = self._open
+        if campaign.awaits_masks:
+            begin_masks(campaign)
+            campaign = self._campaign
         if self._learns:
             campaign.job.learn()
-        question = msgspec.json.decode(
-            msgspec.json.encode(self._dispatcher.next(self._number(annotator)))
-        )
+        number = self._number(annotator)
+        question = msgspec.json.decode(msgspec.json.encode(self._stage.dispatcher.next(number)))
         if "image" in question:
             question["path"] = Path(str(campaign.job.items.images.folder), question["image"])
         return dict(question)
@@ -123,16 +108,17 @@ class Campaign:
         kept = [None if b is None else (_corners(b.get("box")), b.get("class")) for b in boxes]
         more = {"data": data, "boxes": kept, "placed": tuple(map(bool, placed))}
         reply = Reply(answer, _corners(box), float(seconds), label, **more)
-        self._dispatcher.answer(self._known(annotator), question["id"], reply)
+        number = self._known(annotator)
+        self._stage.dispatcher.answer(number, question["id"], reply)
         return self.ask(annotator)
 
     def preview(self, annotator: str, question: dict[str, Any], data: Any) -> Any:
         """Return what the machine offers for a part of an answer, such as a click."""
-        return self._dispatcher.preview(self._known(annotator), question["id"], data)
+        number = self._known(annotator)
+        return self._stage.dispatcher.preview(number, question["id"], data)
 
     def status(self) -> dict[str, Any]:
         """Return what `iad campaign status --json` prints."""
-        self._campaign.catch_up()
         return survey_status(self._campaign)
 
     def export(
@@ -144,14 +130,13 @@ class Campaign:
         detector: bool = True,
     ) -> None:
         """Write the boxes or masks so far. What they lack comes as warnings."""
-        self._campaign.catch_up()
         require(not isinstance(split, str), "split", split, "numbers, such as (80, 10, 10)")
         shares = None if split is None else parse_shares(",".join(map(str, split)))
         for note in export_campaign(self._campaign, format, Path(to), shares, detector).warnings:
             warnings.warn(note, stacklevel=2)
 
     def close(self) -> None:
-        self._resources.close()
+        self._stage.close()
         self._is_closed = True
 
     def __enter__(self) -> Self:
@@ -164,10 +149,10 @@ class Campaign:
     def _campaign(self) -> OpenCampaign:
         if self._is_closed:
             raise IadError(f"{self.folder} has been closed. Campaign.open opens it again.")
-        return self._open
+        self._stage.refresh()
+        return self._stage.campaign
 
     def _known(self, name: str) -> int:
-        self._campaign.catch_up()
         if (number := self._campaign.store.find_annotator(name)) is None:
             raise IadError(f"{name} has not been asked a question.")
         return number

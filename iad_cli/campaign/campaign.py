@@ -5,31 +5,38 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from msgspec import Struct
 
 from iad_cli.campaign.kinds.table import KINDS
 from iad_cli.campaign.log import snapshot
-from iad_cli.campaign.log.events import OWNER_NAME
+from iad_cli.campaign.log.events import OWNER_NAME, Update
 from iad_cli.campaign.log.store import Store, open_store
 from iad_cli.campaign.log.team import Member, Team
-from iad_cli.campaign.quality.agreement import Agreement, Comparison
 from iad_cli.campaign.quality.profiles import measure_profile
+from iad_cli.campaign.quality.records import Record, Records
 from iad_cli.engine.annotations import KEPT, NOBODY, OWNER
 from iad_cli.engine.job_state import JobState, Summary
-from iad_cli.engine.log import Entry, Step
+from iad_cli.engine.log import Entry
 from iad_cli.engine.times import Profile
+from iad_cli.storage.files import digest
 
 
 class _State(Struct):
     job: Summary
     team: Team
-    comparisons: dict[int, list[Comparison]]
+    records: dict[int, Record]
 
 
 class OpenCampaign:
-    """A campaign in `folder`, whose models run on `device`."""
+    """A campaign in `folder`, whose models run on `device`.
+
+    Attributes:
+        is_outdated: Whether the stored job has been updated since. It then takes in no more.
+    """
 
     def __init__(self, folder: Path, store: Store, device: str = "auto") -> None:
+        self._opened_at, self.is_outdated = store.last_number(), False
         self.folder, self.store, self.spec = folder, store, store.spec()
         self.job = job = KINDS[self.spec.kind].open(self.spec, folder, device)
         found = snapshot.read_snapshot(folder, store, _State)
@@ -37,7 +44,7 @@ class OpenCampaign:
         job.state = JobState(len(job.items), state.job, rows)
         self.annotations, self.team, self._state = job.state.annotations, state.team, state
         job.is_live, job.held = True, lambda: self.team.held(self.annotations)
-        self.agreement = Agreement(job, self.spec, self.team, state.comparisons)
+        self.records = Records(job, self.spec, self.team, state.records)
         self._saved_at = self.applied
         self.catch_up()
         self.save_snapshot()
@@ -59,26 +66,36 @@ class OpenCampaign:
         return self.store.names() | {NOBODY: "", OWNER: OWNER_NAME}
 
     def is_stopped(self, person: Member) -> bool:
-        limits = self.spec.settings.controls
-        return person.is_stopped(limits.tries, limits.failures)
+        return person.is_stopped(self.spec.settings.controls.tries)
 
     def profile(self, annotator: int, method: str = "") -> Profile:
         time = self.team.people.get(annotator, Member()).time
-        found = measure_profile(self.job.profile, time, self.agreement.errors.get(annotator, {}))
+        found = measure_profile(self.job.profile, time, self.records.standing(annotator))
         return replace(found, method=method)
 
+    def generator(self, *about: int) -> np.random.Generator:
+        """Return random numbers that follow from some others, and that no annotator can foresee."""
+        return np.random.default_rng(list(digest(self.store.owner_token(), *about).encode()))
+
     def suspects(self) -> set[int]:
-        """Return the annotators whose work needs a review: the stopped and the flagged."""
-        stopped = {key for key, person in self.team.people.items() if self.is_stopped(person)}
-        return stopped | self.agreement.flagged()
+        """Return the annotators who are stopped, whose remaining work needs a review."""
+        return {key for key, person in self.team.people.items() if self.is_stopped(person)}
+
+    def hand_links_to(self, store: Store) -> None:
+        """Give another stage everybody's link, unless they are stopped."""
+        store.take_links(self.store)
+        for annotator in self.suspects():
+            store.void_link(annotator)
 
     def catch_up(self) -> None:
         """Apply what the log has gained, which another process may have written."""
         for entry in self.store.entries(self.applied):
+            if isinstance(entry, Update) and entry.number > self._opened_at:
+                self.is_outdated = True
+                return
             self.job.state.apply(entry)
-            self.team.apply(entry, self.annotations, self.spec.truth.item_set)
-            if isinstance(entry, Step):
-                self.agreement.update(entry)
+            self.team.apply(entry, self.annotations)
+            self.records.apply(entry)
 
     def record(self, *entries: Entry, request: str | None = None) -> None:
         """Log all these entries or none, the last under the id by which a repeat is known."""
@@ -87,7 +104,7 @@ class OpenCampaign:
 
     def settle(self) -> None:
         """Log what the job does by itself: auto-accepting, and beginning an audit."""
-        while entry := self.job.due():
+        while not self.is_outdated and (entry := self.job.due()):
             self._append((entry,), None)
 
     def save_snapshot(self) -> None:

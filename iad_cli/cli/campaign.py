@@ -124,8 +124,9 @@ def init(
 
 @app.command()
 def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME...")]) -> None:
-    """Add annotators, and print their links, to go after the server's address."""
-    from iad_cli.campaign.log.store import open_store
+    """Add annotators or restart stopped ones, and print the links to go after the address."""
+    from iad_cli.campaign.campaign import open_campaign
+    from iad_cli.campaign.review import steps
     from iad_cli.campaign.web.links import link
     from iad_cli.core.names import has_image_suffix
     from iad_cli.datasets.images.files import list_images
@@ -136,11 +137,14 @@ def add(folder: Folder, names: Annotated[list[str], typer.Argument(metavar="NAME
                 f"`add` takes annotators' names, and {name} looks like photos. Put new ones in the"
                 " campaign's folder of images, and run `iad campaign update`."
             )
-    with open_store(_stage(folder)) as store:
-        with store.transaction():
-            tokens = {name: store.enrol(name, readmit=True) for name in names}
-        for name, token in tokens.items():
-            typer.echo(f"{name}: {link(token)}")
+    with open_campaign(_stage(folder)) as campaign:
+        admitted = steps.admit(campaign, names)
+    for name, (token, was_stopped) in admitted.items():
+        if was_stopped:
+            typer.echo(
+                f"{name} was stopped, and can work again. Work that was taken out stays out."
+            )
+        typer.echo(f"{name}: {link(token)}")
 
 
 @app.command()
@@ -173,20 +177,19 @@ def update(
     images: Annotated[Path | None, _file("Where the folder of images is now.")] = None,
     objects: Annotated[str | None, typer.Option(help="All the classes, with the new ones.")] = None,
     labels: Annotated[Path | None, _file("The classes of a labelled job's new photos.")] = None,
+    boxes: Annotated[Path | None, _file("The boxes of a mask job's new photos.")] = None,
     guide: Annotated[Path | None, _file("Another guide to the classes.")] = None,
     skip_lost: Annotated[
         bool, typer.Option("--skip-lost", help="Give up the images that cannot be shown.")
     ] = False,
 ) -> None:
-    """Take up a folder that has moved, its new photos, or a new class. Stop the server first."""
+    """Take up a folder that has moved, its new photos, or a new class, also while serving."""
     from iad_cli.campaign.setup.update import Changes, update_campaign
     from iad_cli.campaign.spec.sources import parse_classes
     from iad_cli.cli import display
 
     classes = None if objects is None else parse_classes("--objects", objects)
-    display.tell(
-        update_campaign(_stage(folder), Changes(images, classes, labels, guide, skip_lost))
-    )
+    display.tell(update_campaign(folder, Changes(images, classes, labels, guide, skip_lost, boxes)))
 
 
 @app.command()

@@ -15,13 +15,17 @@ from iad_cli.core.errors import IadError
 
 
 def run_demo(folder: Path, port: int, opens_browser: bool) -> None:
-    """Serve the demo in `folder`, which goes on where it was left. Nothing is learnt."""
+    """Serve the demo in `folder`, which goes on where it was left. Nothing is learnt or checked."""
     job = folder / "job"
     if not (job / FILE).is_file():
         if folder.exists() and (folder.is_file() or any(folder.iterdir())):
             raise IadError(f"{folder} is not empty. Name a new folder: iad demo FOLDER")
         photos, found = write_demo(folder)
-        init_campaign(job, CampaignOptions(photos, list(CLASSES), detections=found), [])
+        init_campaign(
+            job,
+            CampaignOptions(photos, list(CLASSES), detections=found),
+            ["campaign.check_share=0"],
+        )
     with open_store(job) as store:
         own = link(store.enrol("you", readmit=True))
 

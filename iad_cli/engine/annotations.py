@@ -141,11 +141,16 @@ class Change(Struct, frozen=True, gc=False, omit_defaults=True):
 
 @dataclass(frozen=True)
 class ItemState:
-    """One item's annotations, oldest first, and the layer that new ones go to."""
+    """One item's annotations, oldest first, and the layer that new ones go to.
+
+    Attributes:
+        hidden: The boxes of objects on which nothing is proposed, to see whether they are noticed.
+    """
 
     item: int
     annotations: tuple[Annotation, ...] = ()
     layer: int = 0
+    hidden: tuple[Box, ...] = ()
 
     def having(self, *sources: str) -> list[Annotation]:
         return [each for each in self.annotations if each.source in sources]
@@ -253,6 +258,8 @@ class Annotations:
         self._result_source[a.id] = NONE if a.layer else SOURCES.index(a.source)
         if a.mask:
             self.masks[a.id] = a.mask
+        else:
+            self.masks.pop(a.id, None)
 
     def _of(self, item: int) -> dict[int, Annotation]:
         """Return an item's annotations in all layers. Its rows are decoded on first use."""

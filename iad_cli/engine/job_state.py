@@ -17,14 +17,14 @@ class Summary(Struct):
     Attributes:
         applied: The number of the last entry.
         removal: The number of the owner's last step that took out work which a model may know.
-        timeline: The total seconds of work at each moment when one more item was finished.
+        timeline: The total seconds of work, and the finished items, whenever their number changed.
         masks: The masks that people have edited, by id.
     """
 
     applied: int = 0
     removal: int = 0
     time: WorkTime = field(default_factory=WorkTime)
-    timeline: list[float] = []
+    timeline: list[tuple[float, int]] = []
     audits: list[AuditRecord] = []
     masks: dict[int, str] = {}
 
@@ -80,6 +80,7 @@ class JobState:
 
     def _take_step(self, step: Step) -> None:
         summary = self.summary
+        finished = self.annotations.finished_count
         self.annotations.apply(step.changes)
         items = [change.subject.item for change in step.changes if not change.subject.layer]
         self._changed_at[items] = step.number
@@ -99,8 +100,8 @@ class JobState:
             summary.time.add(step)
         if step.annotator == OWNER and _takes_out_work(step):
             summary.removal = step.number
-        while len(summary.timeline) < self.annotations.finished_count:
-            summary.timeline.append(summary.time.total)
+        if self.annotations.finished_count != finished:
+            summary.timeline.append((summary.time.total, self.annotations.finished_count))
 
 
 def _takes_out_work(step: Step) -> bool:

@@ -44,14 +44,16 @@ class BoxJob(Job):
     def describe_certificate(self) -> str | None:
         found = [audit.certificate for audit in self.state.audits if not audit.is_withdrawn]
         if not (passed := [each for each in found if each and each.passed]):
-            return "A person has drawn or verified every box. Nothing is certified by an audit."
+            return (
+                "A person has seen every box, and may have erred. Nothing is certified by an audit."
+            )
         unseen = sum(len(each.auto_accepted) for each in passed)
         correct = sum(each.fewest_correct for each in passed)
         return (
             f"{unseen:,} boxes were auto-accepted. At {1 - self.state.risk_taken:.1%} confidence,"
             f" audits certify that an annotator would have accepted {correct:,} or more of them at"
             f" IoU {self.threshold:g}: a precision of {floor(1000 * correct / unseen) / 1000}. A"
-            " person has drawn or verified every other box. Recall is not certified."
+            " person has seen every other box. Recall is not certified."
         )
 
     def status(self, most: int | None) -> Status:

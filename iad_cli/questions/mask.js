@@ -16,7 +16,7 @@ async function add(page, click) {
 function startEditing(page) {
   Object.assign(tool, { isBrush: false, removes: false });
   page.change({ clicks: [] });
-  page.preview({ clicks: [] }); // the segmenter looks at the picture while the person does
+  page.preview?.({ clicks: [] }); // the segmenter looks at the picture while the person does
 }
 
 export default {
@@ -34,7 +34,7 @@ export default {
     { key: "0", text: "No", answer: "no", when: isJudging },
     { key: "enter", text: "Edit", answer: "mend", when: isJudging, run: startEditing },
     { key: "n", text: "Leave as a box", answer: "leave", when: isJudging },
-    { key: "enter", slot: 1, text: "Keep the mask", when: ({ state }) => state.clicks?.length, run: (page) => page.answer("mend", { clicks: page.state.clicks }) },
+    { key: "enter", slot: 1, text: "Keep the mask", when: ({ state, view }) => state.clicks && (state.clicks.length || view.mayKeep), run: (page) => page.answer("mend", { clicks: page.state.clicks }) },
     { key: "escape", slot: 3, text: "Stop editing", when: isEditing, run: (page) => page.change({ clicks: null, outline: page.view.outline }) },
     { key: "p", bar: "tools", text: "Brush", when: isEditing, on: () => tool.isBrush, run: () => (tool.isBrush = !tool.isBrush) },
     { key: "x", bar: "tools", text: "Remove", when: isEditing, on: () => tool.removes, run: () => (tool.removes = !tool.removes) },

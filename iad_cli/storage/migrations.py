@@ -34,10 +34,11 @@ def campaign_1_to_2(header: dict[str, Any]) -> dict[str, Any]:
 def campaign_2_to_3(header: dict[str, Any]) -> dict[str, Any]:
     """Version 3 has a guide, checks of drawing and a status of the owner's. Its tables differ too.
 
-    An older campaign goes on without checks.
+    An older campaign without controls goes on without checks.
     """
     settings = header["settings"]
-    settings = settings | {"campaign": settings["campaign"] | {"check_share": 0}}
+    if not settings["controls"]["path"]:
+        settings = settings | {"campaign": settings["campaign"] | {"check_share": 0}}
     return header | {"settings": settings, "guide": {}, "left_out": None}
 
 

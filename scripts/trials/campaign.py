@@ -26,7 +26,11 @@ def main(voc: str, detections: str) -> None:
         shared = f"alpha={alpha}", "dataset.split=test"
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             files = "--images", f"{voc}/JPEGImages", "--labels", voc, "--detections", detections
-            subprocess.run([*IAD, "init", folder, *files, *shared], check=True, capture_output=True)
+            subprocess.run(
+                [*IAD, "init", folder, *files, *shared, "campaign.check_share=0"],
+                check=True,
+                capture_output=True,
+            )
             with serving(Path(folder)) as port:
                 client, reply = Client.join(port, "simulated"), Simulated(dataset, alpha, draw)
                 question = client.post("question")

@@ -161,7 +161,12 @@ def main(kills: str = "1000") -> None:
     write_mask_case(Path(), images=400)
     for kind, flags in KINDS.items():
         with redirect_stdout(sys.stderr):
-            app(["init", f"new-{kind}", "--images=images", *flags.split()], standalone_mode=False)
+            given = (
+                "--images=images",
+                "controls.failures=1000000",
+                *flags.split(),
+            )  # nobody is paused
+            app(["init", f"new-{kind}", *given], standalone_mode=False)
     migration = min(migrate_and_kill(Path("old"), 1, None)[1] for _ in range(3))
     teams: dict[str, list[Annotator]] = {}
     for number in range(int(kills)):

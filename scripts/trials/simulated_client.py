@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from iad_cli.core.names import stem
 from iad_cli.core.records import Dataset, Images
-from iad_cli.engine.annotations import NONE, Annotation, Proposal
+from iad_cli.engine.annotations import NONE, Annotation, Box, Proposal
 from iad_cli.engine.question import Question
 from iad_cli.engine.times import Times
 from iad_cli.questions.draw import Draw
@@ -105,15 +105,17 @@ class Simulated:
         draw_seconds: float = 7,
         questions: Sequence[str] = (),
         model: AnnotatorModel | None = None,
+        seed: int = 0,
     ) -> None:
         self.dataset, self.alpha, self.times = dataset, alpha, Times(1.8, draw_seconds, 1.8)
-        self.model = model or AnnotatorModel()
+        self.model, self.seed = model or AnnotatorModel(), seed
         self.preview: Callable[[Json], Json] | None = None
         self.types = find_question_types([*ALL, *questions])
         self.types |= {"draw": Draw(), "present": Present()}
         self._plain = self.types | find_question_types(["verify", "draw"])
         self._images = {stem(name): image for image, name in enumerate(dataset.images.names)}
         self._people: dict[int, ImagePerson] = {}
+        self._sent: dict[tuple[float, ...], Box] = {}
 
     def __call__(self, view: Json) -> Json:
         reply = {"question": view["id"], "answer": "yes", "seconds": 1.8}
@@ -124,6 +126,8 @@ class Simulated:
         person.preview = lambda _, clicks: self._offer(view, clicks)
         may_do_more = "adjust" in view["answers"] or "clicked" in view["answers"]
         (answer,) = person.answer([question], self.types if may_do_more else self._plain)
+        for box in filter(None, (answer.box, *(each.box for each in answer.boxes if each))):
+            self._sent[_rounded(box)] = box  # as the server will show it
         reply |= {"answer": answer.value, "seconds": answer.seconds, "data": answer.data}
         if answer.boxes:
             kept = [b and {"box": list(b.box), "class": classes[b.label]} for b in answer.boxes]
@@ -150,7 +154,13 @@ class Simulated:
         ids = view.get("boxed_ids", [1] * len(names))
         sources = view.get("boxed_sources", ["verified"] * len(names))
         return [
-            Annotation(id or 0, item, source, tuple(box), self.dataset.classes.index(name))
+            Annotation(
+                id or 0,
+                item,
+                source,
+                self._sent.get(_rounded(box), tuple(box)),
+                self.dataset.classes.index(name),
+            )
             for id, source, box, name in zip(
                 ids, sources, view.get("boxed", []), names, strict=False
             )
@@ -165,29 +175,9 @@ class Simulated:
         if label not in self._people:
             objects = self.dataset.objects
             seen = self.dataset.with_objects(objects.take((objects.label == label) | (label < 0)))
-            self._people[label] = ImagePerson(seen, self.model, self.alpha, self.times, 0)
+            self._people[label] = ImagePerson(seen, self.model, self.alpha, self.times, self.seed)
         return self._people[label]
 
 
-class Unsteady:
-    """Answers as another annotator does, but each edge of a drawn box is off.
-
-    The `spread` is the deviation of that error, as a share of the box's side.
-    """
-
-    def __init__(self, exact: Callable[[Json], Json], spread: float, seed: int = 0) -> None:
-        self.exact, self.spread, self.generator = exact, spread, np.random.default_rng(seed)
-        self._drawn: dict[tuple[float, ...], list[float]] = {}
-
-    def __call__(self, question: Json) -> Json:
-        """However badly they have drawn a box, they know which object they meant."""
-        meant = [self._drawn.get(tuple(box), box) for box in question.get("boxed", [])]
-        reply = self.exact(question | {"boxed": meant})
-        if reply["answer"] != "box":
-            return reply
-        box, size = np.array(reply["box"]), np.array(question["size"])
-        moved = box + self.generator.normal(0, self.spread, 4) * np.tile(box[2:] - box[:2], 2)
-        low = np.minimum(moved[:2], moved[2:]).clip(0, size - 1).round(1)
-        high = np.maximum(moved[:2], moved[2:]).round(1).clip(low + 1, size).round(1)
-        self._drawn[*low.tolist(), *high.tolist()] = reply["box"]
-        return reply | {"box": [*low.tolist(), *high.tolist()]}
+def _rounded(box: Sequence[float]) -> tuple[float, ...]:
+    return tuple(np.round(box, 2).tolist())

@@ -60,7 +60,8 @@ def main(truth: str, images: str, to: str) -> None:
         log = log_table(campaign)
         print(*(sheet.markdown() for sheet in timing_sheets(campaign).values()), sep="\n")
     log["set"] = TIMES.seconds({name: log[name] for name in PRICED_BY})
-    done = log[log.groupby(["annotator", "image"]).answer.transform("last") == "done"]
+    work = log[~log.check]
+    done = work[work.groupby(["annotator", "image"]).answer.transform("last") == "done"]
     totals = done.groupby("method")[["set", "boxes"]].sum()
     print("Set times:", TIMES, "which give", (totals.set / totals.boxes).round(2).to_dict())
     held = []

@@ -1,6 +1,7 @@
 """Answering a dispatcher's questions, with no server in between."""
 
 from iad_cli.campaign.queue.replies import Reply
+from scripts.trials.simulated_people import to_reply
 
 
 def give(dispatcher, answer, box=None, seconds=1, annotator=1, name=None, **more):
@@ -14,10 +15,8 @@ def work(dispatcher, simulated, until=lambda question: False, annotator=1):
     asked, question = [], dispatcher.next(annotator)
     while question["kind"] not in ("wait", "done", "stopped") and not until(question):
         asked.append(question)
-        sent = simulated(question)
-        fields = sent["answer"], sent.get("box"), sent["seconds"], annotator, sent.get("class")
-        kept = [each and (each["box"], each["class"]) for each in sent.get("boxes", ())]
-        question = give(dispatcher, *fields, boxes=kept, placed=tuple(sent.get("placed", ())))
+        dispatcher.answer(annotator, question["id"], to_reply(simulated(question)))
+        question = dispatcher.next(annotator)
     return asked
 
 

@@ -16,6 +16,9 @@ from iad_cli.jobs.objects.model_store import ModelStore
 from scripts.trials.simulated_client import Simulated
 from tests.generated import write_image, write_mask_case, write_shapes, write_voc_case
 
+NO_CHECKS = "campaign.check_share=0"
+"""The fixtures' campaigns have checks only if a test gives this key again."""
+
 
 @pytest.fixture
 def truthful(tmp_path):
@@ -32,7 +35,16 @@ def boxes(truthful, iad_ok, tmp_path):
 
     def make(*arguments, labels="--labels=truth"):
         files = "--images=images", labels, "--detections=found"
-        iad_ok("campaign", "init", "job", *files, "prob.layers=[2]", "prob.units=[8]", *arguments)
+        iad_ok(
+            "campaign",
+            "init",
+            "job",
+            *files,
+            "prob.layers=[2]",
+            "prob.units=[8]",
+            NO_CHECKS,
+            *arguments,
+        )
         return tmp_path / "job"
 
     return make
@@ -52,6 +64,7 @@ def masks(iad_ok, tmp_path):
             "--masks",
             *files.split(),
             "campaign.method=propagation",
+            NO_CHECKS,
             *arguments,
         )
         return tmp_path / "job"
@@ -98,7 +111,7 @@ def objects(iad_ok, tmp_path):
     """
 
     def make(*arguments, found=None, classes="red,blue", questions="verify,draw"):
-        arguments = (f"questions=[{questions}]",) * bool(questions) + arguments
+        arguments = (f"questions=[{questions}]",) * bool(questions) + (NO_CHECKS, *arguments)
         if found:
             to_frame(found).assign(score=0.99).to_csv(tmp_path / "found.csv", index=False)
             arguments += ("--detections=found.csv",)

@@ -12,6 +12,7 @@ from iad_cli.campaign.web import server
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.trials.object_campaign import compare
 from scripts.trials.simulated_client import Client, Simulated, documented
+from scripts.trials.simulated_people import to_reply
 from tests.campaign.answering import give, sources
 from tests.campaign.processes import wait_for
 from tests.campaign.tabs import hosting
@@ -91,7 +92,9 @@ def test_a_review_of_500_boxes_passes_the_route_and_keeps_its_time(blocks, statu
         for y in range(20)
     )
     Path("many.csv").write_text("image,class,x0,y0,x1,y1,score\n" + "".join(rows))
-    Campaign.create("crowd", images="photos", objects=["red"], detections="many.csv").close()
+    Campaign.create(
+        "crowd", "campaign.check_share=0", images="photos", objects=["red"], detections="many.csv"
+    ).close()
     with hosting(Path("crowd")) as port:
         client = Client.join(port, "script")
         question = client.post("question")
@@ -102,7 +105,7 @@ def test_a_review_of_500_boxes_passes_the_route_and_keeps_its_time(blocks, statu
 
 
 def test_two_people_get_different_grids_which_outlast_a_restart_and_an_undo(blocks, dispatcher_of):
-    blocks("campaign.check_share=0", images=30, count=1)
+    blocks(images=30, count=1)
     dispatcher = dispatcher_of(JOB)
     grids = [dispatcher.next(person) for person in (1, 2)]
     first, second = ({each["image"] for each in grid["proposals"]} for grid in grids)
@@ -159,13 +162,15 @@ def test_the_demo_serves_a_review_and_goes_on_where_it_was_left(monkeypatch, iad
 
 
 def test_checks_between_two_people_leave_the_grids_whole(blocks, dispatcher_of):
-    blocks(images=150, count=1)
+    blocks("campaign.check_share=0.03", images=150, count=1)
     dispatcher, sizes = dispatcher_of(JOB), []
+    exact = Simulated(load_dataset(DatasetSettings("found.csv", images="photos")), 0.7)
     while dispatcher.job.progress().done < 100:
         for person in (1, 2):
             if (question := dispatcher.next(person))["kind"] == "review":
                 sizes.append(len(question["proposals"]))
-                give(dispatcher, "reviewed", annotator=person, boxes=as_shown(question))
-            else:
-                give(dispatcher, "done", annotator=person)
-    assert (sizes.count(24) >= 3, dispatcher.team.checks_given < 25) == (True, True)
+            dispatcher.answer(person, question["id"], to_reply(exact(question)))
+    assert (sum(size > 15 for size in sizes) >= 3, len(dispatcher.team.repeated) < 25) == (
+        True,
+        True,
+    )

@@ -91,8 +91,10 @@ def test_verifying_by_keys_goes_on_over_a_restart(browser, voc2007, iad_ok, tmp_
     assert status()["verified"] == 1
 
 
-def test_a_mask_task_is_failed_and_passed(browser, masks, right_answers, status):
-    folder = masks("search.k_pa=0", "search.n_s=6", "campaign.task_size=12", "controls.test_size=4")
+def test_the_test_is_failed_and_passed_and_a_mask_task_is_submitted(
+    browser, masks, right_answers, status
+):
+    folder = masks("search.k_pa=0", "search.n_s=6", "campaign.task_size=6", "controls.test_size=4")
 
     def submit(keys):
         assert [tab.press(key) for key in keys][-1] == "submit"
@@ -108,10 +110,8 @@ def test_a_mask_task_is_failed_and_passed(browser, masks, right_answers, status)
         assert "try the test again" in feedback
         assert feedback.count("no, it is not tight") == 2
         assert "You passed the test" in submit(right_keys())
-        assert tab.page.inner_text("#progress").startswith("Task: 0 of 12")
-        assert "could not be submitted\n\nYou got 3 of 6" in submit("1" * 12)
-        assert status()["answered"] == 0
-        assert "Task submitted\n\nYou got 6 of 6" in submit(right_keys())
+        assert tab.page.inner_text("#progress").startswith("Task: 0 of 6")
+        assert "Task submitted" in submit(right_keys())
         assert status()["answered"] == 6
         tab.page.goto(f"http://127.0.0.1:{port}{owners_link(folder)}")
         tab.page.click("text=Cluster trees")

@@ -80,7 +80,6 @@ def test_labels_as_people_save_them(boxes, tmp_path, text):
         ("--labels=truth --detections=found detector=strong", "not both"),
         ("--classes=dog,cat --detections=yolo detector.format=yolo", "Set detector.names"),
         ("--labels=truth alpah=0.5", "Did you mean alpha?"),
-        ("--labels=truth campaign.task_size=6", "above controls.per_task"),
     ],
 )
 def test_a_slip_is_named_and_leaves_no_campaign(truthful, iad, tmp_path, arguments, message):

@@ -110,41 +110,14 @@ def test_with_classes_each_is_asked_about_in_every_image(boxes, truthful, dispat
     assert table.image[table["class"].isna()].tolist() == ["000005.jpg"]
 
 
-def test_boxes_count_only_once_their_task_has_passed(boxes, truthful, dispatcher_of, status):
-    dispatcher = dispatcher_of(
-        boxes("--controls=truth", "retrain.batches=[100]", "campaign.task_size=16")
-    )
-    test = work(dispatcher, truthful, lambda question: not question["task"]["test"])
+def test_work_begins_once_the_test_is_passed(boxes, truthful, dispatcher_of, status):
+    dispatcher = dispatcher_of(boxes("--controls=truth", "retrain.batches=[20,80]"))
+    test = work(dispatcher, truthful, lambda question: "task" not in question)
     assert [question["kind"] for question in test] == ["verify"] * 10 + ["submit"]
-
-    def careless(question):
-        return truthful(question) | ({"answer": "yes"} if question["kind"] == "verify" else {})
-
-    for annotator, outcome, count in ((careless, "failed", 0), (truthful, "passed", 10)):
-        work(dispatcher, annotator, lambda question: question["kind"] == "submit")
-        assert status()["boxes"] == 0
-        assert give(dispatcher, "yes")["result"]["outcome"] == outcome
-        assert status()["boxes"] == count
-    assert status()["annotators"][0]["accuracy"] == 0.75
-
-
-def test_a_task_fills_up_across_classes_and_keeps_them_together(boxes, truthful, dispatcher_of):
-    dispatcher = dispatcher_of(
-        boxes("--controls=truth", "controls.test_size=0", "retrain.batches=[20,80]")
-    )
-    asked = work(dispatcher, truthful, lambda question: question["kind"] == "submit")
-    classes = [question["class"] for question in asked]
+    first = work(dispatcher, truthful, lambda question: question["kind"] != "draw")
+    classes = [question["class"] for question in first]
     assert (classes, set(classes)) == (sorted(classes), {"cat", "dog"})
-    assert [q["kind"] for q in asked].count("draw") == np.sum(dispatcher.job.group == 0)
-
-
-def test_whoever_keeps_failing_gets_no_more_work(masks, dispatcher_of, status):
-    dispatcher = dispatcher_of(masks("controls.test_size=0"))
-    while dispatcher.next(1)["kind"] != "stopped":
-        give(dispatcher, "yes", seconds=0)
-    first, second = status()["annotators"]
-    assert (first["tasks_failed"], first["stopped"], second["stopped"]) == (3, True, False)
-    assert dispatcher.next(2)["kind"] == "mask"
+    assert status()["boxes"] == len(first) == np.sum(dispatcher.job.group == 0)
 
 
 def test_a_spent_budget_is_told_and_every_yes_is_kept(masks, dispatcher_of, status, iad_ok):
@@ -220,20 +193,12 @@ def test_an_audit_of_masks_follows_the_search_and_drops_what_it_finds_wrong(
     assert "an audit certifies" in iad_ok("campaign", "status", "job")
 
 
-def test_an_answer_is_changed_before_its_task_is_submitted(
-    boxes, truthful, dispatcher_of, exported
-):
-    settings = (
-        "controls.test_size=0",
-        "controls.per_task=2",
-        "campaign.task_size=5",
-        "retrain.batches=[100]",
-    )
-    dispatcher = dispatcher_of(boxes("--controls=truth", "campaign.strategy=D", *settings))
-    asked = work(dispatcher, truthful, lambda question: question["kind"] == "submit")
-    history, place = History(dispatcher.campaign, 1), [q["kind"] for q in asked].index("draw")
-    history.reopen("a", int(asked[place]["picture"].rpartition("/")[2]))
-    assert dispatcher.next(1)["picture"] == asked[place]["picture"]
-    assert give(dispatcher, "box", (1, 2, 3, 4))["kind"] == "submit"
+def test_an_answer_is_changed_before_its_task_is_submitted(masks, dispatcher_of, status):
+    dispatcher = dispatcher_of(masks("controls.test_size=0", "campaign.task_size=3"))
+    first = dispatcher.next(1)["photo"]
+    assert [give(dispatcher, "yes")["kind"] for _ in range(3)][-1] == "submit"
+    History(dispatcher.campaign, 1).reopen("a", 0)
+    assert (dispatcher.next(1)["photo"], status()["answered"]) == (first, 0)
+    assert give(dispatcher, "no")["kind"] == "submit"
     give(dispatcher, "yes")
-    assert (len(exported()), sum(exported().x1 == 3)) == (3, 1)
+    assert (status()["answered"], status()["accepted"]) == (3, 2)

@@ -10,6 +10,7 @@ import pytest
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.campaign.log import snapshot
+from iad_cli.campaign.quality.pausing import take_out
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.history import History
 from iad_cli.campaign.queue.replies import Reply
@@ -301,7 +302,7 @@ class Play:
         theirs = [
             id for id, kept in self.model.items() if kept.annotator == who and not kept.approved
         ]
-        self.campaign.record(steps.take_out(self.campaign, who))
+        self.campaign.record(take_out(self.campaign.job, self.campaign.store, who))
         return {id: self.earlier.get((id, who)) for id in theirs + deleted}
 
 
@@ -317,7 +318,7 @@ def test_random_steps_change_only_the_boxes_that_they_name(
 ):
     monkeypatch.setattr(snapshot, "EVERY", 10)
     questions = None if seed % 2 else "adjust,draw"
-    folder = objects("campaign.check_share=0", found=shapes(40), questions=questions)
+    folder = objects(found=shapes(40), questions=questions)
     iad_ok("campaign", "add", "job", "first", "second")
     with ExitStack() as stack:
         play = Play(folder, seed, stack)

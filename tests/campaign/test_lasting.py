@@ -200,7 +200,6 @@ def test_a_signal_stops_the_server_cleanly(shapes, objects, iad, name):
             "answer", {"question": client.post("question")["id"], "answer": "done", "seconds": 1}
         )
         wait_for(lambda: learners_of(folder))
-        assert "Stop the server for an update" in iad("campaign", "update", "job")[1]
         server.send_signal(getattr(signal, name))
         assert server.wait() == 0
     assert learners_of(folder) == []

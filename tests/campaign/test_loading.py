@@ -24,16 +24,14 @@ def reloaded(tab):
     return kind
 
 
-def test_through_the_entry_test_and_a_task_to_being_stopped(browser, masks, right_answers):
-    rules = "controls.test_size=2", "campaign.task_size=3", "controls.per_task=2"
-    with hosting(folder := masks(*rules, "controls.failures=1", "search.k_pa=0")) as port:
+def test_through_the_entry_test_to_being_stopped(browser, masks, right_answers):
+    with hosting(folder := masks("controls.test_size=2", "controls.tries=1")) as port:
         tab = Tab.join(browser, port)
-        for is_right in (True, False):
-            for yes in right_answers(folder):
-                assert reloaded(tab) == "mask"
-                tab.press("1" if yes == is_right else "0")
-            assert reloaded(tab) == "submit"
-            tab.press("1")
+        for yes in right_answers(folder):
+            assert reloaded(tab) == "mask"
+            tab.press("0" if yes else "1")
+        assert reloaded(tab) == "submit"
+        tab.press("1")
         assert reloaded(tab) == "stopped"
 
 
@@ -79,7 +77,7 @@ def large(objects, tmp_path, monkeypatch):
         scene(number, (3600, 1200)).save(tmp_path / f"photos/{number}.jpg")
     for module in ("campaign.images.decoding", "datasets.images.reading"):
         monkeypatch.setattr(f"iad_cli.{module}.LARGE_IMAGE_PIXELS", 1_000_000)
-    return objects("campaign.check_share=0")
+    return objects()
 
 
 def test_large_images_are_decoded_in_one_thread_and_keep_their_detail(large, monkeypatch):

@@ -12,93 +12,10 @@ from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.campaign.review import steps
 from iad_cli.campaign.review.cards import Review
 from iad_cli.campaign.review.gallery import Query
-from iad_cli.datasets.formats.coco import write_coco
-from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.storage.files import digest_path
-from scripts.trials.careless import race
-from scripts.trials.simulated_client import Client, Simulated, Unsteady
+from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import audited_box, give, learn_all, work
-from tests.campaign.tabs import hosting
-
-
-def in_a_corner(exact):
-    return lambda question: exact(question) | {"box": [0, 0, 9, 9]}
-
-
-@pytest.mark.parametrize("controls", [[], ["--controls=photos/truth.json"]])
-def test_a_careless_drawer_is_flagged_and_their_work_is_redone(
-    shapes, objects, dispatcher_of, iad_ok, status, exported, controls
-):
-    exact = Simulated(shapes(70), 0.7)
-    folder = objects(*controls, "controls.test_size=0")
-    link = iad_ok("campaign", "add", "job", "first", "second", "careless").split()[-1]
-    team = {1: Unsteady(exact, 0.02, 1), 2: Unsteady(exact, 0.02, 2), 3: Unsteady(exact, 0.4, 3)}
-    caught = race(dispatcher_of(folder), team)
-    assert (list(caught), caught[3] <= 50) == ([3], True)
-    first, _, careless = status()["annotators"]
-    assert careless["agreement"] < 0.3 < 0.9 < first["agreement"]
-    assert careless["to_review"] == sum(exported().annotator == "careless") > 0
-    assert "careless is flagged" in iad_ok("campaign", "status", "job")
-
-    with hosting(folder) as port:
-        iad_ok("campaign", "revoke", "job", "Careless", "--redo")
-        assert Client(port, link).request("question", {})[0] == 403
-        assert Client(port).request("join", {"name": "careless"})[0] == 422
-        assert set(exported().annotator) == {"first", "second"}
-        for name in ("first", "second", "first"):
-            client = Client(port, iad_ok("campaign", "add", "job", name).split()[-1])
-            question = client.post("question")
-            while question["kind"] not in ("wait", "done"):
-                question = client.post("answer", exact(question))
-        assert (status()["done"], len(exported())) == (True, 180)
-        again = iad_ok("campaign", "add", "job", "careless").split()[-1]
-        assert [Client(port, each).request("question", {})[0] for each in (link, again)] == [
-            403,
-            200,
-        ]
-
-
-def test_a_second_person_verifies_some_of_the_pairs_that_were_drawn(
-    boxes, truthful, dispatcher_of, status, iad_ok
-):
-    dispatcher = dispatcher_of(boxes("campaign.strategy=D"))
-    dispatcher.campaign.store.enrol("third")
-    assert list(race(dispatcher, {1: truthful, 2: in_a_corner(truthful), 3: truthful})) == [2]
-    assert status()["boxes"] == status()["drawn"] == status()["finished"]
-    assert 0 < dispatcher.team.checks_given <= status()["pairs"] / 4
-
-
-def test_the_first_newcomers_leave_control_images_for_the_next(boxes, dispatcher_of):
-    keys = "campaign.strategy=D", "retrain.batches=[100]", "controls.test_size=0"
-    write_coco(load_dataset(DatasetSettings("truth")).take_images(np.arange(8)), Path("few.json"))
-    dispatcher = dispatcher_of(boxes("--controls=few.json", *keys))
-    assert len(dispatcher.campaign.spec.truth.items) == 15
-    for annotator in (1, 2):
-        dispatcher.next(annotator)
-    first, second = (len(dispatcher.team.people[each].task.drawn) for each in (1, 2))
-    assert (first, second > 0) == (5, True)
-
-
-def test_of_two_who_disagree_neither_is_blamed(shapes, objects, dispatcher_of, iad_ok):
-    exact = Simulated(shapes(40), 0.7)
-    assert race(dispatcher_of(objects()), {1: exact, 2: Unsteady(exact, 0.5)}) == {}
-    assert "it is not clear who errs" in iad_ok("campaign", "status", "job")
-
-
-def test_boxes_in_a_corner_fail_their_task_though_the_controls_are_right(
-    boxes, truthful, dispatcher_of, status
-):
-    dispatcher = dispatcher_of(
-        boxes("--controls=truth", "campaign.strategy=D", "retrain.batches=[100]")
-    )
-    work(dispatcher, in_a_corner(truthful))
-    person = status()["annotators"][0]
-    assert (
-        person.items()
-        >= {"accuracy": 1, "agreement": 0, "singled_out": True, "stopped": True}.items()
-    )
-    assert status()["boxes"] == 0
 
 
 def test_not_in_this_image_to_everything_is_said(boxes, dispatcher_of, status, iad_ok):
@@ -117,50 +34,25 @@ def test_not_in_this_image_to_everything_is_said(boxes, dispatcher_of, status, i
     assert (info["complete"], "not in this image" in info["description"]) == (False, True)
 
 
-def test_the_work_of_somebody_who_is_stopped_is_flagged(
-    boxes, truthful, dispatcher_of, status, iad_ok
-):
-    settings = (
-        "controls.test_size=0",
-        "campaign.task_size=16",
-        "controls.failures=1",
-        "retrain.batches=[100]",
-    )
-    dispatcher = dispatcher_of(boxes("--controls=truth", *settings))
-    work(dispatcher, truthful, lambda question: question["progress"]["done"] == 10, annotator=2)
-    work(dispatcher, truthful, lambda question: question["progress"]["done"] == 20)
-    work(dispatcher, lambda q: truthful(q) | ({"answer": "yes"} if q["kind"] == "verify" else {}))
-    assert [person["to_review"] for person in status()["annotators"]] == [10, 0]
-    assert "Their 10 boxes come first" in iad_ok(
-        "campaign", "export", "job", "--format=csv", "--to=a"
-    )
-    cards = Review(dispatcher.campaign).find(Query())["cards"]
-    assert [card["annotator"] for card in cards] == ["first"] * 10 + ["second"] * 10
-
-
 def test_the_test_has_a_limit_on_tries(masks, dispatcher_of, status, iad_ok):
     dispatcher = dispatcher_of(masks())
     while dispatcher.next(1)["kind"] != "stopped":
         give(dispatcher, "yes")
     assert status()["annotators"][0].items() >= {"tests_failed": 3, "stopped": True}.items()
-    iad_ok("campaign", "revoke", "job", "first")
-    iad_ok("campaign", "add", "job", "first")
+    assert "can work again" in iad_ok("campaign", "add", "job", "first")
     dispatcher.campaign.catch_up()
     assert dispatcher.next(1)["task"]["test"]
 
 
-def test_a_task_that_was_answered_and_left_counts(
-    boxes, truthful, dispatcher_of, status, monkeypatch
-):
-    dispatcher = dispatcher_of(
-        boxes("--controls=truth", "controls.test_size=0", "retrain.batches=[100]")
-    )
-    work(dispatcher, truthful, lambda question: question["kind"] == "submit")
+def test_a_task_that_was_answered_and_left_counts(masks, dispatcher_of, status, monkeypatch):
+    dispatcher = dispatcher_of(masks("controls.test_size=0", "campaign.task_size=5"))
+    while give(dispatcher, "yes")["kind"] != "submit":
+        pass
     dispatcher.leases.submit_abandoned()
-    assert (status()["boxes"], status()["annotators"][0]["unsubmitted"]) == (0, 56)
+    assert (status()["answered"], status()["annotators"][0]["unsubmitted"]) == (0, 5)
     monkeypatch.setattr("iad_cli.campaign.queue.leases.monotonic", lambda: 1e12)
     dispatcher.leases.submit_abandoned()
-    assert status()["boxes"] == 50
+    assert status()["answered"] == 5
 
 
 def test_the_most_suspect_come_first_and_the_filters_hold(shapes, objects, dispatcher_of):
@@ -261,7 +153,7 @@ def test_a_certificate_goes_with_the_work_that_it_rested_on(
 
 
 def test_the_detector_forgets_what_was_taken_out(shapes, objects, dispatcher_of, tiny, iad_ok):
-    exact, folder = Simulated(shapes(6), 0.7), objects(*tiny, "campaign.check_share=0")
+    exact, folder = Simulated(shapes(6), 0.7), objects(*tiny)
     dispatcher = dispatcher_of(folder)
     work(dispatcher, exact, lambda question: question["progress"]["done"] == 2)
     kept = {

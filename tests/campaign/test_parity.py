@@ -19,6 +19,7 @@ from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.dialogs.questions import ACCEPT, Transcript
 from iad_cli.experiments.retraining.experiment import Retraining
 from iad_cli.jobs.pairs.transcript import to_transcript
+from tests.campaign.conftest import NO_CHECKS
 from tests.generated import write_image, write_voc_case
 
 SHARED = (
@@ -39,7 +40,9 @@ def job(iad_ok, tmp_path):
         for number in range(count):
             write_image(tmp_path / f"images/{number:06d}.jpg")
         shared = [*SHARED.split(), *["auto_accept.precision=0.7"] * is_auto]
-        iad_ok("campaign", "init", "job", *FILES, f"campaign.strategy={strategy}", *shared)
+        iad_ok(
+            "campaign", "init", "job", *FILES, f"campaign.strategy={strategy}", NO_CHECKS, *shared
+        )
         data = "dataset.path=truth", "detector=file", "detector.path=found"
         return Retraining(
             load_settings([*data, f"retrain.methods=[{strategy}]", *shared], "retrain")

@@ -41,11 +41,11 @@ def test_the_owner_mends_sends_back_and_undoes_and_names_stay_text(
         owner = Page(browser.new_context(), f"http://127.0.0.1:{port}{owners_link(folder)}")
         page = owner.page
         page.wait_for_selector(".card image")
-        assert page.inner_text("body").count(HOSTILE) == 5
+        assert page.inner_text("body").count(HOSTILE) >= 5
         assert page.locator("polyline").count() == 2
 
         def settle(action, *arguments):
-            with page.expect_response(lambda reply: re.search("/(images|steps)/", reply.url)):
+            with page.expect_response(lambda reply: re.search("/(images/|steps)", reply.url)):
                 action(*arguments)
             page.wait_for_selector("#editor[data-ready]")
 
@@ -65,9 +65,9 @@ def test_the_owner_mends_sends_back_and_undoes_and_names_stay_text(
         assert len(exported()) == 3
         settle(page.keyboard.press, "u")
         page.keyboard.press("Escape")
-        for number in (1, 2):
-            page.wait_for_selector("#steps:not([inert]) li:has-text('Edited') button:enabled")
-            page.locator("#steps li:has-text('Edited') button:enabled").first.dblclick()
+        for number, edit in enumerate(("Relabelled 1 box of", "Moved 1 box of"), 1):
+            page.wait_for_selector(f"#steps:not([inert]) li:has-text('{edit}') button:enabled")
+            page.locator(f"#steps li:has-text('{edit}') button").dblclick()
             page.wait_for_selector(f"#steps li >> nth={3 + number}")
         assert exported().equals(before)
 
@@ -147,7 +147,7 @@ def test_a_job_is_done_and_reviewed_behind_a_tls_proxy(
         owner = Page(context, f"{home}{owners_link(folder)}review")
         owner.page.click(".card")
         owner.page.wait_for_selector("#editor[data-ready]")
-        with owner.page.expect_response("**/images/*"):
-            owner.page.click("text=Send back")
+        with owner.page.expect_response("**/steps"):
+            owner.page.click("text=Send this box back")
         assert (status()["verified"], owner.faults) == (0, [])
         assert "Open the whole link" in Page(context, f"{home}/").page.inner_text("body")

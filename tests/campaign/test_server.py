@@ -26,7 +26,7 @@ def test_twenty_clients_never_hold_the_same_question(boxes, truthful, status, ia
         return held
 
     with (
-        serving(boxes("campaign.strategy=V2D", "campaign.check_share=0")) as port,
+        serving(boxes("campaign.strategy=V2D")) as port,
         ThreadPoolExecutor(20) as pool,
     ):
         clients = [Client.join(port, f"={number}") for number in range(20)]
@@ -42,7 +42,7 @@ def test_twenty_clients_never_hold_the_same_question(boxes, truthful, status, ia
 
 
 def test_a_kill_loses_no_acknowledged_answer(boxes, truthful):
-    folder = boxes("campaign.strategy=V*D", "campaign.check_share=0", labels="--classes=cat,dog")
+    folder = boxes("campaign.strategy=V*D", labels="--classes=cat,dog")
     acknowledged = []
 
     def annotate(client):

@@ -13,6 +13,7 @@ from iad_cli.core.masks import decode, encode
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
 from scripts.trials.simulated_client import Simulated, serving
+from tests.campaign.conftest import NO_CHECKS
 from tests.campaign.hands import HANDS, middle
 from tests.campaign.tabs import Tab, hosting
 from tests.campaign.test_certified_masks import filled
@@ -52,6 +53,28 @@ def test_a_page_goes_from_boxes_to_masks_by_itself(
     assert "Wrote 6 boxes" in iad_ok(
         "campaign", "export", "job", "--boxes", "--format=csv", "--to=boxes.csv", "--no-detector"
     )
+
+
+@pytest.mark.filterwarnings("ignore:Files that are not")
+def test_new_photos_get_boxes_and_then_masks_once_the_masks_have_begun(sam2, shapes, iad_ok):
+    shapes(2)
+    Path("photos/001.png").rename("later.png")
+
+    def box_and_mask(name):
+        asked = job.answer(name, job.ask(name), "box", seconds=1, box=(10, 10, 50, 50))
+        asked = job.answer(name, asked, "done", seconds=1)
+        assert job.answer(name, asked, "yes", seconds=1)["kind"] == "done"
+        return asked["kind"], asked["image"]
+
+    given = {"images": "photos", "objects": ["red"], "masks": True, "learn": False}
+    with Campaign.create("job", *SMALL, "questions=[verify,draw]", NO_CHECKS, **given) as job:
+        assert box_and_mask("me") == ("mask", "000.png")
+        link = iad_ok("campaign", "add", "job", "late")
+        Path("later.png").rename("photos/001.png")
+        assert "get their boxes first" in iad_ok("campaign", "update", "job")
+        assert box_and_mask("late") == ("mask", "001.png")
+        assert (job.status()["accepted"], job.status()["coverage"]) == (2, 1)
+    assert iad_ok("campaign", "add", "job", "late") == link
 
 
 @pytest.mark.filterwarnings("ignore:Files that are not")

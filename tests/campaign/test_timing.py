@@ -13,7 +13,6 @@ from iad_cli.campaign.export.timing import fit_times
 from iad_cli.campaign.quality.profiles import MIN_TIMED
 from iad_cli.engine.times import PRICED_BY, Times
 from iad_cli.engine.work_time import KEYS
-from iad_cli.simulation.annotator_models import AnnotatorModel
 from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
 
@@ -36,7 +35,12 @@ def spoilt(truth):
 
 def test_a_comparison_is_balanced_and_recovers_the_times(shapes, objects, dispatcher_of, iad_ok):
     truth, times = shapes(120), Times(2.5, 9, 1.2, 0.5, 1.1)
-    objects(f"--compare={','.join(METHODS)}", found=spoilt(truth), questions=None)
+    objects(
+        f"--compare={','.join(METHODS)}",
+        "campaign.check_share=0.2",
+        found=spoilt(truth),
+        questions=None,
+    )
     dispatcher, generator = dispatcher_of(JOB), np.random.default_rng(0)
     people = {key: person(truth, dispatcher, key, **vars(times)) for key in (1, 2)}
     while busy := [k for k in people if dispatcher.next(k)["kind"] not in ("wait", "done")]:
@@ -88,7 +92,7 @@ def test_somebody_who_reviews_slowly_verifies_while_the_other_reviews(
     shapes, objects, dispatcher_of
 ):
     truth = shapes(60)
-    dispatcher = dispatcher_of(objects("campaign.check_share=0", found=truth, questions=None))
+    dispatcher = dispatcher_of(objects(found=truth, questions=None))
     dispatcher.next(2)
     kinds = {}
     for key, glance, done in ((2, 0.5, 10), (1, 4, 40), (2, 0.5, 60)):
@@ -102,7 +106,7 @@ def test_somebody_who_reviews_slowly_verifies_while_the_other_reviews(
 def test_a_question_that_takes_longer_than_drawing_is_dropped_for_that_person(
     blocks, dispatcher_of, status, iad_ok, name, answer
 ):
-    blocks("campaign.check_share=0", images=9, questions=f"{name},draw")
+    blocks(images=9, questions=f"{name},draw")
     dispatcher = dispatcher_of(JOB)
     question = dispatcher.next(1)
     for count in range(MIN_TIMED):
@@ -119,19 +123,6 @@ def test_a_question_that_takes_longer_than_drawing_is_dropped_for_that_person(
 def test_one_distraction_does_not_put_the_agent_off_verifying(blocks, dispatcher_of):
     blocks(questions="verify,draw")
     assert give(dispatcher_of(JOB), "yes", seconds=60)["kind"] == "verify"
-
-
-def test_errors_on_control_images_are_measured_for_each_question(
-    shapes, objects, dispatcher_of, status
-):
-    truth = shapes(60)
-    keys = "--controls=photos/truth.json", "controls.test_size=0", "campaign.check_share=1"
-    dispatcher = dispatcher_of(objects(*keys, found=spoilt(truth), questions=None))
-    careless = person(truth, dispatcher, 1, AnnotatorModel(review_error=1))
-    asked = [each["kind"] for each in work(dispatcher, careless) if each["kind"] != "complete"]
-    rates = status()["annotators"][0]["error_rates"]
-    assert (rates["review"] > 0.2, rates["verify"], rates["overlook"]) == (True, 0, 0)
-    assert asked[0] == "review"
 
 
 def test_a_grids_images_are_resampled_together():

@@ -14,6 +14,7 @@ from iad_cli.campaign.export.result import gather_result
 from iad_cli.campaign.export.splits import SPLITS, split_images
 from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.log.store import current_stage
+from iad_cli.campaign.quality.statement import describe_quality
 from iad_cli.campaign.review.status import status
 from iad_cli.campaign.review.status_sheet import (
     describe_copies,
@@ -74,7 +75,7 @@ def export_campaign(
     if shares and splits:
         _tell_splits(splits, shares, told)
         told.notes += describe_copies(found)
-    told.notes += filter(None, [provenance.certified])
+    told.notes += filter(None, [provenance.certified, describe_quality(job, found["quality"])])
     with staged(to) as place:
         if isinstance(job, MaskJob):
             told.warnings += write_masks(dataset, form, place, provenance, job.lacking())

@@ -34,19 +34,26 @@ def log_table(campaign: OpenCampaign) -> pd.DataFrame:
             had, has = (bool(each and each.is_kept) for each in (change.before, change.after))
             gained[change.subject.item] += has - had
         proposals = question.proposals if question else ()
-        shown = Counter(step.items[0] if each.item == NONE else each.item for each in proposals)
+        shown = Counter(question.item if p.item == NONE else p.item for p in proposals if question)
+        counted = {each.subject.item for each in step.changes if not each.subject.layer}
+        # An answer about a spoilt proposal changes nothing.
+        for item in question.items if question and (question.is_grid or not gained) else ():
+            gained[item] += 0
         for item, boxes in gained.items():
+            is_repeat = (
+                step.annotator in campaign.team.repeated.get(item, ()) and item not in counted
+            )
             share = shown[item] / shown.total() if shown else 1 / len(gained)
             items, row = campaign.spec.find(item)
-            if step.answer:
+            if step.answer and not is_repeat:
                 methods[step.annotator, item] = step.method
             about: dict[str, Any] = {
                 "step": step.number,
                 "time": times[step.number],
                 "annotator": names[step.annotator],
                 "image": items.name(row),
-                "check": item < 0 or step.annotator in _second_opinions(campaign, item),
-                "method": methods.get((step.annotator, item), ""),
+                "check": item < 0 or is_repeat,
+                "method": "" if is_repeat else methods.get((step.annotator, item), ""),
                 "action": step.action,
                 "kind": question.kind if question else "",
                 "answer": step.answer.value if step.answer else "",
@@ -56,10 +63,3 @@ def log_table(campaign: OpenCampaign) -> pd.DataFrame:
             }
             rows.append(about | {name: share * actions_of(step).get(name, 0) for name in PRICED_BY})
     return pd.DataFrame(rows, columns=list(COLUMNS))
-
-
-def _second_opinions(campaign: OpenCampaign, item: int) -> set[int]:
-    """Return who has done an item that somebody else had finished."""
-    layers, annotations = campaign.team.compared.get(item, {}), campaign.annotations
-    first = {each.annotator for each in annotations.state(item).annotations}
-    return {annotator for annotator, layer in layers.items() if layer and annotator not in first}

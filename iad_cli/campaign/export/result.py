@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.quality.estimates import estimate_quality
+from iad_cli.campaign.quality.statement import describe_missing, describe_parts, describe_quality
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.ids import unique_ids
 from iad_cli.core.records import Dataset, Objects
@@ -44,11 +46,19 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
             name or ", ".join(sorted(names[each] for each in behind.get(own, ())))
             for name, own in zip(columns["annotator"], item.tolist(), strict=True)
         ]
-        columns["score"] = job.offers.scores[rows["candidate"]].astype(float).round(5).tolist()
+        scores = job.offers.scores[rows["candidate"]] * (rows["candidate"] >= 0)
+        columns["score"] = scores.astype(float).round(5).tolist()
         masks = rows[["id", "candidate"]].tolist()
         columns[MASK] = [edited.get(id) or job.offers.counts[mask] for id, mask in masks]
+    quality = estimate_quality(campaign.records, campaign.store.names())
+    gaps += filter(None, [describe_missing(job, quality)])
+    lines = [describe_quality(job, quality)]
+    for key in ("classes", "annotators") if quality["precision"] else ():
+        lines.append("\n".join(f"- {line}" for line in describe_parts(quality, key)))
     gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
-    return images, dataset.take_images(images), Provenance(columns, gap, job.describe_certificate())
+    described = quality | {"description": "\n\n".join(lines)}
+    provenance = Provenance(columns, gap, job.describe_certificate(), quality=described)
+    return images, dataset.take_images(images), provenance
 
 
 def _seconds(rows: Rows) -> Floats:

@@ -7,7 +7,6 @@ from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.export.log_table import log_table
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.engine.annotations import has_source
 from iad_cli.engine.times import PRICED_BY
 from iad_cli.engine.work_time import KEYS
 from iad_cli.reporting.sheet import Sheet
@@ -50,6 +49,7 @@ def timing_sheets(campaign: OpenCampaign) -> dict[str, Sheet]:
 
 def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
     """A person's image counts with all their steps on it, if it stands as they have finished it."""
+    log = log[~log.check]
     visit = pd.MultiIndex.from_frame(log[_VISIT])
     done, compared = log[visit.isin(_finished(campaign))], campaign.spec.settings.compared
     visits = done.groupby(_VISIT)[["method"]].last().join(_agreement(campaign))
@@ -66,7 +66,7 @@ def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
             | dict(
                 zip(("seconds", "low", "high"), _interval(resampled[-1], sizes[-1]), strict=True)
             )
-            | {"agreement": 2 * own.matched.sum() / boxes if boxes else np.nan}
+            | {"agreement": 1 - own.differ.sum() / boxes if boxes else np.nan}
             | {"compared": own.compared.count()}
         )
     for row, each, size in zip(rows[:-1], resampled, sizes, strict=False):
@@ -79,18 +79,17 @@ def _methods(campaign: OpenCampaign, log: pd.DataFrame) -> Sheet:
         f" and {log.groupby(_VISIT).ngroups - len(visits):,} that were skipped, unfinished or"
         " sent back.",
         "Agreement is the share of boxes that match, between a method's and a control image's or"
-        " another person's."
+        " a second look's."
         if visits.compared.count()
-        else "Agreement needs --controls, or a second annotator.",
+        else "No image was a control, or was looked at twice, so the agreement is not known.",
     ]
     shown = _METHODS | {"ratio": (f"Of {rows[-1]['method']}'s", ".2f")}
     return Sheet(pd.DataFrame(rows), shown, notes)
 
 
 def _finished(campaign: OpenCampaign) -> list[tuple[str, str]]:
-    """Return each annotator's finished images, second opinions too."""
-    names, table = campaign.names(), campaign.annotations.table
-    rows = table[(table["id"] > 0) & (table["item"] >= 0) & has_source(table, "finished")]
+    """Return each annotator's finished images."""
+    names, rows = campaign.names(), campaign.annotations.rows("finished")
     return [
         (names[who], campaign.job.items.name(i)) for who, i in rows[["annotator", "item"]].tolist()
     ]
@@ -104,11 +103,12 @@ def _units(log: pd.DataFrame) -> Ints:
 def _agreement(campaign: OpenCampaign) -> pd.DataFrame:
     names, items = campaign.names(), campaign.job.items
     rows = [
-        (names[each.subject], items.name(item), each.matched, each.boxes)
-        for item, comparisons in campaign.agreement.by_item.items()
-        for each in comparisons
+        (names[annotator], items.name(each.item), *each.tally["differ"])
+        for annotator in campaign.team.people
+        for each in campaign.records.standing(annotator)
+        if "differ" in each.tally
     ]
-    return pd.DataFrame(rows, columns=[*_VISIT, "matched", "compared"]).groupby(_VISIT).sum()
+    return pd.DataFrame(rows, columns=[*_VISIT, "differ", "compared"]).groupby(_VISIT).sum()
 
 
 def fit_times(log: pd.DataFrame) -> Sheet:

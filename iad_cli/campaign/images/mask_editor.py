@@ -17,7 +17,7 @@ from iad_cli.core.arrays import Bools, Floats
 from iad_cli.core.errors import IadError
 from iad_cli.core.masks import decode, encode, mask_area
 from iad_cli.detectors.masks.settings import SegmenterSettings
-from iad_cli.jobs.masks.certified import CertifiedJob
+from iad_cli.jobs.masks.job import MaskJob
 
 if TYPE_CHECKING:
     from iad_cli.detectors.masks.sam import Embedding, Sam
@@ -36,7 +36,7 @@ class MaskEditor:
     """Threads may call it, and take turns."""
 
     def __init__(
-        self, job: CertifiedJob, segmenter: SegmenterSettings, decoder: Decoder, device: str
+        self, job: MaskJob, segmenter: SegmenterSettings, decoder: Decoder, device: str
     ) -> None:
         self.job, self._segmenter, self._decoder, self._device = job, segmenter, decoder, device
         self._turn = Lock()
@@ -46,11 +46,16 @@ class MaskEditor:
 
     @classmethod
     def of(cls, campaign: OpenCampaign, decoder: Decoder, device: str) -> Self | None:
-        """Return an editor, if the campaign has masks that may be edited."""
+        """Return an editor, if the campaign has masks."""
         job, settings = campaign.job, campaign.spec.settings
-        if isinstance(job, CertifiedJob) and isinstance(settings, MaskCampaignSettings):
+        if isinstance(job, MaskJob) and isinstance(settings, MaskCampaignSettings):
             return cls(job, settings.segmenter, decoder, device)
         return None
+
+    @property
+    def is_for_annotators(self) -> bool:
+        """Whether annotators edit masks. The owner always may."""
+        return "mend" in self.job.question_types["mask"].answers
 
     def load_ahead(self) -> None:
         """Load the segmenter, and run it once. If that fails, the first click says why."""
@@ -64,7 +69,7 @@ class MaskEditor:
                 self._look(item)
             for count in range(1, len(strokes) + 1):
                 shown = self._after(item, shown, strokes[:count])
-        if not mask_area(shown, self.job.items.size(item)):
+        if strokes and not mask_area(shown, self.job.items.size(item)):
             raise IadError("That leaves nothing of the mask.")
         return shown
 

@@ -7,8 +7,6 @@ from typing import Any
 
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.sources import Labels
-from iad_cli.core.errors import IadError
-from iad_cli.core.records import Pairs
 from iad_cli.engine.job import Items, Job
 from iad_cli.storage.tensors import Tensors
 
@@ -47,11 +45,11 @@ class Kind(ABC):
     def open(self, spec: JobSpec, folder: Path, device: str) -> Job:
         """Return the job, with no answer in it."""
 
+    @abstractmethod
     def add_images(
-        self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]
-    ) -> tuple[Items, Tensors]:
-        """Return the items of some new images, and the job's arrays with them."""
-        raise IadError("This kind of campaign cannot gain photos.")
+        self, spec: JobSpec, labels: Labels, folder: Path, warnings: list[str]
+    ) -> Prepared:
+        """Return the items of some new images, with their masks, and all of the job's arrays."""
 
 
 def with_absolute_paths(settings: Any) -> Any:

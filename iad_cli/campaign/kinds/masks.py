@@ -23,6 +23,7 @@ from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.jobs.masks.propagation import PropagationJob, SearchPlan
 from iad_cli.jobs.masks.quality import QualityModel
+from iad_cli.jobs.masks.search import Search
 from iad_cli.jobs.masks.tree import Forest
 from iad_cli.simulation.mask_study import Study
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
@@ -50,24 +51,54 @@ class MaskKind(Kind):
             offers = Offers(np.arange(len(items)), arrays["scores"], spec.counts, *known)
             plan = SearchPlan(forest, s.search, s.most_questions, s.audit_size, s.seed)
             return PropagationJob(items, s.k_iou, times, offers, confidence, plan)
-        stored = without_prefix("offers", arrays)
-        item, counts = stored["item"], stored["counts"].tobytes().decode().split()
+        masks = _offered(items.image, items.label, arrays)
+        assert masks.prompt is not None
 
         def certifier() -> Certifier:
-            about = (
-                items.image[item],
-                items.label[item],
-                counts,
-                stored["scores"],
-                stored["features"],
-            )
-            masks = Predicted(*about, prompt=item, cues=stored.get("cues"))
             model = QualityModel(masks, forest, Stream.LEARNING.generator(s.seed))
             return Certifier(model, masks.group, s.certify, confidence, s.most_questions)
 
         rules = confidence, s.certify.precision, certifier, partial(Stream.AUDIT.generator, s.seed)
-        offers = Offers(item, stored["scores"], counts, *known)
+        offers = Offers(masks.prompt, masks.scores, masks.counts, *known)
         return CertifiedJob(items, s.k_iou, times, offers, *rules, "review" in s.questions)
+
+    def add_images(
+        self, spec: JobSpec, labels: Labels, folder: Path, warnings: list[str]
+    ) -> Prepared:
+        """The trees are grown afresh, as the certified method only learns from them."""
+        s, old, known = spec.settings, spec.arrays, spec.items
+        assert isinstance(s, MaskCampaignSettings)
+        items, counts, new = _make_masks(labels, s, warnings)
+        images = len(known.images.names)
+        shifts = {"offers.item": len(known), "pairs": images * len(known.classes)}
+        new["offers.counts"] = np.r_[np.uint8(ord(" ")), new["offers.counts"]]
+        arrays = {
+            name: np.concatenate([old[name], new[name] + shifts.get(name, 0)])
+            for name in old
+            if not name.startswith("forest.")
+        }
+        image, label = np.r_[known.image, items.image + images], np.r_[known.label, items.label]
+        masks = _offered(image, label, arrays)
+        return Prepared(s, items, counts, arrays | _pack(_search(masks, s).forest))
+
+
+def _offered(image: Ints, label: Ints, arrays: Tensors) -> Predicted:
+    """Return the stored masks of a certified job, whose items have these images and classes."""
+    stored = without_prefix("offers", arrays)
+    item, counts = stored["item"], stored["counts"].tobytes().decode().split()
+    about = image[item], label[item], counts, stored["scores"], stored["features"]
+    return Predicted(*about, prompt=item, cues=stored.get("cues"))
+
+
+def _search(masks: Predicted, s: MaskCampaignSettings) -> Search:
+    seeds = [s.seed, Stream.TREE], [s.seed, Stream.SEARCH]
+    study = Study(masks.take(masks.first_choices), s.tree, s.search, *seeds)
+    return study.search(s.most_questions - s.audit_size)
+
+
+def _pack(forest: Forest) -> Tensors:
+    trees = {name: getattr(forest, name) for name in _FOREST}
+    return with_prefix("forest", trees | {"roots": np.array(list(forest.roots.items()))})
 
 
 def _make_masks(
@@ -93,11 +124,8 @@ def _make_masks(
     for each, mask in zip(item[masks.first_choices].tolist(), first.counts, strict=True):
         counts[each] = mask
 
-    study = Study(first, s.tree, s.search, [s.seed, Stream.TREE], [s.seed, Stream.SEARCH])
-    search = study.search(s.most_questions - s.audit_size)
-    items = Items(pairs.images, pairs.classes, image, label)
-    trees = {name: getattr(search.forest, name) for name in _FOREST}
-    arrays |= with_prefix("forest", trees | {"roots": np.array(list(search.forest.roots.items()))})
+    search, items = _search(masks, s), Items(pairs.images, pairs.classes, image, label)
+    arrays |= _pack(search.forest)
     if s.certify.precision and s.most_questions < 1:
         raise IadError("The budget is too small for a single question.")
     if s.certify.precision:

@@ -8,17 +8,17 @@ import numpy as np
 from iad_cli.campaign.kinds.kind import Inputs, Kind, Prepared, with_absolute_paths
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.settings import ObjectCampaignSettings
+from iad_cli.campaign.spec.sources import Labels
 from iad_cli.core.records import Detections, Pairs
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.table import open_detector, open_incremental
-from iad_cli.engine.job import Items
 from iad_cli.engine.times import ErrorRates
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.storage.files import write_bytes
-from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
+from iad_cli.storage.tensors import with_prefix, without_prefix
 
 STARTING_DETECTOR = "starting-detector.safetensors"
 """The copy of a checkpoint that the job starts from."""
@@ -66,6 +66,7 @@ class ObjectKind(Kind):
         return ObjectJob(items, s.alpha, s.times, spec.image_order, parts)
 
     def add_images(
-        self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]
-    ) -> tuple[Items, Tensors]:
-        return whole_images(pairs.images, pairs.classes), spec.arrays
+        self, spec: JobSpec, labels: Labels, folder: Path, warnings: list[str]
+    ) -> Prepared:
+        items = whole_images(labels.pairs.images, labels.pairs.classes)
+        return Prepared(spec.settings, items, [], spec.arrays)

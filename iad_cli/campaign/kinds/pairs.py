@@ -15,6 +15,7 @@ from iad_cli.campaign.kinds.detector_choice import (
 from iad_cli.campaign.kinds.kind import Inputs, Kind, Prepared, with_absolute_paths
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.settings import BoxCampaignSettings
+from iad_cli.campaign.spec.sources import Labels
 from iad_cli.core.errors import IadError
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Pairs, Proposals
@@ -26,7 +27,6 @@ from iad_cli.jobs.pairs.batch import split_batches
 from iad_cli.jobs.pairs.improving_detector import ImprovingDetector
 from iad_cli.jobs.pairs.job import PairJob, PairParts
 from iad_cli.jobs.pairs.model_store import MODEL, pack_proposals, unpack_proposals
-from iad_cli.storage.tensors import Tensors
 
 DEFERRED = "deferred"
 """A job with this array leaves its first proposals to the learning process."""
@@ -79,18 +79,17 @@ class PairKind(Kind):
         return PairJob(items, s.alpha, Times(s.verify_seconds, s.draw_seconds), parts)
 
     def add_images(
-        self, spec: JobSpec, pairs: Pairs, folder: Path, warnings: list[str]
-    ) -> tuple[Items, Tensors]:
+        self, spec: JobSpec, labels: Labels, folder: Path, warnings: list[str]
+    ) -> Prepared:
         """The new pairs are one further batch."""
         assert isinstance(spec.settings, BoxCampaignSettings)
         if not spec.settings.campaign.retrain and DEFERRED in spec.arrays:
             (folder / MODEL).unlink(missing_ok=True)  # so that the detector runs again
         elif not spec.settings.campaign.retrain:
             warnings.append("The campaign has no detector for them, so they are drawn.")
-        batch = spec.arrays["batch"]
-        return Items(**vars(pairs)), spec.arrays | {
-            "batch": np.r_[batch, np.full(len(pairs), batch.max() + 1)]
-        }
+        old, pairs = spec.arrays["batch"], labels.pairs
+        batch = np.r_[old, np.full(len(pairs), old.max() + 1)]
+        return Prepared(spec.settings, Items(**vars(pairs)), [], spec.arrays | {"batch": batch})
 
 
 def _detector(s: BoxCampaignSettings, request: Request) -> ImprovingDetector:

@@ -37,7 +37,7 @@ def learn(folder: Path, device: str, tell: Callable[[str], None] = lambda activi
 
         job = campaign.job
         job.report = report
-        while True:
+        while not campaign.is_outdated:  # the server then starts another
             if lacks_masks(campaign):
                 tell("making the masks")
                 prepare_masks(campaign, device)

@@ -1,4 +1,4 @@
-"""A campaign has one server at a time, which holds this lock."""
+"""A campaign has one server at a time, and one update. Each holds a lock."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,14 +8,14 @@ from filelock import FileLock, Timeout
 
 from iad_cli.core.errors import IadError
 
-LOCK = ".serving"
+LOCK, UPDATING = ".serving", ".updating"
 
 
 @contextmanager
-def sole_use(folder: Path, refusal: str) -> Iterator[None]:
-    """Keep any server off a campaign, or raise the `refusal` if one runs."""
+def sole_use(folder: Path, refusal: str, name: str = LOCK) -> Iterator[None]:
+    """Hold one of a campaign's locks, or raise the `refusal` if somebody else does."""
     try:
-        held = FileLock(folder / LOCK).acquire(timeout=0.5)  # `is_served` takes it for a moment
+        held = FileLock(folder / name).acquire(timeout=0.5)  # `is_served` takes it for a moment
     except Timeout:
         raise IadError(refusal) from None
     with held:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from iad_cli.campaign.log.events import Admit, Close, Lease, Release, Revoke
+from iad_cli.campaign.log.events import Admit, Close, Lease, Pause, Release, Revoke
 from iad_cli.campaign.log.old_annotations import Key, OldAnnotations
 from iad_cli.campaign.log.old_log import OldEvent, OldLog
 from iad_cli.campaign.log.team import Task, Team
@@ -34,6 +34,7 @@ class LogMigration:
         self._annotations = OldAnnotations(spec, self.old)
         self._ids: dict[tuple[int, Key], int] = {}
         self._numbers: dict[int, int] = {}
+        self._excess: defaultdict[int, int] = defaultdict(int)
         self._history: defaultdict[int, dict[int, OldEvent]] = defaultdict(dict)
 
     def convert(self, number: int, text: str) -> list[Entry]:
@@ -43,7 +44,7 @@ class LogMigration:
             entry.number = self.state.summary.applied + 1
             self._numbers.setdefault(number, entry.number)
             self.state.apply(entry)
-            self.team.apply(entry, self.state.annotations, set())
+            self.team.apply(entry, self.state.annotations)
             entries.append(entry)
         return entries
 
@@ -76,6 +77,8 @@ class LogMigration:
             or same.position in self._task(old).upcoming
         ):
             yield same
+            if isinstance(same, Admit):
+                self._excess[same.annotator] = min(self._excess[same.annotator], 0)
         yield from self._auto_accept()
 
     def _task(self, old: OldEvent) -> Task:
@@ -112,7 +115,7 @@ class LogMigration:
                 each
                 for each in answers
                 if each.item >= 0
-                and each.position not in task.checks
+                and each.position not in task.repeats
                 and not self.old.ending(each.item, 0)
                 if self.old.ending(each.item, task.layer(each.position))
             ]
@@ -120,6 +123,12 @@ class LogMigration:
                 self.old.add(each)
             yield self._step("submit", old.annotator, [(each.item, 0) for each in counted])
         yield Close(old.annotator, old.outcome, sum(marks), len(marks))  # type: ignore[arg-type]
+        if (
+            task.purpose == "checked"
+        ):  # whoever had failed too many more than they passed was stopped
+            self._excess[old.annotator] += (old.outcome == "failed") - (old.outcome == "passed")
+            if self._excess[old.annotator] >= self.spec.settings.controls.failures:
+                yield Pause(old.annotator, "failed too many tasks")
 
     def _review(self, old: OldEvent) -> Step:
         self.old.take_out(old.out, old.number)

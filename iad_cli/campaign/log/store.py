@@ -25,6 +25,8 @@ from iad_cli.storage.files import atomic, digest, make_private
 FILE = "campaign.sqlite"
 MASKS = "masks"
 """The folder within a campaign of boxes that holds the masks which follow them."""
+BOXING = "boxing"
+"""A file of this name says that new photos get their boxes first, while the masks wait."""
 MAX_NAME = 60
 _REVOKED = "/"
 """A token that starts with this is in no link."""
@@ -52,7 +54,8 @@ def create_store(folder: Path, spec: JobSpec) -> None:
 
 def current_stage(folder: Path) -> Path:
     """Return the folder that people work on: a campaign's own, or that of its masks."""
-    return folder / MASKS if (folder / MASKS / FILE).is_file() else folder
+    has_masks = (folder / MASKS / FILE).is_file() and not (folder / BOXING).exists()
+    return folder / MASKS if has_masks else folder
 
 
 def require_campaign(folder: Path, to_change: bool = False) -> Path:
@@ -143,6 +146,12 @@ def _lacks_room(path: Path) -> bool:
     return False
 
 
+def _numbered(number: int, text: str) -> Entry:
+    entry: Entry = _decode(text)
+    entry.number = number
+    return entry
+
+
 def _key(name: str) -> str:
     return class_key(name.translate(_UNSEEN))
 
@@ -187,9 +196,15 @@ class Store:
         with _short_errors(self._path):
             rows = self._database.execute("SELECT id, event FROM log WHERE id > ?", (after,))
             for number, text in rows:
-                entry = _decode(text)
-                entry.number = number
-                yield entry
+                yield _numbered(number, text)
+
+    def last_number(self) -> int:
+        return int(self._run("SELECT coalesce(max(id), 0) FROM log")[0][0])
+
+    def seconds_since(self, number: int) -> float:
+        """Return how long ago an entry was written."""
+        age = "SELECT (julianday('now') - julianday(time)) * 86400 FROM log WHERE id = ?"
+        return float(self._run(age, number)[0][0])
 
     def timestamps(self) -> dict[int, str]:
         """Return when each entry was written, in UTC."""
@@ -214,8 +229,8 @@ class Store:
 
     def entry_of(self, request: str) -> Entry | None:
         """Return what was logged for the request, such as a question, with this id."""
-        rows = self._run("SELECT event FROM log WHERE question = ?", request)
-        return _decode(rows[0][0]) if rows else None
+        rows = self._run("SELECT id, event FROM log WHERE question = ?", request)
+        return _numbered(*rows[0]) if rows else None
 
     def shown(self) -> list[tuple[int, int, str]]:
         """Return each annotator, with the turn and the question that they were shown last."""

@@ -1,1 +1,1 @@
-"""Checks of annotators: controls, second opinions and agreement."""
+"""Checks of annotators, the test that stops the careless, and estimates of the labels' quality."""

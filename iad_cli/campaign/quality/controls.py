@@ -1,11 +1,11 @@
-"""Each true object gives two controls: one that is clearly right and one clearly wrong."""
+"""The qualification test's controls: for a true object, one that is right and one clearly wrong."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from iad_cli.campaign.quality.spoiling import spoil_box, spoil_mask
 from iad_cli.campaign.spec.job_spec import Controls
 from iad_cli.campaign.spec.settings import (
     CampaignSettings,
@@ -14,10 +14,10 @@ from iad_cli.campaign.spec.settings import (
     ObjectCampaignSettings,
 )
 from iad_cli.campaign.spec.sources import ImageFolder
-from iad_cli.core.arrays import Floats, Ints, rows_by_group
-from iad_cli.core.boxes import area, clip, iou
+from iad_cli.core.arrays import Floats, rows_by_group
+from iad_cli.core.boxes import area, clip
 from iad_cli.core.errors import IadError, some_of
-from iad_cli.core.masks import decode, encode, mask_box, mask_iou
+from iad_cli.core.masks import mask_box
 from iad_cli.core.names import class_key
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset, Images
@@ -28,9 +28,6 @@ from iad_cli.datasets.true_masks import load_true_masks
 PER_CLASS = 100
 MIN_AREA = 0.01
 """An object under this share of its image is too hard to judge."""
-WRONG = 0.3, 0.65
-"""A wrong control's IoU lies between these multiples of the threshold."""
-TRIES = 30
 
 
 def make_controls(
@@ -59,22 +56,30 @@ def make_controls(
     label = np.array([known.get(class_key(name), -1) for name in dataset.classes])[label]
     usable = clear & (label >= 0) & (place[image] >= 0) & (area(boxes) >= MIN_AREA * sizes.prod(1))
     generator = Stream.CONTROLS.generator(settings.seed)
-    maker = _ControlMaker(settings.threshold, generator)
     rows: list[int] = []
     made: list[Any] = []
     for members in rows_by_group(label[usable], len(classes)):
         for row in generator.permutation(np.flatnonzero(usable)[members])[:PER_CLASS]:
             same_pair = np.flatnonzero((image == image[row]) & (label == label[row]))
-            both = (
-                maker.masks(counts[row], [counts[i] for i in same_pair], sizes[row])
-                if counts
-                else maker.boxes(boxes[row], boxes[same_pair], sizes[row])
-            )
+            rules = sizes[row], settings.threshold, generator
+            both: list[Any]
+            if counts:
+                both = [
+                    counts[row],
+                    spoil_mask(counts[row], [counts[i] for i in same_pair], *rules),
+                ]
+            else:
+                right = _nudged(boxes[row], *rules)
+                both = [right, spoil_box(right, boxes[same_pair], *rules)]
+            both *= both[1] is not None
             rows, made = rows + [row] * len(both), made + both
     if isinstance(settings, ObjectCampaignSettings) and ((label >= 0) & (place[image] >= 0)).any():
         folder.notes += [f"{path.name} has no object large enough for a test."] * (not rows)
-    else:
-        _check_classes(label[rows], classes, path, folder)
+    elif not rows:
+        raise IadError(
+            f"{path} gives no control. It needs objects of {some_of(classes)} that cover"
+            f" {MIN_AREA:.0%} or more of an image in {folder.folder}."
+        )
     here = dataset.take_images(np.flatnonzero(place >= 0))
     here = replace(here, images=replace(here.images, names=images.take(place[place >= 0]).names))
     counts, boxes = (made, np.zeros((0, 4))) if counts else ([], np.reshape(made, (-1, 4)))
@@ -83,48 +88,6 @@ def make_controls(
     return controls, None if isinstance(settings, MaskCampaignSettings) else here
 
 
-def _check_classes(label: Ints, classes: list[str], path: Path, folder: ImageFolder) -> None:
-    if not len(label):
-        raise IadError(
-            f"{path} gives no control. It needs objects of {some_of(classes)} that cover"
-            f" {MIN_AREA:.0%} or more of an image in {folder.folder}."
-        )
-    if lacking := [classes[c] for c in np.setdiff1d(np.arange(len(classes)), label)]:
-        folder.notes.append(
-            f"{path.name} gives no control for {some_of(lacking)}. Their tasks get other classes'"
-            " controls, which stand out."
-        )
-
-
-class _ControlMaker:
-    """Makes a right control and a wrong one of an object, or neither."""
-
-    def __init__(self, threshold: float, generator: np.random.Generator) -> None:
-        self.threshold, self.generator = threshold, generator
-
-    def boxes(self, box: Floats, objects: Floats, size: Floats) -> list[Floats]:
-        sides = np.tile(box[2:] - box[:2], 2)
-        nudged = clip(
-            box + sides * self.generator.uniform(-1, 1, 4) * (1 - self.threshold) / 8, size
-        )
-        for _ in range(TRIES):
-            moved = clip(box + sides * self.generator.normal(0, 0.3, 4), size)
-            if self._is_wrong(iou(moved, objects).max()):
-                return [nudged.round(1), moved.round(1)]
-        return []
-
-    def masks(self, counts: str, objects: list[str], size: Floats) -> list[str]:
-        """A segmenter's usual fault is to catch only a part, so a round part is kept."""
-        pixels = decode(counts, size)
-        points = np.argwhere(pixels)
-        for _ in range(TRIES):
-            distance = np.linalg.norm(points - self.generator.choice(points), axis=1)
-            share = self.generator.uniform(*WRONG) * self.threshold
-            part = np.zeros_like(pixels)
-            part[tuple(points[distance <= np.quantile(distance, share)].T)] = True
-            if self._is_wrong(mask_iou([cut := encode(part)], objects, size).max()):
-                return [counts, cut]
-        return []
-
-    def _is_wrong(self, overlap: float) -> bool:
-        return WRONG[0] <= overlap / self.threshold <= WRONG[1]
+def _nudged(box: Floats, size: Floats, threshold: float, generator: np.random.Generator) -> Floats:
+    sides = np.tile(box[2:] - box[:2], 2)
+    return clip(box + sides * generator.uniform(-1, 1, 4) * (1 - threshold) / 8, size).round(1)

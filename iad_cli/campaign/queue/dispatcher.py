@@ -8,8 +8,10 @@ from msgspec.structs import replace
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.watch import ImageWatch
-from iad_cli.campaign.log.events import Release
+from iad_cli.campaign.log.events import Checked, Release
 from iad_cli.campaign.log.team import Member, Task
+from iad_cli.campaign.quality.outcomes import resolve
+from iad_cli.campaign.quality.planting import CheckedQuestion, Planter
 from iad_cli.campaign.queue.leases import Leases
 from iad_cli.campaign.queue.replies import Reply, StaleError, answers_to, to_answer
 from iad_cli.campaign.queue.views import (
@@ -38,7 +40,7 @@ class Dispatcher:
         campaign.settle()
         self.watch, self.leases = watch, Leases(campaign, watch)
         self._shown = {
-            annotator: (turn, msgspec.json.decode(text, type=Question))
+            annotator: (turn, msgspec.json.decode(text, type=CheckedQuestion))
             for annotator, turn, text in campaign.store.shown()
         }
 
@@ -69,6 +71,8 @@ class Dispatcher:
                 "answers": answers_to(self.campaign, question, self._profile(annotator, task)),
                 "preload": preloads(self.campaign, task),
             }
+            if kind == "mask":  # its picture has the outline in it
+                view["picture"] += f"?question={id}"
         return view
 
     def answer(self, annotator: int, question_id: str, reply: Reply) -> None:
@@ -85,11 +89,12 @@ class Dispatcher:
         elif question:
             state = task.state(campaign.annotations, task.position)
             answer = to_answer(campaign, question, reply)
-            step = self.job.step(
-                state, question, answer, ChangeSet(campaign.annotations, annotator)
-            )
+            effects, checks = resolve(self.job, task, state, question, answer)
+            changes = ChangeSet(campaign.annotations, annotator)
+            step = self.job.step(state, question, answer, changes, effects)
             method, actions = task.methods.get(task.position, ""), self._actions(step)
-            entries = [replace(step, position=task.position, actions=actions, method=method)]
+            entries = [Checked(annotator, checks)] if checks else []
+            entries.append(replace(step, position=task.position, actions=actions, method=method))
         elif (kind, reply.answer) == ("submit", "yes"):
             entries = self.leases.submission(annotator)
         else:
@@ -106,7 +111,7 @@ class Dispatcher:
         image = self.job.image_state(state, self._profile(annotator, task))
         return self.job.preview(question, data, image)
 
-    def current(self, annotator: int, question_id: str) -> Question:
+    def current(self, annotator: int, question_id: str) -> CheckedQuestion:
         """Return the question with this id, if it is the annotator's."""
         question, _, id = self._current(annotator)
         if not question or question_id != id:
@@ -121,41 +126,43 @@ class Dispatcher:
                 return task.items[position]
         return None
 
-    def _current(self, annotator: int) -> tuple[Question | None, str, str]:
+    def _current(self, annotator: int) -> tuple[CheckedQuestion | None, str, str]:
         """Return the annotator's question if there is one, its kind, and its id."""
         person = self.team.person(annotator)
         question = self._question(annotator, person)
         kind = question.kind if question else self._pause(person)
-        # Nothing in the id tells a control from any other question.
+        # Nothing in the id tells a check from any other question.
         secret = self.campaign.store.owner_token()
         about = annotator, person.turn, kind, repr(question), len(self.job.items.classes)
         return question, kind, digest(secret, self.job.unit, *about)
 
-    def _question(self, annotator: int, person: Member) -> Question | None:
+    def _question(self, annotator: int, person: Member) -> CheckedQuestion | None:
         """A question that was shown stays, over a restart too, whatever was learnt since."""
         if not ((task := person.task) and task.upcoming) or self.leases.is_stalled(task):
             return None
         if task.item < 0:
-            return control_question(self.campaign, task.item)
+            return CheckedQuestion.of(control_question(self.campaign, task.item))
         turn, shown = self._shown.get(annotator, (None, None))
         if shown and (turn, shown.item) == (person.turn, task.item) and self._holds(task, shown):
             return shown
-        question = self.leases.checks.question(task.item) if task.position in task.checks else None
-        question = question or self._ask(task, self._profile(annotator, task))
-        if task.position in task.drawn and question.kind == "verify":
-            question = Question("draw", task.item)
+        # After an undo, the same checks come again.
+        state = task.state(self.campaign.annotations, task.position)
+        about = task.number, task.position, len(state.annotations), len(task.checks(task.position))
+        planter = Planter(self.campaign.records, annotator, self.campaign.generator(*about))
+        question = planter.plant(lambda: self._ask(task, self._profile(annotator, task), planter))
         text = msgspec.json.encode(question).decode()
         self.campaign.store.note_shown(annotator, person.turn, text)
-        self._shown[annotator] = person.turn, msgspec.json.decode(text, type=Question)
+        self._shown[annotator] = person.turn, msgspec.json.decode(text, type=CheckedQuestion)
         return self._shown[annotator][1]
 
-    def _ask(self, task: Task, profile: Profile) -> Question:
+    def _ask(self, task: Task, profile: Profile, planter: Planter) -> Question:
         """Return the question about the current item. A grid takes in the task's further ones."""
-        annotations = self.campaign.annotations
-        (question,) = self.job.ask([task.state(annotations, task.position)], profile)
+        if task.position in task.repeats:
+            return self.leases.repeats.question(planter.state(task.position))
+        (question,) = self.job.ask([planter.state(task.position)], profile)
         if not question.is_grid:
             return question
-        states = [task.state(annotations, position) for position in self.leases.joinable(task)]
+        states = list(map(planter.state, self.leases.joinable(task)))
         return next(each for each in self.job.ask(states, profile) if each.item == task.item)
 
     def _holds(self, task: Task, question: Question) -> bool:

@@ -141,7 +141,7 @@ class History:
     def _why_fixed(self, position: int) -> str | None:
         """Say why an item's boxes cannot be edited, if they cannot."""
         task = self._task
-        is_verdict = position in task.checks and not self.job.whole_images
+        is_verdict = position in task.repeats and not self.job.whole_images
         if (item := task.items[position]) < 0 or self.job.has_masks or is_verdict:
             return "This cannot be edited here."
         if self.job.state.audit_of(item):

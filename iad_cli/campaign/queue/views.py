@@ -1,15 +1,17 @@
 """A question, and the result of a task, as the data that a page or a script gets."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.log.team import Member, Task
+from iad_cli.campaign.quality.planting import CheckedQuestion
 from iad_cli.core.arrays import Floats
 from iad_cli.core.boxes import clip
 from iad_cli.core.masks import mask_rings
-from iad_cli.engine.annotations import Proposal
+from iad_cli.engine.annotations import ItemState, Proposal
 from iad_cli.engine.question import Question
 from iad_cli.questions.review import GRID
 
@@ -26,7 +28,7 @@ def control_question(campaign: OpenCampaign, item: int) -> Question:
 
 
 def control_marks(campaign: OpenCampaign, task: Task) -> dict[int, bool]:
-    """Tell, by position, whether each answered control of a task was answered right."""
+    """Tell, by position, whether each answered control of a test was answered right."""
     correct, marks = campaign.spec.controls.correct, {}
     for position, item in enumerate(task.items):
         if item < 0 and (state := task.state(campaign.annotations, position)).ending:
@@ -58,13 +60,16 @@ def show_question(campaign: OpenCampaign, task: Task, position: int, question: Q
     job, state = campaign.job, task.state(campaign.annotations, position)
     (items, row), shown = campaign.spec.find(state.item), question.proposals
     label = shown[0].label if shown else items.label[row]
+    checked = question if isinstance(question, CheckedQuestion) else CheckedQuestion.of(question)
+    beside = tuple(each for each in state.annotations if each.id != checked.replaces)
+    state, plain = replace(state, annotations=beside), checked.unspoilt
     view: View = {
         "kind": question.kind,
         "image": items.name(row),
         "size": items.size(row).tolist(),
         "picture": picture_address(task, position),
         "box": shown[0].box if shown else None,
-        "boxed": [each.box for each in job.boxed(state, question)],
+        "boxed": [each.box for each in job.boxed(state, plain)],
         "proposals": [{"box": each.box, "class": items.classes[each.label]} for each in shown],
         **({"class": items.classes[label]} if label >= 0 else {}),
         **({} if question.data is None else {"data": question.data}),
@@ -73,23 +78,27 @@ def show_question(campaign: OpenCampaign, task: Task, position: int, question: Q
         view["is_grid"] = question.is_grid
         places = {item: task.find(item) for item in question.items[1:]}
         view["proposals"] = [
-            _show_reviewed(campaign, task, places.get(each.item) or position, question, each)
+            _show_reviewed(campaign, task, places.get(each.item) or position, state, plain, each)
             for each in shown
         ]
     if job.has_masks:
         mask = job.mask(shown[0]) if shown else ""
         view |= {"box": None, "outline": outline_of(mask, items.size(row)) if mask else []}
         view |= {"photo": f"{view['picture']}/photo", "is_last": question.is_last}
-        if mask and state.item >= 0 and mask != campaign.spec.counts[state.item]:
-            view["picture"] += f"?mask={shown[0].candidate}"
-    return view | job.view(state, question)
+    return view | job.view(state, plain)
 
 
 def _show_reviewed(
-    campaign: OpenCampaign, task: Task, position: int, question: Question, shown: Proposal
+    campaign: OpenCampaign,
+    task: Task,
+    position: int,
+    first: ItemState,
+    question: Question,
+    shown: Proposal,
 ) -> View:
     """Return one proposal of a review. In a grid it has the `window` of its image to show."""
-    job, state = campaign.job, task.state(campaign.annotations, position)
+    job, is_first = campaign.job, task.items[position] == first.item
+    state = first if is_first else task.state(campaign.annotations, position)
     classes, size, boxed = job.items.classes, job.items.size(state.item), job.boxed(state, question)
     view: View = {
         "image": job.items.name(state.item),
@@ -120,7 +129,7 @@ def _show_reviewed(
 
 
 def show_result(campaign: OpenCampaign, person: Member) -> View | None:
-    """Only a test says which answers were wrong: a task's controls stay hidden."""
+    """Say how the last task has ended, and for a test which answers were wrong."""
     if (task := person.closed) is None or task.purpose == "open":
         return None
     marks, test = control_marks(campaign, task), task.purpose == "test"
@@ -130,7 +139,6 @@ def show_result(campaign: OpenCampaign, person: Member) -> View | None:
         for position, right in marks.items()
         if test and not right
     ]
-    drawn, of_drawn = campaign.agreement.drawing_marks(task)
-    score = {"right": sum(marks.values()), "of": len(marks), "drawn": drawn, "of_drawn": of_drawn}
+    score = {"right": sum(marks.values()), "of": len(marks)}
     result = {"task": task.number, "test": test, "outcome": task.outcome, "mistakes": mistakes}
-    return result | ({} if task.outcome == "expired" else score)
+    return result | (score if test and task.outcome != "expired" else {})

@@ -5,11 +5,11 @@ import numpy as np
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.queue.views import View, outline_of
 from iad_cli.campaign.review.gallery import PAGE, Query, find_cards
+from iad_cli.campaign.review.step_text import describe_step
 from iad_cli.engine.annotations import Annotation
-from iad_cli.engine.log import Step
+from iad_cli.jobs.masks.job import NO_MASK, MaskJob
 
 MOST_STEPS = 30
-_DONE = {"approve": "Approved", "send back": "Sent back", "leave out": "Left out"}
 
 
 class Review:
@@ -26,17 +26,25 @@ class Review:
         for row in rows:
             one = None if query.whole else self.annotations.get(row["number"])
             image = self._describe(int(items.image[row["item"]]), names, one)
-            about = {"class": items.classes[row["label"]] if row["label"] >= 0 else None}
-            cards.append(
-                row | image | about | {"annotator": names[row["annotator"]], "is_one": bool(one)}
-            )
+            about: View = {"class": items.classes[row["label"]] if row["label"] >= 0 else None}
+            if is_bare := row["source"] == NO_MASK:
+                image["results"] = [self._lacking(row["item"])]
+            about |= {"annotator": names[row["annotator"]], "is_one": bool(one or is_bare)}
+            cards.append(row | image | about)
         return {"count": count, "pages": -(-count // PAGE), "cards": cards}
 
     def show(self, image: int) -> View:
         """Return an image with its results, and what is left to do in it."""
         items, state = self.items_of(image), self.job.state
         is_answered = self.annotations.begun | self.annotations.finished
-        return self._describe(image, self.campaign.names()) | {
+        found = self._describe(image, self.campaign.names())
+        bare = [item for item in items if not self.annotations.state(item).boxes]
+        if self.job.has_masks:
+            found["results"] += map(self._lacking, bare)
+        return found | {
+            "bare": bare,
+            "is_skipped": self.job.whole_images
+            and bool(self.annotations.ended_as("skipped")[image]),
             "answered": [item for item in items if is_answered[item]],
             "open": int(np.count_nonzero(self.job.pending()[items] | state.reserved()[items])),
             "withdrawn": sum(audit.is_withdrawn for audit in state.audits),
@@ -46,7 +54,10 @@ class Review:
         """Return the latest steps, or those `before` a number."""
         steps, read = self.campaign.team.owner_steps, self.campaign.store.step
         numbers = [n for n in reversed(steps) if before is None or n < before][:MOST_STEPS]
-        return [{"number": n, "text": self._tell(read(n)), "undone": steps[n]} for n in numbers]
+        return [
+            {"number": n, "text": describe_step(self.campaign, read(n)), "undone": steps[n]}
+            for n in numbers
+        ]
 
     def _describe(self, image: int, names: dict[int, str], only: Annotation | None = None) -> View:
         job, size = self.job, self.job.items.images.sizes[image]
@@ -74,20 +85,16 @@ class Review:
             "results": results,
         }
 
-    def _tell(self, step: Step) -> str:
-        gone = [each.subject for each in step.changes if not each.after]
-        place = self.job.items.name(step.items[0]) if step.changes else "nothing"
-        if step.action == "take out":
-            name = self.campaign.names()[gone[0].annotator] if gone else "an annotator"
-            text = f"Took out the work of {name} in {len(step.items):,} {self.job.unit}."
-        elif step.action == "undo":
-            back = sum(not each.before for each in step.changes)
-            text = (
-                f"Undid step {step.undoes}: {back:,} annotations came back, and {len(gone):,} went."
-            )
-        elif step.action == "mend":
-            is_deletion = any(each.subject.source == "deleted" for each in step.changes[:1])
-            text = f"{'Deleted' if is_deletion else 'Edited'} something in {place}."
-        else:
-            text = f"{_DONE[step.action]} {place}."
-        return text + " That withdrew a certificate." * bool(step.withdrawn)
+    def _lacking(self, item: int) -> View:
+        """Describe an object that has no mask as its box, with the `offer` to begin from."""
+        job = self.job
+        assert isinstance(job, MaskJob)
+        first = job.first_offer(item)
+        return {
+            "item": item,
+            "id": ~item,
+            "box": job.object_box(item),
+            "offer": outline_of(job.mask(first), job.items.size(item)) if first else [],
+            "name": job.items.classes[job.items.label[item]],
+            "source": NO_MASK,
+        }

@@ -8,8 +8,9 @@ import numpy as np
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.engine.annotations import ENDINGS, KEPT, NOBODY, OWNER, SOURCES, Rows, has_source
+from iad_cli.jobs.masks.job import NO_MASK, MaskJob
 
-FILTERS = *KEPT, *ENDINGS, "empty"
+FILTERS = *KEPT, *ENDINGS, "empty", NO_MASK
 """A card is of a box or a mask, or else says how an item was ended. An `empty` one has no box."""
 PAGE = 48
 FAST = 0.25
@@ -17,7 +18,7 @@ FAST = 0.25
 USUAL_SPREADS, ODD_SPREADS = 2.5, 5
 """A size begins to be odd this many deviations from its class's mean, and is wholly so there."""
 REASONS = {
-    "its annotator is flagged": 1.0,
+    "its annotator is stopped": 1.0,
     "the detector disagrees": 0.7,
     "an odd size or shape": 0.7,
     "a very fast answer": 0.6,
@@ -41,6 +42,8 @@ class Query:
 def find_cards(campaign: OpenCampaign, query: Query) -> tuple[int, list[dict[str, Any]]]:
     """Return how many annotations match, and those of the query's page."""
     job, table = campaign.job, campaign.annotations.table
+    if isinstance(job, MaskJob) and query.source in (NO_MASK, "skipped"):
+        return _without_mask(job, query)
     is_kept = campaign.annotations.in_result(*KEPT)
     is_empty = np.bincount(table["item"][is_kept], minlength=len(job.items)) == 0
     (rows,) = _matching(campaign, query, is_kept, is_empty).nonzero()
@@ -76,6 +79,19 @@ def find_cards(campaign: OpenCampaign, query: Query) -> tuple[int, list[dict[str
     return len(rows), list(
         map(describe, rows[first[np.argsort(-key[first])][query.page * PAGE :]].tolist())
     )
+
+
+def _without_mask(job: MaskJob, query: Query) -> tuple[int, list[dict[str, Any]]]:
+    """Such an object may have no annotation at all."""
+    items = job.without_mask()
+    if query.source != NO_MASK:
+        items = items[job.state.annotations.ended_as("skipped")[items]]
+    if query.label is not None:
+        items = items[job.items.label[items] == query.label]
+    alike = {"annotator": NOBODY, "source": NO_MASK, "reasons": [], "is_reviewed": False}
+    page = items[query.page * PAGE :][:PAGE].tolist()
+    own = ({"item": i, "number": ~i, "label": int(job.items.label[i])} for i in page)
+    return len(items), [each | alike for each in own]
 
 
 def _matching(campaign: OpenCampaign, query: Query, is_kept: Bools, is_empty: Bools) -> Bools:

@@ -22,20 +22,26 @@ class Plot:
 
 
 def plot_progress(job: Job) -> list[Plot]:
-    """Return the finished items against the hours of work, and the time that each has taken."""
-    timeline, unit = job.state.summary.timeline[: job.state.annotations.finished_count], job.unit
-    if len(timeline) < 2:
+    """Return the finished items against the hours of work, and the time that each has taken.
+
+    The first falls where work was opened again. In the second, an item counts each time.
+    """
+    summary, unit = job.state.summary, job.unit
+    if len(summary.timeline) < 2:
         return []
 
-    def sample(points: int) -> tuple[Floats, Floats]:
-        done = np.unique(np.linspace(0, len(timeline), points + 1).astype(int))
-        return done * 1.0, np.array([0, *(timeline[count - 1] for count in done[1:])])
+    def sample(points: int) -> Floats:
+        """Return (2, K) seconds and finished items, from the start until now."""
+        places = np.unique(np.linspace(0, len(summary.timeline) - 1, points).astype(int))
+        now = summary.time.total, job.state.annotations.finished_count
+        return np.array([(0, 0), *(summary.timeline[place] for place in places), now]).T
 
-    done, seconds = sample(POINTS)
-    total, hours = max(job.progress().total, done[-1]), seconds[-1] / 3600
+    seconds, done = sample(POINTS)
+    total, hours = max(job.progress().total, done.max()), seconds[-1] / 3600
     progress = _line(seconds, done, total), f"{hours:,.2f} hours of work", f"{total:,.0f}"
-    done, seconds = sample(PACES)
-    pace = np.diff(seconds) / np.diff(done)
+    ever = np.diff(done, prepend=0).clip(min=0).cumsum()
+    done = np.unique(np.linspace(0, ever[-1], PACES + 1).round())
+    pace = np.diff(np.interp(done, *_firsts(ever, seconds))) / np.diff(done)
     steps = _line(done.repeat(2)[1:-1], pace.repeat(2), pace.max())
     return [
         Plot(f"Finished {unit}", *progress),
@@ -46,6 +52,11 @@ def plot_progress(job: Job) -> list[Plot]:
             f"{pace.max():,.1f}",
         ),
     ]
+
+
+def _firsts(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    values, first = np.unique(x, return_index=True)
+    return values, y[first]
 
 
 def _line(x: Floats, y: Floats, top: float) -> str:

@@ -7,7 +7,9 @@ import numpy as np
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.log.team import Member
+from iad_cli.campaign.quality.estimates import estimate_quality
 from iad_cli.campaign.quality.profiles import RATES
+from iad_cli.campaign.quality.records import total
 from iad_cli.campaign.review.learner_report import read_report
 from iad_cli.campaign.spec.files import Survey
 from iad_cli.campaign.spec.job_spec import JobSpec
@@ -45,6 +47,7 @@ def status(
         **{name: _list_items(items, flags, most) for name, flags in ended.items()},
         **{f"{name}_count": int(flags.sum()) for name, flags in ended.items()},
         "classes": dict(zip(items.classes, by_class.tolist(), strict=True)),
+        "quality": estimate_quality(campaign.records, campaign.store.names()),
         "folder": _of_folder(campaign, survey),
         "copies": None if copies is None else _of_copies(copies, items.images.names, most),
         "annotators": _of_people(campaign, Counter(dict(enumerate(by_person.tolist(), OWNER)))),
@@ -95,12 +98,13 @@ def _of_folder(campaign: OpenCampaign, survey: Survey) -> Status:
 
 
 def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
-    agreement, people = campaign.agreement, []
-    flagged, asked = agreement.flagged(), getattr(campaign.spec.settings, "questions", ())
+    people, asked = [], getattr(campaign.spec.settings, "questions", ())
     for key, name in campaign.store.names().items():
         person = campaign.team.people.get(key, Member())
-        score, is_stopped = agreement.score(key, flagged - {key}), campaign.is_stopped(person)
-        profile = campaign.profile(key)
+        is_stopped, profile = campaign.is_stopped(person), campaign.profile(key)
+        marks = list(campaign.records.of(key).marks.values())
+        (failed, checks), (differ, compared) = total(marks, *RATES), total(marks, "differ")
+        undone = campaign.team.owner_steps
         figures = {
             "name": name,
             "answers": sum(person.time.counts.values()),
@@ -110,20 +114,29 @@ def _of_people(campaign: OpenCampaign, results: Counter[int]) -> list[Status]:
             "fitted": {name: getattr(profile.times, name) for name in KEYS},
             "error_rates": {name: getattr(profile.errors, name) for name in RATES},
             "dropped": [name for name in profile.dropped if name in asked and person.time.counts],
-            "controls": person.controls,
-            "accuracy": person.right / person.controls if person.controls else None,
+            "controls": checks,
+            "accuracy": 1 - failed / checks if checks else None,
             "tasks_passed": person.passed,
             "tasks_failed": person.failed,
             "tests_failed": person.failed_tests,
-            "agreement": score.share,
-            "compared": round(score.trials),
-            "singled_out": key in flagged,
+            "agreement": 1 - differ / compared if compared else None,
+            "compared": compared,
+            "singled_out": bool(person.paused),
+            "paused_for": person.paused or None,
+            "doubts": [] if is_stopped or person.revoked else campaign.records.doubts(key),
+            "taken_out": any(not undone[step] for step in person.taken_out),
             "stopped": is_stopped,
             "revoked": person.revoked,
-            "to_review": results[key] if is_stopped or key in flagged else 0,
+            "to_review": results[key] if is_stopped else 0,
+            "idle": _is_idle(campaign, person),
         }
         people.append(figures | _of_task(person, campaign.spec))
     return people
+
+
+def _is_idle(campaign: OpenCampaign, person: Member) -> bool:
+    patience = campaign.spec.settings.campaign.lease_seconds
+    return not person.last or campaign.store.seconds_since(person.last) > patience
 
 
 def _of_task(person: Member, spec: JobSpec) -> Status:

@@ -2,6 +2,12 @@
 
 import pandas as pd
 
+from iad_cli.campaign.quality.statement import (
+    describe_missing,
+    describe_parts,
+    describe_quality,
+    show_interval,
+)
 from iad_cli.core.errors import some_of
 from iad_cli.engine.job import Job, Status
 from iad_cli.reporting.sheet import Sheet
@@ -18,18 +24,20 @@ def to_sheet(job: Job, s: Status, for_annotator: bool = False) -> Sheet:
         "hours": ("Hours", ".2f"),
         "verify_seconds": ("Verify, s", ".1f"),
         "draw_seconds": ("Draw, s", ".1f"),
-        "accuracy": ("Accuracy", ".0%"),
-        "agreement": ("Agreement", ".0%"),
     }
-    people = s["annotators"]
-    if any(person["tasks_passed"] + person["tasks_failed"] for person in people):
-        shown |= {"tasks_passed": ("Tasks passed", ","), "tasks_failed": ("failed", ",")}
+    people, estimates = s["annotators"], s["quality"]["annotators"]
+    if not for_annotator:
+        shown |= {"accuracy": ("Checks passed", ".0%"), "agreement": ("Agreement", ".0%")}
+    for key in () if for_annotator else ("precision", "recall"):
+        if any(each[key] for each in estimates.values()):
+            shown[key] = key.capitalize(), ""
+            people = [p | {key: show_interval(estimates[p["name"]][key])} for p in people]
     if any(person["tests_failed"] for person in people):
         shown |= {"tests_failed": ("Tests failed", ",")}
     notes = (
         job.describe_results(s)[:1]
         if for_annotator
-        else [*tell_progress(job, s), *tell_troubles(s)]
+        else [*tell_progress(job, s), *_tell_classes(s), *tell_troubles(job, s)]
     )
     return Sheet(pd.DataFrame(people, columns=list(shown)), shown, notes)
 
@@ -39,6 +47,8 @@ def tell_progress(job: Job, s: Status) -> list[str]:
     counts = some_of((f"{name} {count:,}" for name, count in s["classes"].items()), MOST_CLASSES)
     results, *details = job.describe_results(s)
     notes = [results, f"By class: {counts}.", *details, *_tell_learner(s), *describe_copies(s)]
+    if any(s["classes"].values()):
+        notes.append(describe_quality(job, s["quality"]))
     notes += [
         f"{person['name']} is no longer asked to {' or '.join(person['dropped'])}, which took them"
         " longer than drawing."
@@ -55,10 +65,17 @@ def tell_progress(job: Job, s: Status) -> list[str]:
     if s.get("budget_spent"):
         notes.append("The budget is spent, with clusters still undecided.")
     elif s["done"]:
-        notes.append("No question is left, but see below." if tell_troubles(s) else "All done.")
+        notes.append(
+            "No question is left, but see below." if tell_troubles(job, s) else "All done."
+        )
     elif s["hours_left"] is not None:
         notes.append(f"Left{scope}: about {s['hours_left']:,.2f} hours.")
     return notes
+
+
+def _tell_classes(s: Status) -> list[str]:
+    is_telling = s["quality"]["precision"] and len(s["classes"]) > 1
+    return describe_parts(s["quality"], "classes", MOST_CLASSES) if is_telling else []
 
 
 def describe_copies(s: Status) -> list[str]:
@@ -70,9 +87,11 @@ def describe_copies(s: Status) -> list[str]:
     ]
 
 
-def tell_troubles(s: Status) -> list[str]:
+def tell_troubles(job: Job, s: Status) -> list[str]:
     """Return what needs the owner."""
     notes = [*quality_warnings(s), *lost_image_warnings(s)]
+    if missing := describe_missing(job, s["quality"]):
+        notes.append(f"In the finished images, {missing}.")
     if s["absent_count"]:
         notes.append(
             f"Pairs that were answered 'not in this image', against their labels:"
@@ -96,23 +115,22 @@ def tell_troubles(s: Status) -> list[str]:
 def quality_warnings(s: Status) -> list[str]:
     notes, things = [], "masks" if "masks" in s else "boxes"
     for person in s["annotators"]:
-        name, faults = person["name"], []
-        if person["singled_out"]:
-            faults.append(
-                f"is flagged: {person['agreement']:.0%} of {person['compared']:,} compared"
-                " boxes agree"
-            )
-        if person["stopped"]:
-            faults.append(
-                f"was stopped for failing {'tasks' if person['tasks_failed'] else 'the test'}"
-            )
-        if faults and person["to_review"]:
+        if doubts := " and ".join(person["doubts"]):
             notes.append(
-                f"{name} {', and '.join(faults)}. Their {person['to_review']:,} {things} come"
-                " first in the review. `iad campaign revoke --redo` takes them out."
+                f"{person['name']} {doubts}. That is too little for a pause. Review their work."
             )
-        elif faults and not person["revoked"]:
-            notes.append(f"{name} {', and '.join(faults)}.")
+        if not person["stopped"] or (person["revoked"] and not person["to_review"]):
+            continue
+        cause = person["paused_for"] or "failed the test too often"
+        parts = [f"{person['name']} is stopped: they {cause}."]
+        if person["taken_out"]:
+            parts.append("The work in doubt goes to others. The review page can undo that.")
+        if person["to_review"]:
+            parts.append(
+                f"Their {person['to_review']:,} remaining {things} come first in the review, and"
+                " `iad campaign revoke --redo` takes those out."
+            )
+        notes.append(" ".join([*parts, "`iad campaign add` with their name restarts them."]))
     disagreeing = [
         person["name"]
         for person in s["annotators"]
@@ -120,8 +138,8 @@ def quality_warnings(s: Status) -> list[str]:
     ]
     if disagreeing and not any(person["singled_out"] for person in s["annotators"]):
         notes.append(
-            f"The boxes of {some_of(disagreeing)} often disagree with others', and it is not clear"
-            " who errs. Review them."
+            f"The boxes of {some_of(disagreeing)} often differ from a second look, and it is not"
+            " clear who errs. Review them."
         )
     return notes
 

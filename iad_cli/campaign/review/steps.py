@@ -1,40 +1,67 @@
 """The owner's steps. Each is one new entry of the log, which another can undo."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.campaign.log.events import Revoke
+from iad_cli.campaign.log.events import Admit, Revoke
+from iad_cli.campaign.quality.pausing import take_out
 from iad_cli.campaign.queue.replies import StaleError, checked_box, checked_class
-from iad_cli.core.boxes import iou
 from iad_cli.core.errors import IadError, did_you_mean
-from iad_cli.engine.annotations import AUTOMATIC, ENDINGS, OWNER, Annotation, Box, Proposal
-from iad_cli.engine.effects import AddBox, ChangeSet, Effect, FinishImage, edit_effects
+from iad_cli.core.masks import mask_box
+from iad_cli.engine.annotations import ENDINGS, OWNER, Annotation, Box, Proposal
+from iad_cli.engine.effects import AddBox, ChangeSet, DeleteBox, FinishImage, edit_effects
 from iad_cli.engine.job import Job
-from iad_cli.engine.job_audit import JobAudit
 from iad_cli.engine.log import Step
+from iad_cli.engine.owner_step import is_refuted, owner_step
+from iad_cli.jobs.masks.job import MaskJob
 
 
-def send_back(job: Job, items: Iterable[int]) -> Step:
-    """Take out all the work on some items, so that they are asked about afresh."""
-    annotations, changes = job.state.annotations, _changes(job)
+def send_back(job: Job, items: Iterable[int], ids: Iterable[int] = ()) -> Step:
+    """Have some items asked about afresh, and the objects of the boxes with some `ids`.
+
+    The image of such a box keeps its others, and is asked what is missing.
+    """
+    annotations, changes, items = job.state.annotations, _changes(job), list(items)
+    for each in _results(job, ids):
+        state = annotations.state(each.item)
+        if job.whole_images:
+            _require_no_audit(job, each.item)
+            changes.apply([DeleteBox(each.id)], state)
+            changes.remove(state.having(*ENDINGS))
+        else:
+            items.append(each.item)
     for item in items:
-        if annotations.begun[item] or annotations.finished[item]:
-            changes.remove(annotations.state(item).annotations)
+        state = annotations.state(item)
+        if annotations.begun[item] or state.ending:
+            changes.remove(state.annotations)
+        elif job.has_masks and state.boxes:
+            raise IadError("Nobody has seen this mask. Edit it, or delete it.")
     if not changes.changes:
         raise StaleError("There is no answer to send back.")
-    return _step(job, "send back", changes)
+    return owner_step(job, "send back", changes)
 
 
-def approve(job: Job, items: Iterable[int]) -> Step:
-    changes = _changes(job)
-    for item in items:
-        for each in job.state.annotations.state(item).annotations:
-            changes.put(replace(each, approved=True))
-    return _step(job, "approve", changes)
+def approve(job: Job, items: Iterable[int], ids: Iterable[int] = ()) -> Step:
+    """Approve all the work on some items, and the boxes or masks with some `ids`."""
+    changes, states = _changes(job), list(map(job.state.annotations.state, items))
+    if job.whole_images and any(each.having("skipped") for each in states):
+        raise IadError("A skipped image is in no export. Open it to finish it, or send it back.")
+    for each in (*_results(job, ids), *(a for state in states for a in state.annotations)):
+        changes.put(replace(each, approved=True))
+    if not changes.changes:
+        raise StaleError("There is nothing to approve.")
+    return owner_step(job, "approve", changes)
+
+
+def finish(job: Job, item: int) -> Step:
+    """Say that nothing is missing in a skipped image, so that it is exported."""
+    if not (job.whole_images and (state := job.state.annotations.state(item)).having("skipped")):
+        raise StaleError("This is not a skipped image.")
+    (changes := _changes(job)).apply([FinishImage()], state)
+    return owner_step(job, "finish", changes)
 
 
 def leave_out(job: Job, items: Iterable[int]) -> Step:
@@ -44,30 +71,78 @@ def leave_out(job: Job, items: Iterable[int]) -> Step:
         changes.apply(
             [FinishImage("skipped")], job.state.annotations.state(item), int(job.items.label[item])
         )
-    return _step(job, "leave out", changes)
+    return owner_step(job, "leave out", changes)
 
 
 def edit(campaign: OpenCampaign, item: int, target: int, box: Box | None, name: str | None) -> Step:
     """Move, relabel or delete a box, add one if there is no `target`, or discard a mask."""
-    job, state = campaign.job, campaign.annotations.state(item)
+    job, state, changes = campaign.job, campaign.annotations.state(item), _changes(campaign.job)
     old = next((each for each in state.boxes if each.id == target), None)
-    if old is None and (target or box is None or not job.whole_images):
+    if old is None and (target or box is None or (state.boxes and not job.whole_images)):
         raise StaleError("This is no longer there.")
     if job.has_masks and box:
-        raise IadError("A mask can be discarded or sent back, and not moved.")
-    if job.state.audit_of(item):
-        raise StaleError("This image stays as it is until its audit has ended.")
+        raise IadError("A mask is edited by clicks and by the brush, and not moved.")
     inside, label = checked_box(campaign, item, box) if box else None, int(job.items.label[item])
     label = checked_class(campaign, name) if box and job.whole_images else label
-    effects: list[Effect] = []
     if old:
-        effects = edit_effects(old, inside, label) + [FinishImage()] * (
-            job.has_masks and not state.ending
-        )
+        _edit(job, changes, old, inside, label)
     elif inside:
-        effects = [AddBox(Proposal(inside, label), "drawn")]
-    (changes := _changes(job)).apply(effects, state, label)
-    return _step(job, "mend", changes)
+        _require_no_audit(job, item)
+        ending = [] if job.whole_images else [FinishImage()]
+        changes.apply([AddBox(Proposal(inside, label), "drawn"), *ending], state, label)
+    return owner_step(job, "mend", changes)
+
+
+def relabel(campaign: OpenCampaign, ids: Iterable[int], name: str | None) -> Step:
+    job, changes = campaign.job, _changes(campaign.job)
+    if not job.whole_images:
+        raise IadError("Only in a campaign with --objects can a box get another class.")
+    for each in _results(job, ids):
+        _edit(job, changes, each, each.box, checked_class(campaign, name))
+    if not changes.changes:
+        raise StaleError("They have that class already.")
+    return owner_step(job, "mend", changes)
+
+
+def delete(job: Job, ids: Iterable[int]) -> Step:
+    changes = _changes(job)
+    for each in _results(job, ids):
+        _edit(job, changes, each, None, each.label)
+    return owner_step(job, "mend", changes)
+
+
+def set_mask(job: MaskJob, item: int, mask: str) -> Step:
+    """Give an object this mask, in the place of any that it has."""
+    state, changes = job.state.annotations.state(item), _changes(job)
+    _require_no_audit(job, item)
+    box, label = tuple(mask_box(mask, job.items.size(item)).tolist()), int(job.items.label[item])
+    if state.boxes:
+        edited = {"source": "mended", "annotator": OWNER, "approved": False}
+        changes.put(replace(state.boxes[0], box=box, mask=mask, **edited))
+    else:
+        offer = job.first_offer(item) or Proposal(box, label)
+        changes.apply([AddBox(replace(offer, box=box, mask=mask), "mended")], state, label)
+    changes.apply([] if state.having("finished") else [FinishImage()], state, label)
+    return owner_step(job, "mend", changes)
+
+
+def _edit(job: Job, changes: ChangeSet, old: Annotation, box: Box | None, label: int) -> None:
+    _require_no_audit(job, old.item)
+    state = job.state.annotations.state(old.item)
+    ending = [FinishImage()] * (job.has_masks and not state.ending)
+    changes.apply([*edit_effects(old, box, label), *ending], state, label)
+
+
+def _results(job: Job, ids: Iterable[int]) -> list[Annotation]:
+    found = list(map(job.state.annotations.get, dict.fromkeys(ids)))
+    if len(kept := [a for a in found if a and a.is_kept and not a.layer]) < len(found):
+        raise StaleError("Some of these are no longer there, so nothing was changed.")
+    return kept
+
+
+def _require_no_audit(job: Job, item: int) -> None:
+    if job.state.audit_of(item):
+        raise StaleError(f"{job.items.name(item)} stays as it is until its audit has ended.")
 
 
 def add_classes(job: Job, first: int) -> Step:
@@ -99,10 +174,25 @@ def undo(campaign: OpenCampaign, number: int) -> Step:
         raise StaleError("What this step did has been changed since. Undo that first.")
     audits = [audit for audit in job.state.audits if audit.plan.batch in step.withdrawn]
     holding = [
-        a for a in audits if a.certificate and not _is_refuted(job, a, changes, a.relies_on())
+        a for a in audits if a.certificate and not is_refuted(job, a, changes, a.relies_on())
     ]
     reinstated = tuple(audit.plan.batch for audit in holding)
-    return _step(job, "undo", changes, step.reinstated, reinstated=reinstated, undoes=number)
+    return owner_step(job, "undo", changes, step.reinstated, reinstated=reinstated, undoes=number)
+
+
+def admit(campaign: OpenCampaign, names: Iterable[str]) -> dict[str, tuple[str, bool]]:
+    """Add or restart annotators. Return their tokens, and whether they were stopped."""
+    store, found = campaign.store, {}
+    with store.transaction():
+        for name in names:
+            token = store.enrol(name, readmit=True)
+            campaign.catch_up()
+            annotator = store.annotator(token)
+            assert annotator
+            if was_stopped := annotator in campaign.suspects():
+                campaign.record(Admit(annotator))
+            found[name] = token, was_stopped
+    return found
 
 
 def revoke(campaign: OpenCampaign, name: str, redo: bool) -> Step | None:
@@ -115,85 +205,11 @@ def revoke(campaign: OpenCampaign, name: str, redo: bool) -> Step | None:
         campaign.catch_up()
         store.void_link(annotator)
         campaign.record(Revoke(annotator))
-        if redo and (step := take_out(campaign, annotator)).changes:
+        if redo and (step := take_out(campaign.job, store, annotator)).changes:
             campaign.record(step)
             return step
     return None
 
 
-def take_out(campaign: OpenCampaign, annotator: int) -> Step:
-    """Take out an annotator's work. What others made, edited or approved stays.
-
-    A box of somebody else's that they have edited goes back to what it was.
-    """
-    job, changes, earlier = campaign.job, _changes(campaign.job), dict[int, Annotation]()
-    for entry in campaign.store.entries():
-        if isinstance(entry, Step) and entry.annotator == annotator:
-            edited = (each.before for each in entry.changes if each.before and each.after)
-            earlier |= {each.id: each for each in edited if each.annotator != annotator}
-    rows = campaign.annotations.rows()
-    for item in np.unique(
-        rows["item"][(rows["annotator"] == annotator) & ~rows["approved"]]
-    ).tolist():
-        state = campaign.annotations.state(item)
-        theirs = [a for a in state.annotations if a.annotator == annotator and not a.approved]
-        changes.remove(theirs)
-        for each in theirs:
-            if each.id in earlier:
-                changes.put(earlier[each.id])
-        if ending := state.ending:
-            settled = [*state.boxes, *(state.having("deleted") if job.has_masks else ())]
-            if not job.whole_images and any(
-                a not in theirs and a.source not in AUTOMATIC for a in settled
-            ):
-                changes.put(replace(ending, annotator=OWNER) if ending in theirs else ending)
-            elif not ending.approved and ending.annotator != OWNER:
-                changes.remove([ending])
-    return _step(job, "take out", changes)
-
-
 def _changes(job: Job) -> ChangeSet:
     return ChangeSet(job.state.annotations, OWNER)
-
-
-def _step(
-    job: Job, action: str, changes: ChangeSet, also: Iterable[int] = (), **fields: Any
-) -> Step:
-    """Complete a step. It withdraws the audits that it refutes, and those of the batches `also`."""
-    annotations, touched = job.state.annotations, {each.subject.id for each in changes.changes}
-    standing = [audit for audit in job.state.audits if not audit.is_withdrawn]
-    withdrawn = {a.plan.batch for a in standing if _is_refuted(job, a, changes, touched)} | {*also}
-    void = {a.plan.batch for a in job.state.audits if a.is_withdrawn} - {
-        *fields.get("reinstated", ())
-    }
-    for audit in job.state.audits if not job.has_masks else ():  # those jobs see to it themselves
-        if audit.plan.batch in withdrawn | void:
-            _drop_auto_accepted(job, audit, changes)
-    # A step that removes something also names what it leaves, so that its undo can tell later work.
-    for item in {each.subject.item for each in changes.changes if not each.after}:
-        for each in annotations.state(item).annotations:
-            if left := changes.get(each.id):
-                changes.put(left)
-    return job.step_of(action, changes, withdrawn=tuple(sorted(withdrawn)), **fields)
-
-
-def _is_refuted(job: Job, audit: JobAudit, changes: ChangeSet, ids: set[int]) -> bool:
-    """Tell whether an audit rests on one of these annotations that is gone, or proves wrong."""
-    for member, (id, was_right) in audit.stored.answers.items():
-        if id in ids and member < audit.settled_size:
-            now, shown = changes.get(id), audit.plan.proposals[member]
-            if now is None or (was_right and not (now.is_kept and now.label == shown.label)):
-                return True
-            if was_right and iou(np.array(now.box), np.array(shown.box)) < job.threshold:
-                return True
-    return False
-
-
-def _drop_auto_accepted(job: Job, audit: JobAudit, changes: ChangeSet) -> None:
-    """Remove an audit's auto-accepted boxes, and open their items again."""
-    rows, items = job.state.annotations.rows("unasked", *ENDINGS), set(audit.plan.items)
-    ids = {*rows["id"][np.isin(rows["item"], audit.items)].tolist()}
-    ids |= {each.subject.id for each in changes.changes if each.subject.item in items}
-    found = [each for each in map(changes.get, sorted(ids)) if each]
-    lost = {each.item for each in found if each.source == "unasked"}
-    changes.remove(a for a in found if a.item in lost and a.source in ("unasked", "finished"))

@@ -50,7 +50,7 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         raise IadError(f"{folder} is not empty. A campaign needs a new or empty folder.")
     source, labelled = brief.images, brief.classes is None
     if isinstance(settings, MaskCampaignSettings) and settings.masks.prompts == "boxes":
-        labels = _given_boxes(brief, settings)
+        labels = given_boxes(source, settings)
     elif brief.classes is None:
         labels = source.with_labels(settings.dataset)
     else:
@@ -86,9 +86,9 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
     return spec
 
 
-def _given_boxes(brief: Brief, settings: MaskCampaignSettings) -> Labels:
+def given_boxes(source: ImageFolder, settings: MaskCampaignSettings) -> Labels:
     """Read the boxes of a campaign, or of any dataset."""
-    path, source = Path(str(settings.dataset.path)), brief.images
+    path = Path(str(settings.dataset.path))
     if not settings.certify.precision:
         raise IadError("--boxes needs campaign.method=certified, with a certify.precision.")
     if not (path / FILE).is_file():

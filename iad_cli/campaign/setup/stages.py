@@ -1,7 +1,8 @@
 """A campaign that goes from photos to masks has two stages: its boxes, and then a mask in each.
 
 The second is a campaign of its own, in a folder within the first. It is made beside that folder
-once all boxes are done, and moves into it if no box has changed meanwhile.
+once all boxes are done, and moves into it if no box has changed meanwhile. For photos that are
+added later, the work goes back to the boxes, and the second stage then gains them.
 """
 
 import shutil
@@ -9,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from iad_cli.campaign.campaign import OpenCampaign
-from iad_cli.campaign.log.store import FILE, MASKS, open_store
+from iad_cli.campaign.log.store import BOXING, FILE, MASKS, open_store
 from iad_cli.campaign.setup.create import Brief, create_campaign
+from iad_cli.campaign.setup.update import Changes, update_stage
 from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.datasets.load import DatasetSettings
 
@@ -29,28 +31,31 @@ def prepare_masks(campaign: OpenCampaign, device: str) -> None:
     assert spec.items.images.folder
     for outdated in campaign.folder.glob(f"{_PREPARED}*"):
         shutil.rmtree(outdated, ignore_errors=True)
+    if (campaign.folder / MASKS).exists():
+        update_stage(campaign.folder / MASKS, Changes(boxes=campaign.folder), device)
+        folder.mkdir()
+        (folder / FILE).touch()
+        return
     source = DatasetSettings(str(campaign.folder.resolve()))
     settings = replace(spec.mask_settings, cache_dir=spec.settings.cache_dir, device=device)
     brief = Brief(ImageFolder(spec.items.images.folder), guide=spec.guide)
     create_campaign(folder, brief, replace(settings, dataset=source))
 
 
-def begin_masks(campaign: OpenCampaign) -> bool:
-    """Go over to the second stage if it is ready, and tell whether it was.
-
-    Everybody keeps their link, unless they were stopped.
-    """
+def begin_masks(campaign: OpenCampaign) -> None:
+    """Go over to the second stage, if it is ready."""
     with campaign.store.transaction():
         campaign.catch_up()
-        if not campaign.awaits_masks or lacks_masks(campaign):
-            return False
-        with open_store(_prepared(campaign)) as store:
-            store.take_links(campaign.store)
-            for annotator, person in campaign.team.people.items():
-                if campaign.is_stopped(person):
-                    store.void_link(annotator)
-        _prepared(campaign).rename(campaign.folder / MASKS)
-    return True
+        if campaign.is_outdated or not campaign.awaits_masks or lacks_masks(campaign):
+            return
+        prepared, masks = _prepared(campaign), campaign.folder / MASKS
+        with open_store(masks if masks.exists() else prepared) as store:
+            campaign.hand_links_to(store)
+        if masks.exists():
+            (campaign.folder / BOXING).unlink(missing_ok=True)
+            shutil.rmtree(prepared)
+        else:
+            prepared.rename(masks)
 
 
 def _prepared(campaign: OpenCampaign) -> Path:

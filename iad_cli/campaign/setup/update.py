@@ -5,21 +5,26 @@ from pathlib import Path
 
 import numpy as np
 
-from iad_cli.campaign.campaign import OpenCampaign, open_campaign
+from iad_cli.campaign.campaign import OpenCampaign, open_campaign, read_campaign
 from iad_cli.campaign.export.export import Messages
 from iad_cli.campaign.kinds.table import KINDS
-from iad_cli.campaign.log.lock import sole_use
-from iad_cli.campaign.log.store import require_campaign
+from iad_cli.campaign.log.events import Update
+from iad_cli.campaign.log.lock import UPDATING, sole_use
+from iad_cli.campaign.log.store import BOXING, MASKS, require_campaign
 from iad_cli.campaign.review import steps
+from iad_cli.campaign.setup.create import given_boxes
 from iad_cli.campaign.spec.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.spec.guide import read_guide
 from iad_cli.campaign.spec.job_spec import seeded_order
+from iad_cli.campaign.spec.settings import MaskCampaignSettings
 from iad_cli.campaign.spec.sources import ImageFolder, Labels, every_pair
 from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.ids import unique_ids
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images, Numbering, Pairs
 from iad_cli.datasets.images.reading import read_image, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings
+from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.job import Items
 from iad_cli.jobs.objects.job import ObjectJob
 
@@ -30,6 +35,7 @@ class Changes:
 
     Attributes:
         labels: The file with the classes of a labelled job's new photos.
+        boxes: The dataset or campaign with the boxes that new photos get masks for.
         skip_lost: Whether the images that cannot be shown are given up.
     """
 
@@ -38,31 +44,51 @@ class Changes:
     labels: Path | None = None
     guide: Path | None = None
     skip_lost: bool = False
+    boxes: Path | None = None
 
 
 def update_campaign(folder: Path, changes: Changes) -> Messages:
-    """Make all the changes, or none."""
+    """Make all the changes, or none. A server that runs takes them up by itself."""
     require_campaign(folder, to_change=True)
-    refusal = f"{folder} is being served. Stop the server for an update, and then start it again."
-    with sole_use(folder, refusal), open_campaign(folder) as campaign:
-        return _Update(campaign, changes).run()
+    if not (masks := folder / MASKS).exists():
+        return update_stage(folder, changes)
+    if changes.objects or changes.boxes:
+        raise IadError("Once its masks have begun, a campaign gains only photos.")
+    is_boxing = (folder / BOXING).exists()
+    told = update_stage(folder, changes)
+    with open_campaign(folder) as boxes:
+        if boxes.job.pending().any() and not is_boxing:
+            with open_campaign(masks) as later:
+                later.hand_links_to(boxes.store)
+            (folder / BOXING).touch()
+            told.notes.append("They get their boxes first, and the masks wait for that.")
+    update_stage(masks, changes, adds_photos=False)
+    return told
+
+
+def update_stage(
+    folder: Path, changes: Changes, device: str = "auto", adds_photos: bool = True
+) -> Messages:
+    refusal = f"{folder} is being updated already."
+    with sole_use(folder, refusal, UPDATING), open_campaign(folder) as campaign:
+        return _Update(campaign, changes, device).run(adds_photos)
 
 
 class _Update:
-    def __init__(self, campaign: OpenCampaign, changes: Changes) -> None:
+    def __init__(self, campaign: OpenCampaign, changes: Changes, device: str) -> None:
         self.campaign, self.changes, self.told = campaign, changes, Messages()
-        self.spec, self.job = campaign.spec, campaign.job
+        self.spec, self.job, self.device = campaign.spec, campaign.job, device
         folder = changes.images or self.spec.items.images.folder
         if not (changes.images or (folder and folder.is_dir())):
             raise IadError(f"The images were in {folder}. Say where they are with --images FOLDER.")
         assert folder
         self.source = ImageFolder(folder)
 
-    def run(self) -> Messages:
+    def run(self, adds_photos: bool) -> Messages:
         campaign, old = self.campaign, self.spec
         self._add_classes()
         missing, replaced, new = self._find_images()
-        self._add_images(new)
+        self._add_images(new if adds_photos else [])
         if self.changes.guide:
             self.spec = replace(
                 self.spec, guide=read_guide(self.changes.guide, self.spec.items.classes)
@@ -72,13 +98,16 @@ class _Update:
         self.spec = replace(self.spec, files=replace(self.spec.files, left_out=left_out))
 
         with campaign.store.transaction():
+            campaign.catch_up()  # the server waits from here on
             campaign.store.replace_spec(self.spec)
             if len(self.spec.items.classes) > len(old.items.classes):
                 campaign.record(steps.add_classes(self.job, len(old.items.classes)))
             self._ask_again(replaced)
             self._give_up(missing)
             campaign.store.note_unreadable({})
+            campaign.record(Update())
         if isinstance(self.job, ObjectJob) and self.spec.items.classes != old.items.classes:
+            self.job.store.reload()
             self.job.store.update(images=0, boxes=0, audit=None)  # so that the detector is refitted
         self.told.warnings += self.source.notes
         return self.told if self.told.notes else replace(self.told, notes=["Nothing has changed."])
@@ -163,25 +192,34 @@ class _Update:
 
     def _add_images(self, names: list[str]) -> None:
         spec = self.spec
-        if self.changes.labels and not (spec.labelled and not self.job.has_masks):
-            raise IadError("--labels is for the new photos of a campaign of boxes that has labels.")
+        if self.changes.labels and not (spec.labelled and not self._has_boxes):
+            raise IadError(
+                "--labels is for the new photos of a campaign that was made with labels."
+            )
+        if self.changes.boxes and not self._has_boxes:
+            raise IadError(
+                "--boxes is for the new photos of a campaign that was made with --boxes."
+            )
         if not (labels := self._labels_of(names)):
             return
         pairs = labels.pairs
         old, new, count = spec.items.images, pairs.images, len(spec.items.images.names)
         images = Images([*old.names, *new.names], np.vstack([old.sizes, new.sizes]), old.folder)
-        items, arrays = KINDS[spec.kind].add_images(
-            spec, pairs, self.campaign.folder, self.told.warnings
+        running = replace(spec, settings=replace(spec.settings, device=self.device))
+        made = KINDS[spec.kind].add_images(
+            running, labels, self.campaign.folder, self.told.warnings
         )
-        image = np.r_[spec.items.image, items.image + count]
-        label = np.r_[spec.items.label, items.label]
-        ids = spec.ids.take(range(count), [])
-        ids = replace(ids, images=ids.images and ids.images + labels.ids.images)
+        image = np.r_[spec.items.image, made.items.image + count]
+        label = np.r_[spec.items.label, made.items.label]
+        ids = spec.ids.take(range(count), range(len(spec.items) * self._has_boxes))
+        objects = ids.objects and list(unique_ids(ids.objects + labels.ids.objects, len(image)))
+        ids = replace(ids, images=ids.images and ids.images + labels.ids.images, objects=objects)
         known, added = spec.files, KnownFiles.of(new, [])
         self.spec = replace(
             spec,
             items=Items(images, spec.items.classes, image, label),
-            arrays=arrays,
+            counts=[*spec.counts, *made.counts],
+            arrays=made.arrays,
             ids=ids,
             image_order=np.r_[
                 spec.image_order, seeded_order(new.names, spec.settings.seed) + count
@@ -194,46 +232,64 @@ class _Update:
         )
         self.told.notes.append(f"New images: {len(new.names):,}.")
 
+    @property
+    def _has_boxes(self) -> bool:
+        return self.job.has_masks and "boxes" in self.spec.arrays
+
     def _labels_of(self, names: list[str]) -> Labels | None:
-        """Return the usable ones of some new files, with the classes to ask about."""
-        if not names:
-            return None
-        spec, source = self.spec, ImageFolder(self.source.folder, names)
-        source.notes = self.source.notes
+        """Return the usable ones of some new files, with the classes or the boxes to ask about."""
+        spec, given = self.spec, self.changes.labels or self.changes.boxes
         unseen = set() if spec.files.left_out is None else set(names) - set(spec.files.left_out)
-        if self.job.has_masks or (spec.labelled and not self.changes.labels):
-            how = (
-                "Masks need a campaign of their own."
-                if self.job.has_masks
-                else "Give their classes with --labels FILE."
-            )
+        if how := self._why_not_added():
             if unseen:
                 self.told.warnings.append(f"New photos that are not added: {len(unseen):,}. {how}")
             return None
-        if not self.changes.labels:
+        if not names:
+            return None
+        source = ImageFolder(self.source.folder, names)
+        if not given:
+            source.notes = self.source.notes
             images, _ = source.find(Images(names, np.zeros((len(names), 2))), source.folder)
-            return (
-                Labels(every_pair(images, spec.items.classes), Numbering())
-                if images.names
-                else None
-            )
-        source.notes = []  # the labels may well name the old images too
-        found = source.with_labels(DatasetSettings(str(self.changes.labels)))
-        pairs = found.pairs
-        labels = np.array([spec.labels.get(class_key(name), -1) for name in pairs.classes])
-        if unknown := [pairs.classes[c] for c in np.unique(pairs.label) if labels[c] < 0]:
-            raise IadError(
-                f"{self.changes.labels} has classes that the campaign lacks: {some_of(unknown)}."
-            )
-        if rest := len(unseen - set(pairs.images.names)):
+            pairs = every_pair(images, spec.items.classes)
+            return Labels(pairs, Numbering()) if images.names else None
+        # Its notes are dropped, as the file may well name the old images too.
+        if not isinstance(settings := spec.settings, MaskCampaignSettings) or not self._has_boxes:
+            found = source.with_labels(DatasetSettings(str(given)))
+        elif given == self.campaign.folder.parent and not self._any_boxed(given, names):
+            return None
+        else:
+            found = given_boxes(source, replace(settings, dataset=DatasetSettings(str(given))))
+        if rest := len(unseen - set(found.pairs.images.names)):
             self.told.warnings.append(f"New photos with no label, or unusable, left out: {rest:,}.")
-        keys = np.sort(pairs.image * len(spec.items.classes) + labels[pairs.label])
-        return replace(
-            found,
-            pairs=Pairs(
-                pairs.images, spec.items.classes, *np.divmod(keys, len(spec.items.classes))
-            ),
-        )
+        return self._with_own_classes(found, given)
+
+    def _why_not_added(self) -> str | None:
+        if self.job.needs_submission:
+            return (
+                "Label propagation follows trees that are fixed. They need a campaign of their own."
+            )
+        if self._has_boxes:
+            return None if self.changes.boxes else "Give their boxes with --boxes FROM."
+        if self.spec.labelled and not self.changes.labels:
+            return "Give their classes with --labels FILE."
+        return None
+
+    @staticmethod
+    def _any_boxed(folder: Path, names: list[str]) -> bool:
+        with read_campaign(folder) as boxes:
+            items = boxes.annotations.rows(*KEPT)["item"]
+            items = items[boxes.annotations.ended_as("finished")[items]]
+            return not set(names).isdisjoint(map(boxes.job.items.name, np.unique(items).tolist()))
+
+    def _with_own_classes(self, found: Labels, path: Path) -> Labels:
+        pairs, objects, classes = found.pairs, found.objects, self.spec.items.classes
+        labels = np.array([self.spec.labels.get(class_key(name), -1) for name in pairs.classes])
+        if unknown := [pairs.classes[c] for c in np.unique(pairs.label) if labels[c] < 0]:
+            raise IadError(f"{path} has classes that the campaign lacks: {some_of(unknown)}.")
+        keys = np.sort(pairs.image * len(classes) + labels[pairs.label])
+        pairs = Pairs(pairs.images, classes, *np.divmod(keys, len(classes)))
+        objects = None if objects is None else replace(objects, label=labels[objects.label])
+        return replace(found, pairs=pairs, objects=objects)
 
     def _ask_again(self, replaced: list[int]) -> None:
         campaign = self.campaign

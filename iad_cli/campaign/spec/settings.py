@@ -36,14 +36,15 @@ class ControlSettings:
     split: str | None = None
     format: str | None = None
     per_task: Natural = 6
+    """The most proposals that are spoilt, and the most that are hidden, in one image or grid."""
     accuracy: Share = 0.8
-    """The share of a task's or a test's controls that must be answered right."""
+    """The share of the test's controls that must be answered right."""
     test_size: Natural = 10
     """The questions of the qualification test. With 0 there is none."""
     tries: Count = 3
     """Whoever has failed the test this often gets no work."""
     failures: Count = 3
-    """Whoever has failed this many more tasks than they have passed gets no more."""
+    """Nobody is stopped who has failed fewer checks."""
 
     def __post_init__(self) -> None:
         for key in ("split", "format"):
@@ -54,16 +55,12 @@ class ControlSettings:
 @dataclass
 class TaskSettings:
     task_size: Count = 56
-    """The questions of a task, with its controls."""
+    """The questions of a task that is submitted."""
     lease_seconds: Positive = 300
     idle_seconds: Positive = 60
     """An answer counts as no slower than this."""
     check_share: Share = 0.03
-    """The share of an annotator's items that tests their drawing. With 0, none does."""
-
-    def check(self, controls: ControlSettings) -> None:
-        valid = f"above controls.per_task, which is {controls.per_task}"
-        require(self.task_size > controls.per_task, "campaign.task_size", self.task_size, valid)
+    """The share of an annotator's time that checks take. With 0 there are none."""
 
 
 @dataclass
@@ -83,7 +80,6 @@ class BoxCampaignSettings(BoxSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.campaign.check(self.controls)
         name, precision = self.campaign.strategy, self.auto_accept.precision
         valid = f"unset, unless campaign.strategy={AUTO}"
         require(precision is None or name == AUTO, "auto_accept.precision", precision, valid)
@@ -115,7 +111,6 @@ class MaskCampaignSettings(SearchedMaskSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.campaign.check(self.controls)
         if self.campaign.method == "propagation" or not self.certify.precision:
             self.campaign.method, self.certify.precision = "propagation", None
 

@@ -13,7 +13,7 @@ from iad_cli.storage.tensors import Tensors
 
 @dataclass(frozen=True)
 class ControlTruth:
-    """T true objects, which only the judging of annotators reads: no model does, and no export.
+    """T true objects, which only the checks of annotators read: no model does, and no export.
 
     Attributes:
         items: All the items whose objects are known, empty ones too.
@@ -66,8 +66,10 @@ class ControlTruth:
     def __contains__(self, item: int) -> bool:
         return item in self.item_set
 
-    def rows(self, item: int) -> slice:
-        return slice(*self.item.searchsorted([item, item + 1]))
+    def clear_rows(self, item: int) -> Ints:
+        """Return the rows of an item's objects that are not difficult."""
+        rows = np.arange(*self.item.searchsorted([item, item + 1]))
+        return rows[~self.difficult[rows]]
 
     def to_tensors(self) -> Tensors:
         return {each.name: getattr(self, each.name) for each in fields(self)}

@@ -3,6 +3,7 @@
 import secrets
 from asyncio import to_thread
 from collections.abc import Awaitable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from iad_cli.campaign.images.decoding import NoMemoryError
 from iad_cli.campaign.images.mask_editor import MaskEditor, Stroke
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.history import History
-from iad_cli.campaign.queue.replies import Reply
+from iad_cli.campaign.queue.replies import Reply, StaleError
 from iad_cli.campaign.queue.views import outline_of
 from iad_cli.campaign.web.links import link
 from iad_cli.campaign.web.pictures import MAX_SIDE, THUMBNAIL_SIDE, Pictures
@@ -52,14 +53,12 @@ class SentStroke(BaseModel):
     adds: bool
 
 
-class SentPart(BaseModel):
-    """A part of an answer: the clicks and strokes on a mask, or a question type's `data`."""
+class SentClicks(BaseModel):
+    """The clicks and strokes on a mask."""
 
-    question: RequestId
     clicks: Annotated[
         list[tuple[Coordinate, Coordinate, bool] | SentStroke], Field(max_length=MOST_CLICKS)
     ] = []
-    data: Any = None
 
     @property
     def strokes(self) -> tuple[Stroke, ...]:
@@ -69,6 +68,13 @@ class SentPart(BaseModel):
             else Stroke(tuple(each.points), each.adds, each.radius)
             for each in self.clicks
         )
+
+
+class SentPart(SentClicks):
+    """A part of an answer: any clicks, or a question type's `data`."""
+
+    question: RequestId
+    data: Any = None
 
 
 class SentAnswer(_Timed, SentPart):
@@ -107,7 +113,7 @@ def annotating_routes(dispatcher: Dispatcher, editor: MaskEditor | None) -> APIR
 
     async def edited_mask(request: Request, sent: SentPart) -> tuple[int, str]:
         asked = dispatcher.current(request.state.annotator, sent.question)
-        if not (editor and asked.kind == "mask" and asked.item >= 0):
+        if not (editor and editor.is_for_annotators and asked.kind == "mask" and asked.item >= 0):
             raise IadError("There is no mask to edit here.")
         shown = job.mask(asked.proposal)
         return asked.item, await to_thread(editor.edit, asked.item, shown, sent.strokes)
@@ -115,11 +121,9 @@ def annotating_routes(dispatcher: Dispatcher, editor: MaskEditor | None) -> APIR
     @router.get("/")
     async def page(request: Request) -> Response:
         name, about = campaign.store.names()[request.state.annotator], describe_job(campaign)
-        accuracy = (
-            len(campaign.spec.controls) and not job.whole_images and settings.controls.accuracy
-        )
+        has_checks = bool(settings.campaign.check_share)
         key = _storage_key(campaign)
-        return render("annotate.html", name=name, about=about, key=key, accuracy=accuracy)
+        return render("annotate.html", name=name, about=about, key=key, has_checks=has_checks)
 
     @router.post("/question")
     async def question(request: Request) -> Response:
@@ -194,17 +198,22 @@ def picture_routes(dispatcher: Dispatcher, pictures: Pictures) -> APIRouter:
 
     @router.get("/pictures/{task}/{position}")
     async def picture(
+        request: Request,
         item: Annotated[int, Depends(pictured)],
         window: Window = None,
-        mask: int | None = None,
+        question: str | None = None,
         small: bool = False,
     ) -> Response:
         if not isinstance(job, MaskJob):
             return await photo(item, window, small)
         items, row = spec.find(item)
         counts = spec.counts[item] if item >= 0 else spec.controls.counts[row]
-        if mask is not None and 0 <= mask < len(job.offers.item) and job.offers.item[mask] == item:
-            counts = job.offers.counts[mask]
+        with suppress(StaleError):
+            if (
+                question
+                and (asked := dispatcher.current(request.state.annotator, question)).item == item
+            ):
+                counts = job.mask(asked.proposal)
         return await send(item, pictures.crop(items.images, items.image[row], counts))
 
     @router.get("/pictures/{task}/{position}/photo")

@@ -57,7 +57,10 @@ def make_app(
     )
     for router in (*annotating, static, examples):
         app.include_router(router, prefix=ANNOTATORS, dependencies=[Depends(as_annotator)])
-    owning = reviewing_routes(campaign, pictures), watching_routes(campaign, watch, is_owners=True)
+    owning = (
+        reviewing_routes(campaign, pictures, editor),
+        watching_routes(campaign, watch, is_owners=True),
+    )
     for router in (*owning, static, examples):
         app.include_router(router, prefix=OWNERS, dependencies=[Depends(as_owner)])
     for router in () if exposed else (joining_routes(campaign), progress, static):

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, Response
 
 from iad_cli.campaign.campaign import OpenCampaign, read_campaign
 from iad_cli.campaign.images.watch import ImageWatch
+from iad_cli.campaign.quality.statement import show_interval
 from iad_cli.campaign.review.plots import plot_progress
 from iad_cli.campaign.review.status import status
 from iad_cli.campaign.review.status_sheet import tell_progress, tell_troubles, to_sheet
@@ -31,20 +32,19 @@ def watching_routes(campaign: OpenCampaign, watch: ImageWatch, is_owners: bool) 
         sheet = to_sheet(job, found)
         if not is_owners:
             name = campaign.store.names().get(getattr(request.state, "annotator", 0))
-            mine = [
-                each | {"agreement": None} for each in found["annotators"] if each["name"] == name
-            ]
+            mine = [each for each in found["annotators"] if each["name"] == name]
             sheet = to_sheet(job, found | {"annotators": mine}, for_annotator=True)
         return render(
             "status.html",
             name=campaign.folder.resolve().name,
             status=found,
             notes=tell_progress(job, found) if is_owners else sheet.notes,
-            troubles=tell_troubles(found) if is_owners else [],
+            troubles=tell_troubles(job, found) if is_owners else [],
             sheet=sheet,
             plots=plot_progress(job),
             is_owners=is_owners,
             has_trees=has_trees,
+            show_interval=show_interval,
         )
 
     if has_trees:

@@ -55,8 +55,10 @@ class FolderExport:
 
 
 def write_statements(provenance: Provenance, folder: Path) -> None:
-    """Write INCOMPLETE.md if objects are missing, and CERTIFIED.md if anything is certified."""
-    for name, text in (("INCOMPLETE", provenance.incomplete), ("CERTIFIED", provenance.certified)):
+    """Write what is missing, what is certified and what is estimated, each where there is any."""
+    texts = {"INCOMPLETE": provenance.incomplete, "CERTIFIED": provenance.certified}
+    texts["QUALITY"] = (provenance.quality and str(provenance.quality["description"])) or None
+    for name, text in texts.items():
         if text:
             (folder / f"{name}.md").write_bytes(f"{text}\n".encode())
 

@@ -77,6 +77,8 @@ class Provenance:
     """Sentences on what the audits certify."""
     splits: list[str] | None = None
     """Each image's split: train, val or test."""
+    quality: dict[str, object] | None = None
+    """The estimated precision and recall, with a `description` in words."""
 
     def to_info(self) -> dict[str, object]:
         """Return the fields for a COCO file's `info`."""
@@ -84,6 +86,7 @@ class Provenance:
             "complete": not self.incomplete,
             "description": self.incomplete or "",
         }
+        info |= {"quality": self.quality} if self.quality else {}
         return info | ({"certified": self.certified} if self.certified else {})
 
     def take_images(self, dataset: Dataset, chosen: Ints) -> "Provenance":

@@ -52,7 +52,6 @@ class CertifiedJob(MaskJob):
         super().__init__(items, k_iou, times, offers, confidence)
         self.precision, self._make_certifier, self._generator = precision, certifier, generator
         self.has_grids = has_grids
-        self._offsets = offsets_from_owners(offers.item, len(items))
         self._with_masks, self._group = np.unique(offers.item, return_inverse=True)
         self._round: Ints = np.zeros(0, dtype=int)
         self._probability: Floats = offers.scores
@@ -98,7 +97,7 @@ class CertifiedJob(MaskJob):
         """Join the questions into grids where that is quicker, an audit's like any others."""
         asked, state_of = super().ask(states, profile), {state.item: state for state in states}
         for place, each in enumerate(asked):
-            if self._suits_a_grid(state_of[each.item], each.proposal.candidate, profile.times):
+            if self._suits_a_grid(state_of[each.item], each.proposal.candidate, profile):
                 cell = msgspec.structs.replace(each.proposal, item=each.item)
                 asked[place] = Question("review", each.item, (cell,))
         return self.question_types["review"].regroup(asked) if self.has_grids else asked
@@ -112,27 +111,20 @@ class CertifiedJob(MaskJob):
             asked.append(self.verification(state, self.proposal(mask)))
         return asked
 
-    def _suits_a_grid(self, state: ItemState, mask: int, times: Times) -> bool:
-        """An object that has lost a mask is shown alone, where it can be edited.
-
-        So is one in a task that is submitted, where it lies among controls.
-        """
+    def _suits_a_grid(self, state: ItemState, mask: int, profile: Profile) -> bool:
+        """An object that has lost a mask is shown alone, where it can be edited."""
         if not self.has_grids or state.annotations or state.layer:
             return False
-        in_grid = times.seconds({"reviewed": 1, "clicks": 1 - self._probability[mask]})
-        return bool(in_grid < times.verify_seconds)
+        times, errors, wrong = profile.times, profile.errors, 1 - self._probability[mask]
+        more_errors = max(errors.review - errors.verify, 0) * wrong
+        in_grid = times.seconds({"reviewed": 1, "clicks": wrong})
+        return bool(in_grid + more_errors * times.draw_seconds < times.verify_seconds)
 
     def verification(self, state: ItemState, proposal: Proposal) -> Question:
         return Question("mask", state.item, (proposal,), is_last=len(self._left(state)) == 1)
 
     def view(self, state: ItemState, question: Question) -> dict[str, Any]:
         return {"box": self.object_box(state.item)} if state.item >= 0 else {}
-
-    def object_box(self, item: int) -> list[float]:
-        """Return an object's box: the one that was given, or else its first mask's."""
-        if self.offers.boxes is None:
-            return list(self.proposal(int(self._offsets[item])).box)
-        return list(self.offers.boxes[item].tolist())
 
     def plan_round(self) -> None:
         summary, answered = self.state.summary, self._answered()

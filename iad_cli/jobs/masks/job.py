@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.arrays import Floats, Ints, offsets_from_owners
 from iad_cli.core.masks import mask_box
 from iad_cli.engine.annotations import (
     ENDINGS,
@@ -26,6 +26,9 @@ from iad_cli.engine.log import Step
 from iad_cli.engine.question import Question
 from iad_cli.engine.times import Times
 from iad_cli.jobs.audit_status import audit_status, describe_audit
+
+NO_MASK = "no mask"
+"""The review's filter for the objects that have none."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ class MaskJob(Job):
         confidence: The probability with which all the job's audits are to hold.
     """
 
-    has_masks, sources = True, ("verified", "reviewed", "propagated", "mended", "unasked")
+    has_masks = True
+    sources = "verified", "reviewed", "propagated", "mended", "unasked", NO_MASK
     unseen: ClassVar[BoxSource]
 
     def __init__(
@@ -62,6 +66,7 @@ class MaskJob(Job):
     ) -> None:
         super().__init__(items, k_iou, times)
         self.offers, self.confidence = offers, confidence
+        self._offsets = offsets_from_owners(offers.item, len(items))
         self._up_to_date = -1
 
     @abstractmethod
@@ -85,6 +90,20 @@ class MaskJob(Job):
         item, counts = self.offers.item[mask], self.offers.counts
         box: Floats = mask_box(counts[mask], self.items.size(item)) if counts else np.zeros(4)
         return Proposal(tuple(box.tolist()), int(self.items.label[item]), mask)
+
+    def first_offer(self, item: int) -> Proposal | None:
+        first, end = self._offsets[item : item + 2].tolist()
+        return self.proposal(first) if first < end else None
+
+    def object_box(self, item: int) -> list[float]:
+        """Return an object's box: the one that was given, or else its first mask's."""
+        if self.offers.boxes is None:
+            return list(self.proposal(int(self._offsets[item])).box)
+        return list(self.offers.boxes[item].tolist())
+
+    def without_mask(self) -> Ints:
+        has_mask = self.state.annotations.rows(*KEPT)["item"]
+        return np.setdiff1d(np.arange(len(self.items)), has_mask)
 
     def mask(self, shown: Proposal) -> str:
         return shown.mask or self.offers.counts[shown.candidate]
@@ -122,7 +141,7 @@ class MaskJob(Job):
                     "class": items.classes[items.label[item]],
                     "box": boxes[item].round(2).tolist(),
                 }
-                for item in np.setdiff1d(np.arange(len(items)), has_mask)
+                for item in self.without_mask()
             ]
         keys = items.image * count + items.label
         wanted = keys if self.offers.pairs is None else self.offers.pairs

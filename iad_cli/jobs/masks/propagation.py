@@ -8,7 +8,7 @@ import numpy as np
 
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.randomness import Stream
-from iad_cli.engine.annotations import KEPT, OWNER, ItemState
+from iad_cli.engine.annotations import KEPT, OWNER, ItemState, Proposal
 from iad_cli.engine.audit import Audit
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.question import Question
@@ -78,7 +78,10 @@ class PropagationJob(MaskJob):
         return pending
 
     def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
-        return [Question("mask", s.item, (self.proposal(s.item),), is_last=True) for s in states]
+        return [self.verification(each, self.proposal(each.item)) for each in states]
+
+    def verification(self, state: ItemState, proposal: Proposal) -> Question:
+        return Question("mask", state.item, (proposal,), is_last=True)
 
     def progress(self) -> Progress:
         """How many rounds will follow is not known, so this counts up to the end of this one."""
@@ -92,7 +95,7 @@ class PropagationJob(MaskJob):
         annotations, masks = self.state.annotations, self.search.outcome().accepted
         if not self.plan.settings.keep_no:
             masks = masks[~annotations.finished[masks]]
-        return np.setdiff1d(masks, annotations.rows("verified", "deleted")["item"])
+        return np.setdiff1d(masks, annotations.rows("verified", "mended", "deleted")["item"])
 
     def certified_precision(self) -> float | None:
         self.batch()

@@ -10,12 +10,13 @@ import numpy as np
 from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
 from iad_cli.agents.images.probability import ProbabilityModel
 from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.boxes import pairwise_iou
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
 from iad_cli.detectors.incremental import IncrementalDetector
-from iad_cli.engine.annotations import ADDED, KEPT, NONE, Annotation, ItemState, Rows
+from iad_cli.engine.annotations import ADDED, KEPT, NONE, Annotation, ItemState, Proposal, Rows
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.image_state import ImageState
+from iad_cli.engine.image_state import ON_OBJECT, ImageState
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.log import AuditPlan
 from iad_cli.engine.question import SKIP, Question, as_plain
@@ -130,6 +131,9 @@ class ObjectJob(BoxJob):
         profile = profile or self.profile
         agent, _ = self.parts.baselines.get(profile.method, (self.agent, ()))
         found, previous = agent.select(self.candidates(item)), self.state.last_question.get(item)
+        if state.hidden:
+            overlap = pairwise_iou(found.boxes, np.array(state.hidden))
+            found = found.take(overlap.max(axis=1) < ON_OBJECT)
         rules = profile.times, model, alpha, profile.errors
         return ImageState(state, self.items.size(item), found, *rules, previous)
 
@@ -183,6 +187,11 @@ class ObjectJob(BoxJob):
         else:
             return as_plain(question)
         raise IadError(f"The agent chose {question!r:.200}. {rule}")
+
+    def verification(self, state: ItemState, proposal: Proposal) -> Question:
+        return Question(
+            "verify" if "verify" in self.question_types else "review", state.item, (proposal,)
+        )
 
     def boxed(self, state: ItemState, question: Question) -> list[Annotation]:
         """An audit's box is shown among the population's others, however those are answered.
@@ -256,7 +265,7 @@ class ObjectJob(BoxJob):
         half, total = len(timeline) // 2, len(self.items)
         if not timeline:
             return Progress(done, total, None)
-        pace = (timeline[-1] - (timeline[half - 1] if half else 0)) / (len(timeline) - half)
+        pace = (timeline[-1][0] - (timeline[half - 1][0] if half else 0)) / (len(timeline) - half)
         return Progress(done, total, pace * (total - done))
 
     def disagreement(self, rows: Rows) -> Floats:

@@ -74,11 +74,11 @@ class LearningDetector:
     def go_on_from(self, checkpoint: Path, boxes: int) -> None:
         """Load an earlier refit of this job, which was trained on this number of `boxes`."""
         stored = read_checkpoint(checkpoint, self.detector.settings.kind)
-        # The job may have gained classes since then.
+        # If the job has gained classes since then, a refit is due.
         known, classes = stored.classes, self.detector.pairs.classes
         labels = np.array([known.index(name) if name in known else -1 for name in classes])
         self._model = self.detector.load(stored, labels)
-        self.checkpoint, self.boxes_learnt = checkpoint, boxes
+        self.checkpoint, self.boxes_learnt = checkpoint, boxes if (labels >= 0).all() else 0
 
     def start_again(self) -> None:
         """Discard all refits. The next one trains for longer, to catch up."""

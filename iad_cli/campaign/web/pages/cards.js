@@ -9,6 +9,11 @@ function around([x0, y0, x1, y1], [width, height]) {
   return [Math.max(x0 - margin, 0), Math.max(y0 - margin, 0), Math.min(x1 + margin, width), Math.min(y1 + margin, height)].map(Math.round);
 }
 
+// What a step on a card is about: its box or mask, or else its pair, or else its whole image.
+export function choiceOf({ index, item, number, is_one }) {
+  return { image: index, item: is_one || !number ? item : null, target: is_one ? Math.max(number, 0) : 0 };
+}
+
 export function card({ index, image, size, results, is_one, class: name, source, annotator, reasons, is_reviewed }, colourOf) {
   const svg = shape(document.createDocumentFragment(), "svg");
   const window = is_one ? around(results[0].box, size) : [0, 0, ...size];

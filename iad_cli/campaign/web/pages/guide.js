@@ -40,12 +40,9 @@ const VERDICTS = {
   },
 };
 
-export function showResult(dialog, { test, outcome, right, of, drawn, of_drawn, mistakes }) {
+export function showResult(dialog, { test, outcome, right, of, mistakes }) {
   dialog.querySelector("h2").textContent = VERDICTS[test ? "test" : "task"][outcome];
-  const score = of ? `You got ${right} of ${of} known answers right. ` : "";
-  const drawing = of_drawn ? `${drawn} of your ${of_drawn} boxes on known objects were tight. ` : "";
-  const advice = !test && outcome === "failed" ? "It will be asked again. Press h for the examples." : "";
-  dialog.querySelector("p").textContent = score + drawing + advice;
+  dialog.querySelector("p").textContent = of ? `You got ${right} of ${of} right.` : "";
   const cards = dialog.querySelector(".cards");
   cards.replaceChildren();
   for (const mistake of mistakes) {

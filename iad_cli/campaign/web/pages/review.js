@@ -3,11 +3,13 @@
 import { card } from "./cards.js";
 import { byId, element } from "./dom.js";
 import { Editor } from "./editor.js";
-import { ask, requestId } from "./outbox.js";
+import { ask, deliver, requestId } from "./outbox.js";
+import { Selection } from "./selection.js";
 
 const job = JSON.parse(document.body.dataset.about);
 const filters = byId("filters");
-const editor = new Editor(job);
+const editor = new Editor(job, job.has_masks && (await import("./masking.js")).Masking);
+const selection = new Selection(job.classes, takeStep);
 const warn = (text) => (byId("warning").textContent = text);
 const wanted = () => new URLSearchParams(location.hash.slice(1));
 let loads = 0;
@@ -25,11 +27,22 @@ async function load() {
   byId("count").textContent = reply.count ? `Page ${page + 1} of ${reply.pages.toLocaleString()}; ${reply.count.toLocaleString()} in all` : "Nothing matches.";
   Object.assign(byId("earlier"), { disabled: !page, onclick: () => turnTo(page - 1) });
   Object.assign(byId("later"), { disabled: page + 1 >= reply.pages, onclick: () => turnTo(page + 1) });
-  byId("gallery").replaceChildren(
-    ...reply.cards.map((each, place) => Object.assign(card(each, (name) => editor.classes.colour(name)), { onclick: () => editor.open(reply.cards, place) })),
-  );
+  const ticks = selection.offer(reply.cards);
+  const open = (each, place) => Object.assign(card(each, (name) => editor.classes.colour(name)), { onclick: () => editor.open(reply.cards, place) });
+  byId("gallery").replaceChildren(...reply.cards.map((each, place) => element("div", {}, open(each, place), ticks[place])));
   await listSteps();
   document.body.dataset.loaded = true;
+}
+
+// After a refusal the selection stays, to be corrected.
+async function takeStep(fields) {
+  byId("selection").disabled = byId("gallery").inert = true;
+  const { ok, reply } = await deliver("steps", { request: requestId(), ...fields }, warn);
+  if (ok) await load();
+  else warn(reply.detail);
+  const undoing = ok && element("button", { onclick: () => undo(reply.step, undoing) }, "Undo");
+  byId("done").replaceChildren(...(ok ? [element("bdi", {}, reply.text), " ", undoing] : []));
+  byId("selection").disabled = byId("gallery").inert = false;
 }
 
 function turnTo(page) {
@@ -53,6 +66,7 @@ async function undo(number, button) {
   button.disabled = true;
   byId("steps").inert = true; // the list moves, so a second click would undo the undoing
   const { ok, reply } = await ask(`steps/${number}/undo`, { request: requestId() }, warn);
+  byId("done").replaceChildren();
   await load();
   if (!ok) warn(reply.detail);
   setTimeout(() => (byId("steps").inert = false), 400);

@@ -4,7 +4,7 @@ const PAUSES = {
   wait: "Others hold the remaining work. More may come.",
   masks: "All boxes are done. Their masks are being made, and this page goes on by itself.",
   lacking: "Some pictures cannot be shown. The owner has been notified, and this page goes on when they can.",
-  stopped: "Too many of your tasks or tests failed. Please talk to whoever runs this campaign.",
+  stopped: "You are paused, as too many checks were missed. Please talk to whoever runs this campaign. This page goes on when they restart you.",
   done: "All done. Thank you!",
 };
 
