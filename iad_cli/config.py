@@ -22,6 +22,7 @@ from iad_cli.campaign.spec.settings import (
     BoxCampaignSettings,
     MaskCampaignSettings,
     ObjectCampaignSettings,
+    ProposeSettings,
 )
 from iad_cli.core.errors import IadError, did_you_mean, require_choice
 from iad_cli.core.registry import Registry
@@ -49,10 +50,12 @@ CONFIGS: dict[str, Any] = {
     "campaign": BoxCampaignSettings,
     "mask_campaign": MaskCampaignSettings,
     "object_campaign": ObjectCampaignSettings,
+    "propose": ProposeSettings,
 }
 """The class of the settings that each file in conf/ gives."""
 
 _TEXT_KEYS = (
+    "campaign",
     *("cache_dir", "pool", "masks.path", "masks.features", "masks.names", "segmenter.model"),
     *(
         f"{data}.{key}"

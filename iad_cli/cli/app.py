@@ -45,6 +45,7 @@ CONFIGURED_COMMANDS = {
     "train-detector": "Train a detector on a dataset's true boxes, and write its checkpoint.",
     "propagate": "Get masks by verifying a few of each cluster, and compare with the baselines.",
     "segment": "Predict a pool of masks for `propagate`, and measure them.",
+    "propose": "Help a campaign to label its remaining images before an audit, in shards.",
 }
 
 

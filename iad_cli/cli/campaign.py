@@ -182,6 +182,7 @@ def update(
     skip_lost: Annotated[
         bool, typer.Option("--skip-lost", help="Give up the images that cannot be shown.")
     ] = False,
+    hours: Annotated[float | None, typer.Option(help="Another budget, in all.")] = None,
 ) -> None:
     """Take up a folder that has moved, its new photos, or a new class, also while serving."""
     from iad_cli.campaign.setup.update import Changes, update_campaign
@@ -189,7 +190,8 @@ def update(
     from iad_cli.cli import display
 
     classes = None if objects is None else parse_classes("--objects", objects)
-    display.tell(update_campaign(folder, Changes(images, classes, labels, guide, skip_lost, boxes)))
+    changes = Changes(images, classes, labels, guide, skip_lost, boxes, hours)
+    display.tell(update_campaign(folder, changes))
 
 
 @app.command()

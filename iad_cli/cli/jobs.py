@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from iad_cli.agents.table import PROB, RL
+from iad_cli.campaign.spec.settings import ProposeSettings
 from iad_cli.cli import display
 from iad_cli.config import load_settings
 from iad_cli.core.errors import IadError
@@ -20,6 +21,7 @@ from iad_cli.experiments.plan import PlanSettings, make_plan
 from iad_cli.experiments.retraining.settings import RetrainSettings
 from iad_cli.experiments.table.experiment import Experiment
 from iad_cli.experiments.table.settings import TableSettings
+from iad_cli.reporting.every_object import AUTO
 from iad_cli.reporting.plan import write_plan
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.reporting.store import DIALOGS, EVERY_OBJECT, MASKS, RETRAINING
@@ -90,13 +92,16 @@ def every_object(settings: EveryObjectSettings, folder: Path) -> None:
     job = Methods(settings, open_dataset(settings.dataset, settings.cache, is_scored))
     display.show_objects(job.dataset)
     if settings.shard is not None:
-        images = job.encode_shard(settings.shard, settings.shards)
+        cache_shard = job.label_shard if settings.goal else job.encode_shard
+        images = cache_shard(settings.shard, settings.shards)
         display.warn(job.detector.note_images("which are left out"))
         display.say(f"Shard {settings.shard} of {settings.shards} is cached: {images:,} images.")
         return
     run = run_and_store(job, settings, folder, display.say)
     display.warn(job.notes)
     display.show_sheet(write_image_report([run], [], folder))
+    if settings.goal and (auto := job.work(AUTO).job):
+        display.say(f"{AUTO}: {auto.describe_certificate()}")
     display.say(f"Wrote {folder}")
 
 
@@ -157,6 +162,13 @@ def propagate(settings: MaskSettings, folder: Path) -> None:
     display.say(f"Wrote {folder}")
 
 
+def propose(settings: ProposeSettings, folder: Path) -> None:
+    from iad_cli.campaign.learning.shards import propose_shard
+
+    images = propose_shard(settings)
+    display.say(f"Shard {settings.shard or 0} of {settings.shards} is cached: {images:,} images.")
+
+
 @dataclass(frozen=True)
 class Command:
     """A command that takes overrides, and can be swept."""
@@ -182,6 +194,7 @@ COMMANDS = {
     "train-detector": Command(train_detector, "retrain"),
     "segment": Command(segment, "propagate"),
     "propagate": Command(propagate, "propagate", MASKS, reports=True),
+    "propose": Command(propose, "propose"),
 }
 
 

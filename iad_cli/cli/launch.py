@@ -39,7 +39,9 @@ def launch(command: str, arguments: Sequence[str], sweep: bool, show: str | None
     if show:
         return _run_hydra(command, ["--cfg", show, *_expand(overrides, sweep)[0]])
     planned = {job: to_keys(to_settings(config, spec.config)) for job, config in configs.items()}
-    sharded = {"propagate": "segment", "every_object": command}.get(spec.config, "detect")
+    sharded = {"propagate": "segment", "every_object": command, "propose": command}.get(
+        spec.config, "detect"
+    )
     if command != sharded and any(job.get("shard") is not None for job in planned.values()):
         raise IadError(f"shard is for `iad {sharded}`. Run `iad {command}` without it afterwards.")
     folder = Path(next(iter(configs.values())).hydra["sweep" if sweep else "run"].dir)

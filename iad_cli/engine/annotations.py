@@ -51,6 +51,8 @@ ROW = np.dtype(
     ]
 )
 """A row's `id` is its index, or 0 if it was removed. Its `source` indexes `SOURCES`."""
+MOST_DECODED = 5000
+"""The annotations of at most this many items are kept as objects, beside their rows."""
 _NO_BOX = (np.nan,) * 4
 
 
@@ -212,9 +214,24 @@ class Annotations:
         """Tell which items have this ending."""
         return self.finished & (self.table["source"][self.ending] == SOURCES.index(source))
 
+    @property
+    def unseen(self) -> Bools:
+        """Tell which items were finished with no person's answer."""
+        return self.finished & (self.table["annotator"][self.ending] == NOBODY)
+
+    @property
+    def completed(self) -> Bools:
+        """Tell of which items a person has said that nothing is missing."""
+        return self.ended_as("finished") & ~self.unseen
+
     def finish_order(self) -> Ints:
         """Return the finished items, from the first that was finished."""
         return self.table["item"][np.sort(self.ending[self.finished])].astype(int)
+
+    def seen_order(self) -> Ints:
+        """Return the items that people have finished, from the first."""
+        order = self.finish_order()
+        return order[~self.unseen[order]]
 
     def get(self, id: int) -> Annotation | None:
         return self._of(int(self._rows["item"][id])).get(id) if 0 < id < self.size else None
@@ -226,6 +243,9 @@ class Annotations:
         return ItemState(item, tuple(each for _, each in found if each.layer in layers), layer)
 
     def apply(self, changes: Iterable[Change]) -> None:
+        if len(self._decoded) > MOST_DECODED:
+            self._decoded, self._stored_items = {}, self.table["item"].copy()
+            vars(self).pop("_index", None)
         for change in changes:
             before, after, subject = change.before, change.after, change.subject
             own, item = self._of(subject.item), subject.item
@@ -283,6 +303,6 @@ class Annotations:
 
     @cached_property
     def _index(self) -> tuple[Ints, Ints]:
-        """The rows that the table started with, sorted by item, and their items."""
+        """The rows of the items that are not decoded, sorted by item, and their items."""
         order = np.argsort(self._stored_items, kind="stable")
         return order, self._stored_items[order]

@@ -130,6 +130,10 @@ class Job(ABC):
             untouched[audit.items] = False
         return untouched
 
+    def is_audited(self, item: int) -> bool:
+        """Tell whether an audit needs an answer about each of an item's proposals as it is."""
+        return bool(self.state.audit_of(item))
+
     def grid_size(self, state: ItemState, profile: Profile) -> int:
         """Return how many items, from this one on, are ready to share a grid. 1 means no grid."""
         return 1
@@ -237,8 +241,8 @@ class Job(ABC):
         return None
 
     @abstractmethod
-    def auto_accept(self) -> Step | None:
-        """Return the step that brings the auto-accepted results up to date, if one is due."""
+    def auto_accept(self) -> Entry | None:
+        """Return the entry that brings the auto-accepted results up to date, if one is due."""
 
     def due(self) -> Entry | None:
         """Return the next entry that the job makes by itself: auto-accepting, or an audit."""

@@ -6,9 +6,19 @@ from msgspec import Struct, field
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.engine.annotations import OWNER, Annotations, Rows
 from iad_cli.engine.job_audit import AuditRecord, JobAudit
-from iad_cli.engine.log import AuditPlan, Entry, Step
+from iad_cli.engine.log import AuditPlan, Entry, ImageAuditPlan, Step
 from iad_cli.engine.question import Question
 from iad_cli.engine.work_time import WorkTime
+
+OUT_OF_BUDGET = "out of budget"
+"""The action of a step that delivers labels because the budget is spent."""
+
+
+class ImageAuditRecord(Struct):
+    """`delivered` is the action of the step that has delivered its labels, while they stand."""
+
+    plan: ImageAuditPlan
+    delivered: str = ""
 
 
 class Summary(Struct):
@@ -26,6 +36,7 @@ class Summary(Struct):
     time: WorkTime = field(default_factory=WorkTime)
     timeline: list[tuple[float, int]] = []
     audits: list[AuditRecord] = []
+    image_audits: list[ImageAuditRecord] = []
     masks: dict[int, str] = {}
 
 
@@ -77,6 +88,8 @@ class JobState:
         elif isinstance(entry, AuditPlan):
             self.summary.audits.append(record := AuditRecord(entry))
             self.audits.append(JobAudit(record))
+        elif isinstance(entry, ImageAuditPlan):
+            self.summary.image_audits.append(ImageAuditRecord(entry))
 
     def _take_step(self, step: Step) -> None:
         summary = self.summary
@@ -96,6 +109,9 @@ class JobState:
             )
             if audit.is_open:
                 audit.update(self.annotations, items)
+        for each in summary.image_audits:
+            if each.plan.batch == step.delivers or each.plan.batch in step.withdrawn:
+                each.delivered = step.action * (each.plan.batch == step.delivers)
         if step.answer or step.seconds:
             summary.time.add(step)
         if step.annotator == OWNER and _takes_out_work(step):

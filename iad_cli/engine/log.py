@@ -1,5 +1,6 @@
 """The entries of a job's log. Their tags and field names are a stored format, pinned by a test."""
 
+import numpy as np
 from msgspec import Struct
 
 from iad_cli.engine.annotations import Change, Proposal
@@ -60,3 +61,31 @@ class AuditPlan(Entry, tag="audit plan"):
     precision: float
     scores: tuple[float, ...] = ()
     most_wrong: int = 0
+
+
+class ImageAuditPlan(Entry, tag="image audit plan"):
+    """The start of an audit of whole images. It freezes the detector's labels on them.
+
+    Attributes:
+        batch: The number of the job's earlier audits.
+        items: The images, in the order of sampling.
+        first: Other images, which go to people before those.
+        labels: An array of `LABEL`, by image.
+        classes: How many classes the job had.
+        most_missed: An image is assumed to lack at most this many objects, or as many as it has
+            labels. That is its weight in the sampling.
+        longest: The audit has failed if a sample of this size is not enough.
+    """
+
+    batch: int
+    items: list[int]
+    first: list[int]
+    labels: bytes
+    classes: int
+    most_missed: int
+    longest: int
+    stake: float
+    risk: float
+
+
+LABEL = np.dtype([("image", "<i4"), ("label", "<i4"), ("box", "<f4", 4)])

@@ -110,6 +110,8 @@ def keyed_strategies(names: Iterable[str]) -> dict[str, type]:
 def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
     """Return checked settings from the config's keys, or from those that a campaign stored."""
     values, names = dict(keys), {declared.name for declared in fields(schema)}
+    if "detector" not in names:
+        return validate(schema, {key: value for key, value in values.items() if key in names})
     if (kind := values["detector"]["kind"]) in DETECTORS:
         values["detector"] = detector_settings(kind, values["detector"])
     else:  # a campaign's plug-in has been removed, which its status and exports can do without

@@ -6,7 +6,7 @@ from math import floor
 from iad_cli.engine.annotations import KEPT, NOBODY
 from iad_cli.engine.effects import AddBox, ChangeSet, Effect, FinishImage
 from iad_cli.engine.job import Job, Status
-from iad_cli.engine.log import Step
+from iad_cli.engine.log import Entry
 from iad_cli.engine.work_time import KEYS
 from iad_cli.jobs.audit_status import audit_status, describe_audit
 
@@ -27,7 +27,7 @@ class BoxJob(Job):
     def learning_lags(self) -> bool:
         """Whether learning is so far behind the answers that more is drawn than need be."""
 
-    def auto_accept(self) -> Step | None:
+    def auto_accept(self) -> Entry | None:
         annotations = self.state.annotations
         for audit in self.state.audits:
             if audit.is_withdrawn or audit.stored.is_delivered or not audit.certificate:

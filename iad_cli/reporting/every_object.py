@@ -33,7 +33,7 @@ ACTIONS = {
 }
 OTHER = "other"
 """The time for searching and for switching, and what a person's pace adds."""
-BATCHES, IMAGES = "batches.csv", "images.csv"
+BATCHES, IMAGES, CERTIFICATE = "batches.csv", "images.csv", "certificate.json"
 _FIRST = dict.fromkeys(("verifications", "relabelled", "drawn", "unasked"), int)
 _LATER = dict.fromkeys(("reviewed", "clicks", "unseen"), int)
 """These columns come last, and are read as 0 from the files of a release that lacked them."""

@@ -3,8 +3,9 @@
     .venv/bin/python -m scripts.trials.careless TRUTH IMAGES JOB [RUNS] [HOURS] [PARTS]
 
 JOB is the folder of a run of `iad every-object` on that dataset, whose candidates are replayed;
-`none`, for no detector; `learnt`, for one that learns from these people's answers; or `masks`. The
-true mask of a box is then the ellipse in it, which suits blood cells. Nobody has controls.
+`none`, for no detector; `learnt`, for one that learns from these people's answers; or `masks`.
+Blood has no true masks, so those are model-labelled: the segmenter's first mask where that is
+roughly the ellipse in the box, and else that ellipse. Nobody has controls.
 
 PARTS is a list of these, by default all:
 
@@ -35,11 +36,12 @@ from iad_cli.campaign.quality.estimates import estimate_quality
 from iad_cli.campaign.quality.planting import still_hidden
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.review import steps
-from iad_cli.core.masks import encode
+from iad_cli.core.masks import encode, mask_iou
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.annotations import KEPT
 from iad_cli.experiments.every_object.recording import RECORDING, Recording
+from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.simulation.object_metrics import matched_iou
@@ -56,6 +58,7 @@ from scripts.trials.simulated_people import (
 )
 
 WITHIN, HALF_HOUR = 15 * 60, 30 * 60
+ROUGHLY = 0.6
 TEAM = CAREFUL, Habits(0.08, 0.1, 0.05, 0.05, clustered=True), Habits(0.01, 0.02, 0.01, 0.02)
 GEOMETRY = "box", "boxed", "outline", "window", "object"
 
@@ -83,12 +86,16 @@ class Trial:
     @cached_property
     def true_masks(self) -> list[str]:
         with open_campaign(self.made) as campaign:
-            boxes, items = campaign.spec.arrays["boxes"], campaign.job.items
-        masks = []
+            boxes, job = campaign.spec.arrays["boxes"], campaign.job
+        assert isinstance(job, MaskJob)
+        items, masks = job.items, []
         for item, box in enumerate(boxes):
             canvas = Image.new("1", tuple(items.size(item).astype(int)))
             ImageDraw.Draw(canvas).ellipse([*box[:2], *(box[2:] - 1).clip(box[:2])], fill=1)
-            masks.append(encode(np.asarray(canvas)))
+            ellipse, first = encode(np.asarray(canvas)), job.first_offer(item)
+            offered = job.mask(first) if first else ellipse
+            is_round = mask_iou([offered], [ellipse], items.size(item)).item() >= ROUGHLY
+            masks.append(offered if is_round else ellipse)
         return masks
 
     @contextmanager

@@ -99,6 +99,11 @@ def serve_and_kill(folder: Path, team: list[Annotator], delay: float) -> None:
     with os.fdopen(reading) as said, ThreadPoolExecutor(len(team)) as pool:
         port = int(said.readline().rpartition(":")[2])
         jobs = [pool.submit(annotator.work, port) for annotator in team]
+        known = sum(len(each.acknowledged) for each in team)
+        while delay > LONGEST_RUN / 2 and not all(job.done() for job in jobs):
+            if sum(len(each.acknowledged) for each in team) > known:
+                break  # however slow the machine is, half of the kills come amid the work
+            time.sleep(0.01)
         time.sleep(delay)
         kill(process)
     for job in jobs:

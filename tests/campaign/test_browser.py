@@ -8,6 +8,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from scripts.trials.simulated_client import serving
+from tests.campaign.conftest import NO_CHECKS
 from tests.campaign.tabs import HOSTILE, Tab, hosting
 from tests.campaign.test_review_page import owners_link
 from tests.generated import copy_sample, write
@@ -71,7 +72,7 @@ def test_verifying_by_keys_goes_on_over_a_restart(browser, voc2007, iad_ok, tmp_
     lines = (f"{xml.stem} 0.9 100 100 200 180\n" for xml in (tmp_path / "images").glob("*.xml"))
     write(tmp_path / "found/cat.txt", "".join(lines))
     files = "--images=images", "--classes=cat", "--detections=found"
-    iad_ok("campaign", "init", "job", *files, "campaign.strategy=V1D")
+    iad_ok("campaign", "init", "job", *files, "campaign.strategy=V1D", NO_CHECKS)
     with serving(tmp_path / "job") as port:
         tab = Tab.join(browser, port)
         assert [tab.press(key) for key in "01"] == ["present", "verify"]

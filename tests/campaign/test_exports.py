@@ -23,6 +23,7 @@ from iad_cli.storage.files import digest_path
 from iad_cli.storage.files import write_text as write_whole
 from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
+from tests.campaign.conftest import NO_CHECKS
 from tests.campaign.processes import wait_for
 from tests.datasets.test_ids import ids_of
 from tests.generated import coco_text, scene, write, write_image, write_mask_case
@@ -181,7 +182,8 @@ def test_boxes_keep_the_ids_of_their_labels_as_photos_are_added(dispatcher_of, i
     for number, name in enumerate(["000007.jpg", "b.jpg"]):
         write_image(tmp_path / "photos" / name, colour=99 * number)
     write(tmp_path / "t.json", coco_text((42, 7), (1, 18)))
-    iad_ok("campaign", "init", "job", "--images=photos", "--labels=t.json", "campaign.strategy=D")
+    keys = "campaign.strategy=D", NO_CHECKS
+    iad_ok("campaign", "init", "job", "--images=photos", "--labels=t.json", *keys)
     write_image(tmp_path / "photos/new.jpg")
     write(tmp_path / "new.csv", "image,class\nnew,cat")
     iad_ok("campaign", "update", "job", "--labels=new.csv")
@@ -257,6 +259,7 @@ def test_with_splits_the_detector_learns_from_train_alone_and_is_scored_on_val(t
         "--objects=red,blue",
         "detector.checkpoint=first/detector.safetensors",
         "detector.effort=1",
+        NO_CHECKS,
     )
     with open_campaign(trained) as campaign:
         campaign.store.enrol("first")

@@ -7,6 +7,7 @@ import pytest
 
 from iad_cli.campaign.campaign import open_campaign
 from iad_cli.jobs.pairs.model_store import write_model
+from tests.campaign.conftest import NO_CHECKS
 from tests.campaign.tabs import Tab, hosting
 from tests.generated import write, write_image
 
@@ -24,7 +25,7 @@ def cats(iad_ok, tmp_path):
         lines = (f"{n} 0.{9 - rank} {box}\n" for n in range(8) for rank, box in enumerate(boxes))
         write(tmp_path / "found/cat.txt", "".join(lines))
         files = "--images=images", "--labels=labels.csv", "--detections=found"
-        iad_ok("campaign", "init", "job", *files, "campaign.strategy=V*D", *arguments)
+        iad_ok("campaign", "init", "job", *files, "campaign.strategy=V*D", NO_CHECKS, *arguments)
         return tmp_path / "job"
 
     return make

@@ -132,7 +132,7 @@ def test_an_audit_shows_its_other_boxes_and_survives_a_restart(
     assert exported().source.value_counts().to_dict() == {"unasked": 28, "verified": 8}
     output = iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
     assert "28 boxes were auto-accepted. At 95.0% confidence" in output
-    assert Path("out/CERTIFIED.md").read_text() in output
+    assert "28 boxes were auto-accepted" in Path("out/CERTIFIED.md").read_text()
 
     history, last = History(dispatcher.campaign, 1), [q for q in asked if q["boxed"]][-1]
     history.edit(

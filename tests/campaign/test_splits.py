@@ -56,7 +56,7 @@ def test_splits_stay_as_the_job_goes_on(shapes, objects, dispatcher_of, iad_ok, 
     assert len(set.union(*late)) == sum(map(len, late)) == 20
     boxes = sum(len(part.to_frame()) for part in parts)
     assert f"Images: 20, of which {20 - boxes // 3} have no box" in output
-    assert "A person has drawn or verified every box" in Path("late/CERTIFIED.md").read_text()
+    assert "A person has seen every box" in Path("late/CERTIFIED.md").read_text()
     if form == "yolo":
         assert yaml.safe_load(Path("late/data.yaml").read_text())["names"] == {0: "red", 1: "blue"}
 

@@ -101,6 +101,7 @@ def given_masks(iad_ok, tmp_path):
         "--images=images",
         "--labels=truth.json",
         "--detections=masks.json",
+        NO_CHECKS,
     )
 
 

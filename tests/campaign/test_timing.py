@@ -66,7 +66,7 @@ def test_a_comparison_is_balanced_and_recovers_the_times(shapes, objects, dispat
     assert log.boxes[~log.check].sum() == len(truth.objects.image)
     kinds = log.groupby("method").kind.agg(set)
     assert (kinds["draw-all"], kinds["editor"]) == ({"complete"}, {"review", "complete"})
-    orders = log[log.answer == "done"].groupby("annotator").method.agg(list)
+    orders = log[(log.answer == "done") & log.method.notna()].groupby("annotator").method.agg(list)
     assert orders["first"][0] != orders["second"][0]
     for order in orders:
         blocks = [tuple(order[start : start + 3]) for start in range(0, 18, 3)]

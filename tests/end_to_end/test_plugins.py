@@ -17,6 +17,7 @@ from iad_cli.core import registry
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.detectors.table import detector_settings
 from scripts.trials.simulated_client import Client, Simulated, serving
+from tests.campaign.conftest import NO_CHECKS
 from tests.campaign.tabs import Tab, hosting
 from tests.generated import write, write_image, write_shapes
 
@@ -110,7 +111,9 @@ def test_its_strategies_serve_a_campaign_which_outlives_it(
     photos, iad_ok, tmp_path, monkeypatch, strategy
 ):
     files = "--images=images", "--labels=truth.jsonl", "retrain.batches=[50,50]", "series.nms=1"
-    iad_ok("campaign", "init", "job", *files, *photos[2:], f"campaign.strategy={strategy}")
+    iad_ok(
+        "campaign", "init", "job", *files, *photos[2:], f"campaign.strategy={strategy}", NO_CHECKS
+    )
     reply, shown = Simulated(load_dataset(DatasetSettings("truth")), 0.4), set()
     with serving(tmp_path / "job") as port:
         client, deadline = Client.join(port, "simulated"), time.monotonic() + 120
@@ -243,7 +246,8 @@ def test_its_annotator_judges_masks(installed, iad_ok):
 
 @pytest.mark.filterwarnings("ignore:Files that")
 def test_its_agent_and_detector_serve_a_campaign_from_python(blocks, iad, iad_ok, monkeypatch):
-    keys, person = ("detector=colours", "campaign.strategy=cutoff"), Simulated(blocks, 0.7)
+    keys = "detector=colours", "campaign.strategy=cutoff", NO_CHECKS
+    person = Simulated(blocks, 0.7)
     with iad_cli.Campaign.create("job", *keys, images="photos", objects=["red", "blue"]) as job:
         question = job.ask("first")
         while question["kind"] != "done":

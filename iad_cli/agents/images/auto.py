@@ -54,7 +54,7 @@ class Outcomes(Columns):
         """Judge by the answers. The `audited` boxes stand for those that were auto-accepted."""
         found = Candidates.join([image.proposed for image in images])
         rows, rank = most_confident(found, model)
-        judged = zip(*(_judge(image, alpha) for image in images), strict=True)
+        judged = zip(*(judge_candidates(image, alpha) for image in images), strict=True)
         correct, is_unseen = (np.concatenate(column)[rows] for column in judged)
         places = zip(
             found.image[rows].tolist(), map(tuple, found.boxes[rows].tolist()), strict=True
@@ -67,7 +67,7 @@ class Outcomes(Columns):
         return cls(rank, correct).take(chosen)
 
 
-def _judge(image: ImageState, alpha: float) -> tuple[Bools, Bools]:
+def judge_candidates(image: ImageState, alpha: float) -> tuple[Bools, Bools]:
     """Tell which proposed candidates are correct, and which were auto-accepted."""
     found, place = image.proposed, image.judgements()
     overlap = np.c_[iou(found.boxes[:, None], corners(image.boxes)), np.zeros(len(place))]

@@ -48,10 +48,12 @@ def train_on_split(
 ) -> ExportedDetector | None:
     """Train a new detector on `train` alone, and score it on `val`.
 
-    The exported `dataset` has these `images` of the job, in these `splits`.
+    The exported `dataset` has these `images` of the job, in these `splits`. Those that nobody has
+    seen are left out of both.
     """
     assert job.parts.detector
-    is_train, (val,) = np.array(splits) == "train", (np.array(splits) == "val").nonzero()
+    is_train, is_seen = np.array(splits) == "train", job.state.annotations.completed[images]
+    val = np.flatnonzero((np.array(splits) == "val") & is_seen)
     detector, warnings = job.parts.detector(), []
     if detector.checkpoint and _may_have_seen(detector, images[~is_train]):
         detector = type(detector)(replace(detector.settings, checkpoint=None), detector.request)
@@ -61,7 +63,7 @@ def train_on_split(
         )
     learning = LearningDetector(detector, None, job.parts.seed)
     learning.start_again()
-    teach(learning, job.state.annotations, images[is_train])
+    teach(learning, job.state.annotations, images[is_train & is_seen])
     if (checkpoint := learning.finish()) is None:
         return None
     description = (

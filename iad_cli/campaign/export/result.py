@@ -13,7 +13,10 @@ from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.export.masks import MASK
 from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.engine.annotations import AUTOMATIC, KEPT, OWNER, SOURCES, Rows, has_source
+from iad_cli.engine.job import Status
 from iad_cli.jobs.masks.job import MaskJob
+from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.reporting.certificate_page import Checker, certificate_page
 
 
 def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Dataset, Provenance]:
@@ -58,7 +61,32 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
     gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
     described = quality | {"description": "\n\n".join(lines)}
     provenance = Provenance(columns, gap, job.describe_certificate(), quality=described)
+    page = certificate_page(job, campaign.folder.resolve().name, _checkers(campaign), gap)
+    provenance = replace(provenance, certificate=_certificate(campaign), certificate_page=page)
     return images, dataset.take_images(images), provenance
+
+
+def _certificate(campaign: OpenCampaign) -> Status | None:
+    job = campaign.job
+    if not (isinstance(job, ObjectJob) and (found := job.delivery.status()["certificate"])):
+        return None
+    unseen = np.flatnonzero(campaign.annotations.unseen).tolist()
+    return dict(found, unseen_images=list(map(job.items.name, unseen)))
+
+
+def _checkers(campaign: OpenCampaign) -> list[Checker]:
+    job, annotations = campaign.job, campaign.annotations
+    who = annotations.table["annotator"][annotations.ending]
+    is_audited = np.zeros(len(who), dtype=bool)
+    for audit in job.delivery.delivered if isinstance(job, ObjectJob) else ():
+        is_audited[audit.items[: audit.size]] = True
+    for each in (audit for audit in job.state.audits if not audit.is_withdrawn):
+        is_audited[each.items[: each.settled_size]] = True
+    return [
+        Checker(name, count, int(is_audited[who == key].sum()))
+        for key, name in campaign.names().items()
+        if name and (count := int((annotations.finished & (who == key)).sum()))
+    ]
 
 
 def _seconds(rows: Rows) -> Floats:

@@ -60,9 +60,9 @@ class ObjectKind(Kind):
             stored = without_prefix("start", spec.arrays)
             return StartingBoxes(Detections(**stored), len(items)) if stored else None
 
-        learning = detector, start, ModelStore(folder), s.auto_accept.precision, s.seed
+        learning = detector, start, ModelStore(folder), s.box_precision, s.seed
         errors = ErrorRates(seconds=s.error_seconds)
-        parts = ObjectParts(s.campaign_agent, s.questions, *learning, errors, s.baselines)
+        parts = ObjectParts(s.campaign_agent, s.questions, *learning, errors, s.baselines, s.goal)
         return ObjectJob(items, s.alpha, s.times, spec.image_order, parts)
 
     def add_images(

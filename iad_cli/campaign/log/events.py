@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from iad_cli.engine.annotations import Proposal
-from iad_cli.engine.log import AuditPlan, Entry, Step
+from iad_cli.engine.log import AuditPlan, Entry, ImageAuditPlan, Step
 
 Purpose = Literal["open", "checked", "test"]
 """An open task grows as it is answered, and its answers count at once. The others are submitted."""
@@ -106,4 +106,16 @@ class Update(Entry, tag="update"):
     """Marks a change of the stored job. Whoever has it open must open it again."""
 
 
-Event = Step | AuditPlan | Lease | Release | Close | Checked | Pause | Update | Revoke | Admit
+Event = (
+    Step
+    | AuditPlan
+    | ImageAuditPlan
+    | Lease
+    | Release
+    | Close
+    | Checked
+    | Pause
+    | Update
+    | Revoke
+    | Admit
+)

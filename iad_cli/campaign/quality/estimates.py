@@ -42,7 +42,7 @@ class _Cells:
         annotations, classes = job.state.annotations, len(job.items.classes)
         table, chosen = annotations.table, annotations.in_result(*KEPT, "rejected")
         if job.whole_images:
-            chosen &= annotations.ended_as("finished")[table["item"].clip(0)]
+            chosen &= annotations.completed[table["item"].clip(0)]
         who = np.where(table["approved"], OWNER, table["annotator"])[chosen].astype(int)
         keys = ((who - OWNER) * classes + table["label"][chosen]) * len(SOURCES)
         counts = np.bincount(
@@ -96,8 +96,8 @@ class _Sampler:
         )
         # Where two boxes differ, both may be right or, if they fail `draw`, the other be wrong.
         is_strict = self.doubts or not total(marks, "draw")[1]
-        rate = self._rate(marks, "inexact" if is_strict else "draw") / (1 if self.doubts else 2)
-        loose = random.binomial(cells.count(*BY_HAND)[own], rate)
+        inexact = self._rate(marks, "inexact" if is_strict else "draw") / (1 if self.doubts else 2)
+        loose = random.binomial(cells.count(*BY_HAND)[own], inexact)
         added, rate = cells.count(*ADDED)[own], self._rate(marks, "overlook", "unfound")
         overlooked = self._missed(rate, added, cells.count(*KEPT)[own])
         # A wrong proposal that has passed may be on no object.

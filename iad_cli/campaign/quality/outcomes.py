@@ -35,7 +35,7 @@ def resolve(
         effects = [DeleteBox(question.replaces), *effects]
     if _ENDS in effects and hidden:
         checks += (found := _find_hidden(task.position, hidden, state, job.threshold))
-        if any(each.failed for each in found):
+        if any(each.failed for each in found) or job.is_audited(state.item):
             effects = [each for each in effects if each != _ENDS]
     return None if effects is plain else effects, checks
 
@@ -66,7 +66,7 @@ def _unspoilt_effects(
         checks += [Check("draw", position, shown, is_loose, overlap)] * is_moved
         # An audit is about the original, so that is asked in any case.
         is_right = not is_missed and (not is_moved or overlap >= LENIENCE * job.threshold)
-        if kept and is_right and not job.state.audit_of(item):
+        if kept and is_right and not job.is_audited(item):
             effects += _correction(job, question, original, spoilt, kept)
     return effects
 

@@ -19,13 +19,16 @@ def pause_if_careless(records: Records, store: Store, annotator: int) -> list[En
     person, settings = records.team.person(annotator), records.spec.settings
     if person.paused or person.revoked:
         return []
-    for kind, found in records.evidence(annotator).items():
+    evidence = records.evidence(annotator)
+    for kind, found in evidence.items():
         if found.is_careless and found.failed >= settings.controls.failures:
             reason = RULES[kind].fault.format(found.failed, found.trials)
-            since = (
-                records.tested(annotator, kind)[found.start].at
-                if found.start
+            since = min(
+                records.tested(annotator, other)[each.start].at
+                if each.start
                 else person.admitted_at
+                for other, each in evidence.items()
+                if other == kind or each.level > 0
             )
             step = take_out(records.job, store, annotator, since)
             return (

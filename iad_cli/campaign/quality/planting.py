@@ -19,6 +19,7 @@ from iad_cli.core.masks import mask_box
 from iad_cli.engine.annotations import NONE, ItemState, Proposal
 from iad_cli.engine.image_state import corners
 from iad_cli.engine.question import Question
+from iad_cli.engine.times import Profile
 
 SPOILT: dict[str, CheckKind] = {"verify": "verify", "mask": "verify", "review": "review"}
 """The kind of check in each kind of question that takes one."""
@@ -67,6 +68,15 @@ def still_hidden(task: Task, position: int, new: Sequence[tuple[int, Proposal]])
     return hidden + [each for at, each in new if at == position]
 
 
+def without_grids(profile: Profile, records: Records, annotator: int) -> Profile:
+    """Show masks singly until somebody is cleared, as only there can a check be edited."""
+    if not (records.job.has_masks and records.spec.settings.campaign.check_share):
+        return profile
+    found = records.evidence(annotator)
+    is_cleared = found["verify"].is_cleared and found["draw"].level <= 0
+    return profile if is_cleared else replace_fields(profile, dropped=("review",))
+
+
 class Planter:
     """Plants the checks of one annotator's next question."""
 
@@ -100,13 +110,15 @@ class Planter:
         return replace(CheckedQuestion.of(question), proposals=tuple(proposals), **planted)
 
     def _confirmation(self) -> CheckedQuestion | None:
-        """Ask about the original of a check, unless its object has got a box that agrees."""
+        """Ask about the original of a check, unless a box agrees and no audit awaits it."""
         state, threshold = self.state(self.task.position), self.job.threshold
         for check in self.task.checks(self.task.position):
             shown = check.original
             is_judged = any(each.shows(shown) for each in state.annotations)
             is_boxed = any(agree(each.proposal, shown, threshold) for each in state.boxes)
-            if (check.failed or check.kind in SPOILT) and not (is_judged or is_boxed):
+            is_awaited = check.drawn and self.job.is_audited(state.item) and not state.layer
+            is_open = (check.failed or check.kind in SPOILT) and not is_boxed
+            if (is_open or is_awaited) and not is_judged:
                 question = CheckedQuestion.of(self.job.verification(state, shown))
                 is_last = question.is_last or self._is_one_question(self.task.position)
                 return replace(question, is_last=is_last, replaces=check.drawn)

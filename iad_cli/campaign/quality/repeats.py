@@ -45,7 +45,7 @@ class Repeats:
         is_due = record.spending("repeat").is_due(share, person.time.total, usual)
         if is_waiting or not (is_urgent or is_due) or not self._has_room(annotator):
             return None
-        recent = self.annotations.finish_order()[-RECENT:]
+        recent = self.annotations.seen_order()[-RECENT:]
         last = {person.task.items[p] for p in list(person.task.ended)[-1:]} if person.task else ()
         fallback = None
         for item in generator.permutation(np.union1d(recent, self.truth.items)).tolist():

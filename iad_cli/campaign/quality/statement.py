@@ -22,8 +22,10 @@ def describe_quality(job: Job, quality: Status) -> str:
             "Too little is known to estimate the labels' precision and recall. Checks so far:"
             f" {quality['checks']:,}."
         )
+    has_unseen = job.whole_images and job.state.annotations.unseen.any()
+    scope = " on the images that people have seen" * bool(has_unseen)
     return (
-        f"Estimated at IoU {job.threshold:g}, with {quality['level']:.0%} intervals:"
+        f"Estimated at IoU {job.threshold:g}{scope}, with {quality['level']:.0%} intervals:"
         f" {_figures(quality)}. Checks: {quality['checks']:,}. Second looks:"
         f" {quality['second_looks']:,}. {ASSUMPTIONS}"
     )

@@ -11,7 +11,7 @@ from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.log.events import Checked, Release
 from iad_cli.campaign.log.team import Member, Task
 from iad_cli.campaign.quality.outcomes import resolve
-from iad_cli.campaign.quality.planting import CheckedQuestion, Planter
+from iad_cli.campaign.quality.planting import CheckedQuestion, Planter, without_grids
 from iad_cli.campaign.queue.leases import Leases
 from iad_cli.campaign.queue.replies import Reply, StaleError, answers_to, to_answer
 from iad_cli.campaign.queue.views import (
@@ -171,7 +171,8 @@ class Dispatcher:
         return {task.items[position] for position in joinable}.issuperset(question.items)
 
     def _profile(self, annotator: int, task: Task) -> Profile:
-        return self.campaign.profile(annotator, task.methods.get(task.position, ""))
+        profile = self.campaign.profile(annotator, task.methods.get(task.position, ""))
+        return without_grids(profile, self.campaign.records, annotator)
 
     def _actions(self, step: Step) -> dict[str, int]:
         """Count an answer's actions, if its question is one whose times are fitted."""

@@ -10,7 +10,7 @@ from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.engine.annotations import ENDINGS, KEPT, NOBODY, OWNER, SOURCES, Rows, has_source
 from iad_cli.jobs.masks.job import NO_MASK, MaskJob
 
-FILTERS = *KEPT, *ENDINGS, "empty", NO_MASK
+FILTERS = *KEPT, *ENDINGS, "empty", "unseen", NO_MASK
 """A card is of a box or a mask, or else says how an item was ended. An `empty` one has no box."""
 PAGE = 48
 FAST = 0.25
@@ -103,6 +103,8 @@ def _matching(campaign: OpenCampaign, query: Query, is_kept: Bools, is_empty: Bo
         is_finished, has_none = has_source(table, "finished"), is_empty[table["item"].clip(0)]
         if query.source in ("finished", "empty"):
             matching = ends & is_finished & (has_none == (query.source == "empty"))
+        elif query.source == "unseen":
+            matching = ends & (table["annotator"] == NOBODY)
         elif query.source:
             matching = ends & has_source(table, query.source)
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from iad_cli.core.arrays import Floats
-from iad_cli.engine.job import Job
+from iad_cli.engine.job import Job, Status
 
 WIDTH, HEIGHT = 360, 150
 POINTS, PACES = 200, 40
@@ -13,12 +13,16 @@ POINTS, PACES = 200, 40
 
 @dataclass(frozen=True)
 class Plot:
-    """The `points` fill `WIDTH` by `HEIGHT`. Both axes start at 0, and end at these texts."""
+    """The `points` fill `WIDTH` by `HEIGHT`. Both axes start at 0, and end at these texts.
+
+    A `second` line is dashed.
+    """
 
     title: str
     points: str
     x_end: str
     y_end: str
+    second: str = ""
 
 
 def plot_progress(job: Job) -> list[Plot]:
@@ -52,6 +56,18 @@ def plot_progress(job: Job) -> list[Plot]:
             f"{pace.max():,.1f}",
         ),
     ]
+
+
+def plot_detector(scores: list[Status]) -> list[Plot]:
+    """Return the detector's precision and recall on each batch, before it had learnt from it."""
+    if len(scores) < 2:
+        return []
+    hours, precision, recall = np.array([list(each.values()) for each in scores]).T
+    title, ends = (
+        "The detector alone: precision, and recall (dashed)",
+        f"{hours[-1]:,.2f} hours of work",
+    )
+    return [Plot(title, _line(hours, precision, 1), ends, "100%", _line(hours, recall, 1))]
 
 
 def _firsts(x: Floats, y: Floats) -> tuple[Floats, Floats]:

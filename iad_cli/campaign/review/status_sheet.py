@@ -62,13 +62,13 @@ def tell_progress(job: Job, s: Status) -> list[str]:
         )
     if s["masks_follow"]:
         notes.append("Once every image is finished, the server makes a mask for each box.")
-    if s.get("budget_spent"):
+    if s.get("budget_spent") and job.has_masks:
         notes.append("The budget is spent, with clusters still undecided.")
-    elif s["done"]:
+    elif s["done"] and not s.get("budget_spent"):
         notes.append(
             "No question is left, but see below." if tell_troubles(job, s) else "All done."
         )
-    elif s["hours_left"] is not None:
+    elif s["hours_left"] is not None and not (s["done"] or s.get("forecast")):
         notes.append(f"Left{scope}: about {s['hours_left']:,.2f} hours.")
     return notes
 

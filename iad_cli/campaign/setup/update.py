@@ -1,6 +1,7 @@
 """A job follows its folder: to another place, to new photos, and to another class."""
 
 from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,9 @@ from iad_cli.campaign.setup.create import given_boxes
 from iad_cli.campaign.spec.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.spec.guide import read_guide
 from iad_cli.campaign.spec.job_spec import seeded_order
-from iad_cli.campaign.spec.settings import MaskCampaignSettings
+from iad_cli.campaign.spec.settings import MaskCampaignSettings, ObjectCampaignSettings
 from iad_cli.campaign.spec.sources import ImageFolder, Labels, every_pair
-from iad_cli.core.errors import IadError, some_of
+from iad_cli.core.errors import IadError, require, some_of
 from iad_cli.core.ids import unique_ids
 from iad_cli.core.names import class_key
 from iad_cli.core.records import Images, Numbering, Pairs
@@ -26,7 +27,9 @@ from iad_cli.datasets.images.reading import read_image, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.job import Items
+from iad_cli.engine.job_state import OUT_OF_BUDGET
 from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.jobs.objects.unseen.goal import HourSettings
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Changes:
         labels: The file with the classes of a labelled job's new photos.
         boxes: The dataset or campaign with the boxes that new photos get masks for.
         skip_lost: Whether the images that cannot be shown are given up.
+        hours: Another budget, in all.
     """
 
     images: Path | None = None
@@ -45,6 +49,7 @@ class Changes:
     guide: Path | None = None
     skip_lost: bool = False
     boxes: Path | None = None
+    hours: float | None = None
 
 
 def update_campaign(folder: Path, changes: Changes) -> Messages:
@@ -52,7 +57,7 @@ def update_campaign(folder: Path, changes: Changes) -> Messages:
     require_campaign(folder, to_change=True)
     if not (masks := folder / MASKS).exists():
         return update_stage(folder, changes)
-    if changes.objects or changes.boxes:
+    if changes.objects or changes.boxes or changes.hours:
         raise IadError("Once its masks have begun, a campaign gains only photos.")
     is_boxing = (folder / BOXING).exists()
     told = update_stage(folder, changes)
@@ -87,6 +92,7 @@ class _Update:
     def run(self, adds_photos: bool) -> Messages:
         campaign, old = self.campaign, self.spec
         self._add_classes()
+        self._set_budget()
         missing, replaced, new = self._find_images()
         self._add_images(new if adds_photos else [])
         if self.changes.guide:
@@ -100,7 +106,9 @@ class _Update:
         with campaign.store.transaction():
             campaign.catch_up()  # the server waits from here on
             campaign.store.replace_spec(self.spec)
-            if len(self.spec.items.classes) > len(old.items.classes):
+            has_new_class = len(self.spec.items.classes) > len(old.items.classes)
+            self._withdraw_labels(has_new_class)
+            if has_new_class:
                 campaign.record(steps.add_classes(self.job, len(old.items.classes)))
             self._ask_again(replaced)
             self._give_up(missing)
@@ -108,9 +116,41 @@ class _Update:
             campaign.record(Update())
         if isinstance(self.job, ObjectJob) and self.spec.items.classes != old.items.classes:
             self.job.store.reload()
-            self.job.store.update(images=0, boxes=0, audit=None)  # so that the detector is refitted
+            # The detector is refitted, and labels no image until then.
+            self.job.store.update(images=0, boxes=0, audit=None, to_label=np.zeros(0, dtype=int))
         self.told.warnings += self.source.notes
         return self.told if self.told.notes else replace(self.told, notes=["Nothing has changed."])
+
+    def _set_budget(self) -> None:
+        if (hours := self.changes.hours) is None:
+            return
+        settings = self.spec.settings
+        if not (isinstance(settings, ObjectCampaignSettings) and settings.budget.hours):
+            raise IadError(
+                "--hours is for a campaign that was made with --objects and budget.hours."
+            )
+        require(0 < hours < inf, "--hours", hours, "above 0")
+        self.spec = replace(self.spec, settings=replace(settings, budget=HourSettings(hours)))
+        self.told.notes.append(f"The budget is {hours:g} hours now, in all.")
+
+    def _withdraw_labels(self, has_new_class: bool) -> None:
+        """The detector's labels lack a new class, and a larger budget can do better than them."""
+        if not isinstance(self.job, ObjectJob):
+            return
+        delivery = self.job.delivery
+        is_larger = 3600 * (self.changes.hours or 0) > delivery.goal.seconds
+        if has_new_class and delivery.is_spent and not is_larger:
+            raise IadError("The budget is spent. A new class needs a larger one, with --hours.")
+        audits = [
+            audit
+            for audit in delivery.delivered
+            if has_new_class or (is_larger and audit.record.delivered == OUT_OF_BUDGET)
+        ]
+        if audits:
+            unseen = sum(len(audit.rest) for audit in audits)
+            self.campaign.is_outdated = True  # or the old job would deliver them again
+            self.campaign.record(delivery.withdraw(audits))
+            self.told.notes.append(f"Images that lose the detector's labels, for now: {unseen:,}.")
 
     def _add_classes(self) -> None:
         if (listed := self.changes.objects) is None:
@@ -126,7 +166,7 @@ class _Update:
             self.spec = replace(
                 spec, items=replace(spec.items, classes=[*spec.items.classes, *new])
             )
-            again = self.campaign.annotations.ended_as("finished").sum()
+            again = self.campaign.annotations.completed.sum()
             self.told.notes.append(
                 f"New classes: {some_of(new)}. Finished images to be asked about them: {again:,}."
             )

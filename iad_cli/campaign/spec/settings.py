@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, get_args
 
-from iad_cli.agents.auto import AutoSettings
 from iad_cli.agents.images.agent import (
     THRESHOLD,
     ImageAgent,
@@ -17,7 +16,7 @@ from iad_cli.core.settings import Count, Natural, Positive, Share
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.experiments.every_object.settings import ImageDialogSettings, plug_in_agents
 from iad_cli.experiments.masks.settings import SearchedMaskSettings
-from iad_cli.experiments.settings import BoxSettings
+from iad_cli.experiments.settings import BoxSettings, ShardSettings, require_device
 from iad_cli.jobs.pairs.batch import BatchSettings
 from iad_cli.questions.table import DRAW, find_question_types
 from iad_cli.reporting.every_object import DRAW_ALL, EDITOR, IAD, PRE_LABEL
@@ -136,7 +135,6 @@ class ObjectCampaignSettings(ImageDialogSettings):
     """A stored campaign without this key asks these."""
     campaign: ObjectTaskSettings = field(default_factory=ObjectTaskSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
-    auto_accept: AutoSettings = field(default_factory=AutoSettings)
 
     def campaign_agent(self) -> ImageAgent:
         name = self.campaign.strategy
@@ -159,13 +157,14 @@ class ObjectCampaignSettings(ImageDialogSettings):
     def check_plug_ins(self) -> None:
         """Look the agent and the question types up. Status and export never do."""
         self.campaign_agent()
-        self.check_questions(bool(self.auto_accept.precision or self.controls.path))
+        self.check_questions(bool(self.has_audits or self.controls.path))
         if not (methods := self.campaign.compare):
             return
         is_distinct = len(set(methods)) == len(methods) > 1
         require(is_distinct, "--compare", methods, "two methods or more, without repeats")
         precision, kinds = self.auto_accept.precision, find_question_types(self.questions)
         require(not precision, "auto_accept.precision", precision, "unset with --compare")
+        require(not self.goal, "budget.hours", self.budget.hours, "unset with --compare")
         for name in methods:
             require_choice("--compare", name, [*self.baselines, self.campaign.strategy])
             needed = self.baselines[name][1][0] if name in self.baselines else DRAW
@@ -179,3 +178,16 @@ class ObjectCampaignSettings(ImageDialogSettings):
 
 CampaignSettings = BoxCampaignSettings | MaskCampaignSettings | ObjectCampaignSettings
 SETTINGS: dict[str, Any] = {each.KIND: each for each in get_args(CampaignSettings)}
+
+
+@dataclass(kw_only=True)
+class ProposeSettings(ShardSettings):
+    """The keys of `iad propose`. All others are the campaign's own."""
+
+    campaign: str | None = None
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        require(self.campaign, "campaign", self.campaign, "the folder of a campaign")
+        require_device("device", self.device)
+        self.check_shard()

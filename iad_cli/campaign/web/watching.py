@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse, Response
 from iad_cli.campaign.campaign import OpenCampaign, read_campaign
 from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.quality.statement import show_interval
-from iad_cli.campaign.review.plots import plot_progress
+from iad_cli.campaign.review.plots import plot_detector, plot_progress
 from iad_cli.campaign.review.status import status
 from iad_cli.campaign.review.status_sheet import tell_progress, tell_troubles, to_sheet
 from iad_cli.campaign.web.responses import render
@@ -41,7 +41,7 @@ def watching_routes(campaign: OpenCampaign, watch: ImageWatch, is_owners: bool) 
             notes=tell_progress(job, found) if is_owners else sheet.notes,
             troubles=tell_troubles(job, found) if is_owners else [],
             sheet=sheet,
-            plots=plot_progress(job),
+            plots=plot_progress(job) + plot_detector(found.get("detector_scores", [])),
             is_owners=is_owners,
             has_trees=has_trees,
             show_interval=show_interval,

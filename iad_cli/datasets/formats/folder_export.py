@@ -12,6 +12,7 @@ from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.formats.frames import to_frame
 from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.datasets.images.copying import plan_image_files, write_image_files
+from iad_cli.storage.files import write_json
 
 
 class FolderExport:
@@ -56,11 +57,13 @@ class FolderExport:
 
 def write_statements(provenance: Provenance, folder: Path) -> None:
     """Write what is missing, what is certified and what is estimated, each where there is any."""
-    texts = {"INCOMPLETE": provenance.incomplete, "CERTIFIED": provenance.certified}
+    texts = {"INCOMPLETE": provenance.incomplete, "CERTIFIED": provenance.certificate_page}
     texts["QUALITY"] = (provenance.quality and str(provenance.quality["description"])) or None
     for name, text in texts.items():
         if text:
-            (folder / f"{name}.md").write_bytes(f"{text}\n".encode())
+            (folder / f"{name}.md").write_bytes(f"{text.rstrip()}\n".encode())
+    if provenance.certificate:
+        write_json(folder / "certificate.json", provenance.certificate)
 
 
 def safe_names(names: list[str]) -> list[str]:

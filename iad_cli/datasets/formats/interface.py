@@ -79,6 +79,10 @@ class Provenance:
     """Each image's split: train, val or test."""
     quality: dict[str, object] | None = None
     """The estimated precision and recall, with a `description` in words."""
+    certificate: dict[str, object] | None = None
+    """The bounds of a result with images that nobody has seen, and the `unseen_images`' names."""
+    certificate_page: str | None = None
+    """What is promised, who has checked, and what is not covered, in Markdown."""
 
     def to_info(self) -> dict[str, object]:
         """Return the fields for a COCO file's `info`."""
@@ -87,6 +91,7 @@ class Provenance:
             "description": self.incomplete or "",
         }
         info |= {"quality": self.quality} if self.quality else {}
+        info |= {"certificate": self.certificate} if self.certificate else {}
         return info | ({"certified": self.certified} if self.certified else {})
 
     def take_images(self, dataset: Dataset, chosen: Ints) -> "Provenance":

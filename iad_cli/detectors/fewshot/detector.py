@@ -14,7 +14,7 @@ from iad_cli.core.progress import track
 from iad_cli.core.records import Proposals
 from iad_cli.detectors.checkpoint import Checkpoint, read_checkpoint
 from iad_cli.detectors.chunks import ARRAYS, Chunk, model_key
-from iad_cli.detectors.fewshot.encodings import Encodings
+from iad_cli.detectors.fewshot.encodings import Encodings, View
 from iad_cli.detectors.fewshot.examples import (
     Example,
     choose_zoom,
@@ -53,6 +53,8 @@ class FewShotDetector(IncrementalDetector):
     """A detector that treats everything without a box in a training image as background."""
 
     Settings = FewShotSettings
+    _last_view: tuple[int, list[View]] = -1, []
+    """The image that was searched last. Once the cache is full, its features are not there."""
 
     @cached_property
     def encodings(self) -> Encodings:
@@ -74,7 +76,8 @@ class FewShotDetector(IncrementalDetector):
         return digest(super().weights_key, queries and model_key(queries), digest_path(PRETRAINED))
 
     def appearance(self, image: int) -> Floats | None:
-        whole = self.encodings.views(image, 1)
+        last, whole = self._last_view
+        whole = whole if last == image else self.encodings.views(image, 1)
         return whole[0].patches.mean(axis=(0, 1), dtype=np.float32) if whole else None
 
     def precompute(self, image: int) -> None:
@@ -128,6 +131,8 @@ class FewShotDetector(IncrementalDetector):
     def find_objects(self, trained: TrainedNetwork, image: int) -> Findings | None:
         if not (whole := trained.encodings.views(image, 1)):
             return None
+        if trained.encodings is self.encodings:
+            self._last_view = image, whole
         queries = trained.encodings.queries(image) if trained.with_queries else None
         tiles = trained.encodings.views(image, trained.zoom) if trained.zoom > 1 else []
         found = [trained.model.find(tile, None) for tile in tiles]

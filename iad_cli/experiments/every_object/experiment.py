@@ -21,11 +21,12 @@ from iad_cli.experiments.every_object.work import Work, kept_boxes
 from iad_cli.experiments.retraining.held_out import open_test_set, score_detector
 from iad_cli.experiments.settings import to_keys
 from iad_cli.reporting import every_object as files
+from iad_cli.reporting.certificate_page import PAGE, Checker, certificate_page
 from iad_cli.reporting.every_object import AUTO, BEST_CUT, EDITOR, TRUE_BOXES, ImageRun
 from iad_cli.reporting.every_object_figures import EXAMPLES, picture_images
 from iad_cli.reporting.retraining import SCORE_COLUMNS
 from iad_cli.simulation.object_metrics import matched_iou
-from iad_cli.storage.files import replace_folder
+from iad_cli.storage.files import replace_folder, write_json, write_text
 
 
 def _silent(line: str) -> None:
@@ -40,7 +41,7 @@ def run_methods(
     objects = int((~dataset.objects.crowd).sum())
     for method in sorted(settings.listed, key=lambda name: name == EDITOR):  # it replays IAD
         began = monotonic()
-        work = methods.work(method, settings.auto_accept.precision)
+        work = methods.work(method)
         correct, seconds = matched_iou(work.boxes, dataset, settings.alpha) > 0, work.seconds
         about = {"dataset": dataset.name, "method": method, "seed": settings.seed}
         size = {"alpha": settings.alpha, "images": len(dataset.images.names), "objects": objects}
@@ -82,19 +83,46 @@ def run_and_store(
             columns=list(files.BATCH_COLUMNS),
         ),
         images=pd.concat(_images(m, w, dataset, s.seed) for m, w in works.items()),
-        audits=_audits(works[AUTO], dataset, s.alpha) if AUTO in works else None,
+        audits=_audits(works[AUTO], dataset, s.alpha) if s.box_precision else None,
         scores=_score(learnt, methods, test, tell) if test else None,
     )
     files.write_image_run(run)
     with replace_folder(folder / "boxes") as new:
         for method, work in works.items():
             _write_boxes(work.all_rows, dataset, new / f"{method.replace('/', '_')}.json")
+    _write_certificate(works[AUTO] if s.goal else None, dataset, folder)
     (folder / EXAMPLES).unlink(missing_ok=True)  # an earlier run's
     for method, work in list(learnt.items())[:1]:
         picture_images(method, work.images, work.rows, dataset, folder / EXAMPLES)
     methods.save_detector(folder)
     methods.save_recording(folder)
     return run
+
+
+def _write_certificate(work: Work | None, dataset: Dataset, folder: Path) -> None:
+    """Write what is certified, and beside it what the simulator knows to be true."""
+    for name in (files.CERTIFICATE, PAGE):
+        (folder / name).unlink(missing_ok=True)
+    if not (work and (job := work.job)):
+        return
+    boxes, true = work.boxes, dataset.objects.label[~dataset.objects.crowd]
+    right = boxes["label"][matched_iou(boxes, dataset, job.threshold) > 0]
+    counts = (
+        np.bincount(each, minlength=len(dataset.classes)) for each in (right, boxes["label"], true)
+    )
+    status = job.delivery.status() | {
+        "detector_scores": job.status(0)["detector_scores"],
+        "forecasts": job.store.model.forecasts,
+        "true": {
+            name: {"precision": hits / max(labels, 1), "recall": hits / max(objects, 1)}
+            for name, hits, labels, objects in zip(dataset.classes, *map(list, counts), strict=True)
+        },
+    }
+    write_json(folder / files.CERTIFICATE, status)
+    seen = int(job.state.annotations.completed.sum())
+    audited = status["certificate"]["audited"] if status["certificate"] else 0
+    people = [Checker("A simulated annotator", seen, audited)]
+    write_text(folder / PAGE, certificate_page(job, dataset.name, people))
 
 
 def _counts(actions: Counter[str], rows: Rows, images: float) -> dict[str, Any]:

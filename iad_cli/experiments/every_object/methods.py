@@ -12,7 +12,6 @@ from iad_cli.agents.images.agent import (
     NMS,
     THRESHOLD,
     ImageAgent,
-    MostTimeSaved,
     PreLabel,
     ReviewAll,
     VerifyAll,
@@ -73,15 +72,15 @@ class Methods:
     def detector(self) -> IncrementalDetector:
         return open_incremental(self.settings.learning, self.request)
 
-    def work(self, method: str, precision: float | None = None) -> Work:
-        """Return a method's finished work. IAD-Auto needs the `precision`."""
+    def work(self, method: str) -> Work:
+        """Return a method's finished work."""
         s, done = self.settings, self._done
         if method in done:
             return done[method]
         if method == DRAW_ALL:
             work = self._play(ObjectParts(), (self._replayed or self).order)
         elif method == PRE_LABEL:
-            work = self._learn(PreLabel(), VERIFYING, is_ordered=False)
+            work = self._learn(ObjectParts(PreLabel, VERIFYING), is_ordered=False)
         elif method == BEST_CUT:
             parts = ObjectParts(VerifyAll, VERIFYING)
             work = self._best_in_hindsight(parts, self.recording(PRE_LABEL), [NMS])
@@ -91,9 +90,10 @@ class Methods:
         elif method == BOUND:
             work = self._lower_bound(self.recording(IAD))
         elif method in (IAD, AUTO):
-            work = self._learn(MostTimeSaved(), s.questions, precision if method == AUTO else None)
+            work = self._learn(self._auto if method == AUTO else ObjectParts(questions=s.questions))
         else:
-            work = self._learn(self.agents.get(method) or s.agent(method), s.questions)
+            agent = self.agents.get(method) or s.agent(method)
+            work = self._learn(ObjectParts(lambda: agent, s.questions))
         return done.setdefault(method, work)
 
     def recording(self, method: str) -> Recording:
@@ -144,27 +144,49 @@ class Methods:
             self.detector.precompute(image)
         return len(images)
 
-    def _learn(
-        self,
-        agent: ImageAgent,
-        questions: Sequence[str],
-        precision: float | None = None,
-        is_ordered: bool = True,
-    ) -> Work:
-        """Return the work on a job that learns. If it `is_ordered`, typical images go first."""
-        parts = ObjectParts(lambda: agent, questions, precision=precision)
-        if replayed := self._replayed:
-            work, person = self._begin(replace(parts, store=replayed.store()), replayed.order)
-        else:
-            parts = replace(parts, detector=lambda: self.detector, start=lambda: self._start)
-            work, person = self._begin(parts, self.order)
+    def label_shard(self, shard: int, shards: int) -> int:
+        """Run IAD-Auto up to its first audit, and cache one part of the remaining candidates."""
+        work, person = self._begin_learning(self._auto)
+        job = work.job
+        assert job
+        while job.pending().any() or job.learn_step():
+            while not job.learner.planner.is_labelling and job.learn_step():
+                pass
+            if job.learner.planner.is_labelling:
+                break
+            work.annotate(person, job.batch())
+        return job.learner.planner.label_shard(shard, shards)
+
+    @property
+    def _auto(self) -> ObjectParts:
+        s = self.settings
+        return ObjectParts(questions=s.questions, precision=s.box_precision, goal=s.goal)
+
+    def _learn(self, parts: ObjectParts, is_ordered: bool = True) -> Work:
+        """Return the work on a job that learns."""
+        work, person = self._begin_learning(parts, is_ordered)
         assert work.job
-        if is_ordered and not replayed:
-            work.job.learner.choose_first_images()
         for images in batches(work.job):
             work.annotate(person, images)
             work.candidates |= {image: work.job.candidates(image) for image in images.tolist()}
+        if parts.goal:
+            work.job.learn()  # a budget may have ended before any audit
+            work.job.settle()
+            work.add_unseen()
         return work
+
+    def _begin_learning(
+        self, parts: ObjectParts, is_ordered: bool = True
+    ) -> tuple[Work, ImagePerson]:
+        """If a job `is_ordered`, typical images go first."""
+        if replayed := self._replayed:
+            return self._begin(replace(parts, store=replayed.store()), replayed.order)
+        parts = replace(parts, detector=lambda: self.detector, start=lambda: self._start)
+        work, person = self._begin(parts, self.order)
+        assert work.job
+        if is_ordered:
+            work.job.learner.choose_first_images()
+        return work, person
 
     def _play(self, parts: ObjectParts, order: Ints) -> Work:
         """Return the work on a job that learns nothing."""

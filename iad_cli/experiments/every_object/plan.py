@@ -1,6 +1,6 @@
 """`iad plan` for every object: a job's hours, judged by a pilot whose objects are all boxed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
@@ -19,7 +19,7 @@ from iad_cli.experiments.detect import open_dataset
 from iad_cli.experiments.every_object.methods import Methods
 from iad_cli.experiments.every_object.settings import ImageJobSettings
 from iad_cli.experiments.settings import to_keys
-from iad_cli.reporting.every_object import DRAW_ALL, IAD, PRE_LABEL
+from iad_cli.reporting.every_object import AUTO, DRAW_ALL, IAD, PRE_LABEL
 from iad_cli.reporting.plan import JobPlan
 from iad_cli.simulation.forecast import forecast
 from iad_cli.simulation.object_metrics import matched_iou
@@ -41,9 +41,10 @@ class ImagePlanSettings(ImageJobSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(not self.replay, "replay", self.replay, "unset, as a plan trains its own detector")
-        valid = (
-            f"{DRAW_ALL}, {PRE_LABEL} or {IAD}, as a plan foresees no audit and has no hindsight"
-        )
+        require(not self.budget.hours, "budget.hours", self.budget.hours, "unset in a plan")
+        recall, valid = self.auto_accept.recall, "set too, as a plan foresees no audit of boxes"
+        require(not self.box_precision, "auto_accept.recall", recall, valid)
+        valid = f"{DRAW_ALL}, {PRE_LABEL} or {IAD}, as a plan has no hindsight"
         for name in self.methods:
             require(name in (DRAW_ALL, PRE_LABEL, IAD), "methods", name, valid)
 
@@ -97,9 +98,28 @@ def plan_images(pilot: Methods, settings: ImagePlanSettings) -> JobPlan:
     )
     if not {"verify", "draw"}.issuperset(s.questions):
         assumption += f" A glance takes {s.glance_seconds:g} s, and a click {s.click_seconds:g} s."
+    notes = [assumption]
+    if target := s.goal.target:
+        total, objects = _hours_to_target(pilot, target, s), objects / len(late) * s.plan.images
+        figures = {"seconds_per_box": 3600 * total[0] / objects}
+        rows.append(estimate_row(s.alpha, AUTO, total[None], s.plan.hourly_rate, figures))
+        notes.append(
+            f"With a certified precision of {target[0]:g} and recall of {target[1]:g} in place of"
+            f" seeing every image, {AUTO} takes {total[0]:,.1f} hours ({total[1]:,.1f} to"
+            f" {total[2]:,.1f}). That forecast does assume further learning."
+        )
     return JobPlan(
-        to_keys(s), about, pd.DataFrame(rows), chosen, f"{s.plan.images:,} images", [assumption]
+        to_keys(s), about, pd.DataFrame(rows), chosen, f"{s.plan.images:,} images", notes
     )
+
+
+def _hours_to_target(pilot: Methods, target: tuple[float, float], s: ImagePlanSettings) -> Floats:
+    """Forecast a job that starts from the pilot's detector. The pilot's boxes are not in it."""
+    job = pilot.work(IAD).job
+    assert job
+    outlook = job.learner.outlook(target)
+    outlook = replace(outlook, at=replace(outlook.at, left=s.plan.images, boxes=0))
+    return outlook.forecast(target, Stream.INTERVALS.generator(s.seed)) / 3600
 
 
 def _seconds_an_image(pilot: Methods, method: str, images: Ints) -> Floats:

@@ -1,9 +1,9 @@
 """The settings of `iad every-object`."""
 
 from dataclasses import dataclass, field, fields, replace
+from math import inf
 from typing import Any, ClassVar
 
-from iad_cli.agents.auto import AutoSettings
 from iad_cli.agents.images.agent import ImageAgent
 from iad_cli.agents.images.by_class import as_image_agent
 from iad_cli.agents.table import STRATEGIES
@@ -14,6 +14,7 @@ from iad_cli.detectors.table import detector_settings, is_incremental
 from iad_cli.detectors.trainable import TrainableSettings, is_untrained
 from iad_cli.engine.times import ErrorRates, Times
 from iad_cli.experiments.settings import RunSettings, ShardSettings
+from iad_cli.jobs.objects.unseen.goal import Goal, HourSettings, TargetSettings
 from iad_cli.questions.table import ALL, find_question_types
 from iad_cli.reporting.every_object import AUTO, METHODS, ordered
 
@@ -35,11 +36,20 @@ class ImageDialogSettings(RunSettings):
     error_seconds: NonNegative = 7
     """The time that the agent would spend to prevent one wrong or missing box."""
     questions: list[str] = field(default_factory=lambda: list(ALL))
+    auto_accept: TargetSettings = field(default_factory=TargetSettings)
+    budget: HourSettings = field(default_factory=HourSettings)
     strategy_keys: dict[str, Any] = field(default_factory=dict)
     """The plug-ins that have keys, each set up by its section."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        precision, recall = self.auto_accept.precision, self.auto_accept.recall
+        valid = "set with auto_accept.recall, such as 0.9"
+        require(precision or not recall, "auto_accept.precision", precision, valid)
+        valid = "set too, for a target within budget.hours"
+        require(
+            recall or not (precision and self.budget.hours), "auto_accept.recall", recall, valid
+        )
         if self.start and (self.start.kind == "weak" or is_untrained(self.start)):
             raise IadError(
                 f"detector={self.start.kind} needs labels or a detector.checkpoint, and this job"
@@ -51,6 +61,21 @@ class ImageDialogSettings(RunSettings):
     def times(self) -> Times:
         names = (each.name for each in fields(Times))
         return Times(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+
+    @property
+    def goal(self) -> Goal:
+        precision, recall = self.auto_accept.precision, self.auto_accept.recall
+        target = (precision, recall) if precision and recall else None
+        return Goal(target, 3600 * (self.budget.hours or inf))
+
+    @property
+    def box_precision(self) -> float | None:
+        """The precision for audits of single boxes, in a job whose images are all seen."""
+        return None if self.goal else self.auto_accept.precision
+
+    @property
+    def has_audits(self) -> bool:
+        return bool(self.goal or self.box_precision)
 
     def check_questions(self, must_verify: bool) -> None:
         has_verify = "verify" in find_question_types(self.questions)
@@ -109,23 +134,25 @@ class ImageJobSettings(ImageDialogSettings):
 
 @dataclass(kw_only=True)
 class EveryObjectSettings(ImageJobSettings, ShardSettings):
-    auto_accept: AutoSettings = field(default_factory=AutoSettings)
     test: HeldOutSettings = field(default_factory=HeldOutSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check_shard()
         precision, valid = self.auto_accept.precision, f"set for {AUTO}, such as 0.9"
-        require(precision or AUTO not in self.methods, "auto_accept.precision", precision, valid)
-        self.check_questions(must_verify=bool(precision))
-        is_alone = not (precision or self.test.path or self.test.split or self.shard is not None)
-        valid = "unset with auto_accept.precision, a test set or a shard, which need the detector"
+        is_set = self.has_audits or AUTO not in self.methods
+        require(is_set, "auto_accept.precision", precision, valid)
+        self.check_questions(must_verify=self.has_audits)
+        is_alone = not (
+            self.has_audits or self.test.path or self.test.split or self.shard is not None
+        )
+        valid = "unset with auto_accept, a budget, a test set or a shard, which need the detector"
         require(is_alone or not self.replay, "replay", self.replay, valid)
 
     @property
     def listed(self) -> list[str]:
-        """Return the methods in the table's order, with IAD-Auto if its precision is set."""
-        return ordered([*self.methods, *[AUTO] * bool(self.auto_accept.precision)])
+        """Return the methods in the table's order, with IAD-Auto if it has a target or a budget."""
+        return ordered([*self.methods, *[AUTO] * self.has_audits])
 
 
 def plug_in_agents() -> list[str]:

@@ -57,9 +57,23 @@ class Work:
             rows["seconds"][max(step.changes[0].subject.id - first, 0)] += seconds
         for question, answer in ((s.question, s.answer) for s in steps if s.question and s.answer):
             actions.update(job.question_types[question.kind].actions(question, answer))
-        self.images.append(images)
-        self.rows.append(rows[np.argsort(rows["item"], kind="stable")])
-        self.actions.append(actions)
+        annotations = job.state.annotations
+        self._add(
+            images[annotations.begun[images]], rows[~annotations.unseen[rows["item"]]], actions
+        )
+
+    def add_unseen(self) -> None:
+        """Add the images that nobody has seen as a last batch. Some may have no labels."""
+        assert self.job
+        annotations, rows = self.job.state.annotations, self.job.state.annotations.rows()
+        images = np.flatnonzero(~annotations.begun)
+        self._add(images, rows[annotations.unseen[rows["item"]]], Counter())
+
+    def _add(self, images: Ints, rows: Rows, actions: Counter[str]) -> None:
+        if len(images):
+            self.images.append(images)
+            self.rows.append(rows[np.argsort(rows["item"], kind="stable")])
+            self.actions.append(actions)
 
 
 def kept_boxes(rows: Rows) -> Rows:

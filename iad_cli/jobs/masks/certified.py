@@ -113,7 +113,7 @@ class CertifiedJob(MaskJob):
 
     def _suits_a_grid(self, state: ItemState, mask: int, profile: Profile) -> bool:
         """An object that has lost a mask is shown alone, where it can be edited."""
-        if not self.has_grids or state.annotations or state.layer:
+        if not self.has_grids or "review" in profile.dropped or state.annotations or state.layer:
             return False
         times, errors, wrong = profile.times, profile.errors, 1 - self._probability[mask]
         more_errors = max(errors.review - errors.verify, 0) * wrong

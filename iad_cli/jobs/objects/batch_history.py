@@ -13,6 +13,7 @@ from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
 from iad_cli.engine.job_audit import plan_of
 from iad_cli.engine.log import AuditPlan
+from iad_cli.jobs.objects.unseen.scores import Scores
 
 REMEMBERED, GUIDING = 6, 3
 """The model learns from this many of the last batches, and this many guide an audit's design."""
@@ -29,6 +30,13 @@ class BatchHistory:
     images: list[Sequence[ImageState]] = field(default_factory=list)
     lessons: list[BatchLessons] = field(default_factory=list)
     outcomes: list[Outcomes] = field(default_factory=list)
+    scores: list[Scores] = field(default_factory=list)
+
+    def score(self, images: Sequence[ImageState], trained: int, classes: int) -> Scores:
+        """Score the detector on a batch that is not added yet."""
+        new = Scores.of_batch(images, self.fit(), trained, classes)
+        self.scores = [*self.scores, new][-GUIDING:]
+        return new
 
     def add(self, images: Sequence[ImageState], audited: Container[tuple[int, Box]]) -> None:
         if self.precision:

@@ -17,6 +17,8 @@ from iad_cli.engine.job import Job
 from iad_cli.jobs.objects.batch_history import REMEMBERED, BatchHistory
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.jobs.objects.schedule import LAST_BATCH, MAX_BATCH, batch_sizes
+from iad_cli.jobs.objects.unseen.certificate import precision_and_recall
+from iad_cli.jobs.objects.unseen.scores import USUAL
 from iad_cli.storage.tensors import storable
 
 
@@ -54,11 +56,12 @@ class BatchLearner:
     def _refit_agent(self) -> None:
         """Learn from each full batch: images that were finished in a row, whoever did them."""
         annotations, bounds = self.state.annotations, self._bounds
-        full = int(bounds.searchsorted(annotations.finished_count, side="right")) - 1
+        seen = annotations.finished_count - np.count_nonzero(annotations.unseen)
+        full = int(bounds.searchsorted(seen, side="right")) - 1
         if full <= self._batches:
             return
         self.job.report("refitting the agent")
-        finished, skipped = annotations.finish_order(), annotations.ended_as("skipped")
+        finished, skipped = annotations.seen_order(), annotations.ended_as("skipped")
         audited = {
             (audit.plan.items[member], audit.plan.proposals[member].box)
             for audit in self.state.audits
@@ -67,13 +70,24 @@ class BatchLearner:
         for number in range(max(self._batches, full - REMEMBERED), full):
             images = np.sort(finished[bounds[number] : bounds[number + 1]])
             if states := list(map(annotations.state, images[~skipped[images]].tolist())):
-                self._history.add(list(map(self.image_state, states)), audited)
+                batch = list(map(self.image_state, states))
+                self._score(batch, number)
+                self._history.add(batch, audited)
         for image in finished[: bounds[max(full - REMEMBERED, 0)]].tolist():
             self.store.drop_candidates(image)
         self._batches, recent = full, [image for batch in self._history.images for image in batch]
         arrays = self.agent.fit(recent, Stream.LEARNING.generator(self.seed, full))
         arrays = storable(arrays, f"{type(self.agent).__name__}.fit")
         self.store.update(probability=vars(self._history.fit()), agent=arrays)
+
+    def _score(self, images: list[ImageState], number: int) -> None:
+        """Add a point to the detector's learning curve."""
+        scores = self._history.score(images, self._bounds[number], len(self.job.items.classes))
+        labels, errors = scores.labels[:, USUAL].sum(), scores.errors(USUAL).sum(axis=1)
+        seconds, finished = np.array(self.state.summary.timeline or [(0, 0)]).T
+        hours = np.interp(self._bounds[number + 1], np.maximum.accumulate(finished), seconds) / 3600
+        point = [float(hours), *(precision_and_recall(labels, errors) * (labels > 0)).tolist()]
+        self.store.update(curve=self.store.model.curve | {str(number): point})
 
     def _start_batch(self) -> bool:
         """Choose the next batch among the images that nobody has begun, and design its audit."""

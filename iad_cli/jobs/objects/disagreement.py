@@ -34,9 +34,8 @@ class DisagreementScorer:
         store.disagreement = np.pad(store.disagreement, (0, lacking), constant_values=np.nan)
         store.disagreement[annotations.ending[self._state.changed_since(self._seen)]] = np.nan
         self._seen = self._state.summary.applied
-        due = np.flatnonzero(
-            annotations.finished & np.isnan(store.disagreement[annotations.ending])
-        )
+        is_seen = annotations.finished & ~annotations.unseen
+        due = np.flatnonzero(is_seen & np.isnan(store.disagreement[annotations.ending]))
         for image in due[:AT_ONCE].tolist():
             self._score(annotations.state(image), store.candidates(image) or self._propose(image))
         if len(due):

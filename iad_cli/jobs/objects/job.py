@@ -9,7 +9,7 @@ import numpy as np
 
 from iad_cli.agents.images.agent import ImageAgent, MostTimeSaved
 from iad_cli.agents.images.probability import ProbabilityModel
-from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.boxes import pairwise_iou
 from iad_cli.core.errors import IadError
 from iad_cli.core.records import Images
@@ -18,7 +18,7 @@ from iad_cli.engine.annotations import ADDED, KEPT, NONE, Annotation, ItemState,
 from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ON_OBJECT, ImageState
 from iad_cli.engine.job import Items, Progress, Status
-from iad_cli.engine.log import AuditPlan
+from iad_cli.engine.log import AuditPlan, Entry
 from iad_cli.engine.question import SKIP, Question, as_plain
 from iad_cli.engine.question_type import Options, QuestionType
 from iad_cli.engine.times import ErrorRates, Profile, Times
@@ -28,7 +28,14 @@ from iad_cli.jobs.objects.disagreement import DisagreementScorer
 from iad_cli.jobs.objects.learner import AHEAD, MIN_AHEAD, ObjectLearner
 from iad_cli.jobs.objects.learning_detector import LearningDetector, StartingBoxes
 from iad_cli.jobs.objects.model_store import ModelStore
+from iad_cli.jobs.objects.unseen.delivery import Delivery
+from iad_cli.jobs.objects.unseen.goal import Goal
+from iad_cli.jobs.objects.unseen.planner import AuditPlanner
+from iad_cli.jobs.objects.unseen.statement import describe_bounds, describe_progress
 from iad_cli.questions.table import SIMPLER, find_question_types
+
+LIKELY = 0.1
+"""A candidate with this score may well be asked about."""
 
 
 def whole_images(images: Images, classes: list[str]) -> Items:
@@ -46,6 +53,7 @@ class ObjectParts:
         start: Another detector's boxes, which are candidates from the first image on.
         precision: The precision that an audit must certify for boxes to be auto-accepted.
         baselines: The agent and the questions of each method that the job's own is compared with.
+        goal: When the remaining images may go unseen.
     """
 
     agent: Callable[[], ImageAgent] = MostTimeSaved
@@ -57,13 +65,14 @@ class ObjectParts:
     seed: int = 0
     errors: ErrorRates = field(default_factory=ErrorRates)
     baselines: Mapping[str, tuple[ImageAgent, Sequence[str]]] = field(default_factory=dict)
+    goal: Goal = field(default_factory=Goal)
 
 
 class ObjectJob(BoxJob):
     """Boxes every object of some images, which are handed out in `image_order`."""
 
     unit, whole_images = "images", True
-    sources = *KEPT[:-1], "empty", "skipped"
+    sources = *KEPT[:-1], "empty", "skipped", "unseen"
 
     def __init__(
         self, items: Items, alpha: float, times: Times, image_order: Ints, parts: ObjectParts
@@ -71,6 +80,7 @@ class ObjectJob(BoxJob):
         super().__init__(items, alpha, times)
         self.parts, self.store, self._image_order = parts, parts.store, image_order
         self._loaded: object = None
+        self.delivery = Delivery(self, parts.goal, self._likely_boxes)
 
     @cached_property
     def question_types(self) -> Mapping[str, QuestionType]:
@@ -89,7 +99,8 @@ class ObjectJob(BoxJob):
         parts = self.parts
         assert parts.detector
         detector = LearningDetector(parts.detector(), self.start, parts.seed)
-        return ObjectLearner(self, self.store, self.agent, *self._rules, detector)
+        planner = AuditPlanner(self.delivery, self.store, detector, parts.seed)
+        return ObjectLearner(self, self.store, self.agent, *self._rules, detector, planner)
 
     @cached_property
     def _batches(self) -> BatchLearner:
@@ -107,7 +118,24 @@ class ObjectJob(BoxJob):
         audit, order = self.state.open_audit, self._image_order
         first = np.r_[audit.items[audit.pending()] if audit else order[:0], self.store.model.first]
         first = first[np.sort(np.unique(first, return_index=True)[1])]
-        return np.r_[first, order[~np.isin(order, first)]]
+        return self.delivery.in_order(np.r_[first, order[~np.isin(order, first)]])
+
+    def pending(self) -> Bools:
+        return super().pending() & self.delivery.allowed()
+
+    def next_questions(self, items: Ints) -> list[Question]:
+        """Ask about one image at a time while any image may be the last."""
+        self.settle()
+        if self.delivery.open or self.parts.goal.has_budget:
+            order = self.order
+            items = order[np.isin(order, items) & self.pending()[order]][:1]
+        return super().next_questions(items)
+
+    def is_audited(self, item: int) -> bool:
+        return super().is_audited(item) or self.delivery.labels(item) is not None
+
+    def _likely_boxes(self, image: int) -> int:
+        return int(np.count_nonzero(self.candidates(image).quality >= LIKELY))
 
     def batch(self) -> Ints:
         return self._batches.batch
@@ -151,7 +179,7 @@ class ObjectJob(BoxJob):
         if "review" not in self.question_types or not self.choose([state], profile)[0].is_grid:
             return 1
         ahead = max(MIN_AHEAD, int(AHEAD * self.state.annotations.finished_count))
-        return len(self.items) if self.start else ahead
+        return len(self.items) if self.start and not self.parts.goal else ahead
 
     def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
         if self._loaded is not (arrays := self.store.model.agent):
@@ -159,8 +187,18 @@ class ObjectJob(BoxJob):
             if arrays:
                 self.agent.load(arrays)
         agent, types = self._method(profile)
-        asked = [self._choose(agent, types, self.image_state(each, profile)) for each in states]
+        asked = [
+            self._audit(each, types) or self._choose(agent, types, self.image_state(each, profile))
+            for each in states
+        ]
         return [q for k, t in types.items() for q in t.regroup([q for q in asked if q.kind == k])]
+
+    def _audit(self, state: ItemState, types: Mapping[str, QuestionType]) -> Question | None:
+        """An audited image's frozen labels come before any other question about it."""
+        if not (awaited := self.delivery.awaited(state)):
+            return None
+        kind = "review" if "review" in types else "verify"
+        return Question(kind, state.item, awaited if kind == "review" else awaited[:1])
 
     def _method(self, profile: Profile) -> tuple[ImageAgent, Mapping[str, QuestionType]]:
         """Return the agent and the question types for one annotator."""
@@ -221,6 +259,12 @@ class ObjectJob(BoxJob):
     def proposed_audit(self) -> AuditPlan | None:
         return self.store.model.audit
 
+    def auto_accept(self) -> Entry | None:
+        delivery = self.delivery
+        return (
+            super().auto_accept() or delivery.step() or delivery.begin(self.store.model.image_audit)
+        )
+
     def learn_step(self) -> bool:
         return self._batches.step()
 
@@ -247,7 +291,7 @@ class ObjectJob(BoxJob):
     @property
     def learning_lags(self) -> bool:
         annotations, model = self.state.annotations, self.store.model
-        is_behind = annotations.finished_count > 2 * model.images + 2
+        is_behind = annotations.completed.sum() > 2 * model.images + 2
         has_missed = is_behind and annotations.in_result(*KEPT).sum() > 2 * model.boxes
         return bool(has_missed) and self.wants_learner
 
@@ -266,7 +310,17 @@ class ObjectJob(BoxJob):
         if not timeline:
             return Progress(done, total, None)
         pace = (timeline[-1][0] - (timeline[half - 1][0] if half else 0)) / (len(timeline) - half)
-        return Progress(done, total, pace * (total - done))
+        left = min(pace * (total - done), max(self.delivery.seconds_left, 0))
+        forecast = self._forecast()
+        return Progress(done, total, min(left, 3600 * forecast["hours"]) if forecast else left)
+
+    def _forecast(self) -> Status | None:
+        """Return the hours that the target is still expected to take, with their interval."""
+        if not (self.store.model.forecasts and self.pending().any()):
+            return None
+        left = np.array(self.store.model.forecasts[-1][1:]) - self.state.summary.time.total / 3600
+        found = dict(zip(("hours", "low", "high"), left.clip(0).tolist(), strict=True))
+        return found if found["hours"] else None
 
     def disagreement(self, rows: Rows) -> Floats:
         known = np.append(self.store.disagreement, 0)
@@ -283,7 +337,24 @@ class ObjectJob(BoxJob):
         return kept, [gap] * (len(kept) < total)
 
     def status(self, most: int | None) -> Status:
-        return super().status(most) | {"learnt_from_images": self.store.model.images}
+        model, keys = self.store.model, ("hours", "precision", "recall")
+        return {
+            **super().status(most),
+            **self.delivery.status(),
+            "unseen": int(self.state.annotations.unseen.sum()),
+            "learnt_from_images": model.images,
+            "detector_scores": [
+                dict(zip(keys, p, strict=True)) for p in sorted(model.curve.values())
+            ],
+            "forecast": self._forecast(),
+        }
+
+    def describe_results(self, status: Status) -> list[str]:
+        return super().describe_results(status) + describe_progress(status, self.threshold)
+
+    def describe_certificate(self) -> str | None:
+        found = self.delivery.status()
+        return describe_bounds(found, self.threshold) or super().describe_certificate()
 
 
 def _is_unjudged(question: Question, image: ImageState) -> bool:

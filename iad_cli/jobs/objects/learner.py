@@ -20,6 +20,8 @@ from iad_cli.jobs.objects.batch_history import BatchHistory
 from iad_cli.jobs.objects.batch_learner import BatchLearner
 from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.schedule import IMAGES_LEFT, MAX_BATCH, NEW_BOXES
+from iad_cli.jobs.objects.unseen.outlook import Outlook
+from iad_cli.jobs.objects.unseen.planner import AuditPlanner
 from iad_cli.storage.files import write_bytes
 
 MIN_AHEAD, AHEAD = 8, 0.25
@@ -31,6 +33,7 @@ class ObjectLearner(BatchLearner):
     """Learns in small steps, the most urgent first."""
 
     detector: LearningDetector
+    planner: AuditPlanner
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +50,14 @@ class ObjectLearner(BatchLearner):
         self._forget()
         self._refit_agent()
         has_proposed = self.job.is_live and self._propose(self._upcoming())
-        return self._refit_detector() or has_proposed or self._start_batch()
+        has_refitted = not self.planner.is_labelling and self._refit_detector()
+        has_worked = has_refitted or self.planner.step(self._history, self._batches)
+        return has_worked or has_proposed or self._start_batch()
+
+    def outlook(self, target: tuple[float, float]) -> Outlook:
+        """Return what the scores of all finished batches promise."""
+        self._refit_agent()
+        return self.planner.outlook(self._history, target)[0]
 
     def choose_first_images(self) -> None:
         """Put a typical image of each kind first, so that the first drawings teach most."""
@@ -96,11 +106,12 @@ class ObjectLearner(BatchLearner):
             self._checkpoint.unlink(missing_ok=True)
         forgotten = {"probability": {}, "agent": {}, "images": 0, "boxes": 0, "audit": None}
         self.store.update(**forgotten, removal=removal)
+        self.planner.start_again()
 
     def _observe_images(self) -> None:
         annotations = self.state.annotations
         changed, self._seen = self.state.changed_since(self._seen), self.state.summary.applied
-        is_whole = annotations.ended_as("finished")[changed]
+        is_whole = annotations.completed[changed]
         self.detector.forget(changed[~is_whole])
         teach(self.detector, annotations, changed[is_whole])
 
@@ -113,7 +124,7 @@ class ObjectLearner(BatchLearner):
         if (is_nearly_over and detector.is_trained) or not detector.is_due(growth):
             return False
         self.job.report(f"training the detector on {detector.boxes_known:,} boxes")
-        images = int(annotations.ended_as("finished").sum())
+        images = int(annotations.completed.sum())
         detector.refit(growth)
         if self._checkpoint and detector.checkpoint:  # the cache, which holds it, may be deleted
             write_bytes(self._checkpoint, detector.checkpoint.read_bytes())

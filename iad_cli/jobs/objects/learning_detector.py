@@ -4,6 +4,7 @@ Every refit is cached. After a run is killed, the next run replays its dialogs a
 twice.
 """
 
+from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,13 @@ from iad_cli.core.arrays import Bools, Floats, Ints, rows_by_group
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Detections
 from iad_cli.detectors.checkpoint import read_checkpoint
+from iad_cli.detectors.chunks import ARRAYS, Chunk
 from iad_cli.detectors.incremental import FROM_SCRATCH, IncrementalDetector
 from iad_cli.detectors.trainable import AnnotatedImage
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.engine.candidates import Candidates
 from iad_cli.storage.files import digest, digest_path
+from iad_cli.storage.tensors import read_tensors
 
 WARM_IMAGES = 25
 """A starting checkpoint that has every class is not refitted before this many images are done."""
@@ -93,6 +96,32 @@ class LearningDetector:
         elif found := self.detector.find_objects(self._model, image):
             parts.append(Candidates.of_findings(image, self.detector.images.sizes[image], found))
         return Candidates.join(parts).merged()
+
+    def propose_chunk(self, images: Ints) -> list[tuple[int, Candidates, Floats]]:
+        """Return those of some images that are readable, with their candidates and appearance."""
+        detector, chunk = self.detector, Chunk(self.detector.reader, images)
+
+        def build(folder: Path) -> None:
+            found = [(self.propose(i), detector.appearance(i)) for i in images.tolist()]
+            readable = [at for at, (_, vector) in enumerate(found) if vector is not None]
+            arrays = vars(Candidates.join([Candidates.none(), *(found[at][0] for at in readable)]))
+            vectors = np.array([found[at][1] for at in readable])
+            chunk.write(folder, arrays | {"readable": images[readable], "appearance": vectors})
+
+        start = [vars(self._start.of(image)) for image in images.tolist()] if self._start else []
+        model = self.checkpoint and digest_path(self.checkpoint), detector.pairs.classes
+        inputs = [
+            self._key,
+            model,
+            chunk.key,
+            images.tolist(),
+            [digest(*each.values()) for each in start],
+        ]
+        entry = detector.cache.fetch("boxes", inputs, chunk.about, build, detector)
+        arrays = read_tensors(entry / ARRAYS)[0]
+        found = Candidates(*(arrays[each.name] for each in fields(Candidates)))
+        readable = zip(arrays["readable"].tolist(), arrays["appearance"], strict=True)
+        return [(image, found.take(found.image == image), vector) for image, vector in readable]
 
     def observe(self, image: int, boxes: Floats, labels: Ints, exact: Bools) -> None:
         """Set all the (N, 4) `boxes` of a finished image, in pixels. They replace earlier ones."""

@@ -14,7 +14,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.log import AuditPlan
+from iad_cli.engine.log import AuditPlan, ImageAuditPlan
 from iad_cli.storage import versions
 from iad_cli.storage.files import FileWatch
 from iad_cli.storage.tensors import (
@@ -26,7 +26,7 @@ from iad_cli.storage.tensors import (
 )
 
 MODEL, DISAGREEMENT, CANDIDATES = "plan.safetensors", "disagreement.safetensors", "candidates"
-_HEADER = "images", "boxes", "audit", "removal", "ended_at"
+_HEADER = "images", "boxes", "audit", "removal", "ended_at", "curve", "forecasts"
 _COLUMNS = [each.name.replace("probability", "chance") for each in fields(Candidates)]
 """The stored names of the columns of `Candidates`."""
 
@@ -44,6 +44,10 @@ class ObjectModel:
         audit: An audit for images that nobody has begun.
         removal: The last removal of work that the detector has forgotten.
         ended_at: The log's entry at which the job was done and nothing was left to learn.
+        curve: By batch, the hours at its end, and the detector's precision and recall on it.
+        forecasts: The hours at each forecast, its total hours, and their interval's ends.
+        to_label: The images that the detector is labelling for an audit.
+        image_audit: The audit of those images.
     """
 
     probability: Tensors = field(default_factory=dict)
@@ -54,6 +58,10 @@ class ObjectModel:
     audit: AuditPlan | None = None
     removal: int = 0
     ended_at: int | None = None
+    curve: dict[str, list[float]] = field(default_factory=dict)
+    forecasts: list[list[float]] = field(default_factory=list)
+    to_label: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
+    image_audit: ImageAuditPlan | None = None
 
 
 class ModelStore:
@@ -76,9 +84,12 @@ class ModelStore:
 
     def update(self, **changes: Any) -> None:
         self.model = model = replace(self.model, **changes)
+        if self.folder is None:
+            return
         header = {name: msgspec.to_builtins(getattr(model, name)) for name in _HEADER}
         arrays = with_prefix("probability", model.probability) | with_prefix("agent", model.agent)
-        self._write(MODEL, arrays | {"first": model.first}, header)
+        arrays["image_audit"] = np.frombuffer(msgspec.msgpack.encode(model.image_audit), np.uint8)
+        self._write(MODEL, arrays | {"first": model.first, "to_label": model.to_label}, header)
 
     def save_disagreement(self) -> None:
         self._write(DISAGREEMENT, {"disagreement": self.disagreement}, {})
@@ -123,6 +134,8 @@ class ModelStore:
             header = versions.OBJECT_MODEL.upgrade(self.folder / MODEL, header)
             header["audit"] = msgspec.convert(header["audit"], AuditPlan | None)
             probability, agent = (without_prefix(name, arrays) for name in ("probability", "agent"))
-            self.model = ObjectModel(
-                probability, agent, arrays["first"], *(header[name] for name in _HEADER)
-            )
+            known = {name: header[name] for name in _HEADER if name in header}
+            known |= {name: arrays[name] for name in ("first", "to_label") if name in arrays}
+            if (plan := arrays.get("image_audit")) is not None:
+                known["image_audit"] = msgspec.msgpack.decode(plan.data, type=ImageAuditPlan | None)
+            self.model = ObjectModel(probability, agent, **known)

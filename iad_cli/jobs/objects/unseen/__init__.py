@@ -1,0 +1,1 @@
+"""Letting images go unseen: the detector labels them, and an audit bounds its errors."""

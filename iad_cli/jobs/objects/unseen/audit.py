@@ -1,0 +1,146 @@
+"""An audit of whole images: people correct the frozen labels of a random sample.
+
+A label is right only if a person accepts it as it is. Every other box that the image ends with is
+an object that the labels have missed. All of this is read from the annotations as they are now, so
+an undo, an edit or work that is taken out changes the bounds, and needs no handling of its own.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from iad_cli.core.arrays import Bools, Columns, Floats, Ints
+from iad_cli.engine.annotations import NOBODY, ItemState, Proposal
+from iad_cli.engine.confidence_sequence import most_errors
+from iad_cli.engine.job_state import ImageAuditRecord, JobState
+from iad_cli.engine.log import LABEL
+
+
+@dataclass(frozen=True)
+class Sample(Columns):
+    """The (n, C) frozen `labels`, the `right` ones and the `objects` of n images, by class."""
+
+    labels: Ints
+    right: Ints
+    objects: Ints
+
+    @property
+    def errors(self) -> Ints:
+        """(2, n, C) The wrong labels, and the missed objects."""
+        return np.array([self.labels, self.objects]) - self.right
+
+
+class ImageAudit:
+    def __init__(self, record: ImageAuditRecord, state: JobState) -> None:
+        self.record, self.plan, self._state = record, record.plan, state
+        self.items: Ints = np.array(self.plan.items, dtype=int)
+        self._labels = np.frombuffer(self.plan.labels, LABEL)
+        images = len(state.annotations.finished)
+        self.counts: Ints = np.bincount(self._labels["image"], minlength=images)
+        self.weights: Ints = np.maximum(self.counts[self.items], self.plan.most_missed)
+        self.is_member: Bools = np.isin(np.arange(images), self.items)
+        self._offsets, self._read_at = np.r_[0, self.counts.cumsum()], -1
+        self._known: dict[int, Ints] = {}
+
+    def labels(self, image: int) -> list[Proposal]:
+        own = self._labels[self._offsets[image] : self._offsets[image + 1]]
+        return list(map(Proposal, map(tuple, own["box"].tolist()), own["label"].tolist()))
+
+    def count_labels(self, images: Ints) -> Ints:
+        """Return the (C,) numbers of some images' labels, by class."""
+        is_theirs = np.zeros(len(self.counts), dtype=bool)
+        is_theirs[images] = True
+        labels = self._labels["label"][is_theirs.repeat(self.counts)]
+        return np.bincount(labels, minlength=self.plan.classes)
+
+    @property
+    def sample(self) -> Sample:
+        """The images from the start of the order that people have finished, with no gap."""
+        if self._read_at != (applied := self._state.summary.applied):
+            for image in self._state.changed_since(self._read_at).tolist() if self._known else ():
+                self._known.pop(image, None)
+            self._read_at, rows = applied, []
+            for image in self.plan.items:
+                if (found := self._known.get(image, None)) is None:
+                    if (found := self._judge(self._state.annotations.state(image))) is None:
+                        break
+                    self._known[image] = found
+                rows.append(found)
+            stacked = np.array(rows, dtype=int).reshape(-1, 3, self.plan.classes)
+            self._sample = Sample(*stacked.transpose(1, 0, 2))
+        return self._sample
+
+    @property
+    def size(self) -> int:
+        return len(self.sample.labels)
+
+    @property
+    def rest(self) -> Ints:
+        """The images that are not in the sample."""
+        return self.items[self.size :]
+
+    @property
+    def shares(self) -> Floats:
+        """(2, n) The sampled images' wrong labels and missed objects, over their weights."""
+        return self.sample.errors.sum(axis=2) / self.weights[: self.size]
+
+    @property
+    def excess(self) -> float:
+        """The factor by which a sampled image has exceeded the assumption, which is then widened.
+
+        The bound holds if no image exceeds it more. The factor is then the population's own
+        greatest, which no sample changes.
+        """
+        return float(self.shares.max(initial=1))
+
+    def bounds(self) -> Ints:
+        """Return the most wrong labels and missed objects of the `rest`. Both hold together."""
+        wrong, missed = self.sample.errors.sum(axis=2)
+        most_wrong = min(self._bound(wrong, 1), self.counts[self.rest].sum())
+        most_wrong = max(most_wrong - self._deleted(), 0)
+        return np.array([most_wrong, self._bound(missed, self.excess)])
+
+    def class_bounds(self, label: int) -> Ints:
+        """Return the `bounds` of one class, whose share of an image's weight is limited."""
+        errors, weights = self.sample.errors[:, :, label], self.weights[: self.size]
+        own = np.bincount(self._labels["image"], self._labels["label"] == label, len(self.counts))
+        share = max((own[self.items] / self.weights).max(), 1 / self.plan.most_missed)
+        usual = self.sample.objects[:, label].sum() / max(self.sample.objects.sum(), 1)
+        excess = (errors[1] / weights).max(initial=max(share, usual))
+        most_wrong = min(self._bound(errors[0], share), own[self.rest].sum())
+        return np.array([most_wrong, self._bound(errors[1], excess)], dtype=int)
+
+    def estimates(self) -> Floats:
+        """Return the (2, C) wrong labels and missed objects that the `rest` is expected to have."""
+        shares = self.sample.errors / self.weights[: self.size, None]
+        found = shares.sum(axis=1) / max(self.size, 1) * self.weights[self.size :].sum()
+        return np.array([np.minimum(found[0], self.count_labels(self.rest)), found[1]])
+
+    @cached_property
+    def order(self) -> Ints:
+        return np.r_[np.array(self.plan.first, dtype=int), self.items]
+
+    def _deleted(self) -> int:
+        """Count the labels of the `rest` that were deleted in a review, and so were wrong."""
+        rows = self._state.annotations.rows("deleted")
+        rows = rows[np.isin(rows["item"], self.rest)] if len(rows) else rows
+        return sum(
+            Proposal(tuple(box.tolist()), label) in self.labels(image)
+            for image, box, label in rows[["item", "box", "label"]].tolist()
+        )
+
+    def _bound(self, errors: Ints, scale: float) -> int:
+        weights, rules = scale * self.weights, (self.plan.stake, self.plan.risk / 2)
+        return most_errors(errors, weights[: self.size], weights[self.size :].sum(), *rules)
+
+    def _judge(self, state: ItemState) -> Ints | None:
+        """Return a row of the `Sample`. The labels of a skipped image count as wrong."""
+        if not state.ending or state.ending.annotator == NOBODY or state.having("unasked"):
+            return None
+        labels = self.labels(state.item)
+        accepted = {(a.box, a.label) for a in state.having("verified", "reviewed")}
+        right = [each for each in labels if (each.box, each.label) in accepted]
+        groups = (labels, [], labels) if state.having("skipped") else (labels, right, state.boxes)
+        columns = (np.array([each.label for each in group], dtype=int) for group in groups)
+        return np.array([np.bincount(each, minlength=self.plan.classes) for each in columns])

@@ -1,0 +1,257 @@
+"""Images go unseen under a certificate or a budget: simulated, and in a campaign."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from iad_cli.campaign.review import steps
+from iad_cli.campaign.review.cards import Review
+from iad_cli.campaign.review.gallery import Query
+from iad_cli.core import registry
+from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.engine import annotations
+from iad_cli.jobs.objects.unseen import delivery
+from scripts.trials.simulated_client import Simulated
+from scripts.trials.simulated_people import to_reply
+from tests.campaign.answering import learn_all
+from tests.end_to_end.test_trainable_plugin import Colours
+from tests.generated import write, write_shapes
+
+TARGET = "alpha=0.5", "auto_accept.precision=0.7", "auto_accept.recall=0.7"
+IMAGES = 150
+
+
+class Careless(Colours):
+    """Misses every red block near the top, and the class `rare`."""
+
+    def detect(self, image, classes, model):
+        Careless.calls += 1
+        for name, box, score in super().detect(image, classes, model):
+            if name != "rare" and not (name == "red" and box[1] < 12):
+                yield name, box, score
+
+
+@pytest.fixture
+def truth(tmp_path, monkeypatch):
+    point = registry.EntryPoint("careless", f"{__name__}:Careless", "iad.detectors")
+    found = {"careless": [point]}
+    monkeypatch.setattr(registry, "_installed", lambda g: found if g == point.group else {})
+    monkeypatch.setattr(Careless, "calls", 0, raising=False)
+    monkeypatch.setattr(delivery, "AT_ONCE", 20)
+    monkeypatch.setattr(annotations, "MOST_DECODED", 30)
+    return load_dataset(DatasetSettings(str(write_shapes(tmp_path / "photos", IMAGES))))
+
+
+@pytest.fixture
+def simulate(truth, iad_ok):
+    def run(*keys):
+        given = "dataset.path=photos/truth.json", "detector=careless", "methods=[draw-all]"
+        printed = iad_ok("every-object", *given, "hydra.run.dir=run", *keys)
+        row = pd.read_csv("run/results.csv").set_index("method").loc["IAD-Auto"]
+        return row, json.loads(Path("run/certificate.json").read_text()), printed
+
+    return run
+
+
+@pytest.fixture
+def begin(truth, objects, dispatcher_of):
+    def make(*keys):
+        classes = ",".join(truth.classes)
+        return dispatcher_of(objects("detector=careless", *keys, classes=classes, questions=None))
+
+    return make
+
+
+def annotate(dispatcher, truth, until=lambda: False):
+    """Answer as the learner learns, until no question is left. Return how many there were."""
+    person, count = Simulated(truth, 0.5), 0
+    person.preview = lambda sent: {"data": dispatcher.preview(1, sent["question"], sent["data"])}
+    while not until():
+        while not until() and dispatcher.job.learn_step():
+            pass
+        dispatcher.campaign.settle()
+        if until() or (question := dispatcher.next(1))["kind"] in ("done", "wait"):
+            break
+        dispatcher.answer(1, question["id"], to_reply(person(question)))
+        count += 1
+    return count
+
+
+def test_a_simulated_job_stops_at_a_true_certificate_and_its_bill_adds_up(simulate):
+    row, found, printed = simulate(*TARGET)
+    certificate = found["certificate"]
+    assert 0.7 <= certificate["precision"] <= row.precision
+    assert 0.7 <= certificate["recall"] <= row.recall < 1
+    assert row.unseen == certificate["unseen"] > IMAGES / 3
+    singles = row.verifications + row.relabelled + row.images - row.unseen
+    bill = 1.8 * singles + 7 * row.drawn + 0.7 * row.reviewed + 1.75 * row.clicks
+    assert row.seconds == pytest.approx(bill)
+    boxes = json.loads(Path("run/boxes/IAD-Auto.json").read_text())["annotations"]
+    assert sum(each["source"] == "unasked" for each in boxes) == certificate["unseen_boxes"]
+    assert certificate["classes"]["never seen"]["recall"] is None
+    assert certificate["classes"]["red"]["recall"] <= found["true"]["red"]["recall"] < 1
+    assert f"Nobody has seen {row.unseen} of the {IMAGES} images" in " ".join(printed.split())
+    assert "## What is not covered" in Path("run/CERTIFIED.md").read_text()
+
+
+def test_a_target_out_of_reach_has_next_to_every_image_seen(simulate):
+    row, _, _ = simulate("alpha=0.5", "auto_accept.precision=0.9", "auto_accept.recall=0.999")
+    assert (row.unseen, row.precision, row.recall) == (0, 1, 1)
+
+
+@pytest.mark.parametrize("hours", [0.001, 0.02, 0.1])
+def test_a_budget_is_kept_and_the_detector_labels_the_rest(simulate, hours):
+    row, found, _ = simulate("alpha=0.5", f"budget.hours={hours}")
+    assert row.seconds <= 3600 * hours
+    if hours > 0.001:  # which pays for no box
+        assert row.seconds > 3600 * hours - 40
+        assert found["certificate"]["images"] >= IMAGES - 1
+        assert found["certificate"]["recall"] <= row.recall
+        assert row.recall > 0.4
+    assert (hours == 0.1) == bool(found["certificate"] and found["certificate"]["recall"] > 0.5)
+
+
+def test_the_images_of_a_class_that_is_not_found_go_to_people(simulate):
+    content = json.loads(Path("photos/truth.json").read_text())
+    content["categories"][2]["name"] = "rare"
+    for image in range(6, IMAGES, 7):  # these were empty
+        picture = Image.new("RGB", (160, 120), "darkgreen")
+        picture.paste("white", (30, 30, 60, 60))
+        picture.save(f"photos/{image:03d}.png")
+        content["annotations"] += [{"image_id": image, "category_id": 2, "bbox": [30, 30, 30, 30]}]
+    write(Path("photos/truth.json"), json.dumps(content))
+    row, found, _ = simulate(*TARGET)
+    assert found["true"]["rare"]["recall"] == 1
+    assert row.unseen > IMAGES / 5
+
+
+def test_shards_leave_a_simulated_run_few_images_to_look_at(simulate, iad_ok):
+    keys = "dataset.path=photos/truth.json", "detector=careless", *TARGET
+    printed = iad_ok("every-object", "-m", *keys, "shards=2", "shard=0,1")
+    assert printed.count("of 2 is cached") == 2
+    Careless.calls = 0
+    row, _, _ = simulate(*TARGET)
+    assert Careless.calls < IMAGES - row.unseen / 2
+
+
+def test_a_plan_forecasts_the_hours_to_a_target(truth, iad_ok):
+    keys = "dataset.path=photos/truth.json", "detector=careless", "plan.pilot_images=40"
+    iad_ok("plan", *keys, "plan.images=5000", *TARGET, "hydra.run.dir=plan")
+    rows = pd.read_csv("plan/plan.csv").set_index("strategy")
+    assert 0 < rows.hours_low["IAD-Auto"] < rows.hours_high["IAD-Auto"] < rows.hours["IAD"] / 10
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        (["auto_accept.recall=0.9"], "auto_accept.precision"),
+        (["auto_accept.precision=0.9", "budget.hours=1"], "auto_accept.recall"),
+        (["budget.hours=0"], "budget.hours"),
+    ],
+)
+def test_half_a_goal_is_refused(truth, iad, keys, message):
+    code, printed = iad("campaign", "init", "job", "--images=photos", "--objects=red", *keys)
+    assert (code, message in printed) == (1, True)
+
+
+def test_a_campaign_goes_on_after_restarts_and_exports_its_certificate(
+    begin, truth, dispatcher_of, iad, iad_ok, status
+):
+    dispatcher = begin(*TARGET)
+    assert "is not labelling" in iad("propose", "campaign=job")[1]
+    annotate(dispatcher, truth, lambda: len(dispatcher.job.store.model.to_label))
+    assert status()["forecast"]["low"] <= status()["forecast"]["high"]
+    iad_ok("propose", "-m", "campaign=job", "shards=2", "shard=0,1")
+    Careless.calls, dispatcher = 0, dispatcher_of(Path("job"))
+    annotate(dispatcher, truth, lambda: dispatcher.job.delivery.open)
+    assert Careless.calls < 20
+    annotate(dispatcher, truth, lambda: dispatcher.job.delivery.open.size == 5)
+    Path("job/plan.safetensors").unlink()
+    assert status()["image_audits"][0].items() >= {"audited": 5, "delivered": None}.items()
+    annotate(dispatcher := dispatcher_of(Path("job")), truth)
+
+    found = status()
+    assert (found["done"], found["finished"], len(found["image_audits"])) == (True, IMAGES, 1)
+    learn_all(dispatcher.campaign)
+    assert dispatcher.job.store.model.images == IMAGES - found["unseen"]
+    iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
+    page, stated = Path("out/CERTIFIED.md").read_text(), found["certificate"]
+    assert f"At least {stated['recall']:.1%} of the objects" in page
+    assert f"| first | {IMAGES - found['unseen']} | {stated['audited']} |" in page
+    unseen = json.loads(Path("out/certificate.json").read_text())["unseen_images"]
+    boxes = pd.read_csv("out/provenance.csv").dropna(subset="class")
+    assert ((boxes.source == "unasked") == boxes.original.isin(unseen)).all()
+    cards = Review(dispatcher.campaign).find(Query(whole=True, source="unseen"))
+    assert cards["count"] == len(unseen) == found["unseen"] > IMAGES / 3
+
+
+def test_a_review_never_leaves_a_finished_job_below_its_target(begin, truth, status):
+    annotate(dispatcher := begin(*TARGET), truth)
+    campaign, job, before = dispatcher.campaign, dispatcher.job, status()["certificate"]
+    campaign.record(steps.delete(job, campaign.annotations.rows("unasked")["id"][:1].tolist()))
+    assert (status()["done"], status()["certificate"]["audited"]) == (True, before["audited"])
+
+    (audit,) = job.delivery.delivered
+    campaign.record(steps.send_back(job, audit.items[:1].tolist()))
+    assert status()["certificate"]["recall"] < 0.5
+    assert "is not reached" in job.describe_certificate()
+    annotate(dispatcher, truth)
+    assert status()["certificate"]["audited"] == before["audited"]
+
+    sampled = (campaign.annotations.state(image).boxes for image in audit.items[:4].tolist())
+    campaign.record(steps.delete(job, [each.id for boxes in sampled for each in boxes]))
+    assert not status()["done"]
+    annotate(dispatcher, truth)
+    after = status()["certificate"]
+    assert min(after["precision"], after["recall"]) >= 0.7
+    assert before["audited"] < after["audited"] < IMAGES / 2
+
+
+def test_added_photos_are_outside_the_certificate_until_their_own_audit(
+    begin, truth, dispatcher_of, iad_ok, status
+):
+    annotate(begin(*TARGET), truth)
+    more = write_shapes(Path("more"), 2 * IMAGES)  # the first half is the same
+    shutil.copytree("more", "photos", dirs_exist_ok=True)
+    iad_ok("campaign", "update", "job")
+    first = status()
+    assert (first["certificate"]["images"], first["done"]) == (IMAGES, False)
+    annotate(dispatcher_of(Path("job")), load_dataset(DatasetSettings(str(more))))
+    found = status()
+    assert [each["delivered"] for each in found["image_audits"]] == [True, True]
+    assert found["certificate"]["images"] == 2 * IMAGES
+    assert found["unseen"] > first["unseen"] + IMAGES / 3
+    assert found["certificate"]["recall"] >= 0.7
+
+
+def test_a_new_class_withdraws_the_detectors_labels(begin, truth, iad_ok, status):
+    annotate(begin(*TARGET), truth)
+    iad_ok("campaign", "update", "job", f"--objects={','.join(truth.classes)},new")
+    assert status().items() >= {"unasked": 0, "finished": 0, "certificate": None}.items()
+
+
+def test_a_campaigns_budget_ends_it_and_can_be_raised(begin, truth, dispatcher_of, iad_ok, status):
+    annotate(dispatcher := begin("alpha=0.5", "budget.hours=0.05"), truth)
+    learn_all(dispatcher.campaign)
+    first = status()
+    assert (first["budget_spent"], first["done"]) == (True, True)
+    assert (0.04 < first["hours"] <= 0.05, first["finished"] >= IMAGES - 1) == (True, True)
+    assert "lose the detector's labels" in iad_ok("campaign", "update", "job", "--hours=0.12")
+    assert status().items() >= {"unseen": 0, "budget_spent": False}.items()
+    annotate(dispatcher := dispatcher_of(Path("job")), truth)
+    assert 0.11 < status()["hours"] <= 0.12
+    assert status()["certificate"]["recall"] > first["certificate"]["recall"]
+
+
+def test_checks_count_against_no_label(begin, truth):
+    dispatcher = begin(*TARGET, "campaign.check_share=1")
+    annotate(dispatcher, truth, lambda: (audit := dispatcher.job.delivery.open) and audit.size > 9)
+    audit, task = dispatcher.job.delivery.open, dispatcher.team.person(1).task
+    places = (p for p, item in enumerate(task.items) if audit.is_member[item] and not task.layer(p))
+    assert {"hide", "review"} <= {check.kind for place in places for check in task.checks(place)}
+    assert (audit.sample.labels.sum() > 15, np.sum(audit.sample.errors[0])) == (True, 0)
