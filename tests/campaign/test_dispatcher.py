@@ -114,10 +114,12 @@ def test_work_begins_once_the_test_is_passed(boxes, truthful, dispatcher_of, sta
     dispatcher = dispatcher_of(boxes("--controls=truth", "retrain.batches=[20,80]"))
     test = work(dispatcher, truthful, lambda question: "task" not in question)
     assert [question["kind"] for question in test] == ["verify"] * 10 + ["submit"]
-    first = work(dispatcher, truthful, lambda question: question["kind"] != "draw")
+    count = np.sum(dispatcher.job.group == 0)
+    first = work(dispatcher, truthful, lambda question: question["progress"]["done"] == count)
     classes = [question["class"] for question in first]
     assert (classes, set(classes)) == (sorted(classes), {"cat", "dog"})
-    assert status()["boxes"] == len(first) == np.sum(dispatcher.job.group == 0)
+    assert [question["kind"] for question in first] == ["draw"] * count
+    assert status()["boxes"] == count
 
 
 def test_a_spent_budget_is_told_and_every_yes_is_kept(masks, dispatcher_of, status, iad_ok):
