@@ -59,6 +59,12 @@ def test_carelessness_that_begins_late_is_found_with_its_start():
     assert not weigh([(0, 1)] * 300 + [(1, 1)] * 18, RULES["review"], restarts=1).is_careless
 
 
+def test_a_lucky_start_leaves_no_work_beyond_doubt():
+    lucky = [(0, 1)] * 20
+    assert weigh(lucky, RULES["review"]).is_cleared
+    assert weigh(lucky + [(1, 1)] * 18, RULES["review"]).start == 0
+
+
 @pytest.mark.parametrize("threshold", [0.5, 0.7, 0.9])
 def test_a_spoilt_box_has_one_other_edge_and_cannot_fit_what_its_original_fits(threshold):
     box, generator = np.array([40.5, 30.0, 70.0, 50.5]), np.random.default_rng(0)

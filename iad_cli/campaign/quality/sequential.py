@@ -40,8 +40,9 @@ FIRST_WEIGHT, DOUBTFUL = 0.75, 0.05
 MOST_STAKE, MOST_TOLERANCE = 0.9, 0.5
 CLEARED = -4
 """Somebody is taken to be careful while the log of one bet, which cannot fall lower, is at this."""
-MARGIN = 3
-"""Carelessness is taken to have begun this many items before its first sign."""
+MARGIN, PROVEN = 3, 2 * CLEARED
+"""Carelessness is taken to have begun three items before its first sign. But luck can clear
+somebody, so it has been there from the start unless the first bet had fallen twice as low."""
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,14 @@ class Evidence:
 def weigh(items: Sequence[tuple[int, int]], rule: Rule, restarts: int = 0) -> Evidence:
     """Weigh some items' failed checks and trials. Each restart doubles the tolerance."""
     tolerance = min(rule.tolerance * 2**restarts, MOST_TOLERANCE)
-    wealth, level, cleared = 0.0, 0.0, 0
+    wealth, level, first_bet, cleared = 0.0, 0.0, 0.0, 0
     for count, (failed, trials) in enumerate(items, 1):
         stake = min(1 - (1 - rule.stake) ** trials, MOST_STAKE)
         gain = 1 - stake + stake * failed / trials / tolerance
         weight = FIRST_WEIGHT if count == 1 else (1 - FIRST_WEIGHT) / (count * (count - 1))
         wealth = (wealth + weight) * gain
-        level = max(level + log(gain), CLEARED)
-        cleared = count if level == CLEARED else cleared
+        level, first_bet = max(level + log(gain), CLEARED), first_bet + log(gain)
+        cleared = count if level == CLEARED and first_bet <= PROVEN else cleared
     start = max(cleared - MARGIN, 0)
     failed, trials = (sum(item[column] for item in items[start:]) for column in (0, 1))
     return Evidence(wealth * rule.risk, level, start, failed, trials)

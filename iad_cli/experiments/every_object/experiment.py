@@ -110,7 +110,7 @@ def _write_certificate(work: Work | None, dataset: Dataset, folder: Path) -> Non
     counts = (
         np.bincount(each, minlength=len(dataset.classes)) for each in (right, boxes["label"], true)
     )
-    status = job.delivery.status() | {
+    status: dict[str, Any] = job.delivery.status() | {
         "detector_scores": job.status(0)["detector_scores"],
         "forecasts": job.store.model.forecasts,
         "true": {

@@ -13,7 +13,7 @@ from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.image_state import ImageState
 from iad_cli.engine.job_audit import plan_of
 from iad_cli.engine.log import AuditPlan
-from iad_cli.jobs.objects.unseen.scores import Scores
+from iad_cli.jobs.objects.scores import Scores
 
 REMEMBERED, GUIDING = 6, 3
 """The model learns from this many of the last batches, and this many guide an audit's design."""

@@ -17,8 +17,8 @@ from iad_cli.engine.job import Job
 from iad_cli.jobs.objects.batch_history import REMEMBERED, BatchHistory
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.jobs.objects.schedule import LAST_BATCH, MAX_BATCH, batch_sizes
+from iad_cli.jobs.objects.scores import USUAL
 from iad_cli.jobs.objects.unseen.certificate import precision_and_recall
-from iad_cli.jobs.objects.unseen.scores import USUAL
 from iad_cli.storage.tensors import storable
 
 

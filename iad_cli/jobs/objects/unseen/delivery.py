@@ -1,6 +1,7 @@
 """The audits of an every-object job, its budget, and the delivery of the labels that they allow."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -80,10 +81,8 @@ class Delivery:
             return ()
         judged = {each.box for each in state.annotations}.union(state.hidden)
         boxes, moved = np.array([each.box for each in labels]), corners(state.having("mended"))
-        was_moved = (pairwise_iou(boxes, moved) >= MOVED).any(axis=1)
-        return tuple(
-            p for p, moved in zip(labels, was_moved, strict=True) if not (moved or p.box in judged)
-        )
+        unmoved = compress(labels, pairwise_iou(boxes, moved).max(axis=1, initial=0) < MOVED)
+        return tuple(each for each in unmoved if each.box not in judged)
 
     # The budget
 
@@ -116,7 +115,7 @@ class Delivery:
             upcoming = untouched(self.job.order, annotations)[:1].tolist()
             review = sum(map(self._shown, upcoming)) * self.job.times.verify_seconds
             needed = SLACK * ((1 + under_way) * pace + review)
-            self._affordable = summary.applied, self.seconds_left >= needed
+            self._affordable = summary.applied, bool(self.seconds_left >= needed)
         return self._affordable[1]
 
     # The job's own entries

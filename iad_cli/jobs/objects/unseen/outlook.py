@@ -11,8 +11,8 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.engine.confidence_sequence import expected_bound
 from iad_cli.jobs.objects.schedule import GROWTH, MAX_BATCH
+from iad_cli.jobs.objects.scores import THRESHOLDS, USUAL, Scores
 from iad_cli.jobs.objects.unseen.certificate import precision_and_recall
-from iad_cli.jobs.objects.unseen.scores import THRESHOLDS, USUAL, Scores
 
 STAKE = 0.9
 """Most images have far fewer errors than they might, so a high stake wins soonest."""
@@ -97,8 +97,8 @@ class Outlook:
         at, errors = self.at, gain * self.errors(self.at.seen + wait)
         weights = np.maximum(self.scores.labels[:, self.threshold], self.most_missed)
         shares, images = (errors / weights).clip(max=1), max(at.left - wait - first, 1)
-        means = np.average([shares, np.log1p(-STAKE * shares)], axis=2, weights=weights)[..., None]
-        bounds = expected_bound(*means, sampled, images, STAKE, at.risk / 2) * weights.mean()
+        rate, payout = np.average([shares, np.log1p(-STAKE * shares)], 2, weights, keepdims=True)
+        bounds = expected_bound(rate, payout, sampled, images, STAKE, at.risk / 2) * weights.mean()
         unseen = np.maximum(images - sampled, 0)
         labels = unseen * max(self.objects + float(np.mean(errors[0] - errors[1])), 0)
         bounds[0] = np.minimum(bounds[0], labels)
@@ -142,7 +142,7 @@ class Outlook:
         count, draws = len(self.scores.image), []
         for _ in range(DRAWS):
             scores = self.scores.take(generator.integers(count, size=count))
-            decays = (2 * each * generator.random() for each in (ERROR_DECAY, TIME_DECAY))
+            decays = 2 * ERROR_DECAY * generator.random(), 2 * TIME_DECAY * generator.random()
             varied = Outlook(scores, self.at, self.threshold, *decays, generator.lognormal(0, 0.2))
             draws.append(varied.seconds_to_target(target) * generator.lognormal(0, 0.1))
         return np.quantile(draws, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2])

@@ -19,11 +19,11 @@ from iad_cli.engine.log import LABEL, ImageAuditPlan
 from iad_cli.jobs.objects.batch_history import BatchHistory
 from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.model_store import ModelStore
+from iad_cli.jobs.objects.scores import THRESHOLDS, RankedBoxes, Scores
 from iad_cli.jobs.objects.unseen.certificate import untouched
 from iad_cli.jobs.objects.unseen.delivery import MIN_SAMPLE, Delivery
 from iad_cli.jobs.objects.unseen.outlook import STAKE, Outlook, Position
 from iad_cli.jobs.objects.unseen.rare_classes import RareClass, find_rare_classes
-from iad_cli.jobs.objects.unseen.scores import THRESHOLDS, RankedBoxes, Scores
 
 CHUNK = 25
 MIN_SCORED = 10
@@ -190,9 +190,9 @@ class AuditPlanner:
         sampled = labelled.take(~is_first)
         generator = Stream.AUDIT.generator(self.seed, number)
         items = sampled.image[sampling_order(np.maximum(sampled.labels, most_missed), generator)]
-        images = items.tolist(), labelled.image[is_first].tolist()
+        first = labelled.image[is_first].tolist()
         rules = len(self.job.items.classes), most_missed, longest, STAKE, outlook.at.risk
-        return ImageAuditPlan(number, *images, labels, *rules)
+        return ImageAuditPlan(number, items.tolist(), first, labels, *rules)
 
 
 def _worst_images(

@@ -7,8 +7,8 @@ import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.engine.annotations import KEPT, Annotations
+from iad_cli.jobs.objects.scores import Scores
 from iad_cli.jobs.objects.unseen.certificate import LOW_RECALL, MIN_MISSED
-from iad_cli.jobs.objects.unseen.scores import Scores
 
 MOST_EXAMPLES = 50
 LOOKALIKES = 3
