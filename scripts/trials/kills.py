@@ -40,6 +40,7 @@ KINDS = {
     "objects": "--objects=cat,dog",
     "masks": "--masks --labels=truth.json --detections=masks.json",
 }
+NOBODY_PAUSED = "controls.failures=1000000"
 LONGEST_RUN = 0.25
 KILLS_A_CAMPAIGN = 10
 
@@ -65,6 +66,8 @@ class Annotator:
                         return
                     answer = str(self.generator.choice(answers))
                     self.unsent = {"question": question["id"], "answer": answer, "seconds": 1}
+                    if answer == "reviewed":
+                        self.unsent["boxes"] = [None] * len(question["proposals"])
                 client.post("answer", self.unsent | {"box": [1, 1, 9, 9], "class": "cat"})
                 self.acknowledged[self.unsent["question"]] = self.unsent["answer"]
                 self.unsent = None
@@ -166,11 +169,7 @@ def main(kills: str = "1000") -> None:
     write_mask_case(Path(), images=400)
     for kind, flags in KINDS.items():
         with redirect_stdout(sys.stderr):
-            given = (
-                "--images=images",
-                "controls.failures=1000000",
-                *flags.split(),
-            )  # nobody is paused
+            given = "--images=images", NOBODY_PAUSED, *flags.split()
             app(["init", f"new-{kind}", *given], standalone_mode=False)
     migration = min(migrate_and_kill(Path("old"), 1, None)[1] for _ in range(3))
     teams: dict[str, list[Annotator]] = {}
