@@ -9,7 +9,7 @@ import numpy as np
 
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints
 from iad_cli.core.boxes import area, intersection, iou, pairwise_iou, touching
-from iad_cli.engine.annotations import ADDED, REFUSED, Annotation, ItemState, Proposal
+from iad_cli.engine.annotations import ACCEPTED, ADDED, REFUSED, Annotation, ItemState, Proposal
 from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.dialogs.state import SAME_BOX
 from iad_cli.engine.question import Question
@@ -189,6 +189,12 @@ class ImageState:
         is_shown = np.array([each.source not in ADDED for each in self.judged], dtype=bool)
         same = (pairwise_iou(self.proposed.boxes, corners(self.judged)) > SAME_BOX) & is_shown
         return np.where(same.any(axis=1), same.argmax(axis=1) if self.judged else 0, -1)
+
+    @property
+    def was_asked_about_others(self) -> bool:
+        """Whether a person has accepted another detector's box, such as an audit's frozen label."""
+        same = pairwise_iou(corners(self.state.having(*ACCEPTED)), self.proposed.boxes)
+        return bool((same.max(axis=1, initial=0) <= SAME_BOX).any())
 
     @cached_property
     def unjudged(self) -> tuple[Candidates, Context]:

@@ -8,6 +8,7 @@ import pytest
 from iad_cli.agents.images.auto import Outcomes
 from iad_cli.agents.images.order import varied_first
 from iad_cli.engine.annotations import KEPT
+from iad_cli.engine.image_state import Context
 from iad_cli.jobs.objects.batch_history import BatchHistory
 from iad_cli.simulation.driver import annotate, batches
 from iad_cli.simulation.object_metrics import matched_iou
@@ -114,6 +115,14 @@ def test_the_last_images_share_one_audit_if_they_are_many_and_the_boxes_were_goo
     assert not history.wants_one_audit(500, 0.05)
     history.add(image_states(play(AGENT, *with_correct_boxes(100))), audited=())
     assert [history.wants_one_audit(images, 0.05) for images in (500, 20)] == [True, False]
+
+
+def test_candidates_lose_no_credit_where_another_detectors_boxes_were_accepted():
+    images = image_states(play(AGENT, *with_correct_boxes(100)))
+    later = candidates_of([(0, CAT, np.add(LEFT, 2), 0.99)])
+    history = BatchHistory(0.7)
+    history.add([replace(image, proposed=later) for image in images], audited=())
+    assert history.fit()(later, Context.of(later, [])).fits.item() > 0.9
 
 
 def test_a_jobs_audits_share_its_risk_and_a_batch_without_one_spends_none():

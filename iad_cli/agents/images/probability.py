@@ -40,7 +40,8 @@ class LabelledCandidates(Columns):
     def of_image(cls, image: ImageState, outcomes: CandidateOutcomes) -> "LabelledCandidates":
         """Describe each candidate as it was when it could last be asked about, and at the start.
 
-        A review is chosen at the start, before any answer.
+        A review is chosen at the start, before any answer. Nothing is learnt where another
+        detector's boxes came first, as every candidate would seem to be a duplicate.
         """
         o, found = outcomes, image.proposed
         labels = np.stack([o.fits, o.near, (o.edges - 1) / 3, o.right_class], axis=1)
@@ -48,7 +49,8 @@ class LabelledCandidates(Columns):
         context, is_known = o.context(image)
         last = cls(describe(found, context), labels, counts).take(is_known)
         first = cls(describe(found, Context.of(found, [])), labels, counts)
-        return cls.join([last, first.take((o.moment > 0) & (o.source != "unasked"))])
+        both = cls.join([last, first.take((o.moment > 0) & (o.source != "unasked"))])
+        return both.take(np.full(len(both.labels), not image.was_asked_about_others))
 
 
 @dataclass(frozen=True)
