@@ -57,7 +57,7 @@ def test_the_config_can_be_shown(iad_ok):
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_config_composes_and_survives_being_stored_as_keys(name):
     needed = {"plan": ["plan.pairs=1"], "every_object": ["dataset.path=x"]}
-    needed["image_plan"] = ["dataset.path=x", "plan.images=1"]
+    needed |= {"image_plan": ["dataset.path=x", "plan.images=1"], "propose": ["campaign=x"]}
     settings = load_settings(needed.get(name, []), name)
     assert from_keys(CONFIGS[name], to_keys(settings)) == settings
 

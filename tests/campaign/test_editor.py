@@ -86,7 +86,7 @@ def test_clicks_are_completed_to_a_box_and_four_of_them_draw_it(browser, blocks,
         for point in ((x0 + 4, y0), (x1, y0 + 20)):
             with tab.page.expect_response("**/preview"):
                 hand.point(*tab.at(*point))
-        tab.page.wait_for_function("document.querySelector('rect.asked')?.getBBox().x < 95")
+        tab.page.wait_for_function("document.querySelector('#stage rect.asked')?.getBBox().x < 95")
         offer = tab.shown()[-1]["box"]
         assert offer == pytest.approx(true[1], abs=6)
         assert offer[1:3] == pytest.approx([y0, x1], abs=1.1)

@@ -140,7 +140,7 @@ def test_the_main_path(iad_ok, blocks, exported, kind, is_grid):
 
         top = on_screen(middle(true[4])[0], true[4][1])
         page.drag(top, top)
-        wait_for(lambda: page.run("Boolean(document.querySelector('rect.asked'))"))
+        wait_for(lambda: page.run("Boolean(document.querySelector('#stage rect.asked'))"))
         do(page.press, ENTER)
         page.press("3")
         do(page.drag, on_screen(20, 200), on_screen(80, 260))
