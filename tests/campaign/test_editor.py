@@ -75,6 +75,12 @@ def test_a_review_is_edited_undone_reloaded_and_sent(browser, blocks, exported, 
     assert sorted({*table.source}) == ["mended", "relabelled", "reviewed"]
 
 
+SHOWS_OFFER = """([left, , , bottom]) => {
+    const { x, y, height } = document.querySelector("#stage rect.asked")?.getBBox() ?? {};
+    return x < left + 0.01 && Math.abs(y + height - bottom) < 0.01;
+}"""
+
+
 @each_hand
 def test_clicks_are_completed_to_a_box_and_four_of_them_draw_it(browser, blocks, exported, kind):
     true = blocks(count=3, found=1, questions="verify,click,draw")
@@ -84,9 +90,9 @@ def test_clicks_are_completed_to_a_box_and_four_of_them_draw_it(browser, blocks,
         assert hand.send("Yes", "1") == "complete"
         x0, y0, x1, _ = true[1]
         for point in ((x0 + 4, y0), (x1, y0 + 20)):
-            with tab.page.expect_response("**/preview"):
+            with tab.page.expect_response("**/preview") as reply:
                 hand.point(*tab.at(*point))
-        tab.page.wait_for_function("document.querySelector('#stage rect.asked')?.getBBox().x < 95")
+            tab.page.wait_for_function(SHOWS_OFFER, arg=reply.value.json()["data"])
         offer = tab.shown()[-1]["box"]
         assert offer == pytest.approx(true[1], abs=6)
         assert offer[1:3] == pytest.approx([y0, x1], abs=1.1)
