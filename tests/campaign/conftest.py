@@ -16,6 +16,10 @@ from iad_cli.jobs.objects.model_store import ModelStore
 from scripts.trials.simulated_client import Simulated
 from tests.generated import write_image, write_mask_case, write_shapes, write_voc_case
 
+INIT_MASKS = (
+    *("campaign", "init", "job", "--masks", "--images=images", "--labels=truth.json"),
+    *("--detections=masks.json", "--controls=truth.json"),
+)
 NO_CHECKS = "campaign.check_share=0"
 """The fixtures' campaigns have checks only if a test gives this key again."""
 
@@ -56,17 +60,7 @@ def masks(iad_ok, tmp_path):
     write_mask_case(tmp_path, images=200)
 
     def make(*arguments):
-        files = "--images=images --labels=truth.json --detections=masks.json --controls=truth.json"
-        iad_ok(
-            "campaign",
-            "init",
-            "job",
-            "--masks",
-            *files.split(),
-            "campaign.method=propagation",
-            NO_CHECKS,
-            *arguments,
-        )
+        iad_ok(*INIT_MASKS, "campaign.method=propagation", NO_CHECKS, *arguments)
         return tmp_path / "job"
 
     return make

@@ -10,6 +10,7 @@ from iad_cli.campaign.campaign import read_campaign
 from iad_cli.core.masks import decode
 from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
+from tests.campaign.conftest import INIT_MASKS
 from tests.campaign.tabs import Page, Tab, hosting
 from tests.campaign.test_certified_masks import judge_of
 from tests.campaign.test_checks import CHECKS
@@ -77,16 +78,7 @@ def test_a_spoilt_mask_looks_like_its_original_and_can_be_left_as_a_box(
     browser, iad_ok, tmp_path, status
 ):
     write_mask_case(tmp_path, images=30)
-    files = "--images=images --labels=truth.json --detections=masks.json --controls=truth.json"
-    iad_ok(
-        "campaign",
-        "init",
-        "job",
-        "--masks",
-        *files.split(),
-        "controls.test_size=0",
-        "questions=[verify,draw]",
-    )
+    iad_ok(*INIT_MASKS, "controls.test_size=0", "questions=[verify,draw]")
     with hosting(JOB) as port:
         tab = Tab.join(browser, port)
 

@@ -123,9 +123,8 @@ class LogMigration:
                 self.old.add(each)
             yield self._step("submit", old.annotator, [(each.item, 0) for each in counted])
         yield Close(old.annotator, old.outcome, sum(marks), len(marks))  # type: ignore[arg-type]
-        if (
-            task.purpose == "checked"
-        ):  # whoever had failed too many more than they passed was stopped
+        # Whoever had failed too many more tasks than they had passed was stopped.
+        if task.purpose == "checked":
             self._excess[old.annotator] += (old.outcome == "failed") - (old.outcome == "passed")
             if self._excess[old.annotator] >= self.spec.settings.controls.failures:
                 yield Pause(old.annotator, "failed too many tasks")

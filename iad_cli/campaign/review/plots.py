@@ -63,10 +63,7 @@ def plot_detector(scores: list[Status]) -> list[Plot]:
     if len(scores) < 2:
         return []
     hours, precision, recall = np.array([list(each.values()) for each in scores]).T
-    title, ends = (
-        "The detector alone: precision, and recall (dashed)",
-        f"{hours[-1]:,.2f} hours of work",
-    )
+    title, ends = "Detector's precision, recall (dashed)", f"{hours[-1]:,.2f} hours of work"
     return [Plot(title, _line(hours, precision, 1), ends, "100%", _line(hours, recall, 1))]
 
 
