@@ -113,7 +113,7 @@ def main(path: str, images: str, to: str) -> None:
         f"--objects={','.join(dataset.classes)}",
         "--masks",
     )
-    subprocess.run([*IAD, "init", job, *given, "campaign.check_share=0"], check=True)
+    subprocess.run([*IAD, "init", job, *given], check=True)
     with serving(job) as port:
         client, of_boxes = Client.join(port, "simulated"), Simulated(dataset, 0.7)
         of_boxes.preview, of_masks = partial(client.post, "preview"), MaskAnnotator(truth, client)
