@@ -81,7 +81,7 @@ def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
         f"--objects={','.join(dataset.classes)}",
         f"cache_dir={folder}/cache",
     )
-    subprocess.run([*IAD, "init", job, *given, "campaign.check_share=0", *keys], check=True)
+    subprocess.run([*IAD, "init", job, *given, *keys], check=True)
     kills = annotate(job, Simulated(dataset, alpha), float(pace))
     subprocess.run(
         [*IAD, "export", job, "--format=coco", f"--to={export}", "--no-detector"], check=True
