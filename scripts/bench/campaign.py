@@ -51,8 +51,9 @@ def annotate(port: int, number: int, pause: float, folder: Path) -> dict[str, li
     client, generator = Client.join(port, str(number)), np.random.default_rng(number)
     question, times, loaded = client.post("question"), defaultdict(list), None
     while question["kind"] not in ("wait", "done") and (learnt := stage(folder)) < 2:
-        if pause and loaded != question["preload"]:
-            client.request(loaded := question["preload"])
+        for address in question["preload"] if pause else ():
+            if address != loaded:
+                client.request(loaded := address)
         time.sleep(generator.exponential(pause))
         answer = "box" if question["kind"] == "draw" else generator.choice(["yes", "no"])
         reply = {"question": question["id"], "answer": answer, "box": [9, 9, 99, 99], "seconds": 2}

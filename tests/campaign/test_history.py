@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 
-from iad_cli.campaign.campaign import open_campaign
+from iad_cli.campaign.campaign import open_campaign, read_campaign
 from iad_cli.campaign.log import snapshot
 from iad_cli.campaign.quality.pausing import take_out
 from iad_cli.campaign.queue.dispatcher import Dispatcher
@@ -17,6 +17,7 @@ from iad_cli.campaign.queue.replies import Reply
 from iad_cli.campaign.review import steps
 from iad_cli.core.errors import IadError
 from iad_cli.engine.annotations import ENDINGS, KEPT, OWNER
+from iad_cli.engine.job_state import JobState
 from scripts.trials.simulated_client import Simulated
 from tests.campaign.answering import give, work
 from tests.generated import rectangle, write_mask_case
@@ -99,6 +100,19 @@ def test_a_box_that_was_moved_and_relabelled_is_not_proposed_again(shapes, objec
     (x0, y0, x1, y1), other = asked["box"], {"red": "blue", "blue": "red"}[asked["class"]]
     History(dispatcher.campaign, 1).edit("a", id, (x0, y0, (x0 + x1) / 2, y1), other, 1)
     assert dispatcher.next(1)["kind"] == "complete"
+
+
+def test_opening_reads_no_entry_that_the_snapshot_holds(
+    shapes, objects, dispatcher_of, monkeypatch
+):
+    monkeypatch.setattr(snapshot, "EVERY", 1)
+    shapes(3)
+    dispatcher = dispatcher_of(folder := objects())
+    give(dispatcher, "skip")
+    dispatcher.campaign.save_snapshot()
+    monkeypatch.setattr(JobState, "apply", lambda *_: pytest.fail("The log was read again."))
+    with read_campaign(folder) as campaign:
+        assert campaign.annotations.finished_count == 1
 
 
 def test_a_snapshot_of_another_log_is_ignored(shapes, objects, dispatcher_of, monkeypatch, status):

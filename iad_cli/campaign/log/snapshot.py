@@ -23,7 +23,9 @@ T = TypeVar("T")
 
 
 def _layout(kind: type) -> dict[str, object]:
-    return {"columns": str(ROW), "sources": list(SOURCES), "state": msgspec.json.schema(kind)}
+    """The schema is compared as text, since JSON would give its tuples back as lists."""
+    schema = msgspec.json.encode(msgspec.json.schema(kind), order="sorted").decode()
+    return {"columns": str(ROW), "sources": list(SOURCES), "state": schema}
 
 
 def write_snapshot(folder: Path, store: Store, entry: int, state: object, rows: Rows) -> None:
