@@ -21,6 +21,7 @@ from PIL import Image
 from iad_cli.jobs.pairs.model_store import MODEL
 from iad_cli.storage.tensors import read_header
 from scripts.bench.measure import machine
+from scripts.trials.kills import NOBODY_PAUSED
 from scripts.trials.simulated_client import Client, serving
 
 IMAGES, CLASSES, PROPOSALS, CLIENTS = 5000, 20, 10, 20
@@ -49,11 +50,11 @@ def stage(folder: Path) -> int:
 
 def annotate(port: int, number: int, pause: float, folder: Path) -> dict[str, list[float]]:
     client, generator = Client.join(port, str(number)), np.random.default_rng(number)
-    question, times, loaded = client.post("question"), defaultdict(list), None
+    question, times, loaded = client.post("question"), defaultdict(list), set[str]()
     while question["kind"] not in ("wait", "done") and (learnt := stage(folder)) < 2:
-        for address in question["preload"] if pause else ():
-            if address != loaded:
-                client.request(loaded := address)
+        for address in set(question["preload"]) - loaded if pause else ():
+            loaded.add(address)
+            client.request(address)
         time.sleep(generator.exponential(pause))
         answer = "box" if question["kind"] == "draw" else generator.choice(["yes", "no"])
         reply = {"question": question["id"], "answer": answer, "box": [9, 9, 99, 99], "seconds": 2}
@@ -73,6 +74,7 @@ def main(scratch: Path) -> None:
     generate(scratch)
     files = {"images": "images", "labels": "labels.csv", "detections": "found.csv"}
     flags = [f"--{flag}={scratch / name}" for flag, name in files.items()]
+    flags.append(NOBODY_PAUSED)  # as the answers are random
     print(machine())
     print("pause, requests, count, median ms, 95th percentile")
     for pause in PAUSES:
