@@ -142,6 +142,8 @@ def test_any_box_can_be_mended_relabelled_or_deleted(browser, shapes, objects, e
         def middle(box):
             return tab.at(*np.reshape(box, (2, 2)).mean(axis=0))
 
+        # With the clock stopped, only the drag tells these two clicks from a double click.
+        tab.page.evaluate("{ const now = performance.now(); performance.now = () => now; }")
         tab.page.mouse.click(*middle(first), button="right")
         tab.do(tab.drag, tab.at(*first[:2]), tab.at(first[0] + 5, first[1] + 7))
         tab.page.mouse.click(*middle(first), button="right")

@@ -169,6 +169,7 @@ export class Surface extends EventTarget {
     this.cancel();
     if (this.locked || event.type === "pointercancel" || this.holdsSpace) return;
     const isOther = Boolean(press.button || event.shiftKey);
+    if (press.hasMoved) this.lastClick = null; // two clicks with a drag between are no double click
     if (press.does === "brush") return this.paint(press.points, isOther);
     if (!press.hasMoved) return press.button === 1 || this.click(press.start, isOther);
     if (press.does === "edit" && press.box) this.moveTo(press.box);
