@@ -30,7 +30,7 @@ from iad_cli.core.boxes import iou
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
 from iad_cli.engine.annotations import Annotation, Change, Proposal
-from iad_cli.engine.log import AuditPlan, Step
+from iad_cli.engine.log import AuditPlan, MaskAuditPlan, Step
 from iad_cli.engine.question import Answer, Question
 from iad_cli.simulation.proposal_table import read_table
 from iad_cli.storage.versions import StoredFormat
@@ -155,7 +155,8 @@ def test_the_log_is_written_with_the_names_of_format_5():
             (1,),
             (1,),
         ),
-        AuditPlan(1, [2], [shown], [1], 0.95, 0.9, (0.5,), 1),
+        AuditPlan(1, [2], [shown], [1], 0.95, 0.9),
+        MaskAuditPlan(1, [2], 1, 0.5, 0.01),
         Close(1, "expired", 1, 1),
         Release(1, 0),
         Revoke(1),
@@ -169,7 +170,8 @@ def test_the_log_is_written_with_the_names_of_format_5():
         "update": "",
         "step": "action annotator changes next_id seconds question answer position actions method"
         " undoes delivers withdrawn reinstated",
-        "audit plan": "batch items proposals looks confidence precision scores most_wrong",
+        "audit plan": "batch items proposals looks confidence precision",
+        "mask audit plan": "batch masks longest stake risk",
         "close": "annotator outcome right controls",
         "release": "annotator position",
         "revoke": "annotator",

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.arrays import Bools, Ints
 
 MIN_RISK = 1e-3
 """With less of a job's risk left than this, there is no further audit."""
-CUTS = 40
-"""A `Fallback` tries this many sizes of the certified set."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class Certificate:
     Attributes:
         audited: The items that were asked about.
         yes: How many of them were correct.
-        unseen: All the others, or the most confident of them after a `Fallback`.
+        unseen: All the others.
         fewest_correct: A lower bound on the correct ones among the unseen.
         passed: Whether that bound reaches the audit's target.
     """
@@ -43,38 +41,6 @@ class Certificate:
         return self.unseen if self.passed else self.unseen[:0]
 
 
-@dataclass(frozen=True)
-class Fallback:
-    """A rule, fixed before an audit, for certifying only the most confident part of its population.
-
-    The audit tests the claims "at most `most_wrong` of the k most confident items are wrong" for
-    rising k, and stops at the first that it cannot confirm. Each claim implies those before it,
-    so this is fixed-sequence testing, and all the tests together take the risk of one.
-
-    Attributes:
-        scores: (N,) The confidence in each item of the population.
-    """
-
-    scores: Floats
-    most_wrong: int
-
-    def certified(self, correct: Bools, confidence: float) -> Ints:
-        """Return the places that pass. The first n were sampled, and (n,) `correct` is of them."""
-        from scipy.stats import hypergeom
-
-        # Ties must not follow the population's order, which starts with the sample.
-        ranked = np.argsort(-self.scores, kind="stable")
-        scores, count = self.scores[ranked], len(ranked)
-        cuts = np.linspace(min(max(2 * self.most_wrong, count / 4), count), count, CUTS).astype(int)
-        cuts = np.unique((-scores).searchsorted(-scores[cuts.clip(1) - 1], side="right"))
-        is_yes = np.r_[correct, np.zeros(count - len(correct), dtype=bool)][ranked]
-        sampled, yes = (flags.cumsum()[cuts - 1] for flags in (ranked < len(correct), is_yes))
-        too_few = cuts - self.most_wrong - 1
-        risk = hypergeom.sf(yes - 1, cuts, too_few.clip(0), sampled) * (too_few >= 0)
-        passed = cuts[np.logical_and.accumulate(risk <= 1 - confidence)]
-        return np.sort(ranked[: passed.max(initial=self.most_wrong)])
-
-
 class Audit:
     """Asks about the start of its population, and takes a larger sample until one passes.
 
@@ -83,19 +49,13 @@ class Audit:
         looks: The rising sizes of the sample, which share the risk equally.
         confidence: The probability that all the looks' bounds hold together.
         target: The precision of the unseen items with which a look passes.
-        fallback: A rule that may narrow the certificate, for one look and no target.
     """
 
     def __init__(
-        self,
-        population: Ints,
-        looks: list[int],
-        confidence: float,
-        target: float = 0,
-        fallback: Fallback | None = None,
+        self, population: Ints, looks: list[int], confidence: float, target: float = 0
     ) -> None:
         self.population, self.looks = population, [min(size, len(population)) for size in looks]
-        self.confidence, self.target, self.fallback = confidence, target, fallback
+        self.confidence, self.target = confidence, target
         self.certificate: Certificate | None = None
         self._sample = population[: max(self.looks, default=0)]
         self._answered, self._correct = np.zeros((2, len(self._sample)), dtype=bool)
@@ -145,12 +105,6 @@ class Audit:
             yes, unseen = int(self._correct[:size].sum()), self.population[size:]
             confidence = 1 - (1 - self.confidence) / len(looks)
             fewest = fewest_correct(len(self.population), size, yes, confidence) - yes
-            if self.fallback:
-                places = self.fallback.certified(self._correct[:size], confidence)
-                if len(places) < len(self.population):
-                    unseen = self.population[places[places >= size]]
-                    rejections = np.count_nonzero(~self._correct[places[places < size]])
-                    fewest = max(len(unseen) - self.fallback.most_wrong + int(rejections), 0)
             passed = len(unseen) > 0 and fewest / len(unseen) >= self.target
             if passed or self._look == len(looks) - 1:
                 self.certificate = Certificate(self._sample[:size], yes, unseen, fewest, passed)
@@ -169,13 +123,3 @@ def fewest_correct(population: int, sampled: int, yes: int, confidence: float) -
         return bool(hypergeom.sf(yes - 1, population, correct, sampled) > 1 - confidence)
 
     return bisect_left(range(population + 1), True, key=is_plausible) if yes else 0
-
-
-def most_wrong_for(population: int, sampled: int, unseen_wrong: int, confidence: float) -> int:
-    """Return the bound on a population's wrong items that leaves `unseen_wrong` unsampled."""
-
-    def leaves_more(rejections: int) -> bool:
-        fewest = fewest_correct(population, sampled, sampled - rejections, confidence)
-        return population - fewest - rejections > unseen_wrong
-
-    return unseen_wrong + max(bisect_left(range(sampled + 1), True, key=leaves_more) - 1, 0)

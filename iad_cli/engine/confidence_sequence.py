@@ -46,7 +46,12 @@ def most_errors(
 
 
 def expected_bound(
-    rate: Floats, payout: Floats, sampled: Floats | Ints, items: float, stake: float, risk: float
+    rate: Floats,
+    payout: Floats,
+    sampled: Floats | Ints,
+    items: float,
+    stake: Floats | float,
+    risk: float,
 ) -> Floats:
     """Approximate `most_errors` after some `sampled` of the `items`, which each weigh 1.
 

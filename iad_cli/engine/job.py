@@ -240,6 +240,12 @@ class Job(ABC):
     def proposed_audit(self) -> AuditPlan | None:
         return None
 
+    def audit_answers(self) -> list[tuple[int, bool]]:
+        """Return the id and the verdict of each annotation that auto-accepting rests on."""
+        standing = (each for each in self.state.audits if not each.is_withdrawn)
+        passed = (each for each in standing if each.certificate and each.certificate.passed)
+        return [answer for each in passed for answer in each.stored.answers.values()]
+
     @abstractmethod
     def auto_accept(self) -> Entry | None:
         """Return the entry that brings the auto-accepted results up to date, if one is due."""

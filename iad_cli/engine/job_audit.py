@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.engine.annotations import Annotations, Proposal
-from iad_cli.engine.audit import Audit, Fallback
+from iad_cli.engine.audit import Audit
 from iad_cli.engine.log import AuditPlan
 
 
@@ -32,9 +32,8 @@ class JobAudit(Audit):
 
     def __init__(self, record: AuditRecord) -> None:
         self.stored, self.plan, plan = record, record.plan, record.plan
-        fallback = Fallback(np.array(plan.scores), plan.most_wrong) if plan.scores else None
         self.items: Ints = np.array(plan.items)
-        rules = plan.looks, plan.confidence, plan.precision, fallback
+        rules = plan.looks, plan.confidence, plan.precision
         super().__init__(np.arange(len(self.items)), *rules)
         while known := [member for member in self.pending().tolist() if member in record.answers]:
             self.record(np.array(known), np.array([record.answers[each][1] for each in known]))
@@ -88,11 +87,7 @@ def plan_of(
     audit: Audit, batch: int, items: Ints, proposals: list[Proposal], precision: float
 ) -> AuditPlan:
     """Return the plan of an audit whose population is these proposals, of these items."""
-    plan = AuditPlan(batch, items.tolist(), proposals, audit.looks, audit.confidence, precision)
-    if audit.fallback:
-        plan.scores = tuple(audit.fallback.scores.tolist())
-        plan.most_wrong = audit.fallback.most_wrong
-    return plan
+    return AuditPlan(batch, items.tolist(), proposals, audit.looks, audit.confidence, precision)
 
 
 def among_untouched(plan: AuditPlan, untouched: Bools) -> AuditPlan | None:
@@ -100,6 +95,4 @@ def among_untouched(plan: AuditPlan, untouched: Bools) -> AuditPlan | None:
     kept = np.flatnonzero(untouched[plan.items]).tolist()
     looks = [size for size in plan.looks if size < len(kept)]
     items, proposals = [plan.items[i] for i in kept], [plan.proposals[i] for i in kept]
-    scores = tuple(plan.scores[i] for i in kept) if plan.scores else ()
-    narrowed = replace(plan, items=items, proposals=proposals, looks=looks, scores=scores)
-    return narrowed if looks else None
+    return replace(plan, items=items, proposals=proposals, looks=looks) if looks else None

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.engine.annotations import OWNER, Annotations, Rows
 from iad_cli.engine.job_audit import AuditRecord, JobAudit
-from iad_cli.engine.log import AuditPlan, Entry, ImageAuditPlan, Step
+from iad_cli.engine.log import AuditPlan, Entry, ImageAuditPlan, MaskAuditPlan, Step
 from iad_cli.engine.question import Question
 from iad_cli.engine.work_time import WorkTime
 
@@ -37,6 +37,7 @@ class Summary(Struct):
     timeline: list[tuple[float, int]] = []
     audits: list[AuditRecord] = []
     image_audits: list[ImageAuditRecord] = []
+    mask_audits: list[MaskAuditPlan] = []
     masks: dict[int, str] = {}
 
 
@@ -90,6 +91,8 @@ class JobState:
             self.audits.append(JobAudit(record))
         elif isinstance(entry, ImageAuditPlan):
             self.summary.image_audits.append(ImageAuditRecord(entry))
+        elif isinstance(entry, MaskAuditPlan):
+            self.summary.mask_audits.append(entry)
 
     def _take_step(self, step: Step) -> None:
         summary = self.summary

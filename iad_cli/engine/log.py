@@ -50,7 +50,7 @@ class Step(Entry, tag="step"):
 class AuditPlan(Entry, tag="audit plan"):
     """The start of an audit. It freezes proposals, each of an item, in the order of sampling.
 
-    The other fields are those of `Audit`, and `scores` and `most_wrong` those of its `Fallback`.
+    The other fields are those of `Audit`.
     """
 
     batch: int
@@ -59,8 +59,22 @@ class AuditPlan(Entry, tag="audit plan"):
     looks: list[int]
     confidence: float
     precision: float
-    scores: tuple[float, ...] = ()
-    most_wrong: int = 0
+
+
+class MaskAuditPlan(Entry, tag="mask audit plan"):
+    """The start of an audit of masks, which stops as soon as it is decided.
+
+    Attributes:
+        batch: The number of the job's earlier audits of masks.
+        masks: The frozen masks, in the order of sampling.
+        longest: The audit has failed if a sample of this size is not enough.
+    """
+
+    batch: int
+    masks: list[int]
+    longest: int
+    stake: float
+    risk: float
 
 
 class ImageAuditPlan(Entry, tag="image audit plan"):

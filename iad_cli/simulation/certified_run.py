@@ -24,6 +24,7 @@ class CertifiedRun:
         self,
         masks: Predicted,
         certifier: Certifier,
+        confidence: float,
         ask: Ask,
         generator: np.random.Generator,
         times: Times = _TIMES,
@@ -31,7 +32,7 @@ class CertifiedRun:
     ) -> None:
         first = masks.first_choices
         items = Items(Images([], np.zeros((0, 2))), [], masks.image[first], masks.label[first])
-        rules = certifier.confidence, certifier.precision, lambda: certifier, lambda _: generator
+        rules = confidence, certifier.precision, lambda: certifier, lambda _: generator
         offers = Offers(masks.group, masks.scores, [])
         self.job = CertifiedJob(items, 0, times, offers, *rules, has_grids)
         self.person = MaskPerson(ask, times)

@@ -2,7 +2,7 @@
 
     .venv/bin/python -m scripts.publish.box_pools TO VOC2007 ALL_CLASSES.json ONE_PERSON.json
 
-`TO` gets voc-test.parquet, on which settings are chosen; rest.parquet; and all.parquet.
+`TO` gets voc-test.parquet, on which settings are chosen; rest.parquet; voc.parquet; all.parquet.
 Keys may follow.
 """
 
@@ -18,6 +18,7 @@ from scripts.publish.join_pools import join_pools
 PARTS = {
     "voc-test": ("VOC2007-test", slice(1)),
     "rest": ("VOC2007-trainval+COCO-val2017", slice(1, None)),
+    "voc": ("VOC2007", slice(2)),
     "all": ("VOC2007+COCO-val2017", slice(None)),
 }
 

@@ -8,7 +8,7 @@ stated bound. Each trial has a new pool of 1,000 masks. Each case gets TRIALS tr
 - `scores`: the scores take turns at being honest, uninformative and misleading.
 - `stricter`: 85% of the masks are right. After the audit, a simulated person rejects 25% or 50% of
   the right ones too.
-- `withdrawn`: the same, and the owner withdraws each audit that is not better than the truth.
+- `retried`: as `scores`, but each audit fails unless a third of its expected sample is enough.
 """
 
 import sys
@@ -20,9 +20,7 @@ import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.core.masks import Predicted
-from iad_cli.engine.annotations import OWNER
-from iad_cli.engine.log import Step
-from iad_cli.jobs.masks.certifier import Certifier
+from iad_cli.jobs.masks.certifier import PATIENCE, Certifier
 from iad_cli.jobs.masks.outcome import Outcome
 from iad_cli.jobs.masks.quality import QualityModel
 from iad_cli.jobs.masks.settings import CertifySettings
@@ -45,14 +43,6 @@ MOSTLY_RIGHT: list[Probability] = [
 
 
 @dataclass(frozen=True)
-class People:
-    """Simulated people. After an audit they reject the share `strictness` of the right masks."""
-
-    strictness: float = 0
-    withdraws: bool = False
-
-
-@dataclass(frozen=True)
 class Certified:
     """A run's outcome, the bound that it states, and how many masks it has auto-accepted."""
 
@@ -67,30 +57,32 @@ class _Run(CertifiedRun):
         masks: Predicted,
         certifier: Certifier,
         correct: Bools,
-        people: People,
+        strictness: float,
         generator: np.random.Generator,
     ) -> None:
-        super().__init__(masks, certifier, self._answer_to, generator)
-        self.correct, self.people, self.is_audited = correct, people, False
-        self.pleases = generator.random(len(correct)) >= people.strictness
+        super().__init__(masks, certifier, 0.95, self._answer_to, generator)
+        self.correct, self.is_audited = correct, False
+        self.pleases = generator.random(len(correct)) >= strictness
 
     def _answer_to(self, masks: Ints) -> Bools:
         return self.correct[masks] & (self.pleases[masks] | (not self.is_audited))
 
     def after_round(self) -> None:
-        if not self.is_audited and (audit := self.job.audit) and (found := audit.certificate):
-            is_lucky = found.yes > self.correct[audit.items].mean() * len(found.audited)
-            self.is_audited = is_lucky or not self.people.withdraws
-            if not self.is_audited:
-                self.job.apply(Step("send back", OWNER, (), 0, withdrawn=(audit.plan.batch,)))
-                self.job.plan_round()
+        self.is_audited |= len(self.job.unseen_masks()) > 0
         super().after_round()
 
 
 def trial(
-    probability: Probability, seed: int, people: People | None = None, budget: float = np.inf
+    probability: Probability,
+    seed: int,
+    strictness: float = 0,
+    budget: float = np.inf,
+    patience: float = PATIENCE,
 ) -> tuple[Certified, float]:
-    """Return a run, and the true precision of what it delivers."""
+    """Return a run, and the true precision of what it delivers.
+
+    Once an audit has passed, people reject the share `strictness` of the right masks too.
+    """
     generator = np.random.default_rng(seed)
     scores, none = generator.random(MASKS), np.zeros(MASKS, dtype=int)
     correct = generator.random(MASKS) < probability(scores)
@@ -100,24 +92,24 @@ def trial(
         merges.append((nodes.pop(0), nodes.pop(0)))
         nodes.append(MASKS + len(merges) - 1)
     model = QualityModel(masks, Forest.from_merges(merges, {0: nodes[0]}, scores), generator)
-    settings = CertifySettings(PRECISION, verify_rest=people is not None)  # as in a campaign
-    certifier = Certifier(model, masks.group, settings, 0.95, budget)
-    run = _Run(masks, certifier, correct, people or People(), generator)
+    settings = CertifySettings(PRECISION, verify_rest=strictness > 0)  # as in a campaign
+    certifier = Certifier(model, masks.group, settings, budget, patience)
+    run = _Run(masks, certifier, correct, strictness, generator)
     outcome, delivery = run.run(), run.job.delivery()
     precision = correct[outcome.accepted].mean() if len(outcome.accepted) else 1.0
     return Certified(outcome, delivery.bound, len(delivery.auto_accepted)), precision
 
 
 def case_trial(case: str, seed: int) -> tuple[Certified, float]:
-    if case == "scores":
-        return trial(list(PROBABILITIES.values())[seed % len(PROBABILITIES)], seed)
-    people = People((0.25, 0.5)[seed // 2 % 2], withdraws=case == "withdrawn")
-    return trial(MOSTLY_RIGHT[seed % 2], seed, people)
+    if case == "stricter":
+        return trial(MOSTLY_RIGHT[seed % 2], seed, (0.25, 0.5)[seed // 2 % 2])
+    probability = list(PROBABILITIES.values())[seed % len(PROBABILITIES)]
+    return trial(probability, seed, patience={"scores": PATIENCE, "retried": 1 / 3}[case])
 
 
 def main(trials: str = "1000", *cases: str) -> None:
     print("case, trials, certificates, below their bound, below the target, auto-accepted a trial")
-    for case in cases or ("scores", "stricter", "withdrawn"):
+    for case in cases or ("scores", "stricter", "retried"):
         counts, auto_accepted = Counter[str](), 0
         for seed in range(int(trials)):
             run, precision = case_trial(case, seed)

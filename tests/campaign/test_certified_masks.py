@@ -18,7 +18,7 @@ from iad_cli.datasets.true_masks import load_true_masks
 from iad_cli.jobs.masks.certified import CertifiedJob
 from iad_cli.jobs.masks.propagation import PropagationJob
 from scripts.trials.simulated_client import Client, Simulated
-from tests.campaign.answering import audited_box, give, work
+from tests.campaign.answering import give, work
 from tests.campaign.tabs import Page, Tab, hosting
 from tests.campaign.test_review_page import owners_link
 from tests.generated import write_mask_case
@@ -79,7 +79,7 @@ def test_masks_go_unasked_only_under_a_bound_and_the_exports_say_what_they_lack(
 ):
     folder, judge = certified
     dispatcher = dispatcher_of(folder)
-    work(dispatcher, judge, lambda _: dispatcher.campaign.job.state.open_audit)
+    work(dispatcher, judge, lambda _: dispatcher.campaign.job.state.summary.mask_audits)
     assert (status()["unseen"], status()["certified_precision"]) == (0, None)
     assert "the campaign is unfinished" in iad_ok(
         "campaign", "export", "job", "--format=coco", "--to=early.json"
@@ -123,13 +123,13 @@ def test_masks_go_unasked_only_under_a_bound_and_the_exports_say_what_they_lack(
         assert np.array_equal(instances == smallest + 1, masks[smallest])
 
     campaign = dispatcher.campaign
-    audited = audited_box(campaign)
-    campaign.record(steps.send_back(campaign.job, [audited.item]))
-    assert (status()["unseen"], status()["certified_precision"], status()["done"]) == (
-        0,
-        None,
-        False,
-    )
+    first = campaign.job.offers.item[campaign.job.state.summary.mask_audits[0].masks[0]]
+    campaign.record(steps.send_back(campaign.job, [int(first)]))
+    now = status()
+    assert (now["unseen"], now["certified_precision"], now["done"]) == (0, None, False)
+    work(dispatcher, judge)  # the audit goes on where it was, and takes no further risk
+    now = status()
+    assert (now["audits"], now["unseen"]) == (found["audits"], found["unseen"])
 
 
 def test_propagation_says_that_it_is_not_certified_and_its_tree_explains_itself(
@@ -269,23 +269,17 @@ def test_the_certified_method_is_the_default_and_the_papers_has_a_name(iad_ok, s
             assert type(campaign.job) is kind
 
 
-def test_a_stricter_person_and_a_withdrawn_audit_leave_the_risk_as_it_is(
-    certified, dispatcher_of, status
-):
+def test_a_failed_audit_is_tried_again_with_less_of_the_risk(certified, dispatcher_of, status):
     folder, judge = certified
     dispatcher = dispatcher_of(folder)
-    campaign, audits = dispatcher.campaign, dispatcher.campaign.job.state.audits
-    work(dispatcher, judge, lambda _: audits and audits[0].certificate)
-    audited = audited_box(campaign)
-    campaign.record(steps.send_back(campaign.job, [audited.item]))
-    work(dispatcher, judge, lambda _: audits[1:] and audits[1].certificate)
-    assert [1 - audit.confidence for audit in audits] == pytest.approx([0.04, 0.008])
-
-    certificate = audits[1].certificate
-    work(dispatcher, judge_of("truth.json", 1.1), annotator=2)
+    job = dispatcher.campaign.job
+    job.certifier.patience = 0.01
+    work(dispatcher, judge, lambda _: job.state.summary.mask_audits)
+    job.certifier.patience = 3
     work(dispatcher, judge)
-    found, wrong = status(), len(certificate.unseen) - certificate.fewest_correct
-    assert found["confidence"] == 0.95
-    assert found["certified_precision"] == pytest.approx(
-        1 - min(wrong, found["unseen"]) / found["accepted"]
-    )
+    found = status()
+    first, second = found["audits"]
+    assert [1 - first["confidence"], 1 - second["confidence"]] == pytest.approx([0.035, 0.0075])
+    assert (first["passed"], second["passed"], found["confidence"]) == (False, True, 0.95)
+    assert found["unseen"] == second["selected"] - second["audited"] > 0
+    assert found["certified_precision"] >= 0.8

@@ -3,7 +3,7 @@ from math import comb
 import numpy as np
 import pytest
 
-from iad_cli.engine.audit import Audit, Fallback, fewest_correct
+from iad_cli.engine.audit import Audit, fewest_correct
 
 
 def test_15_of_15_bounds_precision_above_82_percent():
@@ -47,19 +47,3 @@ def test_answers_may_come_in_any_order_and_be_taken_back_until_their_look_is_ove
     assert audit.pending().tolist() == list(range(97, 59, -1))
     found = audit.run(lambda items: items >= 0)
     assert (found.yes, found.auto_accepted.tolist()) == (40, list(range(59, -1, -1)))
-
-
-def test_a_fallback_certifies_the_most_confident_part_with_the_risk_of_one_test():
-    """The 300 least confident of 1,000 items are wrong half the time, and the others 8% of it."""
-    generator, scores = np.random.default_rng(0), np.linspace(1, 0, 1000)
-    correct = generator.random(1000) < np.where(scores > 0.3, 0.92, 0.5)
-    false, sizes = 0, []
-    for _ in range(300):
-        order = generator.permutation(1000)
-        audit = Audit(order, [200], 0.9, fallback=Fallback(scores[order], 110))
-        found = audit.run(correct.__getitem__)
-        false += correct[found.unseen].sum() < found.fewest_correct
-        sizes.append(len(found.unseen))
-        assert set(found.unseen) == set(range(max(found.unseen, default=-1) + 1)) - set(order[:200])
-    assert 0 < false <= 36
-    assert 520 < np.mean(sizes) < 680

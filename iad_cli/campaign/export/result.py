@@ -80,8 +80,7 @@ def _checkers(campaign: OpenCampaign) -> list[Checker]:
     is_audited = np.zeros(len(who), dtype=bool)
     for audit in job.delivery.delivered if isinstance(job, ObjectJob) else ():
         is_audited[audit.items[: audit.size]] = True
-    for each in (audit for audit in job.state.audits if not audit.is_withdrawn):
-        is_audited[each.items[: each.settled_size]] = True
+    is_audited[annotations.table["item"][[id for id, _ in job.audit_answers()]]] = True
     return [
         Checker(name, count, int(is_audited[who == key].sum()))
         for key, name in campaign.names().items()

@@ -56,7 +56,7 @@ class MaskKind(Kind):
 
         def certifier() -> Certifier:
             model = QualityModel(masks, forest, Stream.LEARNING.generator(s.seed))
-            return Certifier(model, masks.group, s.certify, confidence, s.most_questions)
+            return Certifier(model, masks.group, s.certify, s.most_questions)
 
         rules = confidence, s.certify.precision, certifier, partial(Stream.AUDIT.generator, s.seed)
         offers = Offers(masks.prompt, masks.scores, masks.counts, *known)

@@ -147,10 +147,8 @@ class LogMigration:
         shown = map(self._annotations.proposal, items, map(tuple, old["boxes"]), labels)
         if self.spec.kind == "masks":
             self._annotations.audited_masks = dict(zip(items, labels, strict=True))
-        rules = old["looks"], old["confidence"], old["precision"], tuple(old.get("scores", ()))
-        return AuditPlan(
-            old["batch"], items, list(filter(None, shown)), *rules, old.get("most_wrong", 0)
-        )
+        rules = old["looks"], old["confidence"], old["precision"]
+        return AuditPlan(old["batch"], items, list(filter(None, shown)), *rules)
 
     def _auto_accept(self) -> Iterator[Step]:
         """An auto-accepted box was an answer of nobody's, numbered from -1 down over all audits."""

@@ -107,10 +107,7 @@ class _Sampler:
 
     def _sample_unseen(self, own: Bools) -> None:
         """Auto-accepted results are as good as their audits' samples, whose errors may pass too."""
-        audits = [each for each in self.records.job.state.audits if not each.is_withdrawn]
-        answers = [
-            pair for each in audits if each.certificate for pair in each.stored.answers.values()
-        ]
+        answers = self.records.job.audit_answers()
         self.unknown[own] = not answers
         if not (answers and own.any()):
             return
@@ -120,8 +117,6 @@ class _Sampler:
         right = sum(is_right for _, is_right in answers)
         rate = self._beta(len(answers) - right, len(answers))
         rate = rate / (1 - self._rate(marks, "verify", "review"))
-        if not all(each.certificate.passed for each in audits if each.certificate):
-            rate *= self.doubts  # only the best of that population were accepted
         wrong = random.binomial(self.cells.count(*AUTOMATIC)[own], rate.clip(max=1))
         self.wrong[:, own], self.lacking[:, own] = wrong, self.doubts * wrong
 

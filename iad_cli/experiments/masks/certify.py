@@ -24,12 +24,16 @@ class Certification:
         self.settings = s = settings
         self.pool, self.judge, self.ask = pool, pool.judge(s.k_iou), ask
         model = QualityModel(pool.masks, forest, Stream.LEARNING.generator(s.seed))
-        certifier = Certifier(
-            model, pool.masks.group, s.certify, s.audit.confidence, s.most_questions
-        )
+        certifier = Certifier(model, pool.masks.group, s.certify, s.most_questions)
         generator = Stream.AUDIT.generator(s.seed, 1)
         self._run = CertifiedRun(
-            pool.masks, certifier, self.ask, generator, s.times, "review" in s.questions
+            pool.masks,
+            certifier,
+            s.audit.confidence,
+            self.ask,
+            generator,
+            s.times,
+            "review" in s.questions,
         )
         self.outcome, self.bound = self._run.run(), self._run.job.delivery().bound
         self.hours = s.hours(0) + self._run.job.state.summary.time.total / 3600

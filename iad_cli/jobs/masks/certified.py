@@ -1,7 +1,6 @@
 """The job of the method `certified`: rounds of questions about objects, each with some masks."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +9,15 @@ import numpy as np
 
 from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, ranks
 from iad_cli.engine.annotations import ACCEPTED, ItemState, Proposal, has_source
-from iad_cli.engine.audit import Certificate
-from iad_cli.engine.job import Items, Progress
-from iad_cli.engine.job_audit import JobAudit, plan_of
-from iad_cli.engine.log import AuditPlan
+from iad_cli.engine.confidence_sequence import risk_of_attempt
+from iad_cli.engine.job import Items, Progress, Status
+from iad_cli.engine.log import Entry, MaskAuditPlan
 from iad_cli.engine.question import Question
 from iad_cli.engine.question_type import QuestionType
 from iad_cli.engine.times import Profile, Times
-from iad_cli.jobs.masks.certifier import Answered, Certifier, Delivery, deliver
+from iad_cli.jobs.masks.audit import Answered, Delivery, MaskAudit, deliver
+from iad_cli.jobs.masks.certifier import Certifier
+from iad_cli.jobs.masks.fixed_audit import read_fixed_audit
 from iad_cli.jobs.masks.job import MaskJob, Offers
 from iad_cli.questions.mask import EditMask
 from iad_cli.questions.review import ReviewMasks
@@ -52,11 +52,13 @@ class CertifiedJob(MaskJob):
         super().__init__(items, k_iou, times, offers, confidence)
         self.precision, self._make_certifier, self._generator = precision, certifier, generator
         self.has_grids = has_grids
-        self._with_masks, self._group = np.unique(offers.item, return_inverse=True)
+        self._with_masks = np.unique(offers.item)
         self._round: Ints = np.zeros(0, dtype=int)
         self._probability: Floats = offers.scores
-        self._proposed: AuditPlan | None = None
+        self._proposed: MaskAuditPlan | None = None
         self._planned_at, self._removal = -1, 0
+        self._frozen: dict[int, int] = {}
+        self._frozen_audits = 0
 
     @cached_property
     def question_types(self) -> Mapping[str, QuestionType]:
@@ -65,10 +67,6 @@ class CertifiedJob(MaskJob):
     @cached_property
     def certifier(self) -> Certifier:
         return self._make_certifier()
-
-    @property
-    def audit(self) -> JobAudit | None:
-        return next((audit for audit in self.state.audits if not audit.is_withdrawn), None)
 
     def batch(self) -> Ints:
         if audit := self.state.open_audit:
@@ -103,13 +101,25 @@ class CertifiedJob(MaskJob):
         return self.question_types["review"].regroup(asked) if self.has_grids else asked
 
     def choose(self, states: Sequence[ItemState], profile: Profile) -> list[Question]:
-        audit = self.audit
-        frozen = {each.candidate for each in audit.plan.proposals} if audit and self.is_live else ()
-        asked = []
+        frozen, planned, asked = self.frozen if self.is_live else {}, {*self._round.tolist()}, []
         for state in states:
-            mask = max(self._left(state), key=lambda m: (m in frozen, self._probability[m]))
+            first = frozen.get(state.item)
+            mask = max(
+                self._left(state), key=lambda m: (m == first, m in planned, self._probability[m])
+            )
             asked.append(self.verification(state, self.proposal(mask)))
         return asked
+
+    @property
+    def frozen(self) -> dict[int, int]:
+        """The mask of each item that the last audit of it has frozen."""
+        for plan in self.state.summary.mask_audits[self._frozen_audits :]:
+            self._frozen |= zip(self.offers.item[plan.masks].tolist(), plan.masks, strict=True)
+            self._frozen_audits += 1
+        return self._frozen
+
+    def is_audited(self, item: int) -> bool:
+        return item in self.frozen or super().is_audited(item)
 
     def _suits_a_grid(self, state: ItemState, mask: int, profile: Profile) -> bool:
         """An object that has lost a mask is shown alone, where it can be edited."""
@@ -130,23 +140,57 @@ class CertifiedJob(MaskJob):
         summary, answered = self.state.summary, self._answered()
         self._planned_at, self._removal = summary.applied, summary.removal
         generator = self._generator(sum(summary.time.counts.values()))
-        found = self.certifier.next_round(answered, self._certificate(), generator)
-        self._probability, self._round, self._proposed = found.probability, found.masks, None
-        if audit := found.audit:
-            members, self._round = audit.population, audit.pending()
-            frozen = self.offers.item[members], list(map(self.proposal, members.tolist()))
-            self._proposed = plan_of(audit, len(self.state.audits), *frozen, self.precision)
+        attempt = len(summary.mask_audits)
+        risk = risk_of_attempt(1 - self.confidence - self.state.risk_taken, attempt)
+        audits = list(self._audits(answered).values())
+        found = self.certifier.next_round(answered, audits, attempt, risk, generator)
+        self._probability, self._round, self._proposed = found.probability, found.masks, found.audit
 
-    @property
-    def proposed_audit(self) -> AuditPlan | None:
+    def due(self) -> Entry | None:
+        if step := self.auto_accept():
+            return step
         self.batch()
-        return self._proposed
+        if not (plan := self._proposed) or plan.batch < len(self.state.summary.mask_audits):
+            return None
+        masks = np.array(plan.masks)
+        masks = masks[self.untouched()[self.offers.item[masks]]]
+        return msgspec.structs.replace(plan, masks=masks.tolist()) if len(masks) else None
 
     def delivery(self) -> Delivery:
-        return deliver(self._answered(), self._certificate(), self._group, self.precision)
+        if not (self.state.summary.mask_audits or self.state.audits):
+            return Delivery()
+        answered = self._answered()
+        return deliver(list(self._audits(answered).values()), answered.correct, self.precision)
 
     def unseen_masks(self) -> Ints:
-        return self.delivery().auto_accepted if self.audit else np.zeros(0, dtype=int)
+        return self.delivery().auto_accepted
+
+    def audit_answers(self) -> list[tuple[int, bool]]:
+        rows = self.state.annotations.rows(*ACCEPTED, "rejected")
+        sampled = [mask for audit in self.delivery().audits for mask in audit.sample.tolist()]
+        rows = rows[np.isin(rows["candidate"], sampled)]
+        return list(zip(rows["id"].tolist(), has_source(rows, *ACCEPTED).tolist(), strict=True))
+
+    def audit_statuses(self) -> list[Status]:
+        answered, statuses = self._answered(), super().audit_statuses()
+        standing = self._audits(answered)
+        delivery = deliver(list(standing.values()), answered.correct, self.precision)
+        for plan in self.state.summary.mask_audits:
+            audit = standing.get(plan.batch) or MaskAudit.read(plan, answered)
+            goes_on = plan.batch in standing and audit.left and not delivery.holds(audit)
+            bound = 1 - audit.most_wrong / max(len(audit.unseen), 1)
+            statuses.append(
+                {
+                    "selected": len(plan.masks),
+                    "audited": len(audit.sample),
+                    "precision": self.precision,
+                    "confidence": 1 - plan.risk,
+                    "bound": None if goes_on else bound,
+                    "passed": None if goes_on else delivery.holds(audit),
+                    "withdrawn": False,
+                }
+            )
+        return statuses
 
     def certified_precision(self) -> float | None:
         return found.bound if len((found := self.delivery()).auto_accepted) else None
@@ -176,24 +220,21 @@ class CertifiedJob(MaskJob):
         annotations = self.state.annotations
         return annotations.begun if self.is_live else annotations.finished
 
-    def _certificate(self) -> Certificate | None:
-        if not (self.audit and (found := self.audit.certificate)):
-            return None
-        masks = np.array([each.candidate for each in self.audit.plan.proposals])
-        unseen = masks[found.unseen]
-        if not self.audit.fallback:
-            unseen = np.setdiff1d(unseen, self._rejected_by_auditor(self.audit))
-        return replace(found, audited=masks[found.audited], unseen=unseen)
-
-    def _rejected_by_auditor(self, audit: JobAudit) -> Ints:
-        """Return the masks that were rejected by the person who answered all of an `audit`.
-
-        An audit of format 3 has no fallback, and relies on taking these off its bound.
-        """
-        annotations = self.state.annotations
-        auditors = np.unique(annotations.table["annotator"][list(audit.relies_on())])
-        rejected = annotations.rows("rejected")
-        return rejected["candidate"][(rejected["annotator"] == auditors[0]) & (len(auditors) == 1)]
+    def _audits(self, answered: Answered) -> dict[int, MaskAudit]:
+        """Return the audits whose unseen masks no later one has taken over, by their numbers."""
+        found: dict[int, MaskAudit] = {}
+        for fixed in self.state.audits:
+            if fixed.certificate and not fixed.is_withdrawn:
+                found[-1] = read_fixed_audit(fixed, self.state.annotations, answered)
+        for plan in self.state.summary.mask_audits:
+            items = self.offers.item[plan.masks]
+            found = {
+                number: audit
+                for number, audit in found.items()
+                if not np.isin(self.offers.item[audit.unseen], items).any()
+            }
+            found[plan.batch] = MaskAudit.read(plan, answered)
+        return found
 
     def _answered(self) -> Answered:
         annotations, item = self.state.annotations, self.offers.item
@@ -204,5 +245,4 @@ class CertifiedJob(MaskJob):
         refusals[rows["candidate"]] = ranks(offsets_from_owners(rows["item"], 0))
         correct = int(annotations.in_result(*ACCEPTED, "mended").sum())
         questions = len(rows) + int(annotations.ended_as("skipped").sum())
-        closed = self._closed()[self._with_masks]
-        return Answered(answer, refusals, closed, correct, questions, self.state.risk_taken)
+        return Answered(answer, refusals, self._closed()[item], correct, questions)

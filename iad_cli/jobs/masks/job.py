@@ -180,6 +180,9 @@ class MaskJob(Job):
     def _joint_confidence(self) -> float:
         return min(self.confidence, 1 - self.state.risk_taken)
 
+    def audit_statuses(self) -> list[Status]:
+        return list(map(audit_status, self.state.audits))
+
     def status(self, most: int | None) -> Status:
         items = self.items
         annotations = self.state.annotations
@@ -200,7 +203,7 @@ class MaskJob(Job):
             "without_mask": lacking[:most],
             "without_mask_count": len(lacking),
             "images_without_mask": len(items.images.names) - len({*items.image[kept["item"]]}),
-            "audits": list(map(audit_status, self.state.audits)),
+            "audits": self.audit_statuses(),
             "budget_spent": False,
             "seconds_per_mask": seconds / len(kept) if len(kept) else None,
             "hours_saved": (len(kept) * self.given_times.draw_seconds - seconds) / 3600,

@@ -10,38 +10,31 @@ from statistics import NormalDist
 import numpy as np
 
 from iad_cli.core.arrays import Floats, Ints
+from iad_cli.engine.confidence_sequence import expected_bound
 
-SAMPLES = np.geomspace(20, 3000, 20).astype(int)
-CUTS = 40
-OUTCOMES = np.array([NormalDist().inv_cdf((tenth + 0.5) / 10) for tenth in range(10)])
+CUTS, SAMPLES = 40, 40
+"""A plan tries this many sizes of the audit's population, and of its sample."""
+STAKES = np.array([0.35, 0.5, 0.65, 0.8])
+OUTCOMES = np.array([NormalDist().inv_cdf((fifth + 0.5) / 5) for fifth in range(5)])
 """An audit may go in any of these equally likely ways, in standard deviations from the model's."""
-GOOD, BAD = 2, 9
-"""Before the audit, a plan verifies only what this one of the outcomes would need too.
-
-The audit's fallback is set for the bad one.
-"""
-REST = 0.5
-"""If all other masks get verified too, a plan counts on this share of the expected good ones."""
-ACTUALLY_WRONG = 0.3
-"""The share of the allowed wrong masks that a plan expects to be there, adding to the total."""
-MODEL_UNCERTAINTY = 0.5
-"""The model's error on a rate has this share of the variance that its answers alone would leave."""
+PRIOR_ANSWERS = 50
+"""The model knows a rate as well as from this many answers, beside those that it has had."""
+FEWEST_UNSEEN = 25
+"""An audit that is expected to leave fewer masks unseen is not worth its part of the risk."""
 
 
 @dataclass(frozen=True)
 class RoundPlan:
-    """Of masks by falling probability, the first `confident` are audited with this `sample`.
+    """Of masks by falling probability, the first `confident` are audited, after the next `others`.
 
-    The last `inside` of them, and the next `outside`, are verified. After a bad audit, `delivered`
-    correct masks can still be had.
+    The audit is expected to need this `sample`, with bets of this `stake`.
     """
 
     worth: float
     confident: int = 0
-    sample: int = 0
-    inside: int = 0
-    outside: int = 0
-    delivered: float = 0
+    others: int = 0
+    sample: float = 0
+    stake: float = 0
 
 
 @dataclass(frozen=True)
@@ -50,92 +43,57 @@ class Planner:
 
     Attributes:
         price: The correct masks that a question must promise.
-        verified: The correct masks so far, which leave room for wrong ones.
+        room: The further wrong masks that those which are delivered so far leave room for.
         questions: The most questions that may still be asked.
+        verifies_rest: Whether all masks outside the audit get verified in the end.
     """
 
     precision: float
     price: float
-    verified: int
+    room: float
     questions: float = inf
-
-    def before_audit(self, probability: Floats, checked: Floats, risk: float) -> RoundPlan:
-        """Try each cut of the masks, whose (M,) `probability` falls, with each size of the audit.
-
-        A bad audit costs more than a good one saves, so a plan is worth its mean over the audit's
-        outcomes. The model has learnt from answers about masks of the (K,) probabilities `checked`.
-        """
-        z, plans = NormalDist().inv_cdf(1 - risk), [self.without_audit(probability)]
-        for confident in _cuts(len(probability))[1:].tolist():
-            samples = SAMPLES[(confident > 1.5 * SAMPLES) & (self.questions >= SAMPLES)][:, None]
-            if not len(samples):
-                continue
-            rate, unseen = 1 - probability[:confident].mean(), 1 - samples / confident
-            known = np.count_nonzero(checked >= probability[confident - 1]) + SAMPLES[0]
-            spread = np.sqrt(rate * (1 - rate) * (unseen / samples + MODEL_UNCERTAINTY / known))
-            seen = (rate + OUTCOMES * spread).clip(0, 1)
-            margin = z * np.sqrt(seen * (1 - seen) / unseen / samples) + z**2 / 2 / samples
-            wrong = (confident - samples) * (seen + margin)
-            worth, inside, outside = self._best(
-                probability[:confident], probability[confident:], wrong, samples
-            )
-            # After the worst outcomes, nothing is auto-accepted.
-            spent = (self.price - 1 + rate) * samples
-            worth = np.maximum(worth, plans[0].worth - spent).mean(axis=1)
-            best = worth.argmax()
-            sample, within, beyond = samples[best, 0], inside[best, GOOD], outside[best, GOOD]
-            gained = probability[confident : confident + beyond].sum()
-            delivered = self.verified + gained + confident * (1 - seen[best, BAD])
-            plans.append(
-                RoundPlan(worth[best], confident, int(sample), int(within), int(beyond), delivered)
-            )
-        return max(plans, key=lambda plan: plan.worth)
-
-    def allowed_wrong(self, plan: RoundPlan, probability: Floats, verifies_rest: bool) -> int:
-        """Return how many wrong masks the precision leaves room for, even after a bad audit."""
-        rest = REST * probability[plan.confident :].sum() * verifies_rest
-        share = 1 - self.precision
-        return int(share * (plan.delivered + rest) * (1 + ACTUALLY_WRONG * share))
-
-    def after_audit(self, confident: Floats, others: Floats, wrong: int) -> RoundPlan:
-        """Plan to verify `others` until the `wrong` ones among the `confident` are few enough."""
-        lacking = wrong / (1 - self.precision) - self.verified - len(confident)
-        count = int(others.cumsum().searchsorted(lacking)) + 1
-        is_in_reach = count <= min(len(others), self.questions)
-        worth = confident.sum() + others[:count].sum() - self.price * count if is_in_reach else -inf
-        return RoundPlan(worth, len(confident), outside=count)
+    verifies_rest: bool = False
 
     def without_audit(self, probability: Floats) -> RoundPlan:
         """Plan to verify each mask whose falling `probability` is worth a question."""
-        count = int(np.minimum(np.count_nonzero(probability >= self.price), self.questions))
-        return RoundPlan(probability[:count].sum() - self.price * count, outside=count)
+        wanted = int(np.count_nonzero((probability >= self.price) | self.verifies_rest))
+        count = int(min(wanted, self.questions))
+        return RoundPlan(probability[:count].sum() - self.price * count, others=count)
 
-    def _best(
-        self, confident: Floats, others: Floats, wrong: Floats, samples: Ints
-    ) -> tuple[Floats, Floats, Ints]:
-        """Return the worth, `inside` and `outside` of the best plan for each bound on the `wrong`.
+    def best(self, probability: Floats, checked: Floats, risk: float) -> RoundPlan:
+        """Try each cut of the masks, whose (M,) `probability` falls.
 
-        The `confident` masks are audited with `samples`, which broadcast with those bounds.
+        The model has learnt from answers about masks of the (K,) probabilities `checked`.
         """
-        outside = _cuts(len(others))
-        gained = np.r_[0, others.cumsum()][outside]
-        found = np.r_[0, (1 - confident[::-1]).cumsum()]  # wrong ones, from the least confident on
-        wrong, samples = wrong[..., None], samples[..., None]
-        unseen = 1 - samples / max(len(confident), 1)
-        delivered = self.verified + gained + len(confident) - (1 - unseen) * found[-1]
-        lacking = (wrong - (1 - self.precision) * delivered) / self.precision
-        inside = found.searchsorted(lacking / unseen).clip(max=len(confident)) * unseen
-        questions = samples + inside + outside
-        worth = np.where(
-            questions > self.questions, -inf, confident.sum() + gained - self.price * questions
-        )
-        best = worth.argmax(axis=-1)
-        return (
-            worth.max(axis=-1),
-            np.take_along_axis(inside, best[..., None], -1)[..., 0],
-            outside[best],
-        )
+        plans = [self.without_audit(probability)]
+        for cut in _cuts(len(probability), CUTS)[1:].tolist():
+            known = int(np.count_nonzero(checked >= probability[cut - 1])) + PRIOR_ANSWERS
+            plans.append(self._with_audit(probability[:cut], probability[cut:], known, risk))
+        return max(plans, key=lambda plan: plan.worth)
+
+    def _with_audit(self, confident: Floats, rest: Floats, known: int, risk: float) -> RoundPlan:
+        """The arrays' axes are the others verified, the stake, the outcome and the sample."""
+        count, mean = len(confident), 1 - confident.mean()
+        takes_all = self.verifies_rest and count + len(rest) <= self.questions
+        others = np.array([len(rest)]) if takes_all else _cuts(len(rest), CUTS // 2)
+        gained = np.r_[0, rest.cumsum()][others][:, None, None]
+        spread = np.sqrt(mean * (1 - mean) / known)
+        rate, stake = (mean + OUTCOMES * spread).clip(0, 1)[:, None], STAKES[:, None, None]
+        sizes = np.geomspace(1, count, SAMPLES)
+        wrong = expected_bound(rate, rate * np.log1p(-stake), sizes, count, stake, risk)
+        delivered = gained[..., None] + count - rate * sizes
+        passes = wrong <= self.room + (1 - self.precision) * delivered + 1e-6
+        needed, left = sizes[passes.argmax(axis=-1)], self.questions - others[:, None, None]
+        sample = np.minimum(needed, left.clip(0))
+        correct = gained + (1 - mean) * np.where(needed <= left, count, sample)
+        worth = (correct - self.price * (others[:, None, None] + sample)).mean(axis=-1)
+        worth[others > self.questions] = -inf
+        row, column = np.unravel_index(worth.argmax(), worth.shape)
+        expected = needed[row, column].mean()
+        if count - expected < FEWEST_UNSEEN:
+            return RoundPlan(-inf)
+        return RoundPlan(worth[row, column], count, int(others[row]), expected, STAKES[column])
 
 
-def _cuts(count: int) -> Ints:
-    return np.unique(np.linspace(0, count, CUTS + 1).astype(int))
+def _cuts(count: int, parts: int) -> Ints:
+    return np.unique(np.linspace(0, count, parts + 1).astype(int))

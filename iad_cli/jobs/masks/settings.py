@@ -57,7 +57,7 @@ class AuditSettings:
 class CertifySettings:
     precision: OpenShare | None = None
     """With this set, the method `certified` bounds the precision of all that it delivers."""
-    thrift: Positive = 1.0
+    thrift: Positive = 0.75
     """The further correct masks that a question must promise. Verifying gives at most 1."""
     verify_rest: bool = False
     """If true, the masks that are left then are verified one by one."""

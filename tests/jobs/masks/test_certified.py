@@ -7,30 +7,44 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from iad_cli.engine.audit import Certificate
+from iad_cli.engine.log import MaskAuditPlan
+from iad_cli.jobs.masks.audit import Answered, MaskAudit, deliver
 from iad_cli.jobs.masks.baselines import verify_every_object
-from iad_cli.jobs.masks.certifier import Answered, deliver
 from scripts.trials.certified import PROBABILITIES, case_trial, trial
 from tests.generated import write_mask_case
 
 
-def test_rejections_after_the_audit_never_lower_its_bound():
-    """Of 100 unseen masks 15 at most are wrong, and some others were verified."""
-    certificate, group = Certificate(np.arange(0), 0, np.arange(100), 85, False), np.arange(100)
+def audit_after(*answers, skipped=()):
+    """Read an audit of the masks 0 to 499, whose first have these answers."""
+    answer = np.r_[np.array(answers, dtype=int), np.full(500 - len(answers), -1)]
+    answered = Answered(answer, 0 * answer, np.isin(np.arange(500), skipped))
+    return MaskAudit.read(MaskAuditPlan(0, list(range(500)), 100, 0.5, 0.05), answered)
 
-    def after(verified, noes=0):
-        answer = np.repeat([0, -1], [noes, 100 - noes])
-        found = deliver(Answered(answer, 0 * answer, group < 0, verified), certificate, group, 0.9)
+
+def test_the_sample_ends_at_its_first_gap_and_a_skip_counts_as_a_no():
+    yes = [1] * 60
+    found = audit_after(*yes)
+    assert (len(found.sample), len(found.unseen), found.most_wrong, found.left) == (60, 440, 45, 40)
+    assert audit_after(*yes, skipped=[60]).most_wrong == audit_after(*yes, 0).most_wrong > 45
+    later = audit_after(*yes, -1, 0, 0, 0)  # rejections outside the sample never lower the bound
+    assert (len(later.sample), len(later.unseen), later.most_wrong) == (60, 437, 45)
+    assert (audit_after(-1, *yes).most_wrong, audit_after(*yes, *yes).left) == (440, 0)
+
+
+def test_the_audits_share_the_room_that_the_correct_masks_leave():
+    first, second = (MaskAudit(np.arange(0), np.arange(n, n + 100), 15) for n in (0, 100))
+
+    def after(correct):
+        found = deliver([first, second], correct, 0.9)
         return len(found.auto_accepted), found.bound
 
-    assert after(20) == after(20, noes=10) == (0, 1)
+    assert after(20) == (0, 1)
     assert after(60) == (100, pytest.approx(1 - 15 / 160))
-    assert after(60, noes=5) == (95, pytest.approx(1 - 15 / 155))
-    assert after(200, noes=16) == (0, 1)  # the audit's bound is refuted
+    assert after(110) == (200, pytest.approx(1 - 30 / 310))
 
 
-@pytest.mark.parametrize("case", ["stricter", "withdrawn"])
-def test_the_precision_is_reached_with_a_stricter_person_and_with_withdrawn_audits(case):
+@pytest.mark.parametrize("case", ["stricter", "retried"])
+def test_the_precision_is_reached_with_a_stricter_person_and_after_failed_audits(case):
     runs = [case_trial(case, seed) for seed in range(12)]
     assert sum(run.auto_accepted > 0 for run, _ in runs) >= 6
     assert sum(precision < 0.9 for _, precision in runs) <= 1
