@@ -33,7 +33,7 @@ from iad_cli.experiments.every_object.settings import EveryObjectSettings
 from iad_cli.experiments.masks.settings import MaskSettings
 from iad_cli.experiments.plan import PlanSettings
 from iad_cli.experiments.retraining.settings import RetrainSettings
-from iad_cli.experiments.settings import from_keys, keyed_strategies
+from iad_cli.experiments.settings import from_keys, keyed_strategies, learner_keys
 from iad_cli.experiments.table.settings import TableSettings
 from iad_cli.simulation.annotator_models import ANNOTATORS
 
@@ -59,7 +59,7 @@ _TEXT_KEYS = (
     *("cache_dir", "pool", "masks.path", "masks.features", "masks.names", "segmenter.model"),
     *(
         f"{data}.{key}"
-        for data in ("dataset", "test", "controls")
+        for data in ("dataset", "test", "controls", "existing")
         for key in ("path", "split", "images")
     ),
     *(
@@ -68,6 +68,8 @@ _TEXT_KEYS = (
     ),
     *(f"hydra.{key}.dir" for key in ("run", "sweep")),
 )
+ALL_OBJECTS = 300
+"""The default of `detector.proposals` where every object is wanted, and not one of a class."""
 _STRATEGY_KEYS = ("strategies", "methods", "retrain.methods", "campaign.strategy")
 _FREE_KEYS = ("hydra.", "hydra/")
 _registered: dict[str, str] = {}
@@ -95,7 +97,11 @@ def register_keys(overrides: Sequence[str], name: str) -> None:
         for kind in named(parts, [group]):
             schema = getattr(parts[kind], "Settings", parts[kind])
             given.append(defaults_of(schema) | {"kind": kind})
+            if group == "detector" and (ours := learner_keys(CONFIGS[name], kind)):
+                given[-1] |= ours | {"proposals": ALL_OBJECTS} if kind == "strong" else ours
             store.store(kind, given[-1], group)
+    keys.pop("learner_keys", None)
+    keys.pop("starting_detector", None)
     if keys.pop("strategy_keys", None) is not None:
         names = named(STRATEGIES, _STRATEGY_KEYS)
         if not CONFIGS[name].BUILT_IN_STRATEGIES:
@@ -203,7 +209,7 @@ def _check_key(key: str, defaults: DictConfig) -> None:
         near = [valid for valid in nested if valid.startswith(f"{key.partition('.')[0]}.")]
         hint = did_you_mean(key, [*top, *nested])
         if key == "detector.path":
-            hint = " It needs detector=file."
+            hint = " It needs detector=file or detector=onnx."
         elif key == "campaign.every_object":
             hint = " For every object, give --objects."
         raise IadError(

@@ -5,10 +5,9 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 from iad_cli.campaign.kinds.kind import with_absolute_paths
-from iad_cli.campaign.setup.create import Brief, create_campaign
+from iad_cli.campaign.setup.create import Brief, create_campaign, learn_from_existing
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.campaign.spec.settings import MaskCampaignSettings, ObjectCampaignSettings
-from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.config import load_settings, quoted
 from iad_cli.core.errors import IadError, require
 
@@ -19,7 +18,7 @@ _SHARED_KEYS = "seed=", "campaign.lease_seconds=", "campaign.idle_seconds=", "ca
 
 @dataclass(frozen=True)
 class CampaignOptions:
-    images: Path
+    images: Path | None
     objects: list[str] | None = None
     classes: list[str] | None = None
     masks: bool = False
@@ -29,27 +28,47 @@ class CampaignOptions:
     guide: Path | None = None
     boxes: Path | None = None
     compare: Sequence[str] = ()
+    existing: Path | None = None
+    check: bool = False
+    frames: bool = False
 
     def __post_init__(self) -> None:
-        sources = [self.labels, self.classes, self.objects]
+        sources = [self.labels, self.classes, self.objects or self.existing]
+        if self.labels and self.objects:
+            raise IadError(
+                "--labels takes only the classes of each image. To start from its boxes, give"
+                " --existing in its place."
+            )
+        if self.check and not self.existing:
+            raise IadError("--check looks for errors in labels. Give them with --existing DATASET.")
+        if not (self.images or self.existing):
+            raise IadError("Give --images FOLDER.")
         if self.boxes and not (self.masks and [*sources, self.detections].count(None) == 4):
             raise IadError("--boxes goes with --masks, and brings its own classes.")
         if [*sources, self.boxes].count(None) != 3:
             raise IadError(
-                "Give --objects cat,dog to box every object. For one box an image and class, give"
-                " either --labels FILE, or --classes cat,dog to have them asked."
+                "Give --objects cat,dog to box every object, or --existing DATASET to start from"
+                " its boxes. For one box an image and class, give either --labels FILE, or"
+                " --classes cat,dog to have them asked."
             )
-        if self.compare and not self.objects:
+        if self.frames and not self.is_of_objects:
+            raise IadError("--frames carries boxes from frame to frame. Give --objects too.")
+        if self.compare and not self.is_of_objects:
             raise IadError("--compare times methods that box every object. Give --objects too.")
+
+    @property
+    def is_of_objects(self) -> bool:
+        return bool(self.objects or self.existing)
 
     @property
     def starts_with_masks(self) -> bool:
         """With `objects`, the masks follow the boxes."""
-        return self.masks and not self.objects
+        return self.masks and not self.is_of_objects
 
     def implied_keys(self) -> list[str]:
         found = "masks.path" if self.starts_with_masks else "detector.path"
         paths = {"dataset.path": self.labels or self.boxes, "controls.path": self.controls}
+        paths["existing.path"] = self.existing
         keys = [
             f"{key}={quoted(str(p))}" for key, p in (paths | {found: self.detections}).items() if p
         ]
@@ -58,6 +77,7 @@ class CampaignOptions:
         if self.compare:
             keys.append(f"campaign.compare=[{','.join(map(quoted, self.compare))}]")
             keys.append(f"campaign.check_share={COMPARED_CHECKS}")
+        keys += ["existing.check=true"] * self.check + ["video.frames=true"] * self.frames
         return keys + ["masks.prompts=boxes"] * bool(self.boxes)
 
 
@@ -71,16 +91,25 @@ def init_campaign(
 
     if options.detections and given("detector="):
         raise IadError("Give either --detections FILE or detector=, not both.")
-    has_stages, is_masks = bool(options.masks and options.objects), options.starts_with_masks
-    config = "mask_campaign" if is_masks else "object_campaign" if options.objects else "campaign"
+    has_stages, is_masks = bool(options.masks and options.is_of_objects), options.starts_with_masks
+    config = (
+        "mask_campaign" if is_masks else "object_campaign" if options.is_of_objects else "campaign"
+    )
     later = [key for key in overrides if has_stages and _is_of_masks(key)]
     own = [key for key in overrides if key not in later]
     settings, masks = load_settings([*options.implied_keys(), *own], config), None
     if has_stages:
         masks = _mask_stage([*given(*_SHARED_KEYS), *later], "review" in settings.questions)
-    source, classes = ImageFolder(options.images), options.objects or options.classes
-    brief = Brief(source, classes, options.guide, bool(given("detector=")), masks)
-    spec, notes = create_campaign(folder, brief, settings), source.notes
+    if not (images := options.images or settings.existing.load().images.folder):
+        raise IadError(f"The images of {options.existing} were not found. Give --images FOLDER.")
+    classes = options.objects or options.classes
+    brief = Brief(images, classes, options.guide, bool(given("detector=")), masks)
+    spec, notes = create_campaign(folder, brief, settings)
+    if spec.existing:
+        try:
+            learn_from_existing(folder, settings.device)
+        except IadError as error:
+            notes.append(f"Nothing is learnt from the existing labels yet. {error}")
     if has_stages or (is_masks and settings.certify.precision):
         unused = given("search.", "audit.size=")[:1]
         notes += [f"{key} has no effect without campaign.method=propagation." for key in unused]

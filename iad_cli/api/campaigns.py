@@ -38,27 +38,46 @@ class Campaign:
         cls,
         folder: StrPath,
         *overrides: str,
-        images: StrPath,
+        images: StrPath | None = None,
         objects: Sequence[str] | None = None,
         classes: Sequence[str] | None = None,
         masks: bool = False,
         compare: Sequence[str] = (),
+        check: bool = False,
+        frames: bool = False,
         learn: bool = True,
         device: str = "auto",
         **files: StrPath | None,
     ) -> Self:
         """Make a campaign as `iad campaign init` does, and open it.
 
-        The `files` are its options `labels`, `detections`, `controls`, `guide` and `boxes`.
+        The `files` are its options `existing`, `labels`, `detections`, `controls`, `guide` and
+        `boxes`.
         """
-        for name in files.keys() - {"labels", "detections", "controls", "guide", "boxes"}:
+        for name in files.keys() - {
+            "existing",
+            "labels",
+            "detections",
+            "controls",
+            "guide",
+            "boxes",
+        }:
             raise IadError(f"Campaign.create has no argument {name}.")
         require_device("device", device)
         named = [
             None if each is None else parse_classes("The list", each) for each in (objects, classes)
         ]
         paths = {name: Path(path) for name, path in files.items() if path}
-        options = CampaignOptions(Path(images), named[0], named[1], masks, compare=compare, **paths)
+        options = CampaignOptions(
+            Path(images) if images else None,
+            named[0],
+            named[1],
+            masks,
+            compare=compare,
+            check=check,
+            frames=frames,
+            **paths,
+        )
         for note in init_campaign(Path(folder), options, overrides)[1]:
             warnings.warn(note, stacklevel=2)
         return cls(folder, learn, device)

@@ -56,7 +56,7 @@ class OpenCampaign:
     @property
     def awaits_masks(self) -> bool:
         """Whether all boxes are done, and masks are to follow."""
-        if not self.spec.mask_settings or self.job.pending().any():
+        if not self.spec.mask_settings or not self.job.is_done:
             return False
         boxed = self.annotations.rows(*KEPT)["item"]
         return bool(self.annotations.ended_as("finished")[boxed].any())

@@ -115,11 +115,18 @@ def inspect(
     sheet: Annotated[
         Path | None, typer.Option(help="Draw some images with their boxes into this .jpg or .png.")
     ] = None,
+    errors: Annotated[
+        bool, typer.Option("--errors", help="Rank its missing, loose, misnamed and doubled boxes.")
+    ] = False,
+    to: Annotated[Path, typer.Option(help="The folder for that ranking.")] = Path("label-errors"),
 ) -> None:
     """Describe a dataset, with warnings. With a detector, describe its proposals too."""
-    from iad_cli.cli.inspection import inspect_data
+    from iad_cli.cli.inspection import inspect_data, inspect_errors
 
-    inspect_data(overrides or [], sheet)
+    if errors:
+        inspect_errors(overrides or [], to, sheet)
+    else:
+        inspect_data(overrides or [], sheet)
 
 
 @app.command()

@@ -71,11 +71,23 @@ def _file(summary: str) -> typer.models.OptionInfo:
 @app.command()
 def init(
     folder: Folder,
-    images: Annotated[Path, _file("The folder of images.")],
+    images: Annotated[Path | None, _file("A folder of photos and videos, or one video.")] = None,
     objects: Annotated[
         str | None, typer.Option(help="Such as cat,dog: box every object of these classes.")
     ] = None,
-    labels: Annotated[Path | None, _file("A CSV of image,class, or any dataset.")] = None,
+    existing: Annotated[
+        Path | None, _file("Any dataset, whose boxes are kept and train the detector.")
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="With --existing: ask about its likeliest errors.")
+    ] = False,
+    frames: Annotated[
+        bool, typer.Option("--frames", help="Each folder's images are the frames of a clip.")
+    ] = False,
+    labels: Annotated[
+        Path | None,
+        _file("Each image's classes, as in a CSV of image,class. For boxes, see --existing."),
+    ] = None,
     classes: Annotated[
         str | None, typer.Option(help="Such as cat,dog: ask of each image which it has.")
     ] = None,
@@ -108,14 +120,34 @@ def init(
     )
     methods = [name.strip() for name in compare.split(",")] if compare is not None else []
     options = CampaignOptions(
-        images, every, some, masks, labels, detections, controls, guide, boxes, methods
+        images,
+        every,
+        some,
+        masks,
+        labels,
+        detections,
+        controls,
+        guide,
+        boxes,
+        methods,
+        existing,
+        check,
+        frames,
     )
     job, notes = init_campaign(folder, options, overrides or [])
     display.warn(notes)
+    if job.existing:
+        display.say(job.existing.describe(len(job.items)))
     items = (
-        "Images" if objects else "Objects" if boxes else "Masks" if masks else "Image-class pairs"
+        "Images"
+        if options.is_of_objects
+        else "Objects"
+        if boxes
+        else "Masks"
+        if masks
+        else "Image-class pairs"
     )
-    count = len(job.items.classes if objects else set(job.items.label))
+    count = len(job.items.classes if options.is_of_objects else set(job.items.label))
     display.say(
         f"Made {folder}. {items}: {len(job.items):,}. Classes: {count:,}."
         " `iad campaign serve` starts it."

@@ -1,4 +1,4 @@
-"""`iad inspect`: describe a dataset, and a detector's proposals if one is named."""
+"""`iad inspect`: describe a dataset, with a detector's proposals or its likely errors."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,12 +11,18 @@ from iad_cli.config import load_settings
 from iad_cli.core.arrays import ranks
 from iad_cli.core.errors import require, some_of
 from iad_cli.core.records import Dataset, Detections
+from iad_cli.core.spreadsheet import to_csv
 from iad_cli.datasets.images.files import check_images
 from iad_cli.detectors.file import FileDetector
 from iad_cli.experiments.detect import open_dataset
+from iad_cli.experiments.every_object.label_errors import error_table, image_table, rank_errors
 from iad_cli.experiments.table.experiment import Experiment
+from iad_cli.jobs.objects.existing.suspects import KINDS
 from iad_cli.simulation.detection_metrics import mean_average_precision
 from iad_cli.simulation.proposal_table import ProposalTable
+from iad_cli.storage.files import write_text
+
+LIKELY = 0.5
 
 
 def inspect_data(overrides: Sequence[str], sheet: Path | None) -> None:
@@ -24,9 +30,9 @@ def inspect_data(overrides: Sequence[str], sheet: Path | None) -> None:
     settings = load_settings(overrides)
     experiment = Experiment(settings, open_dataset(settings.dataset, settings.cache))
     if sheet:
-        from iad_cli.reporting.contact_sheet import SUFFIXES, write_contact_sheet
+        from iad_cli.reporting.contact_sheet import write_contact_sheet
 
-        require(sheet.suffix.lower() in SUFFIXES, "--sheet", sheet, "a .jpg or .png file")
+        _check_sheet(sheet)
         require(experiment.dataset, "--sheet", sheet, "unset without dataset.path")
     if (dataset := experiment.dataset) is None:
         table = experiment.detection.table
@@ -47,6 +53,33 @@ def inspect_data(overrides: Sequence[str], sheet: Path | None) -> None:
         found = _first_proposals(experiment.detection.table)
     if sheet:
         display.say(f"Wrote {write_contact_sheet(dataset, found, sheet)} images to {sheet}")
+
+
+def inspect_errors(overrides: Sequence[str], to: Path, sheet: Path | None) -> None:
+    from iad_cli.reporting.error_sheet import write_error_sheet
+
+    settings = load_settings(overrides, "every_object")
+    _check_sheet(sheet := sheet or to / "errors.jpg")
+    dataset = open_dataset(settings.dataset, settings.cache)
+    assert dataset
+    _describe(dataset)
+    found, notes = rank_errors(dataset, settings)
+    display.warn(notes)
+    write_text(to / "errors.csv", to_csv(table := error_table(found, dataset), decimals=3))
+    write_text(to / "images.csv", to_csv(image_table(found, dataset), decimals=3))
+    likely = Counter(table.error[table.score >= LIKELY])
+    listed = ", ".join(f"{likely[kind]:,} {kind}" for kind in KINDS)
+    display.say(f"Likely errors, with a score of {LIKELY} or more: {listed}.")
+    if len(table):
+        write_error_sheet(found, dataset, sheet)
+    display.say(f"Wrote errors.csv and images.csv to {to}{f', and {sheet}' * bool(len(table))}")
+    display.say("`iad campaign init --existing DATASET --check` has people correct them.")
+
+
+def _check_sheet(sheet: Path) -> None:
+    from iad_cli.reporting.contact_sheet import SUFFIXES
+
+    require(sheet.suffix.lower() in SUFFIXES, "--sheet", sheet, "a .jpg or .png file")
 
 
 def _describe(dataset: Dataset) -> None:

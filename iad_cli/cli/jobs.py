@@ -91,6 +91,8 @@ def every_object(settings: EveryObjectSettings, folder: Path) -> None:
     is_scored = bool(settings.test.split or settings.test.path)  # and must not learn from `test`
     job = Methods(settings, open_dataset(settings.dataset, settings.cache, is_scored))
     display.show_objects(job.dataset)
+    if job.existing:
+        display.say(job.existing.describe(len(job.order)))
     if settings.shard is not None:
         cache_shard = job.label_shard if settings.goal else job.encode_shard
         images = cache_shard(settings.shard, settings.shards)

@@ -1,4 +1,4 @@
-"""The ids and the class order of a source file, which exports keep."""
+"""The ids, the attributes and the class order of a source file, which exports keep."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,20 +19,31 @@ class SourceIds:
         categories: COCO's categories, each with its id, name and supercategory.
         images: The id of each image of the dataset, or None for an image without one.
         objects: The same for each object.
+        attributes: Each object's further fields, as a COCO file has them, where they were wanted.
     """
 
     class_order: list[str] = field(default_factory=list)
     categories: list[dict[str, Any]] = field(default_factory=list)
     images: list[Id | None] = field(default_factory=list)
     objects: list[Id | None] = field(default_factory=list)
+    attributes: list[dict[str, Any] | None] = field(default_factory=list)
 
     def take(self, images: Sequence[int] | None, objects: Sequence[int]) -> "SourceIds":
-        """Return the ids of some images (None means all) and of some objects."""
+        """Return the ids of some images (None means all) and of some objects (-1 has none)."""
         return replace(
             self,
             images=self.images if images is None else _take(self.images, images),
             objects=_take(self.objects, objects),
+            attributes=_take(self.attributes, objects),
         )
+
+    def fields_of(self, row: int) -> dict[str, Any]:
+        return (self.attributes[row] if self.attributes else None) or {}
+
+    def attributes_of(self, row: int) -> dict[str, Any]:
+        """Return an object's named attributes, such as `occluded`."""
+        found = self.fields_of(row).get("attributes")
+        return found if isinstance(found, dict) else {}
 
     def class_indices(self, classes: Sequence[str]) -> tuple[list[str], list[int]]:
         """Return the class names in the source's order, and the index of each of `classes`."""
@@ -82,5 +93,5 @@ def count_repeated(ids: Sequence[Id | None]) -> int:
     return len(given) - len(set(given))
 
 
-def _take(ids: list[Id | None], rows: Sequence[int]) -> list[Id | None]:
-    return [ids[row] if row < len(ids) else None for row in rows] if ids else []
+def _take(ids: list[Any], rows: Sequence[int]) -> list[Any]:
+    return [ids[row] if 0 <= row < len(ids) else None for row in rows] if ids else []

@@ -12,6 +12,7 @@ import numpy as np
 from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError, some_of
 
+SPLITS = "train", "val", "test"
 SPLIT_FOLDER = re.compile(r"(?<![^/\\])(train|val|test)(?:ing|id|idation)?\d*[/\\]", re.IGNORECASE)
 UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 """The prefix that Label Studio adds to the name of an uploaded file."""
@@ -20,9 +21,23 @@ _SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test)(?:ing|id|idation)?(?![a-z]
 _IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".gif"),
     *(".tif", ".tiff", ".bmp", ".dib", ".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm"),
-    *(".pnm", ".pfm", ".tga", ".pcx", ".qoi", ".psd", ".sgi", ".ras", ".dds", ".ico"),
+    *(
+        ".pnm",
+        ".pfm",
+        ".tga",
+        ".pcx",
+        ".qoi",
+        ".psd",
+        ".sgi",
+        ".ras",
+        ".dds",
+        ".ico",
+        ".heic",
+        ".heif",
+        ".hif",
+    ),
 )
-"""The image types that Pillow opens without a plug-in."""
+"""The image types that Pillow opens, with pillow-heif."""
 
 
 def tidy(name: str) -> str:
@@ -62,6 +77,11 @@ def without_suffix(name: str) -> str:
 def stem(name: str) -> str:
     """Return an image's name without its folders and extension."""
     return without_suffix(name).rpartition("/")[2]
+
+
+def natural_key(name: str) -> str:
+    """Pad the numbers in a name, so that frame 10 sorts after frame 9."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def match_images(queries: Sequence[str], names: Sequence[str]) -> Ints:

@@ -168,10 +168,14 @@ def _join_ids(parts: Sequence[Listing]) -> SourceIds:
     """Join the source ids. Parts that have ids are splits of a dataset, and share no image."""
     categories = {str(each["name"]): each for part in parts[::-1] for each in part.ids.categories}
     names = dict.fromkeys(str(each["name"]) for part in parts for each in part.ids.categories)
+    has_any = any(part.ids.attributes for part in parts)
     return SourceIds(
         categories=[categories[name] for name in names],
         images=[key for part in parts for key in part.ids.images],
         objects=[key for part in parts for key in part.ids.objects],
+        attributes=[
+            each for p in parts for each in p.ids.attributes or [None] * len(p.image) * has_any
+        ],
     )
 
 
@@ -193,6 +197,7 @@ class ListingBuilder:
         self._image, self._label = array("q"), array("q")
         self._boxes, self._scores = array("d"), array("d")
         self._difficult, self._crowd = array("B"), array("B")
+        self._attributes: dict[int, dict[str, Any]] = {}
 
     def __len__(self) -> int:
         return len(self._image)
@@ -234,6 +239,11 @@ class ListingBuilder:
         self._difficult.append(difficult)
         self._crowd.append(crowd)
 
+    def add_attributes(self, attributes: dict[str, Any]) -> None:
+        """Give the last box some named attributes."""
+        if attributes:
+            self._attributes[len(self) - 1] = {"attributes": attributes}
+
     def add_boxes(
         self,
         image: Ints,
@@ -254,6 +264,7 @@ class ListingBuilder:
         """Return the listing. It shares the builder's memory, so nothing can be added later."""
         sizes = np.zeros((len(self._images), 2))
         sizes[list(self._sizes)] = np.reshape(list(self._sizes.values()), (-1, 2))
+        rows = range(len(self) if self._attributes else 0)
         return Listing(
             images=list(self._images),
             sizes=sizes,
@@ -265,4 +276,5 @@ class ListingBuilder:
             difficult=np.asarray(self._difficult).view(bool),
             crowd=np.asarray(self._crowd).view(bool),
             skipped=self.skipped,
+            ids=SourceIds(attributes=[*map(self._attributes.get, rows)]),
         )

@@ -52,12 +52,17 @@ class HeldOutSettings(DatasetSettings):
     KEY: ClassVar[str] = "test"
 
 
-def load_dataset(settings: DatasetSettings, prefers_trainval: bool = False) -> Dataset:
+def load_dataset(
+    settings: DatasetSettings, prefers_trainval: bool = False, as_existing: bool = False
+) -> Dataset:
     """Read and clean the ground truth at `settings.path`, which must hold a box."""
     reading, request = find_dataset(
         settings, "a VOC2007 folder, or any file or folder of annotations"
     )
-    listing = read_listing(reading, replace(request, prefers_trainval=prefers_trainval))
+    request = replace(request, prefers_trainval=prefers_trainval, as_existing=as_existing)
+    listing = read_listing(reading, request)
+    if not as_existing:
+        listing = replace(listing, ids=replace(listing.ids, attributes=[]))
     dataset = assemble(listing, listing.name or request.dataset_name, request.path, listing.folder)
     if not len(dataset.pairs):
         fault = f"{request.path}, read as {reading.name}, holds no box."

@@ -5,6 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError, did_you_mean, some_of
 from iad_cli.core.names import class_key
 from iad_cli.datasets.source import existing, read_yaml
@@ -59,6 +62,27 @@ def match_classes(
                 raise _unknown(target, "detector", known)
         matches[position[class_key(name)]] = [i for t in targets for i in exact[class_key(t)]]
     return matches
+
+
+def match_model(
+    model: str,
+    known: Sequence[str],
+    classes: Sequence[str],
+    asked: Ints,
+    given: ClassMap,
+    needs_all: bool,
+) -> tuple[list[list[int]], list[str]]:
+    """Match a trained model's classes, with a note on those `asked` that it may lack and does."""
+    matches, asked = match_classes(classes, known, given), np.unique(asked)
+    lacking = [classes[label] for label in asked if not matches[label]]
+    fault = (
+        f"{model} has no class for: {some_of(lacking, 100)}. Map each with"
+        f" detector.classes.NAME=ITS_NAME{', or use detector=weak' * needs_all}."
+        f" It has: {some_of(dict.fromkeys(known), 100)}."
+    )
+    if lacking and (needs_all or len(lacking) == len(asked)):
+        raise IadError(fault)
+    return matches, [fault] * bool(lacking)
 
 
 def _loose_key(name: str) -> str:

@@ -29,15 +29,20 @@ def write_quantised(model: torch.nn.Module, example: torch.Tensor, path: Path) -
         quantize_dynamic(exported, path, **options)
 
 
+def open_session(path: Path) -> onnxruntime.InferenceSession:
+    """Load any ONNX model, to run on as many threads as PyTorch does."""
+    onnxruntime.disable_telemetry_events()  # for the releases that ignore the variable
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch runs next
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
 class QuantisedModel:
-    """A model that `write_quantised` wrote. It takes as many threads as PyTorch does."""
+    """A model that `write_quantised` wrote."""
 
     def __init__(self, path: Path) -> None:
-        onnxruntime.disable_telemetry_events()  # for the releases that ignore the variable
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # PyTorch runs next
-        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        self._session = open_session(path)
         (self._input,) = self._session.get_inputs()
         self.input_shape: list[int] = self._input.shape
 

@@ -15,6 +15,7 @@ from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.light.detector import LightDetector
 from iad_cli.detectors.strong.detector import StrongDetector
 from iad_cli.detectors.trainable import TrainableDetector
+from iad_cli.detectors.ultralytics_onnx.detector import OnnxDetector
 from iad_cli.detectors.weak.detector import WeakDetector
 
 
@@ -39,6 +40,7 @@ DETECTORS: Registry[type[Detector]] = Registry(
         "fewshot": FewShotDetector,
         "file": FileDetector,
         "light": LightDetector,
+        "onnx": OnnxDetector,
         "strong": StrongDetector,
         "weak": WeakDetector,
     },

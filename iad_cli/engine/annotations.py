@@ -27,7 +27,7 @@ ADDED = "drawn", "clicked"
 """The sources of a box on an object that the person has found: drawn, or completed from clicks."""
 ACCEPTED = "verified", "reviewed", "relabelled"
 """The sources of a proposal that fits as it was shown."""
-KEPT = *ADDED, *ACCEPTED, "mended", *AUTOMATIC
+KEPT = *ADDED, *ACCEPTED, "mended", "existing", *AUTOMATIC
 """The sources of the boxes and masks that are in the result."""
 REFUSED = "rejected", "deleted"
 ENDINGS = "finished", "skipped", "absent"
@@ -62,7 +62,7 @@ class Proposal(Struct, frozen=True, gc=False, omit_defaults=True):
     Attributes:
         box: x0, y0, x1, y1 in pixels.
         label: The index of its class.
-        candidate: Its number among the job's masks, or among its pair's proposals.
+        candidate: Its number among the job's masks or existing labels, or its pair's proposals.
         mask: The run-length encoding of a mask that a person has edited.
         item: Its item, if it is part of a grid.
     """
@@ -132,9 +132,11 @@ class Change(Struct, frozen=True, gc=False, omit_defaults=True):
 
     @property
     def is_idle(self) -> bool:
-        """Whether it leaves a box of the result with the place and the class that it had."""
+        """Whether it leaves a box that somebody has seen with the place and the class it had."""
         old, new = self.before, self.after
-        return bool(old and new and new.is_kept and old.proposal == new.proposal)
+        if not (old and new and new.is_kept):
+            return False
+        return old.proposal == new.proposal and old.source != "existing"
 
     @property
     def inverse(self) -> "Change":
@@ -223,6 +225,10 @@ class Annotations:
     def completed(self) -> Bools:
         """Tell of which items a person has said that nothing is missing."""
         return self.ended_as("finished") & ~self.unseen
+
+    def fit_to_learn(self, given: Bools) -> Bools:
+        """Tell which items are complete, by people or by labels that were `given`."""
+        return self.ended_as("finished") & (given | ~self.unseen)
 
     def finish_order(self) -> Ints:
         """Return the finished items, from the first that was finished."""

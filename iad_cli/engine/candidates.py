@@ -9,8 +9,9 @@ from iad_cli.core.boxes import iou, scale_to_pixels
 from iad_cli.core.suppression import suppress_boxes, suppress_in_one_image
 from iad_cli.detectors.findings import Findings
 
-DENSE, QUERY, START = SOURCES = range(3)
-"""A box comes from the dense head, the pretrained detector, or the detector that starts a job."""
+DENSE, QUERY, START, CARRIED = SOURCES = range(4)
+"""A box comes from the dense head, the pretrained detector, the detector that starts a job, or
+another frame of its clip."""
 DUPLICATE_IOU = 0.8
 """Of two boxes that overlap more than this, only the better is a candidate."""
 MIN_SCORE = 0.02
@@ -27,8 +28,8 @@ class Candidates(Columns):
         class_probability: (N,) The probability of that class, if the box is on an object.
         source: (N,) One of `SOURCES`.
         fit: (N, 2) The detector's probability of reaching IoU 0.5, and 0.7, with an object.
-        strength: (N,) The first stage's score, from 0 to 1.
-        steadiness: (N,) How little the box changes in a mirror, from 0 to 1.
+        strength: (N,) The first stage's score, or how near a carried box's frame is, from 0 to 1.
+        steadiness: (N,) How little the box changes in a mirror or between frames, from 0 to 1.
         support: (N,) The best score of a similar box from another source.
     """
 

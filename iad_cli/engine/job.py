@@ -120,8 +120,13 @@ class Job(ABC):
         return np.lexsort((self.items.label, self.group))
 
     def pending(self) -> Bools:
-        """Tell which items await a question now. None does only when the job is done."""
+        """Tell which items await a question now."""
         return ~(self.state.annotations.finished | self.state.reserved())
+
+    @property
+    def is_done(self) -> bool:
+        """Whether no question is left, and learning will bring none."""
+        return not self.pending().any()
 
     def untouched(self) -> Bools:
         """Tell which items nobody holds or has begun, and no audit has frozen."""
@@ -133,6 +138,10 @@ class Job(ABC):
     def is_audited(self, item: int) -> bool:
         """Tell whether an audit needs an answer about each of an item's proposals as it is."""
         return bool(self.state.audit_of(item))
+
+    def can_hide(self, item: int) -> bool:
+        """Tell whether a proposal may be left out, to see if its object is then found."""
+        return not self.state.audit_of(item)
 
     def grid_size(self, state: ItemState, profile: Profile) -> int:
         """Return how many items, from this one on, are ready to share a grid. 1 means no grid."""
@@ -200,8 +209,8 @@ class Job(ABC):
         effects: Sequence[Effect] | None = None,
     ) -> Step:
         """Return the log's entry for an answer. Its `effects` are added to any `changes`."""
-        label = int(self.items.label[state.item]) if state.item >= 0 else NONE
-        changes.apply(self.effects(question, answer) if effects is None else effects, state, label)
+        made = self.effects(question, answer) if effects is None else effects
+        self.add_changes(question, made, state, changes)
         if effects is None and all(each.is_idle for each in changes.changes):
             raise IadError(
                 f"The answer {answer.value} to a question of kind {question.kind} has no effect,"
@@ -217,6 +226,13 @@ class Job(ABC):
         action = SKIP if answer.value == SKIP else kind.activity(answer)
         asked = replace(question, boxed=())
         return self.step_of(action, changes, seconds=answer.seconds, question=asked, answer=answer)
+
+    def add_changes(
+        self, question: Question, effects: Sequence[Effect], state: ItemState, changes: ChangeSet
+    ) -> None:
+        changes.apply(
+            effects, state, int(self.items.label[state.item]) if state.item >= 0 else NONE
+        )
 
     def step_of(self, action: str, changes: ChangeSet, **fields: Any) -> Step:
         next_id = self.state.annotations.size

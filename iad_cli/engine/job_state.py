@@ -6,12 +6,14 @@ from msgspec import Struct, field
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.engine.annotations import OWNER, Annotations, Rows
 from iad_cli.engine.job_audit import AuditRecord, JobAudit
-from iad_cli.engine.log import AuditPlan, Entry, ImageAuditPlan, MaskAuditPlan, Step
+from iad_cli.engine.log import AuditPlan, CheckPlan, Entry, ImageAuditPlan, MaskAuditPlan, Step
 from iad_cli.engine.question import Question
 from iad_cli.engine.work_time import WorkTime
 
 OUT_OF_BUDGET = "out of budget"
 """The action of a step that delivers labels because the budget is spent."""
+IMPORT, CHECK = "import", "check"
+"""The actions that take in existing labels, and that open the images of a round of their check."""
 
 
 class ImageAuditRecord(Struct):
@@ -28,6 +30,7 @@ class Summary(Struct):
         applied: The number of the last entry.
         removal: The number of the owner's last step that took out work which a model may know.
         timeline: The total seconds of work, and the finished items, whenever their number changed.
+        checks_opened: How many rounds of the `checks` of existing labels have begun.
         masks: The masks that people have edited, by id.
     """
 
@@ -38,6 +41,8 @@ class Summary(Struct):
     audits: list[AuditRecord] = []
     image_audits: list[ImageAuditRecord] = []
     mask_audits: list[MaskAuditPlan] = []
+    checks: list[CheckPlan] = []
+    checks_opened: int = 0
     masks: dict[int, str] = {}
 
 
@@ -93,6 +98,8 @@ class JobState:
             self.summary.image_audits.append(ImageAuditRecord(entry))
         elif isinstance(entry, MaskAuditPlan):
             self.summary.mask_audits.append(entry)
+        elif isinstance(entry, CheckPlan):
+            self.summary.checks.append(entry)
 
     def _take_step(self, step: Step) -> None:
         summary = self.summary
@@ -119,7 +126,8 @@ class JobState:
             summary.time.add(step)
         if step.annotator == OWNER and _takes_out_work(step):
             summary.removal = step.number
-        if self.annotations.finished_count != finished:
+        summary.checks_opened += step.action == CHECK
+        if self.annotations.finished_count != finished and step.action not in (IMPORT, CHECK):
             summary.timeline.append((summary.time.total, self.annotations.finished_count))
 
 

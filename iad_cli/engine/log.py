@@ -89,6 +89,7 @@ class ImageAuditPlan(Entry, tag="image audit plan"):
         most_missed: An image is assumed to lack at most this many objects, or as many as it has
             labels. That is its weight in the sampling.
         longest: The audit has failed if a sample of this size is not enough.
+        is_of_existing: Whether the labels are existing ones, and not the detector's.
     """
 
     batch: int
@@ -100,6 +101,27 @@ class ImageAuditPlan(Entry, tag="image audit plan"):
     longest: int
     stake: float
     risk: float
+    is_of_existing: bool = False
+
+
+class CheckPlan(Entry, tag="check plan"):
+    """A round of the check of existing labels. One without `items` ends the check.
+
+    Attributes:
+        batch: The number of earlier rounds.
+        whole: The images of which people are also asked what is missing.
+        proposals: Existing labels that are in doubt, and boxes that may be missing, with items.
+        wrong: The probability that each cannot be kept as it is.
+        kinds: The kind of error that each is suspected of, with its score in `scores`.
+    """
+
+    batch: int
+    items: list[int] = []
+    whole: list[int] = []
+    proposals: list[Proposal] = []
+    wrong: list[float] = []
+    kinds: list[int] = []
+    scores: list[float] = []
 
 
 LABEL = np.dtype([("image", "<i4"), ("label", "<i4"), ("box", "<f4", 4)])

@@ -9,9 +9,18 @@ from iad_cli.agents.auto import AutoSettings
 from iad_cli.agents.images.agent import ImageAgent
 from iad_cli.agents.table import AUTO, STRATEGIES, Method, Role
 from iad_cli.core.errors import require, require_choice
-from iad_cli.core.settings import Count, Natural, Positive, PositiveShare, jsonable, validate
+from iad_cli.core.settings import (
+    Count,
+    Natural,
+    Positive,
+    PositiveShare,
+    defaults_of,
+    jsonable,
+    validate,
+)
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.detectors.image_detector import TrainableDetectorSettings
+from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.table import DETECTORS, detector_settings
 from iad_cli.engine.dialogs.questions import Costs
 from iad_cli.engine.dialogs.series import SeriesSettings
@@ -107,13 +116,28 @@ def keyed_strategies(names: Iterable[str]) -> dict[str, type]:
     return {row.keys or name: row.part for name, row in rows.items() if row.has_keys}
 
 
+def learner_keys(schema: type, kind: str) -> dict[str, Any]:
+    """Return the defaults of the few-shot detector's keys that another detector leaves to it.
+
+    It has none unless it learns beside that detector, as in an every-object job.
+    """
+    is_beside = hasattr(schema, "learning") and not issubclass(DETECTORS[kind], IncrementalDetector)
+    own = defaults_of(DETECTORS[kind].Settings)
+    ours = defaults_of(DETECTORS["fewshot"].Settings) if is_beside else {}
+    return {key: value for key, value in ours.items() if key not in own}
+
+
 def from_keys(schema: type[S], keys: Mapping[str, Any]) -> S:
     """Return checked settings from the config's keys, or from those that a campaign stored."""
     values, names = dict(keys), {declared.name for declared in fields(schema)}
     if "detector" not in names:
         return validate(schema, {key: value for key, value in values.items() if key in names})
     if (kind := values["detector"]["kind"]) in DETECTORS:
-        values["detector"] = detector_settings(kind, values["detector"])
+        ours = learner_keys(schema, kind).keys() & values["detector"].keys()
+        if ours:
+            values["learner_keys"] = {key: values["detector"][key] for key in sorted(ours)}
+        theirs = {key: value for key, value in values["detector"].items() if key not in ours}
+        values["detector"] = detector_settings(kind, theirs)
     else:  # a campaign's plug-in has been removed, which its status and exports can do without
         values["detector"] = TrainableDetectorSettings(kind=kind)
     if "annotator" in values:
@@ -135,4 +159,6 @@ def to_keys(settings: RunSettings) -> dict[str, Any]:
     """Return the settings as plain data, under the keys that users write."""
     keys = jsonable(asdict(settings))
     sections = keys.pop("strategy_keys", {})
+    if not keys.get("learner_keys", True):
+        del keys["learner_keys"]
     return keys | sections

@@ -17,6 +17,7 @@ _OTHERS = {
     "reviewed": "passed in a review",
     "relabelled": "relabelled",
     "mended": "edited",
+    "existing": "existing",
     "unasked": "auto-accepted",
 }
 
@@ -72,7 +73,7 @@ class BoxJob(Job):
             "audits": list(map(audit_status, self.state.audits)),
             "seconds_per_box": time.total / boxes if boxes else None,
             **{key: getattr(self.times, key) for key in KEYS},
-            "hours_saved": (boxes * drawing - spent) / 3600,
+            "hours_saved": ((boxes - counts.get("existing", 0)) * drawing - spent) / 3600,
             "hours_left": progress.seconds_left and progress.seconds_left / 3600,
             "learner": {"lags": self.learning_lags},
         }

@@ -7,7 +7,7 @@ import pandas as pd
 
 from iad_cli.engine.job import Job, Status
 from iad_cli.jobs.objects.job import ObjectJob
-from iad_cli.jobs.objects.unseen.statement import describe_assumption
+from iad_cli.jobs.objects.unseen.statement import describe_assumption, whose
 from iad_cli.reporting.sheet import Sheet, escape_markdown
 
 PAGE = "CERTIFIED.md"
@@ -51,8 +51,9 @@ def _promise(found: Status, target: list[float] | None, alpha: float) -> list[st
         f"- **At least {found['recall']:.1%} of the objects have a right box** (the recall).",
         f"A box is right if it has its object's class, and overlaps it by an IoU of {alpha:g} or"
         f" more. People have finished {found['images'] - found['unseen']:,} images. The other"
-        f" {found['unseen']:,} have a detector's boxes, which nobody has seen: their `source` is"
-        f" `unasked`. To measure those, people have corrected the detector's boxes on"
+        f" {found['unseen']:,} have boxes that nobody has seen here, which are {whose(found)}:"
+        f" their `source` is `unasked`{' or `existing`' * bool(found['unseen_existing'])}. To"
+        " measure those, people have corrected such boxes on"
         f" {found['audited']:,} images that were drawn at random.",
     ]
     if target and (found["precision"] < target[0] or found["recall"] < target[1]):
@@ -80,6 +81,10 @@ def _limits(found: Status) -> list[str]:
         "Any single image, or a part such as a split. The unseen images hold all of the errors.",
         f"Images that lack very many objects. The recall assumes that {assumption}.",
     ]
+    if trusted := found["trusted_existing"]:
+        limits.append(
+            f"The {trusted:,} existing boxes that nobody has checked. They count as right."
+        )
     if lost := found["lost_classes"]:
         limits.append(f"Classes of which most objects seem to be missing: {', '.join(lost)}.")
     if rare := [name for name, each in found["classes"].items() if each["recall"] is None]:

@@ -43,6 +43,7 @@ _BOX_STYLES = {
     "auto-accepted": (PINK, "unasked"),
     "accepted": (GREEN, "verified", "reviewed"),
     "corrected": (ORANGE, "relabelled", "mended"),
+    "existing": (GREY, "existing"),
     "clicked": (BLUE, "clicked"),
     "drawn": (SKY, "drawn"),
     "rejected": (RED, "rejected", "deleted"),
@@ -88,7 +89,8 @@ def _plot_actions(axes: Axes, method: str, batches: pd.DataFrame, pooled: Pooled
     ends = batches.images.cumsum().iloc[:: -ceil(len(batches) / 7)]
     axes.set_xticks(ends.index, [f"{count:,.0f}" for count in ends])
     axes.set(xlabel="images finished", ylabel=f"{method}'s seconds an object, in each batch")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
+    if axes.containers:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
 
 
 @style

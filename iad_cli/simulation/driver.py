@@ -23,7 +23,7 @@ class Person(Protocol):
 
 def batches(job: Job) -> Iterator[Ints]:
     """Let a job learn and yield its next batch, until it is done. Each must be annotated."""
-    while job.pending().any():
+    while not job.is_done:
         job.learn()
         yield job.batch()
         job.settle()

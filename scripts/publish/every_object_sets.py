@@ -9,6 +9,7 @@ of each GitHub repository are fetched into `FOLDER/sources/NAME`, unless that ex
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -63,12 +64,7 @@ def particles(folder: Path) -> Dataset:
 
 
 def street(folder: Path) -> Dataset:
-    """Read MOT's rows: frame, track, left, top, width and height, with pixels counted from 1."""
-    rows = [
-        (f"{frame:06.0f}.jpg", x - 1, y - 1, x - 1 + width, y - 1 + height, "person")
-        for frame, _, x, y, width, height, *_ in np.loadtxt(folder / "gt/gt.txt", delimiter=",")
-    ]
-    return read_table(pd.DataFrame(rows, columns=COLUMNS), folder / "img1")
+    return replace(read(folder / "gt/gt.txt", folder / "img1"), classes=["person"])
 
 
 def main(to: Path) -> None:

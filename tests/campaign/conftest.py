@@ -134,7 +134,8 @@ def exported(iad_ok, tmp_path):
 
     def export(folder="job"):
         file = tmp_path / "exported.csv"
-        file.unlink(missing_ok=True)
+        for old in tmp_path.glob("exported.*"):
+            old.unlink()
         iad_ok("campaign", "export", folder, "--format=csv", f"--to={file}", "--no-detector")
         return pd.read_csv(file).dropna(subset="class")
 

@@ -117,7 +117,7 @@ def test_a_jpeg_may_lack_its_last_bytes_and_not_much_of_its_picture(tmp_path, pr
 def test_what_pillow_opens_is_used_and_other_files_are_counted(tmp_path):
     for name in ("a.jfif", "b.avif", "c.ppm", "d.jp2"):
         write_image(tmp_path / name)
-    write(tmp_path / "e.HEIC", "")
+    write(tmp_path / "e.CR3", "")
     folder = ImageFolder(tmp_path)
     assert folder.images().sizes.tolist() == [[100, 80]] * 4
-    assert folder.notes == ["Files that are not in a supported image format, left out: 1 (e.HEIC)."]
+    assert folder.notes == ["Files that are not in a supported image format, left out: 1 (e.CR3)."]

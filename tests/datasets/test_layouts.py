@@ -123,7 +123,6 @@ def test_a_broken_file_of_one_split_is_never_passed_over(root, kind):
         ("a.json", '{"boxes": [[1, 2, 3, 4]]}', "in no format that is read"),
         ("a.json", "[1, 2]", "in no format that is read"),
         ("a.xml", "<dataset><images/></dataset>", "XML that starts with <dataset>"),
-        ("a.txt", "Car 0.00 0 -1.58 587 173 614 200 1.65 1.67 3.64 -0.65 1.71 46.7 -1.59", "KITTI"),
         ("a.txt", "10 20 40 20 40 60 10 60 ship 0", "DOTA"),
         ("a.txt", "684,8,273,116,0,0,0,0", "VisDrone"),
     ],

@@ -12,8 +12,7 @@ from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.jobs.objects.job import ObjectJob
-from iad_cli.jobs.objects.learner import teach
-from iad_cli.jobs.objects.learning_detector import LearningDetector
+from iad_cli.jobs.objects.learning_detector import LearningDetector, teach
 from iad_cli.simulation.detection_metrics import every_pair, mean_average_precision
 
 
@@ -33,7 +32,7 @@ def latest_detector(job: ObjectJob, folder: Path, kind: str) -> ExportedDetector
     """
     file, model = folder / CHECKPOINT, job.store.model
     checkpoint: Path | None = file if file.exists() else None
-    boxes, is_finished = model.boxes, not job.pending().any()
+    boxes, is_finished = model.boxes, job.is_done
     is_unfit = checkpoint and (
         model.removal != job.state.summary.removal or _is_damaged(file, kind)
     )
@@ -52,7 +51,10 @@ def train_on_split(
     seen are left out of both.
     """
     assert job.parts.detector
-    is_train, is_seen = np.array(splits) == "train", job.state.annotations.completed[images]
+    is_train, is_seen = (
+        np.array(splits) == "train",
+        job.state.annotations.fit_to_learn(job.given)[images],
+    )
     val = np.flatnonzero((np.array(splits) == "val") & is_seen)
     detector, warnings = job.parts.detector(), []
     if detector.checkpoint and _may_have_seen(detector, images[~is_train]):

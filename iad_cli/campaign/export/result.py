@@ -8,15 +8,17 @@ from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.quality.estimates import estimate_quality
 from iad_cli.campaign.quality.statement import describe_missing, describe_parts, describe_quality
 from iad_cli.core.arrays import Floats, Ints
-from iad_cli.core.ids import unique_ids
+from iad_cli.core.ids import SourceIds, unique_ids
 from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.export.masks import MASK
 from iad_cli.datasets.formats.interface import Provenance
-from iad_cli.engine.annotations import AUTOMATIC, KEPT, OWNER, SOURCES, Rows, has_source
+from iad_cli.engine.annotations import AUTOMATIC, KEPT, NOBODY, OWNER, SOURCES, Rows, has_source
 from iad_cli.engine.job import Status
 from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.reporting.certificate_page import Checker, certificate_page
+
+_SHAPE = "segmentation", "area"
 
 
 def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Dataset, Provenance]:
@@ -35,14 +37,21 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
     item, no = rows["item"].astype(int), np.zeros(len(rows), dtype=bool)
     objects = Objects(items.image[item], rows["label"].astype(int), rows["box"].copy(), no, no)
     ids = campaign.spec.ids.take(None, item.tolist())
+    if existing := campaign.spec.existing:
+        objects, ids = _with_existing(
+            objects, rows["candidate"], existing.objects, campaign.spec.ids, images
+        )
     if ids.images:  # photos that the job has gained may have none, or an earlier one's
         ids = replace(ids, images=list(unique_ids(ids.images, len(items.images.names))))
     dataset = Dataset(campaign.folder.name, items.images, items.classes, objects, ids=ids)
+    who = np.where(has_source(rows, "existing"), NOBODY, rows["annotator"])
     columns: dict[str, list[object]] = {
         "source": [SOURCES[code] for code in rows["source"].tolist()],
-        "annotator": [names[annotator] for annotator in rows["annotator"].tolist()],
+        "annotator": [names[annotator] for annotator in who.tolist()],
         "seconds": [round(each, 3) or 0 for each in seconds.tolist()],
     }
+    for name, value in {"source": "existing", "annotator": "", "seconds": 0}.items():
+        columns[name] += [value] * (len(objects.image) - len(rows))  # the crowds
     if isinstance(job, MaskJob):
         behind, edited = job.verifiers(), campaign.annotations.masks
         columns["annotator"] = [
@@ -64,6 +73,26 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
     page = certificate_page(job, campaign.folder.resolve().name, _checkers(campaign), gap)
     provenance = replace(provenance, certificate=_certificate(campaign), certificate_page=page)
     return images, dataset.take_images(images), provenance
+
+
+def _with_existing(
+    objects: Objects, rows: Ints, existing: Objects, ids: SourceIds, images: Ints
+) -> tuple[Objects, SourceIds]:
+    """Give boxes the ids and attributes of the existing `rows` that they are, and add the crowds.
+
+    A new box gets an id that the source has never had, and a moved one loses its mask.
+    """
+    crowds = np.flatnonzero(existing.crowd & np.isin(existing.image, images))
+    objects = replace(objects, difficult=np.r_[existing.difficult, False][rows])
+    objects, rows = Objects.join([objects, existing.take(crowds)]), np.r_[rows, crowds]
+    own, new = ids.take(None, rows.tolist()), np.flatnonzero(rows < 0).tolist()
+    fresh = unique_ids(ids.objects, len(ids.objects) + len(new))[len(ids.objects) :]
+    for row, key in zip(new, fresh, strict=True) if ids.objects else ():
+        own.objects[row] = key
+    is_moved = (rows >= 0) & (objects.boxes != existing.boxes[rows]).any(axis=1)
+    for row in np.flatnonzero(is_moved).tolist() if own.attributes else ():
+        own.attributes[row] = {k: v for k, v in own.fields_of(row).items() if k not in _SHAPE}
+    return objects, own
 
 
 def _certificate(campaign: OpenCampaign) -> Status | None:

@@ -4,11 +4,14 @@ import re
 
 import numpy as np
 
+from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
+from iad_cli.core.names import SPLITS
 from iad_cli.datasets.images.near_copies import group_by_pairs
 
-SPLITS = "train", "val", "test"
+GAP = 0.03
+"""This share of a lone clip is left out between two splits, and at least one frame."""
 
 
 def parse_shares(text: str) -> list[float]:
@@ -22,6 +25,49 @@ def parse_shares(text: str) -> list[float]:
             " up to 100, as in 80,10,10 or 80,20."
         )
     return shares
+
+
+def source_splits(spec: JobSpec) -> Ints | None:
+    """Return each image's index in `SPLITS` by the existing labels or -1, if those have splits."""
+    stored, count = spec.arrays.get("existing.splits"), len(spec.items.images.names)
+    return None if stored is None else np.pad(stored, (0, count - len(stored)), constant_values=-1)
+
+
+def choose_splits(spec: JobSpec, copies: Ints, shares: list[float]) -> np.ndarray:
+    """Return the name of each image's split, or no name for a frame between two.
+
+    A clip stays in one split, and an image keeps that of its existing labels. A lone clip that is
+    too long for `train` is cut.
+    """
+    clips, given = list(spec.clips.frames.values()), source_splits(spec)
+    count = len(spec.items.images.names)
+    is_cut = len(clips) == 1 and given is None and len(clips[0]) > count * shares[0] / sum(shares)
+    linked = [np.c_[frames[:-1], frames[1:]] for frames in clips]
+    pairs = (
+        copies[~np.isin(copies, clips[0]).any(axis=1)] if is_cut else np.vstack([copies, *linked])
+    )
+    splits = split_images(spec.image_order, pairs, shares)
+    if is_cut:
+        splits[clips[0]] = _stretches(len(clips[0]), shares)
+    if given is not None:
+        group, of_group = group_by_pairs(pairs, count), np.full(count, -1)
+        np.maximum.at(of_group, group, given)
+        given = np.where(given >= 0, given, of_group[group])
+        splits[given >= 0] = np.array(SPLITS)[given[given >= 0]]
+    return splits
+
+
+def _stretches(frames: int, shares: list[float]) -> np.ndarray:
+    """Return the splits of a clip's frames: one stretch each, with a gap between two."""
+    used = np.flatnonzero(shares)
+    gap = max(round(GAP * frames), 1) * (frames >= 2 * len(used))
+    kept = frames - gap * (len(used) - 1)
+    sizes = (
+        (np.array(shares)[used] / sum(shares) * kept).round().astype(int).clip(kept >= len(used))
+    )
+    sizes[sizes.argmax()] += kept - sizes.sum()
+    parts = ([""] * gap + [SPLITS[split]] * size for split, size in zip(used, sizes, strict=True))
+    return np.array([name for part in parts for name in part][gap:])
 
 
 def split_images(order: Ints, copies: Ints, shares: list[float]) -> np.ndarray:

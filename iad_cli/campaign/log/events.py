@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from iad_cli.engine.annotations import Proposal
-from iad_cli.engine.log import AuditPlan, Entry, ImageAuditPlan, MaskAuditPlan, Step
+from iad_cli.engine.log import AuditPlan, CheckPlan, Entry, ImageAuditPlan, MaskAuditPlan, Step
 
 Purpose = Literal["open", "checked", "test"]
 """An open task grows as it is answered, and its answers count at once. The others are submitted."""
@@ -111,6 +111,7 @@ Event = (
     | AuditPlan
     | ImageAuditPlan
     | MaskAuditPlan
+    | CheckPlan
     | Lease
     | Release
     | Close

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,13 +42,15 @@ class StorageError(IadError):
     """The database could not be used. Nothing has changed, and a later try may succeed."""
 
 
-def create_store(folder: Path, spec: JobSpec) -> None:
+def create_store(folder: Path, spec: JobSpec, entries: Iterable[Entry] = ()) -> None:
+    """Store a job with the first `entries` of its log, whole or not at all."""
     path = folder / FILE
     folder.mkdir(parents=True, exist_ok=True)
     make_private(folder)
     with _short_errors(path), atomic(path) as partial, _connect(partial) as database:
         make_private(partial)
         schema.create_tables(database, *spec.pack())
+        Store(database, path, False).append(list(entries), 0, None)
         database.execute("PRAGMA journal_mode = WAL")  # so that reading holds up no answer
 
 
@@ -189,7 +191,7 @@ class Store:
 
     def spec(self) -> JobSpec:
         with _short_errors(self._path):
-            return JobSpec.unpack(*schema.read_job(self._database))
+            return JobSpec.unpack(*schema.read_job(self._database), self._path.parent)
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
         """Yield the log's entries, from the one `after` a number."""

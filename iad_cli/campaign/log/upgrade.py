@@ -33,7 +33,9 @@ def upgrade_tables(database: sqlite3.Connection, path: Path, version: int) -> No
         )
         is_converted = bool(header["settings"]["campaign"].get("every_object"))
         header = versions.CAMPAIGN.upgrade(path, header | {"format_version": version})
-        _upgrade_log(database, LogMigration(JobSpec.unpack(header, tensors)), is_converted)
+        _upgrade_log(
+            database, LogMigration(JobSpec.unpack(header, tensors, path.parent)), is_converted
+        )
         if is_converted:
             header, tensors = pairs_to_objects.convert_job(header, tensors)
         schema.write_job(database, header, tensors)

@@ -43,6 +43,7 @@ class _Cells:
         table, chosen = annotations.table, annotations.in_result(*KEPT, "rejected")
         if job.whole_images:
             chosen &= annotations.completed[table["item"].clip(0)]
+            chosen &= ~annotations.in_result("existing") | table["approved"]
         who = np.where(table["approved"], OWNER, table["annotator"])[chosen].astype(int)
         keys = ((who - OWNER) * classes + table["label"][chosen]) * len(SOURCES)
         counts = np.bincount(

@@ -160,8 +160,8 @@ class Planter:
         """Tell whether a proposal can take a check. An image that is timed with a method cannot."""
         checks, item = self.task.checks(position), self.task.items[position]
         is_used = any(c.original.box == shown.box or not self.job.whole_images for c in checks)
-        is_audited = kind == "hide" and self.job.state.audit_of(item)
-        return not (is_used or is_audited or position in self.task.methods)
+        must_show = kind == "hide" and not self.job.can_hide(item)
+        return not (is_used or must_show or position in self.task.methods)
 
     def _spoil(self, question: Question, place: int) -> Proposal | None:
         job, shown = self.job, question.proposals[place]

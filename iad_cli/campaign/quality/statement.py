@@ -24,6 +24,9 @@ def describe_quality(job: Job, quality: Status) -> str:
         )
     has_unseen = job.whole_images and job.state.annotations.unseen.any()
     scope = " on the images that people have seen" * bool(has_unseen)
+    scope += ", without the existing boxes" * bool(
+        job.state.annotations.in_result("existing").any()
+    )
     return (
         f"Estimated at IoU {job.threshold:g}{scope}, with {quality['level']:.0%} intervals:"
         f" {_figures(quality)}. Checks: {quality['checks']:,}. Second looks:"

@@ -190,7 +190,7 @@ class Dispatcher:
             return "wait" if person.task.upcoming else "submit"
         if self.campaign.is_stopped(person):
             return "stopped"
-        return "wait" if self.job.pending().any() or self.campaign.awaits_masks else "done"
+        return "done" if self.job.is_done and not self.campaign.awaits_masks else "wait"
 
     def _check_repeat(self, earlier: Entry, reply: Reply) -> None:
         given = SKIP if isinstance(earlier, Release) else "yes"

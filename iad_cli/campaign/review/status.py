@@ -40,7 +40,7 @@ def status(
     ended["absent"] &= campaign.spec.labelled
     return {
         "kind": campaign.spec.kind,
-        "done": not (job.pending().any() or campaign.awaits_masks),
+        "done": job.is_done and not campaign.awaits_masks,
         "masks_follow": bool(campaign.spec.mask_settings),
         "hours": job.state.summary.time.total / 3600,
         **own,

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from iad_cli.campaign.campaign import read_campaign
+from iad_cli.campaign.campaign import open_campaign, read_campaign
 from iad_cli.campaign.export.result import gather_result
 from iad_cli.campaign.kinds.kind import Inputs
 from iad_cli.campaign.kinds.table import KINDS
 from iad_cli.campaign.log.store import FILE, create_store
 from iad_cli.campaign.quality.controls import make_controls
+from iad_cli.campaign.spec.existing import with_existing
 from iad_cli.campaign.spec.files import KnownFiles, Survey
 from iad_cli.campaign.spec.guide import ClassGuide, read_guide
-from iad_cli.campaign.spec.job_spec import JobSpec
+from iad_cli.campaign.spec.job_spec import FRAMES, JobSpec
 from iad_cli.campaign.spec.settings import (
     CampaignSettings,
     MaskCampaignSettings,
@@ -24,7 +25,11 @@ from iad_cli.core.ids import unique_ids
 from iad_cli.core.names import class_key
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Numbering
+from iad_cli.datasets.images.files import list_images
+from iad_cli.datasets.images.video import list_videos, unpack
 from iad_cli.datasets.load import load_dataset
+from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.storage.files import remove
 
 
 @dataclass(frozen=True)
@@ -32,30 +37,63 @@ class Brief:
     """What the owner gives beside the settings.
 
     Attributes:
-        classes: Without them, each image's classes are at `settings.dataset`.
+        images: A folder of photos, and for every object also of videos, or one video.
+        classes: Without them, the classes are at `settings.dataset` or `settings.existing`.
         guide: The file that describes the classes, or their descriptions.
         names_detector: Whether the detector is the owner's choice, and not the default.
         mask_settings: The settings of the masks that follow the boxes, if any do.
     """
 
-    images: ImageFolder
+    images: Path
     classes: list[str] | None = None
     guide: Path | dict[str, ClassGuide] | None = None
     names_detector: bool = False
     mask_settings: MaskCampaignSettings | None = None
 
 
-def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> JobSpec:
+def create_campaign(
+    folder: Path, brief: Brief, settings: CampaignSettings
+) -> tuple[JobSpec, list[str]]:
+    """Return the stored job, and what its owner should know. A failure leaves nothing behind."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise IadError(f"{folder} is not empty. A campaign needs a new or empty folder.")
-    source, labelled = brief.images, brief.classes is None
+    was_there = folder.exists()
+    try:
+        return _create(folder, brief, settings)
+    except BaseException:
+        for made in list(folder.iterdir()) if was_there else [folder]:
+            remove(made)
+        raise
+
+
+def open_images(
+    images: Path, folder: Path, settings: CampaignSettings, had_videos: bool = False
+) -> ImageFolder:
+    """Return the folder of a campaign's images. With any video, that lies within its own."""
+    if not (isinstance(settings, ObjectCampaignSettings) and (list_videos(images) or had_videos)):
+        return ImageFolder(images)
+    notes = unpack(images, folder / FRAMES, settings.video.fps)
+    if not list_images(folder / FRAMES):
+        raise IadError(" ".join([f"{images} leaves nothing to annotate.", *notes]))
+    source = ImageFolder(folder / FRAMES)
+    source.notes += notes
+    return source
+
+
+def _create(folder: Path, brief: Brief, settings: CampaignSettings) -> tuple[JobSpec, list[str]]:
+    source, is_whole = (
+        open_images(brief.images, folder, settings),
+        isinstance(settings, ObjectCampaignSettings),
+    )
+    labelled = brief.classes is None and not is_whole
     if isinstance(settings, MaskCampaignSettings) and settings.masks.prompts == "boxes":
         labels = given_boxes(source, settings)
+    elif isinstance(settings, ObjectCampaignSettings) and settings.existing.path:
+        labels = with_existing(source, settings.existing, brief.classes)
     elif brief.classes is None:
         labels = source.with_labels(settings.dataset)
     else:
-        is_ordered = isinstance(settings, ObjectCampaignSettings)
-        classes = brief.classes if is_ordered else sorted(brief.classes, key=class_key)
+        classes = brief.classes if is_whole else sorted(brief.classes, key=class_key)
         labels = Labels(every_pair(source.images(), classes), Numbering())
     pairs = labels.pairs
     guide = read_guide(brief.guide, pairs.classes) if isinstance(brief.guide, Path) else brief.guide
@@ -74,16 +112,27 @@ def create_campaign(folder: Path, brief: Brief, settings: CampaignSettings) -> J
         made.counts,
         controls,
         labelled,
-        made.arrays,
+        made.arrays | labels.arrays,
         Stream.ORDER.generator(settings.seed).permutation(len(images.names)),
         KnownFiles.of(images, source.files),
         guide or {},
         truth or ControlTruth.none(),
         labels.ids,
         brief.mask_settings,
+        brief.images.resolve() if source.folder == (folder / FRAMES).resolve() else None,
     )
-    create_store(folder, spec)
-    return spec
+    checks = isinstance(settings, ObjectCampaignSettings) and settings.existing.check
+    create_store(folder, spec, spec.existing.steps(are_trusted=not checks))
+    return spec, source.notes
+
+
+def learn_from_existing(folder: Path, device: str) -> None:
+    """Train on a new campaign's existing labels, so that its first question has proposals."""
+    with open_campaign(folder, device) as campaign:
+        job = campaign.job
+        assert isinstance(job, ObjectJob)
+        while (job.is_checking or job.pending().any()) and job.learn_step():
+            campaign.settle()
 
 
 def given_boxes(source: ImageFolder, settings: MaskCampaignSettings) -> Labels:
@@ -107,6 +156,7 @@ def given_boxes(source: ImageFolder, settings: MaskCampaignSettings) -> Labels:
     ids = replace(  # those that an export of the boxes has
         dataset.ids,
         images=list(unique_ids(dataset.ids.images, len(dataset.images.names))),
-        objects=list(unique_ids([], len(dataset.objects.image))),
+        attributes=[],
+        objects=list(unique_ids(dataset.ids.objects, len(dataset.objects.image))),
     )
     return source.with_boxes(replace(dataset, ids=ids), path)

@@ -13,7 +13,6 @@ from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.log.store import BOXING, FILE, MASKS, open_store
 from iad_cli.campaign.setup.create import Brief, create_campaign
 from iad_cli.campaign.setup.update import Changes, update_stage
-from iad_cli.campaign.spec.sources import ImageFolder
 from iad_cli.datasets.load import DatasetSettings
 
 _PREPARED = "masks-at-"
@@ -38,7 +37,7 @@ def prepare_masks(campaign: OpenCampaign, device: str) -> None:
         return
     source = DatasetSettings(str(campaign.folder.resolve()))
     settings = replace(spec.mask_settings, cache_dir=spec.settings.cache_dir, device=device)
-    brief = Brief(ImageFolder(spec.items.images.folder), guide=spec.guide)
+    brief = Brief(spec.items.images.folder, guide=spec.guide)
     create_campaign(folder, brief, replace(settings, dataset=source))
 
 

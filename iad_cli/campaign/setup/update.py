@@ -13,7 +13,7 @@ from iad_cli.campaign.log.events import Update
 from iad_cli.campaign.log.lock import UPDATING, sole_use
 from iad_cli.campaign.log.store import BOXING, MASKS, require_campaign
 from iad_cli.campaign.review import steps
-from iad_cli.campaign.setup.create import given_boxes
+from iad_cli.campaign.setup.create import given_boxes, open_images
 from iad_cli.campaign.spec.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.spec.guide import read_guide
 from iad_cli.campaign.spec.job_spec import seeded_order
@@ -67,7 +67,8 @@ def update_campaign(folder: Path, changes: Changes) -> Messages:
                 later.hand_links_to(boxes.store)
             (folder / BOXING).touch()
             told.notes.append("They get their boxes first, and the masks wait for that.")
-    update_stage(masks, changes, adds_photos=False)
+        images = changes.images and boxes.spec.items.images.folder
+    update_stage(masks, replace(changes, images=images), adds_photos=False)
     return told
 
 
@@ -83,11 +84,15 @@ class _Update:
     def __init__(self, campaign: OpenCampaign, changes: Changes, device: str) -> None:
         self.campaign, self.changes, self.told = campaign, changes, Messages()
         self.spec, self.job, self.device = campaign.spec, campaign.job, device
-        folder = changes.images or self.spec.items.images.folder
-        if not (changes.images or (folder and folder.is_dir())):
+        folder = changes.images or self.spec.source or self.spec.items.images.folder
+        if not (changes.images or (folder and folder.exists())):
             raise IadError(f"The images were in {folder}. Say where they are with --images FOLDER.")
         assert folder
-        self.source = ImageFolder(folder)
+        self.source = open_images(
+            folder, campaign.folder, self.spec.settings, bool(self.spec.source)
+        )
+        if self.source.folder != folder.resolve():
+            self.spec = replace(self.spec, source=folder.resolve())
 
     def run(self, adds_photos: bool) -> Messages:
         campaign, old = self.campaign, self.spec
@@ -158,6 +163,8 @@ class _Update:
         spec, keys = self.spec, set(map(class_key, listed))
         if not self.job.whole_images:
             raise IadError("Only a campaign that was made with --objects can gain a class.")
+        if isinstance(self.job, ObjectJob) and self.job.is_checking:
+            raise IadError("A class can be added once the check of the existing labels is over.")
         if lacking := [name for name in spec.items.classes if class_key(name) not in keys]:
             raise IadError(
                 f"--objects lacks {some_of(lacking)}. List all the classes: none can go."
@@ -251,8 +258,11 @@ class _Update:
         )
         image = np.r_[spec.items.image, made.items.image + count]
         label = np.r_[spec.items.label, made.items.label]
-        ids = spec.ids.take(range(count), range(len(spec.items) * self._has_boxes))
-        objects = ids.objects and list(unique_ids(ids.objects + labels.ids.objects, len(image)))
+        boxes = len(spec.items) if self._has_boxes else len(spec.existing.objects.image)
+        ids = spec.ids.take(range(count), range(boxes))
+        objects = ids.objects
+        if objects and self._has_boxes:
+            objects = list(unique_ids(objects + labels.ids.objects, len(image)))
         ids = replace(ids, images=ids.images and ids.images + labels.ids.images, objects=objects)
         known, added = spec.files, KnownFiles.of(new, [])
         self.spec = replace(

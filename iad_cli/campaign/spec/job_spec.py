@@ -9,9 +9,15 @@ import numpy as np
 
 from iad_cli.campaign.spec.files import KnownFiles
 from iad_cli.campaign.spec.guide import ClassGuide
-from iad_cli.campaign.spec.settings import SETTINGS, CampaignSettings, MaskCampaignSettings
+from iad_cli.campaign.spec.settings import (
+    SETTINGS,
+    CampaignSettings,
+    MaskCampaignSettings,
+    ObjectCampaignSettings,
+)
 from iad_cli.campaign.spec.truth import ControlTruth
 from iad_cli.core.arrays import Bools, Floats, Ints
+from iad_cli.core.clips import Clips
 from iad_cli.core.ids import SourceIds
 from iad_cli.core.masks import mask_box
 from iad_cli.core.names import class_key
@@ -20,8 +26,12 @@ from iad_cli.detectors.table import require_installed
 from iad_cli.engine.annotations import NONE, Proposal
 from iad_cli.engine.job import Items
 from iad_cli.experiments.settings import from_keys, to_keys
+from iad_cli.jobs.objects.existing.labels import ExistingLabels
 from iad_cli.storage.files import digest
 from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
+
+FRAMES = "images"
+"""The folder, within a campaign of videos, of their frames and of links to any photos."""
 
 
 @dataclass(frozen=True)
@@ -53,8 +63,10 @@ class JobSpec:
         labelled: Whether each item's class is known to be in its image.
         arrays: What its kind of job needs besides.
         image_order: A seeded order of the images. Those that the job gains go to its end.
-        ids: The ids of the dataset that it was made from. Those of objects go by item.
+        ids: The ids of the dataset that it was made from. Those of objects go by item, or by
+            existing label.
         mask_settings: The settings of the masks that follow its boxes, if any do.
+        source: The owner's videos and photos, if their frames are in the campaign's folder.
     """
 
     settings: CampaignSettings
@@ -69,6 +81,7 @@ class JobSpec:
     truth: ControlTruth = field(default_factory=ControlTruth.none)
     ids: SourceIds = field(default_factory=SourceIds)
     mask_settings: MaskCampaignSettings | None = None
+    source: Path | None = None
 
     @property
     def kind(self) -> str:
@@ -78,6 +91,15 @@ class JobSpec:
     def labels(self) -> dict[str, int]:
         """Each class's index, by the key of its name."""
         return {class_key(name): label for label, name in enumerate(self.items.classes)}
+
+    @cached_property
+    def existing(self) -> ExistingLabels:
+        return ExistingLabels.from_tensors(without_prefix("existing", self.arrays))
+
+    @cached_property
+    def clips(self) -> Clips:
+        are_frames = isinstance(s := self.settings, ObjectCampaignSettings) and s.video.frames
+        return Clips.of(self.items.images.names, are_frames)
 
     def find(self, item: int) -> tuple[Items, int]:
         """Return an item's table and row. Controls are numbered from -1 down."""
@@ -94,6 +116,7 @@ class JobSpec:
             "classes": self.items.classes,
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
+            "source": self.source and str(self.source),
             "left_out": self.files.left_out,
             "ids": vars(self.ids),
             "guide": {name: each.description for name, each in self.guide.items()},
@@ -113,10 +136,14 @@ class JobSpec:
         return header, tensors | {"image_order": self.image_order}
 
     @classmethod
-    def unpack(cls, header: dict[str, Any], tensors: Tensors) -> "JobSpec":
+    def unpack(cls, header: dict[str, Any], tensors: Tensors, home: Path) -> "JobSpec":
+        """`home` is the campaign's folder, with which its frames move."""
+        source = header.get("source")
+        folder = home.resolve() / FRAMES if source else Path(header["folder"])
+
         def table(name: str) -> tuple[Images, list[str], Ints, Ints]:
             columns = without_prefix(name, tensors)
-            images = Images(header[name]["names"], columns["sizes"], Path(header["folder"]))
+            images = Images(header[name]["names"], columns["sizes"], folder)
             return images, header["classes"], columns["image"], columns["label"]
 
         guide = {
@@ -151,6 +178,7 @@ class JobSpec:
             ControlTruth(**truth) if truth else ControlTruth.none(),
             SourceIds(**header["ids"]),
             from_keys(MaskCampaignSettings, later) if later else None,
+            Path(source) if source else None,
         )
 
 

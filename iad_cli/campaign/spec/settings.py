@@ -135,6 +135,8 @@ class ObjectCampaignSettings(ImageDialogSettings):
     """A stored campaign without this key asks these."""
     campaign: ObjectTaskSettings = field(default_factory=ObjectTaskSettings)
     controls: ControlSettings = field(default_factory=ControlSettings)
+    starting_detector: dict[str, Any] | None = None
+    """The keys of the owner's model, which the campaign keeps for new photos."""
 
     def campaign_agent(self) -> ImageAgent:
         name = self.campaign.strategy
@@ -164,6 +166,7 @@ class ObjectCampaignSettings(ImageDialogSettings):
         require(is_distinct, "--compare", methods, "two methods or more, without repeats")
         precision, kinds = self.auto_accept.precision, find_question_types(self.questions)
         require(not precision, "auto_accept.precision", precision, "unset with --compare")
+        require(not self.existing.check, "existing.check", True, "false with --compare")
         require(not self.goal, "budget.hours", self.budget.hours, "unset with --compare")
         for name in methods:
             require_choice("--compare", name, [*self.baselines, self.campaign.strategy])

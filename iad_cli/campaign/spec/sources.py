@@ -23,6 +23,7 @@ from iad_cli.datasets.images.files import (
 )
 from iad_cli.datasets.images.reading import read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings, load_dataset
+from iad_cli.storage.tensors import Tensors
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Labels:
     objects: Objects | None = None
     """The boxes that are to become masks."""
     ids: SourceIds = field(default_factory=SourceIds)
+    arrays: Tensors = field(default_factory=dict)
+    """Any existing labels, as they are stored."""
 
 
 def parse_classes(flag: str, listed: str | Sequence[str]) -> list[str]:
@@ -80,6 +83,10 @@ class ImageFolder:
             return Labels(self._place(pairs, path)[0], Numbering())
         dataset = load_dataset(replace(settings, images=str(self.folder)))
         self.notes += dataset.notes
+        self.notes.append(
+            f"--labels takes only the classes of each image, and not the boxes of {path.name}. To"
+            " keep those, give --existing in its place."
+        )
         pairs, index = self._place(dataset.pairs, path)
         return Labels(pairs, dataset.numbering, ids=dataset.ids.take(_sources(index), []))
 

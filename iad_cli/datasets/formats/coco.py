@@ -51,6 +51,7 @@ from iad_cli.datasets.notes import count_notes
 from iad_cli.storage.files import write_text
 
 _USUAL: Schemas = PlainAnnotation, CocoAnnotation
+_OWN_FIELDS = "id", "image_id", "category_id", "bbox", "iscrowd", "difficult"
 
 
 class _Image(Struct, gc=False):
@@ -87,7 +88,7 @@ class _File(Struct):
     """Decoded one block at a time, which takes a fifth of the memory."""
 
 
-def read_coco(path: Path, scored: bool = False) -> Listing:
+def read_coco(path: Path, scored: bool = False, with_attributes: bool = False) -> Listing:
     """Read a full COCO file: as detections if `scored`, else as ground truth."""
     file = read_json(path, _File, "a COCO file")
     builder = ListingBuilder()
@@ -124,11 +125,11 @@ def read_coco(path: Path, scored: bool = False) -> Listing:
         image_ids=images,
         class_ids=labels,
         incomplete=np.array(incomplete, dtype=int).reshape(-1, 2),
-        ids=SourceIds() if scored else _read_ids(file),
+        ids=SourceIds() if scored else _read_ids(file, with_attributes),
     )
 
 
-def _read_ids(file: _File) -> SourceIds:
+def _read_ids(file: _File, with_attributes: bool) -> SourceIds:
     def plain(key: object) -> Id | None:
         is_whole = isinstance(key, float) and key.is_integer()
         return (int(key) if is_whole else key) if isinstance(key, Id) else None
@@ -146,7 +147,16 @@ def _read_ids(file: _File) -> SourceIds:
         categories=list(categories.values()),
         images=[plain(image.id) for image in file.images],
         objects=[plain(decode(item).id) for item in file.annotations],
+        attributes=list(map(_further_fields, file.annotations)) if with_attributes else [],
     )
+
+
+def _further_fields(item: Raw) -> dict[str, Any] | None:
+    """Return what we do not write ourselves. A rotation is dropped, as the box now encloses it."""
+    fields = {k: v for k, v in json.loads(bytes(item)).items() if k not in _OWN_FIELDS}
+    if isinstance(attributes := fields.get("attributes"), dict) and attributes.get("rotation"):
+        attributes["rotation"] = 0
+    return fields or None
 
 
 def _roboflow_root(categories: list[_Category]) -> str | None:
@@ -219,7 +229,7 @@ def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = Non
     The columns of a `provenance` become fields of the annotations, and `info` says what is missing.
     """
     shapes = []
-    for _, _, box, difficult, crowd in dataset.objects.rows():
+    for row, (_, _, box, difficult, crowd) in enumerate(dataset.objects.rows()):
         x, y, width, height = box[0], box[1], round(box[2] - box[0], 4), round(box[3] - box[1], 4)
         shapes.append(
             {
@@ -229,6 +239,7 @@ def write_coco(dataset: Dataset, path: Path, provenance: Provenance | None = Non
                 "iscrowd": int(crowd),
                 "difficult": int(difficult),
             }
+            | dataset.ids.fields_of(row)
         )
     extra, info = (provenance.columns, provenance.to_info()) if provenance else ({}, {})
     return write_coco_shapes(dataset, shapes, extra, info, path)
@@ -273,7 +284,11 @@ def write_coco_shapes(
 
 COCO = Format(
     ".json",
-    truth=Reader(lambda request: read_coco(request.path), (".json",), _is_full_file),
+    truth=Reader(
+        lambda request: read_coco(request.path, False, request.as_existing),
+        (".json",),
+        _is_full_file,
+    ),
     detections=Reader(read_coco_detections, (".json",), _is_detections),
     write=write_coco,
     is_for_training=True,

@@ -45,6 +45,9 @@ def read_cvat(path: Path, scored: bool = False) -> Listing:
                 score = numbers(stated[:1], place)[0] if stated else nan
                 difficult = given.get("difficult", "").lower() in ("1", "true")
                 builder.add_box(image, builder.add_class(label), box, score, difficult)
+                named = {a.get("name", ""): a.text or "" for a in shape.iterfind("attribute")}
+                is_occluded = shape.get("occluded") == "1"
+                builder.add_attributes(named | ({"occluded": True} if is_occluded else {}))
             else:
                 raise IadError(f"{place} has no label.")
     listing = builder.build()
@@ -91,6 +94,9 @@ def write_cvat(dataset: Dataset, path: Path, provenance: Provenance | None = Non
     objects, columns = dataset.objects, dict(provenance.columns if provenance else {})
     if objects.difficult[~objects.crowd].any():
         columns["difficult"] = np.where(objects.difficult, "true", "false").tolist()
+    own = [dataset.ids.attributes_of(row) for row in range(len(objects.image))]
+    for name in sorted({name for each in own for name in each} - {"occluded"}):
+        columns.setdefault(name, [each.get(name) for each in own])
     root = Element("annotations")
     add_children(root, version="1.1")
     task = SubElement(SubElement(root, "meta"), "task")
@@ -112,10 +118,17 @@ def write_cvat(dataset: Dataset, path: Path, provenance: Provenance | None = Non
     for row, (image, index, box, _, crowd) in enumerate(objects.rows()):
         if not crowd:
             corners = {key: f"{value:.10g}" for key, value in zip(CORNERS, box, strict=True)}
-            fields = {"label": dataset.classes[index], "occluded": "0", **corners, "z_order": "0"}
+            occluded = str(int(own[row].get("occluded") not in (None, 0, "0")))
+            fields = {
+                "label": dataset.classes[index],
+                "occluded": occluded,
+                **corners,
+                "z_order": "0",
+            }
             shape = SubElement(images[image], "box", fields)
             for column, values in columns.items():
-                SubElement(shape, "attribute", name=column).text = str(values[row])
+                if values[row] is not None:
+                    SubElement(shape, "attribute", name=column).text = str(values[row])
     write_text(path, f'<?xml version="1.0" encoding="utf-8"?>\n{xml_text(root)}')
 
 

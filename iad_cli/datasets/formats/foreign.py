@@ -25,9 +25,8 @@ _JSON_KEYS = {
 }
 _NUMBER = r"-?[\d.]+(e[+-]?\d+)?"
 _LINES = {
-    "KITTI's labels": rf"[A-Za-z_]+( {_NUMBER}){{14,15}}",
     "DOTA's labels": rf"({_NUMBER} ){{8}}[A-Za-z][\w-]*( \d)?",
-    "MOT's tracks or VisDrone's labels": rf"({_NUMBER}, ?){{7,9}}{_NUMBER},?",
+    "VisDrone's labels, or MOT's outside a gt.txt": rf"({_NUMBER}, ?){{7,9}}{_NUMBER},?",
     "a list for YOLO in Keras": r"\S+\.\w+( (\d+,){4}\d+)+",
     "WIDER FACE's list": r"(\d+ ){9}\d+",
 }

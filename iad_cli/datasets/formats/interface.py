@@ -34,6 +34,8 @@ class TruthRequest:
     """The path that the user named: `path` or a folder above it."""
     prefers_trainval: bool = False
     """Whether a VOC devkit defaults to its trainval split, as in the paper's experiment."""
+    as_existing: bool = False
+    """If true, the objects keep their further fields, and images need a file of labels."""
 
     @property
     def dataset_name(self) -> str:

@@ -48,6 +48,7 @@ OTHER_SHAPES = {
     "bndbox/x": "a box with a corner and a size",
 }
 
+_USUAL = {"pose": "Unspecified", "truncated": "0", "occluded": "0"}
 _LISTS = {"test": "test", "trainval": "train", "val": "val", "train": "train"}
 """Split for each image list of a devkit. A later list overrides an earlier one."""
 
@@ -167,6 +168,25 @@ def _read_annotation(root: Element, file: Path, name: str, builder: ListingBuild
         box = numbers([_text(item, f"bndbox/{corner}") for corner in CORNERS], place)
         difficult = _text(item, "difficult").lower() in ("1", "true")
         builder.add_box(image, builder.add_class(_text(item, "name")), box, difficult=difficult)
+        builder.add_attributes(_attributes(item))
+
+
+def _attributes(item: Element) -> dict[str, str]:
+    """Return VOC's own attributes that are not the usual ones, and those that CVAT adds."""
+    own = {
+        tag: text for tag, usual in _USUAL.items() if (text := _text(item, tag) or usual) != usual
+    }
+    listed = item.iterfind("attributes/attribute")
+    return own | {_text(each, "name"): _text(each, "value") for each in listed}
+
+
+def _add_attributes(item: Element, given: dict[str, Any]) -> None:
+    own = {tag: given[tag] for tag in _USUAL if tag in given}
+    add_children(item, **({"pose": _USUAL["pose"], "truncated": 0} | own))
+    if others := {name: value for name, value in given.items() if name not in _USUAL}:
+        listed = SubElement(item, "attributes")
+        for name, value in others.items():
+            add_children(SubElement(listed, "attribute"), name=name, value=value)
 
 
 def _other_shape_hint(item: Element) -> str:
@@ -224,10 +244,14 @@ def write_voc(dataset: Dataset, path: Path, provenance: Provenance | None = None
     for root, name, size in zip(roots, export.names, images.sizes, strict=True):
         add_children(root, filename=name)  # with its folders, as Datumaro looks for it
         add_children(SubElement(root, "size"), width=size[0], height=size[1], depth=3)
-    for image, label, (x0, y0, x1, y1), difficult, crowd in dataset.objects.rows():
+    for row, (image, label, (x0, y0, x1, y1), difficult, crowd) in enumerate(
+        dataset.objects.rows()
+    ):
         if not crowd:
             item, name = SubElement(roots[image], "object"), dataset.classes[label]
-            add_children(item, name=name, pose="Unspecified", truncated=0, difficult=difficult)
+            add_children(item, name=name)
+            _add_attributes(item, dataset.ids.attributes_of(row))
+            add_children(item, difficult=difficult)
             add_children(SubElement(item, "bndbox"), xmin=x0 + 1, ymin=y0 + 1, xmax=x1, ymax=y1)
 
     splits = split_for_export(dataset, provenance) or ["trainval"] * len(roots)

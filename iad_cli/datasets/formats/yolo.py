@@ -64,7 +64,7 @@ def read_yolo(request: TruthRequest) -> Listing:
     listing = builder.build()
     lists = [*layout.names.values()] or [Names({int(name): name for name in listing.classes})]
     indices = next(iter(labels.values()), {}) if lists[0].has_gaps else {}
-    return replace(
+    listing = replace(
         listing,
         boxes=xyxy_from_cxcywh(listing.boxes),
         fractions=True,
@@ -74,6 +74,8 @@ def read_yolo(request: TruthRequest) -> Listing:
         splits=layout.splits,
         notes=(*[_KEYPOINTS_NOTE] * is_guessed, *layout.notes()),
     )
+    has_file = np.array([file is not None for file in layout.labels.values()], dtype=bool)
+    return listing.take_images(has_file) if request.as_existing else listing
 
 
 def read_yolo_detections(request: DetectionRequest, form: str) -> Listing:

@@ -90,14 +90,14 @@ def _plan(file: Path, stated: Floats | None) -> ImageFile:
         is_copy = is_portable(file) and np.array_equal(actual, size.round())
     except IadError:
         return ImageFile(file, file.suffix, np.ones(2))  # writing it reports the error
-    suffixes = _SUFFIXES[kind if is_copy or kind == "JPEG" else "PNG"]
+    suffixes = _SUFFIXES[kind if is_copy else "JPEG" if kind in ("JPEG", "HEIF") else "PNG"]
     is_listed = is_copy and file.suffix.lower() in (*_SUFFIXES["JPEG"], *_SUFFIXES["PNG"])
     suffix = file.suffix if is_listed or file.suffix.lower() in suffixes else suffixes[0]
     return ImageFile(file, suffix, None if is_copy else size)
 
 
 def _encode(image: Image.Image, size: Floats, place: Path) -> None:
-    """Save at `size`. A JPEG stays a JPEG, at top quality: a PNG would be several times larger."""
+    """Save at `size`. A photo becomes a JPEG of top quality: a PNG would be much larger."""
     if image.size != (wanted := (round(size[0]), round(size[1]))):
         image = image.resize(wanted, Image.Resampling.BICUBIC)
     if place.suffix.lower() == ".png":

@@ -58,9 +58,9 @@ def locate_images(names: Sequence[str], folder: Path | None) -> list[Path | None
     return [folder / files[index] if index >= 0 else None for index in match_images(names, files)]
 
 
-def tell_other_files(folder: Path) -> list[str]:
-    """Return notes on the files under `folder` that are not used as images."""
-    others = [name for name in list_files(folder) if not has_image_suffix(name)]
+def tell_other_files(folder: Path, used: Sequence[str] = ()) -> list[str]:
+    """Return notes on the files under `folder` that are neither images nor `used` otherwise."""
+    others = sorted({name for name in list_files(folder) if not has_image_suffix(name)} - {*used})
     notes = name_notes({"Files that are not in a supported image format, left out": others})
     return notes + _system_image_notes(folder)
 

@@ -6,7 +6,6 @@ if the gradients of the two thumbnails correlate. A second search, on thumbnails
 a canonical orientation, finds mirrored and rotated copies.
 """
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints, distinct
+from iad_cli.core.names import natural_key
 from iad_cli.datasets.images.reading import read_thumbnail
 
 SIDE = 16
@@ -55,7 +55,9 @@ def find_near_copies(signatures: Signatures, names: list[str]) -> Ints:
     """Return (K, 2) pairs of images that look alike. Copies are joined through a chain of pairs."""
     hashes, thumbnails = signatures.hashes, signatures.thumbnails
     (rows,) = np.ptp(thumbnails[:, 0], axis=(1, 2)).nonzero()
-    by_name = _neighbours(np.array(sorted(rows, key=lambda row: _padded(names[row])), dtype=int))
+    by_name = _neighbours(
+        np.array(sorted(rows, key=lambda row: natural_key(names[row])), dtype=int)
+    )
     searches = (
         (by_name, 0, MIN_NEIGHBOUR_CORRELATION),
         (rows[_by_hash(hashes[rows, 0])], 0, MIN_CORRELATION),
@@ -102,11 +104,6 @@ def _packed(bits: Bools) -> Ints:
 
 def _neighbours(order: Ints) -> Ints:
     return np.vstack([np.c_[order[:-step], order[step:]] for step in range(1, WINDOW + 1)])
-
-
-def _padded(name: str) -> str:
-    """Pad the numbers in a name, so that frame 10 sorts after frame 9."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def _correlation(thumbnails: Ints, pairs: Ints) -> Floats:

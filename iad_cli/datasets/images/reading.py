@@ -7,12 +7,15 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import ExifTags, Image, ImageOps
 
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.limits import LARGE_IMAGE_PIXELS, MAX_IMAGE_PIXELS
 from iad_cli.datasets.images.colours import has_transparency, to_rgb
+
+pillow_heif.register_heif_opener()
 
 MAX_MISSING = 0.1
 """A truncated JPEG is used if at most this share of its rows is missing."""
@@ -212,5 +215,5 @@ def _opened(path: Path) -> Iterator[Image.Image]:
         raise too_large from None
     except Image.UnidentifiedImageError:
         raise IadError(f"{path} cannot be read as an image: its format is unknown.") from None
-    except (OSError, SyntaxError, ValueError) as error:
-        raise IadError(f"{path} cannot be read as an image: {error}.") from None
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
+        raise IadError(f"{path} cannot be read as an image: {str(error).strip()}.") from None

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.records import Detected
 from iad_cli.detectors.pixels import OneStepDetector
 from iad_cli.detectors.strong.settings import StrongSettings
 
@@ -20,7 +21,17 @@ class StrongDetector(OneStepDetector):
     def model(self) -> "Detr":
         from iad_cli.detectors.strong.model import Detr
 
-        return Detr(self.settings, self.pairs.classes, self.pairs.label, self.request.device)
+        return Detr(
+            self.settings,
+            self.pairs.classes,
+            self.pairs.label,
+            self.request.device,
+            self.request.labelled,
+        )
+
+    def propose(self) -> Detected:
+        self.notes = [] if self.request.labelled else self.model.notes
+        return super().propose()
 
     def look(self, image: Image.Image, labels: Ints) -> tuple[Floats, Floats]:
         return self.model.propose(image, labels)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from iad_cli.agents.images.agent import (
     NMS,
@@ -17,19 +18,25 @@ from iad_cli.agents.images.agent import (
     VerifyAll,
 )
 from iad_cli.core.arrays import Ints
+from iad_cli.core.clips import Clips
+from iad_cli.core.errors import IadError
+from iad_cli.core.names import match_images
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
 from iad_cli.core.records import Dataset
+from iad_cli.datasets.notes import name_notes
 from iad_cli.detectors.base import Request
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.table import open_detector, open_incremental
 from iad_cli.detectors.training import CHECKPOINT
 from iad_cli.engine.annotations import has_source
 from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.log import CheckPlan
 from iad_cli.experiments.detect import digest_dataset, open_dataset
 from iad_cli.experiments.every_object.recording import Recording
 from iad_cli.experiments.every_object.settings import ImageJobSettings
 from iad_cli.experiments.every_object.work import Work
+from iad_cli.jobs.objects.existing.labels import ExistingLabels, tell_empty
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
 from iad_cli.jobs.objects.schedule import batch_sizes
@@ -65,12 +72,29 @@ class Methods:
         self.request = Request(every_pair(dataset), s.cache, s.device, False, dataset.numbering)
         self.order = Stream.ORDER.generator(s.seed).permutation(len(dataset.images.names))
         self.agents: dict[str, ImageAgent] = {}
-        self._start_notes: tuple[str, ...] = ()
+        self._notes: list[str] = []
         self._done: dict[str, Work] = {}
 
     @cached_property
     def detector(self) -> IncrementalDetector:
+        assert self.settings.learning
         return open_incremental(self.settings.learning, self.request)
+
+    @cached_property
+    def existing(self) -> ExistingLabels:
+        """The labels that every method starts from. A caller may set others."""
+        s, images = self.settings.existing, self.dataset.images
+        if not s.path:
+            return ExistingLabels()
+        given = s.load(images.folder)
+        index = match_images(given.images.names, images.names)
+        labels, _ = ExistingLabels.match(given, index, images, self.dataset.classes, s.empty)
+        if not labels:
+            raise IadError(f"{s.path} labels none of the images of {self.dataset.name}.")
+        others = [name for name, place in zip(given.images.names, index, strict=True) if place < 0]
+        self._notes += [*given.notes, *tell_empty(labels, int((index >= 0).sum()), s)]
+        self._notes += name_notes({f"Images of {s.path} that the dataset lacks, left out": others})
+        return labels
 
     def work(self, method: str) -> Work:
         """Return a method's finished work."""
@@ -84,6 +108,8 @@ class Methods:
         elif method == BEST_CUT:
             parts = ObjectParts(VerifyAll, VERIFYING)
             work = self._best_in_hindsight(parts, self.recording(PRE_LABEL), [NMS])
+        elif method == EDITOR and s.existing.check:
+            work = self._review_existing()
         elif method == EDITOR:
             parts = ObjectParts(ReviewAll, REVIEWING)
             work = self._best_in_hindsight(parts, self.recording(IAD), EDITOR_NMS)
@@ -115,16 +141,17 @@ class Methods:
         given = self.settings.detector
         files = [getattr(given, key) for key in given.FILES]
         contents = [digest_path(Path(file).expanduser()) for file in files if file]
+        contents += map(digest, self.existing.to_tensors().values() if self.existing else ())
         return digest(digest_dataset(self.dataset), contents)
 
     @property
     def notes(self) -> list[str]:
         """Sentences on what the detectors have skipped so far."""
         if not self.learners():
-            return []
+            return self._notes
         detector = self.detector
         skipped = detector.note_images("which get no proposals")
-        return [*self._start_notes, *detector.notes, *detector.note_training_images(), *skipped]
+        return [*self._notes, *detector.notes, *detector.note_training_images(), *skipped]
 
     def save_detector(self, folder: Path) -> None:
         """Write the detector of the best method that has one, once it has learnt from all boxes."""
@@ -157,6 +184,12 @@ class Methods:
             work.annotate(person, job.batch())
         return job.learner.planner.label_shard(shard, shards)
 
+    def begin_check(self) -> ObjectJob:
+        """Return IAD's job before anything is learnt or asked."""
+        job = self._begin_learning(ObjectParts(questions=self.settings.questions))[0].job
+        assert job
+        return job
+
     @property
     def _auto(self) -> ObjectParts:
         s = self.settings
@@ -173,26 +206,47 @@ class Methods:
             work.job.learn()  # a budget may have ended before any audit
             work.job.settle()
             work.add_unseen()
+        work.add_existing()
+        work.candidates |= {i: work.job.candidates(i) for i in self.existing.images.tolist()}
         return work
 
     def _begin_learning(
         self, parts: ObjectParts, is_ordered: bool = True
     ) -> tuple[Work, ImagePerson]:
         """If a job `is_ordered`, typical images go first."""
+        parts = replace(parts, checks=self.settings.existing.check)
         if replayed := self._replayed:
             return self._begin(replace(parts, store=replayed.store()), replayed.order)
-        parts = replace(parts, detector=lambda: self.detector, start=lambda: self._start)
+        detector = (lambda: self.detector) if self.settings.learning else None
+        clips = Clips.of(self.dataset.images.names, self.settings.video.frames)
+        parts = replace(parts, detector=detector, start=lambda: self._start, clips=clips)
         work, person = self._begin(parts, self.order)
         assert work.job
-        if is_ordered:
+        if is_ordered and detector:
             work.job.learner.choose_first_images()
         return work, person
 
     def _play(self, parts: ObjectParts, order: Ints) -> Work:
         """Return the work on a job that learns nothing."""
         work, person = self._begin(parts, order)
-        for images in _in_batches(order):
+        assert work.job
+        for images in _in_batches(order[~work.job.given[order]]):
             work.annotate(person, images)
+        work.add_existing()
+        return work
+
+    def _review_existing(self) -> Work:
+        """Return the work of reviewing every existing label on its image, and drawing the rest."""
+        parts = ObjectParts(ReviewAll, REVIEWING, checks=True)
+        work, person = self._begin(parts, self.order)
+        assert work.job
+        images, states = self.existing.images.tolist(), work.job.state.annotations.state
+        shown = [structs.replace(a.proposal, item=i) for i in images for a in states(i).boxes]
+        work.job.apply(CheckPlan(0, images, images, shown, [0] * len(shown)))
+        work.job.settle()
+        for batch in (self.existing.images, *_in_batches(self.order[~work.job.given[self.order]])):
+            work.annotate(person, batch)
+        work.add_existing()
         return work
 
     def _best_in_hindsight(
@@ -218,8 +272,9 @@ class Methods:
         return best
 
     def _lower_bound(self, recording: Recording) -> Work:
-        s, work = self.settings, Work()
-        for images in _in_batches(recording.order):
+        s, (work, _), order = self.settings, self._begin(ObjectParts(), self.order), recording.order
+        work.add_existing()
+        for images in _in_batches(order[~np.isin(order, self.existing.images)]):
             rows = ideal_annotations(recording.of(images), images, self.dataset, s.alpha, s.times)
             counted = {"verifications": "verified", "drawn": "drawn", "scans": "finished"}
             work.actions.append(
@@ -231,11 +286,14 @@ class Methods:
 
     def _begin(self, parts: ObjectParts, order: Ints) -> tuple[Work, ImagePerson]:
         s, dataset = self.settings, self.dataset
-        items, parts = (
-            whole_images(dataset.images, dataset.classes),
-            replace(parts, seed=s.seed, errors=s.errors),
+        # In a check, drawing all means drawing again.
+        existing = self.existing if parts.checks or not s.existing.check else ExistingLabels()
+        parts = replace(parts, seed=s.seed, errors=s.errors, existing=existing)
+        job = ObjectJob(
+            whole_images(dataset.images, dataset.classes), s.alpha, s.times, order, parts
         )
-        job = ObjectJob(items, s.alpha, s.times, order, parts)
+        for step in existing.steps(are_trusted=not parts.checks):
+            job.apply(step)
         return Work(job), ImagePerson(dataset, s.annotator, s.alpha, s.times, s.seed, job.preview)
 
     @cached_property
@@ -250,9 +308,9 @@ class Methods:
         detector, pairs = open_detector(self.settings.start, self.request), self.dataset.pairs
         found = detector.propose()
         present = found.proposals.take(self.request.pairs.find(pairs.image, pairs.label))
-        self._start_notes = (*found.notes, *misreading_warnings(self.dataset, detector, present))
+        self._notes += [*found.notes, *misreading_warnings(self.dataset, detector, present)]
         return StartingBoxes(found.proposals.detections(self.request.pairs), len(self.order))
 
 
 def _in_batches(order: Ints) -> list[Ints]:
-    return list(map(np.sort, np.split(order, np.cumsum(batch_sizes(len(order)))[:-1])))
+    return list(map(np.sort, np.split(order, np.cumsum(batch_sizes(len(order)), dtype=int))[:-1]))

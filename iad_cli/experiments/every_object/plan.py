@@ -42,6 +42,10 @@ class ImagePlanSettings(ImageJobSettings):
         super().__post_init__()
         require(not self.replay, "replay", self.replay, "unset, as a plan trains its own detector")
         require(not self.budget.hours, "budget.hours", self.budget.hours, "unset in a plan")
+        require(not self.existing.path, "existing.path", self.existing.path, "unset in a plan")
+        require(
+            not self.video.frames, "video.frames", True, "false, as a pilot is of random images"
+        )
         recall, valid = self.auto_accept.recall, "set too, as a plan foresees no audit of boxes"
         require(not self.box_precision, "auto_accept.recall", recall, valid)
         valid = f"{DRAW_ALL}, {PRE_LABEL} or {IAD}, as a plan has no hindsight"

@@ -9,14 +9,16 @@ from iad_cli.agents.images.by_class import as_image_agent
 from iad_cli.agents.table import STRATEGIES
 from iad_cli.core.errors import IadError, require, require_choice
 from iad_cli.core.settings import NonNegative, Positive, PositiveShare
+from iad_cli.datasets.images.video import VideoSettings
 from iad_cli.datasets.load import HeldOutSettings
 from iad_cli.detectors.table import detector_settings, is_incremental
 from iad_cli.detectors.trainable import TrainableSettings, is_untrained
 from iad_cli.engine.times import ErrorRates, Times
 from iad_cli.experiments.settings import RunSettings, ShardSettings
+from iad_cli.jobs.objects.existing.settings import ExistingSettings
 from iad_cli.jobs.objects.unseen.goal import Goal, HourSettings, TargetSettings
 from iad_cli.questions.table import ALL, find_question_types
-from iad_cli.reporting.every_object import AUTO, METHODS, ordered
+from iad_cli.reporting.every_object import AUTO, BEST_CUT, BOUND, METHODS, PRE_LABEL, ordered
 
 
 @dataclass(kw_only=True)
@@ -38,6 +40,10 @@ class ImageDialogSettings(RunSettings):
     questions: list[str] = field(default_factory=lambda: list(ALL))
     auto_accept: TargetSettings = field(default_factory=TargetSettings)
     budget: HourSettings = field(default_factory=HourSettings)
+    existing: ExistingSettings = field(default_factory=ExistingSettings)
+    video: VideoSettings = field(default_factory=VideoSettings)
+    learner_keys: dict[str, Any] = field(default_factory=dict)
+    """Beside a detector that does not learn, the keys `detector.*` that are the few-shot one's."""
     strategy_keys: dict[str, Any] = field(default_factory=dict)
     """The plug-ins that have keys, each set up by its section."""
 
@@ -56,6 +62,10 @@ class ImageDialogSettings(RunSettings):
                 " starts from class names alone. Leave the key out, or bring detections with"
                 " detector=file detector.path=PATH."
             )
+        valid = "above 0 with auto_accept or budget.hours, which need a detector that learns"
+        require(self.learning or not self.has_audits, "detector.effort", 0, valid)
+        valid = "set too with existing.check, whose audit is of whole images"
+        require(not (self.existing.check and self.box_precision), "auto_accept.recall", None, valid)
 
     @property
     def times(self) -> Times:
@@ -78,7 +88,10 @@ class ImageDialogSettings(RunSettings):
         return bool(self.goal or self.box_precision)
 
     def check_questions(self, must_verify: bool) -> None:
-        has_verify = "verify" in find_question_types(self.questions)
+        kinds = find_question_types(self.questions)
+        has_verify, valid = "verify" in kinds, "a list with verify or review, for existing.check"
+        can_check = has_verify or "review" in kinds or not self.existing.check
+        require(can_check, "questions", self.questions, valid)
         valid = "a list with verify, which audits and controls ask"
         require(has_verify or not must_verify, "questions", self.questions, valid)
 
@@ -93,9 +106,11 @@ class ImageDialogSettings(RunSettings):
         return None if is_incremental(self.detector) else self.detector
 
     @property
-    def learning(self) -> TrainableSettings:
-        """Return the settings of the detector that learns."""
-        return detector_settings("fewshot") if self.start else self.detector
+    def learning(self) -> TrainableSettings | None:
+        """Return the settings of the detector that learns, unless it is turned off."""
+        if self.learner_keys.get("effort") == 0:
+            return None
+        return detector_settings("fewshot", self.learner_keys) if self.start else self.detector
 
 
 @dataclass(kw_only=True)
@@ -143,6 +158,10 @@ class EveryObjectSettings(ImageJobSettings, ShardSettings):
         is_set = self.has_audits or AUTO not in self.methods
         require(is_set, "auto_accept.precision", precision, valid)
         self.check_questions(must_verify=self.has_audits)
+        require(self.listed, "methods", self.methods, "others, as these cannot check labels")
+        valid = "above 0 with a test set or a shard, which need a detector that learns"
+        is_needed = self.test.path or self.test.split or self.shard is not None
+        require(self.learning or not is_needed, "detector.effort", 0, valid)
         is_alone = not (
             self.has_audits or self.test.path or self.test.split or self.shard is not None
         )
@@ -151,8 +170,12 @@ class EveryObjectSettings(ImageJobSettings, ShardSettings):
 
     @property
     def listed(self) -> list[str]:
-        """Return the methods in the table's order, with IAD-Auto if it has a target or a budget."""
-        return ordered([*self.methods, *[AUTO] * self.has_audits])
+        """Return the methods in the table's order, with IAD-Auto if it has a target or a budget.
+
+        A check of existing labels has no pre-labels and no lower bound.
+        """
+        unfit = (PRE_LABEL, BEST_CUT, BOUND) if self.existing.check else ()
+        return ordered([*(m for m in self.methods if m not in unfit), *[AUTO] * self.has_audits])
 
 
 def plug_in_agents() -> list[str]:

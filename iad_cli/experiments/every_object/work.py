@@ -1,6 +1,6 @@
 """The work that a simulated annotator does on one job: its boxes, its actions and its time."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -33,6 +33,8 @@ class Work:
     actions: list[Counter[str]] = field(default_factory=list)
     candidates: dict[int, Candidates] = field(default_factory=dict)
     threshold: float | None = None
+    _checking: Counter[str] = field(default_factory=Counter)
+    _switching: defaultdict[int, float] = field(default_factory=lambda: defaultdict(float))
 
     @property
     def all_rows(self) -> Rows:
@@ -50,30 +52,44 @@ class Work:
         """Have a batch annotated, and add the time of changing the question or the class."""
         job = self.job
         assert job
-        first, actions = job.state.annotations.size, Counter[str]()
-        steps = annotate(job, person, images)
-        rows = job.state.annotations.table[first:].copy()
+        annotations, actions = job.state.annotations, Counter[str]()
+        first, steps = annotations.size, annotate(job, person, images)
         for step, seconds in _switches(steps, job.times):
-            rows["seconds"][max(step.changes[0].subject.id - first, 0)] += seconds
+            self._switching[max(step.changes[0].subject.id, first * (not job.check))] += seconds
         for question, answer in ((s.question, s.answer) for s in steps if s.question and s.answer):
             actions.update(job.question_types[question.kind].actions(question, answer))
-        annotations = job.state.annotations
-        self._add(
-            images[annotations.begun[images]], rows[~annotations.unseen[rows["item"]]], actions
-        )
+        if job.given[images].any():
+            self._checking += actions
+            return
+        rows = annotations.table[first:]
+        rows = rows[~(annotations.unseen | job.given)[rows["item"]]]
+        self._add(images[annotations.begun[images]], rows, actions)
+
+    def add_existing(self) -> None:
+        """Add the images with existing labels as a first batch, with all the work on them."""
+        assert self.job
+        rows, given = self.job.state.annotations.rows(), self.job.given
+        self._add(np.flatnonzero(given), rows[given[rows["item"]]], self._checking, place=0)
 
     def add_unseen(self) -> None:
         """Add the images that nobody has seen as a last batch. Some may have no labels."""
         assert self.job
         annotations, rows = self.job.state.annotations, self.job.state.annotations.rows()
-        images = np.flatnonzero(~annotations.begun)
-        self._add(images, rows[annotations.unseen[rows["item"]]], Counter())
+        images = np.flatnonzero(~annotations.begun & ~self.job.given)
+        self._add(images, rows[(annotations.unseen & ~self.job.given)[rows["item"]]], Counter())
 
-    def _add(self, images: Ints, rows: Rows, actions: Counter[str]) -> None:
+    def _add(
+        self, images: Ints, rows: Rows, actions: Counter[str], place: int | None = None
+    ) -> None:
         if len(images):
-            self.images.append(images)
-            self.rows.append(rows[np.argsort(rows["item"], kind="stable")])
-            self.actions.append(actions)
+            rows, place = (
+                rows[np.argsort(rows["item"], kind="stable")],
+                len(self.rows) if place is None else place,
+            )
+            rows["seconds"] += [self._switching.get(id, 0) for id in rows["id"].tolist()]
+            self.images.insert(place, images)
+            self.rows.insert(place, rows)
+            self.actions.insert(place, actions)
 
 
 def kept_boxes(rows: Rows) -> Rows:

@@ -7,7 +7,7 @@ import numpy as np
 
 from iad_cli.agents.auto import RISK
 from iad_cli.agents.images.agent import ImageAgent
-from iad_cli.core.arrays import Ints
+from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.randomness import Stream
 from iad_cli.engine.annotations import ItemState
 from iad_cli.engine.audit import MIN_RISK
@@ -28,6 +28,7 @@ class BatchLearner:
 
     Attributes:
         image_state: A function that gives an item's state its candidates.
+        given: (I,) Which images existing labels have finished. They are in no batch.
         batch: The images of the current batch.
     """
 
@@ -37,11 +38,12 @@ class BatchLearner:
     image_state: Callable[[ItemState], ImageState]
     precision: float | None
     seed: int
+    given: Bools
 
     def __post_init__(self) -> None:
         self.state, self.batch = self.job.state, self.job.order[:0]
         self._history = BatchHistory(self.job.threshold, self.precision)
-        self._bounds = np.cumsum([0, *batch_sizes(len(self.job.items))])
+        self._bounds = np.cumsum([0, *batch_sizes(int((~self.given).sum()))])
         self._batches, self._started = 0, -1
 
     def step(self) -> bool:
@@ -56,12 +58,13 @@ class BatchLearner:
     def _refit_agent(self) -> None:
         """Learn from each full batch: images that were finished in a row, whoever did them."""
         annotations, bounds = self.state.annotations, self._bounds
-        seen = annotations.finished_count - np.count_nonzero(annotations.unseen)
+        seen = np.count_nonzero(annotations.finished & ~annotations.unseen & ~self.given)
         full = int(bounds.searchsorted(seen, side="right")) - 1
         if full <= self._batches:
             return
         self.job.report("refitting the agent")
         finished, skipped = annotations.seen_order(), annotations.ended_as("skipped")
+        finished = finished[~self.given[finished]]
         audited = {
             (audit.plan.items[member], audit.plan.proposals[member].box)
             for audit in self.state.audits
@@ -82,10 +85,11 @@ class BatchLearner:
 
     def _score(self, images: list[ImageState], number: int) -> None:
         """Add a point to the detector's learning curve."""
-        scores = self._history.score(images, self._bounds[number], len(self.job.items.classes))
+        bounds = self._bounds + self.given.sum()
+        scores = self._history.score(images, bounds[number], len(self.job.items.classes))
         labels, errors = scores.labels[:, USUAL].sum(), scores.errors(USUAL).sum(axis=1)
         seconds, finished = np.array(self.state.summary.timeline or [(0, 0)]).T
-        hours = np.interp(self._bounds[number + 1], np.maximum.accumulate(finished), seconds) / 3600
+        hours = np.interp(bounds[number + 1], np.maximum.accumulate(finished), seconds) / 3600
         point = [float(hours), *(precision_and_recall(labels, errors) * (labels > 0)).tolist()]
         self.store.update(curve=self.store.model.curve | {str(number): point})
 
@@ -94,7 +98,8 @@ class BatchLearner:
         number, order = self._batches, self.job.order
         if self._started >= number or self.state.open_audit or self.job.due():
             return False
-        if not len(left := order[self.job.untouched()[order]]) or number + 1 >= len(self._bounds):
+        left = order[(self.job.untouched() & ~self.given)[order]]
+        if not len(left) or number + 1 >= len(self._bounds):
             return False
         risk, done = RISK - self.state.risk_taken, self.state.annotations.finished_count
         may_be_last = len(left) <= min(LAST_BATCH * done, MAX_BATCH) and risk >= MIN_RISK

@@ -14,11 +14,9 @@ from iad_cli.core.arrays import Ints
 from iad_cli.core.errors import IadError
 from iad_cli.core.progress import track
 from iad_cli.detectors.training import CHECKPOINT
-from iad_cli.engine.annotations import Annotations
-from iad_cli.engine.image_state import corners
 from iad_cli.jobs.objects.batch_history import BatchHistory
 from iad_cli.jobs.objects.batch_learner import BatchLearner
-from iad_cli.jobs.objects.learning_detector import LearningDetector
+from iad_cli.jobs.objects.learning_detector import LearningDetector, teach
 from iad_cli.jobs.objects.schedule import IMAGES_LEFT, MAX_BATCH, NEW_BOXES
 from iad_cli.jobs.objects.unseen.outlook import Outlook
 from iad_cli.jobs.objects.unseen.planner import AuditPlanner
@@ -34,6 +32,8 @@ class ObjectLearner(BatchLearner):
 
     detector: LearningDetector
     planner: AuditPlanner
+    chooses_first: bool
+    """Whether typical images go first."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,6 +42,8 @@ class ObjectLearner(BatchLearner):
         self._proposed: set[int] = set()
         self._encoded: set[int] = set()
         self._checkpoint = self.store.folder and self.store.folder / CHECKPOINT
+        if self.given.any():
+            self.detector.start_again()  # there is much to learn at once
         with suppress(IadError):  # there is none yet, or it was lost
             if self._checkpoint:
                 self.detector.go_on_from(self._checkpoint, self.store.model.boxes)
@@ -61,7 +63,8 @@ class ObjectLearner(BatchLearner):
 
     def choose_first_images(self) -> None:
         """Put a typical image of each kind first, so that the first drawings teach most."""
-        self.store.update(first=varied_order(self.job.order, self.detector.detector)[:POOL])
+        if self.chooses_first:
+            self.store.update(first=varied_order(self.job.order, self.detector.detector)[:POOL])
 
     def encode_next(self) -> bool:
         """Compute the features of one image to come, or choose the first. Tell whether it did."""
@@ -70,7 +73,7 @@ class ObjectLearner(BatchLearner):
         detector = self.detector.detector
         done = annotations.finished_count
         ahead = order[~annotations.finished[order]][: max(POOL, min(5 * done, MAX_BATCH))]
-        if not len(self.store.model.first) and done < POOL:
+        if self.chooses_first and not len(self.store.model.first) and done < POOL:
             ahead = order[:POOL]
             if self._encoded.issuperset(ahead.tolist()):
                 self.store.update(first=ahead)
@@ -111,7 +114,7 @@ class ObjectLearner(BatchLearner):
     def _observe_images(self) -> None:
         annotations = self.state.annotations
         changed, self._seen = self.state.changed_since(self._seen), self.state.summary.applied
-        is_whole = annotations.completed[changed]
+        is_whole = annotations.fit_to_learn(self.given)[changed]
         self.detector.forget(changed[~is_whole])
         teach(self.detector, annotations, changed[is_whole])
 
@@ -124,7 +127,7 @@ class ObjectLearner(BatchLearner):
         if (is_nearly_over and detector.is_trained) or not detector.is_due(growth):
             return False
         self.job.report(f"training the detector on {detector.boxes_known:,} boxes")
-        images = int(annotations.completed.sum())
+        images = int(np.count_nonzero(annotations.completed | self.given))
         detector.refit(growth)
         if self._checkpoint and detector.checkpoint:  # the cache, which holds it, may be deleted
             write_bytes(self._checkpoint, detector.checkpoint.read_bytes())
@@ -136,7 +139,7 @@ class ObjectLearner(BatchLearner):
     def _upcoming(self) -> Ints:
         """Return the next images whose own questions have not begun, the held ones first."""
         annotations, order, held = self.state.annotations, self.job.order, self.job.held()
-        order = order[~annotations.finished[order]]
+        order = order[~(annotations.finished | self.given)[order]]
         ahead = min(max(MIN_AHEAD, int(AHEAD * annotations.finished_count)), MAX_BATCH)
         if audit := self.state.open_audit:
             order = order[~np.isin(order, audit.items[audit.pending()])]
@@ -161,12 +164,3 @@ class ObjectLearner(BatchLearner):
         found = self.state.annotations.state(image).annotations
         own = [each for each in found if each.id not in audited and each.source != "unasked"]
         return bool(own) and own[-1].source != "outdated"
-
-
-def teach(detector: LearningDetector, annotations: Annotations, images: Ints) -> None:
-    """Give a detector the boxes of some finished images, for its next refit."""
-    for image in images.tolist():
-        boxes = annotations.state(image).boxes
-        labels = np.array([each.label for each in boxes], dtype=int)
-        exact = np.array([each.exact_edges for each in boxes], dtype=bool).reshape(-1, 4)
-        detector.observe(image, corners(boxes), labels, exact)

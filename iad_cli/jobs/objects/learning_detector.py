@@ -17,7 +17,9 @@ from iad_cli.detectors.chunks import ARRAYS, Chunk
 from iad_cli.detectors.incremental import FROM_SCRATCH, IncrementalDetector
 from iad_cli.detectors.trainable import AnnotatedImage
 from iad_cli.detectors.training import CHECKPOINT
+from iad_cli.engine.annotations import Annotations
 from iad_cli.engine.candidates import Candidates
+from iad_cli.engine.image_state import corners
 from iad_cli.storage.files import digest, digest_path
 from iad_cli.storage.tensors import read_tensors
 
@@ -82,6 +84,7 @@ class LearningDetector:
         labels = np.array([known.index(name) if name in known else -1 for name in classes])
         self._model = self.detector.load(stored, labels)
         self.checkpoint, self.boxes_learnt = checkpoint, boxes if (labels >= 0).all() else 0
+        self._effort = 1
 
     def start_again(self) -> None:
         """Discard all refits. The next one trains for longer, to catch up."""
@@ -169,4 +172,12 @@ class LearningDetector:
         inputs = [self._key, start, self._effort, known, detector.pairs.classes]
         entry = detector.cache.fetch("train-detector", inputs, about, build, detector)
         self.go_on_from(entry / CHECKPOINT, boxes)
-        self._effort = 1
+
+
+def teach(detector: LearningDetector, annotations: Annotations, images: Ints) -> None:
+    """Give a detector the boxes of some finished images, for its next refit."""
+    for image in images.tolist():
+        boxes = annotations.state(image).boxes
+        labels = np.array([each.label for each in boxes], dtype=int)
+        exact = np.array([each.exact_edges for each in boxes], dtype=bool).reshape(-1, 4)
+        detector.observe(image, corners(boxes), labels, exact)

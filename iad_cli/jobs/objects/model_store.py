@@ -14,7 +14,7 @@ import numpy as np
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.log import AuditPlan, ImageAuditPlan
+from iad_cli.engine.log import AuditPlan, CheckPlan, ImageAuditPlan
 from iad_cli.storage import versions
 from iad_cli.storage.files import FileWatch
 from iad_cli.storage.tensors import (
@@ -26,7 +26,8 @@ from iad_cli.storage.tensors import (
 )
 
 MODEL, DISAGREEMENT, CANDIDATES = "plan.safetensors", "disagreement.safetensors", "candidates"
-_HEADER = "images", "boxes", "audit", "removal", "ended_at", "curve", "forecasts"
+_HEADER = "images", "boxes", "audit", "removal", "ended_at", "curve", "forecasts", "validated"
+_PLANS: dict[str, Any] = {"image_audit": ImageAuditPlan, "check": CheckPlan}
 _COLUMNS = [each.name.replace("probability", "chance") for each in fields(Candidates)]
 """The stored names of the columns of `Candidates`."""
 
@@ -48,6 +49,8 @@ class ObjectModel:
         forecasts: The hours at each forecast, its total hours, and their interval's ends.
         to_label: The images that the detector is labelling for an audit.
         image_audit: The audit of those images.
+        check: The next round of the check of existing labels.
+        validated: How many boxes their images had when they were last cross-validated.
     """
 
     probability: Tensors = field(default_factory=dict)
@@ -62,6 +65,8 @@ class ObjectModel:
     forecasts: list[list[float]] = field(default_factory=list)
     to_label: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
     image_audit: ImageAuditPlan | None = None
+    check: CheckPlan | None = None
+    validated: int = 0
 
 
 class ModelStore:
@@ -88,7 +93,8 @@ class ModelStore:
             return
         header = {name: msgspec.to_builtins(getattr(model, name)) for name in _HEADER}
         arrays = with_prefix("probability", model.probability) | with_prefix("agent", model.agent)
-        arrays["image_audit"] = np.frombuffer(msgspec.msgpack.encode(model.image_audit), np.uint8)
+        for name in _PLANS:
+            arrays[name] = np.frombuffer(msgspec.msgpack.encode(getattr(model, name)), np.uint8)
         self._write(MODEL, arrays | {"first": model.first, "to_label": model.to_label}, header)
 
     def save_disagreement(self) -> None:
@@ -136,6 +142,6 @@ class ModelStore:
             probability, agent = (without_prefix(name, arrays) for name in ("probability", "agent"))
             known = {name: header[name] for name in _HEADER if name in header}
             known |= {name: arrays[name] for name in ("first", "to_label") if name in arrays}
-            if (plan := arrays.get("image_audit")) is not None:
-                known["image_audit"] = msgspec.msgpack.decode(plan.data, type=ImageAuditPlan | None)
+            for name in _PLANS.keys() & arrays.keys():
+                known[name] = msgspec.msgpack.decode(arrays[name].data, type=_PLANS[name] | None)
             self.model = ObjectModel(probability, agent, **known)

@@ -5,13 +5,15 @@ an object that the labels have missed. All of this is read from the annotations 
 an undo, an edit or work that is taken out changes the bounds, and needs no handling of its own.
 """
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints
-from iad_cli.engine.annotations import NOBODY, ItemState, Proposal
+from iad_cli.engine.annotations import NOBODY, Annotation, ItemState, Proposal
 from iad_cli.engine.confidence_sequence import most_errors
 from iad_cli.engine.job_state import ImageAuditRecord, JobState
 from iad_cli.engine.log import LABEL
@@ -125,10 +127,12 @@ class ImageAudit:
         """Count the labels of the `rest` that were deleted in a review, and so were wrong."""
         rows = self._state.annotations.rows("deleted")
         rows = rows[np.isin(rows["item"], self.rest)] if len(rows) else rows
-        return sum(
-            Proposal(tuple(box.tolist()), label) in self.labels(image)
-            for image, box, label in rows[["item", "box", "label"]].tolist()
-        )
+        images = np.unique(rows["item"]).tolist()
+        return sum(map(self._count_deleted, map(self._state.annotations.state, images)))
+
+    def _count_deleted(self, state: ItemState) -> int:
+        gone = _tally(self.labels(state.item)) - _tally(state.boxes)
+        return (gone & _tally(state.having("deleted"))).total()
 
     def _bound(self, errors: Ints, scale: float) -> int:
         weights, rules = scale * self.weights, (self.plan.stake, self.plan.risk / 2)
@@ -139,8 +143,13 @@ class ImageAudit:
         if not state.ending or state.ending.annotator == NOBODY or state.having("unasked"):
             return None
         labels = self.labels(state.item)
-        accepted = {(a.box, a.label) for a in state.having("verified", "reviewed")}
-        right = [each for each in labels if (each.box, each.label) in accepted]
+        accepted = _tally(each for each in state.boxes if each.source != "existing")
+        right = list((_tally(labels) & accepted).elements())
         groups = (labels, [], labels) if state.having("skipped") else (labels, right, state.boxes)
         columns = (np.array([each.label for each in group], dtype=int) for group in groups)
         return np.array([np.bincount(each, minlength=self.plan.classes) for each in columns])
+
+
+def _tally(boxes: Iterable[Proposal | Annotation]) -> Counter[Proposal]:
+    """Count boxes by their place and class, in the precision in which labels are frozen."""
+    return Counter(Proposal(tuple(np.array(b.box, np.float32).tolist()), b.label) for b in boxes)

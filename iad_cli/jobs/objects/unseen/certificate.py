@@ -67,7 +67,12 @@ class Certificate:
 
     def status(self) -> Status:
         annotations, audits = self.annotations, self.audits
-        finished, unseen_boxes = annotations.ended_as("finished"), annotations.in_result("unasked")
+        finished, is_audited = annotations.ended_as("finished"), np.zeros_like(annotations.finished)
+        for audit in audits:
+            is_audited[audit.rest] = True
+        is_unseen, is_existing = is_audited & annotations.unseen, annotations.in_result("existing")
+        is_covered = is_existing & is_unseen[annotations.table["item"].clip(0)]
+        unseen_boxes = annotations.in_result("unasked") | is_covered
         estimates = precision_and_recall(self.boxes, self._estimates)
         has_sample = all(audit.size for audit in audits)
 
@@ -92,8 +97,10 @@ class Certificate:
             "confidence": 1 - RISK,
             "images": int(finished.sum()),
             "boxes": int(self.boxes.sum()),
-            "unseen": int(annotations.unseen.sum()),
+            "unseen": int(is_unseen.sum()),
             "unseen_boxes": int(alone),
+            "unseen_existing": int(is_covered.sum()),
+            "trusted_existing": int(np.count_nonzero(is_existing & ~is_covered)),
             "unseen_alone": figures(
                 precision_and_recall(alone, self.errors),
                 precision_and_recall(alone, errors) if has_sample else None,

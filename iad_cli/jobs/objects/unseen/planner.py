@@ -4,7 +4,7 @@ Those images are in the model store until the plan is made, and each chunk's can
 So a learner that was killed goes on where it was, and other processes can take shards.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -14,6 +14,7 @@ from iad_cli.agents.auto import RISK
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints
 from iad_cli.core.progress import track
 from iad_cli.core.randomness import Stream
+from iad_cli.engine.candidates import Candidates
 from iad_cli.engine.confidence_sequence import risk_of_attempt, sampling_order
 from iad_cli.engine.log import LABEL, ImageAuditPlan
 from iad_cli.jobs.objects.batch_history import BatchHistory
@@ -46,8 +47,14 @@ class _Labelled(Columns):
 
 class AuditPlanner:
     def __init__(
-        self, delivery: Delivery, store: ModelStore, detector: LearningDetector, seed: int
+        self,
+        delivery: Delivery,
+        store: ModelStore,
+        detector: LearningDetector,
+        seed: int,
+        with_carried: Callable[[int, Candidates], Candidates],
     ) -> None:
+        self._with_carried = with_carried
         self.delivery, self.store, self.detector, self.seed = delivery, store, detector, seed
         self.job, self.goal = delivery.job, delivery.goal
         self._labelling: Iterator[object] | None = None
@@ -157,8 +164,8 @@ class AuditPlanner:
             chunks if self.job.is_live else track(chunks, "Labelling the remaining images")
         ):
             self.job.report(f"labelling the remaining images: {done * CHUNK:,} of {len(total):,}")
-            for image, found, appearance in self.detector.propose_chunk(images):
-                ranked = RankedBoxes.of(found, model)
+            for image, detected, appearance in self.detector.propose_chunk(images):
+                ranked = RankedBoxes.of(found := self._with_carried(image, detected), model)
                 own = found.take(ranked.rows[ranked.probability >= THRESHOLDS[outlook.threshold]])
                 labels.append(np.rec.fromarrays([own.image, own.labels, own.boxes], dtype=LABEL))
                 seen = ranked.likeliest(classes)[None], appearance[None]

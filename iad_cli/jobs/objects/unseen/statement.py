@@ -10,7 +10,7 @@ def describe_bounds(status: Status, alpha: float) -> str | None:
         return None
     parts = [
         f"Nobody has seen {found['unseen']:,} of the {found['images']:,} images, whose"
-        f" {found['unseen_boxes']:,} boxes are the detector's. At {found['confidence']:.0%}"
+        f" {found['unseen_boxes']:,} boxes are {whose(found)}. At {found['confidence']:.0%}"
         f" confidence, the whole result has a precision of at least {found['precision']:.1%} and a"
         f" recall of at least {found['recall']:.1%}, at IoU {alpha:g}. That rests on an audit of"
         f" {found['audited']:,} random images, whose answers count as true, and assumes that"
@@ -20,11 +20,21 @@ def describe_bounds(status: Status, alpha: float) -> str | None:
         found["precision"] < target[0] or found["recall"] < target[1]
     ):
         parts.append(f"The target of {_percents(*target)} is not reached.")
+    if trusted := found["trusted_existing"]:
+        parts.append(f"Existing boxes that count as right, though nobody has checked: {trusted:,}.")
     if lost := found["lost_classes"]:
         parts.append(f"Most objects of these classes seem to be missing: {some_of(lost)}.")
     if rare := [name for name, each in found["classes"].items() if each["recall"] is None]:
         parts.append(f"Too rare in the audit for bounds of their own: {some_of(rare)}.")
     return " ".join(parts)
+
+
+def whose(certificate: Status) -> str:
+    """Say where the unseen images' boxes come from."""
+    existing, others = certificate["unseen_existing"], "the detector's"
+    if existing == certificate["unseen_boxes"] > 0:
+        return "existing ones"
+    return f"existing ones or {others}" if existing else others
 
 
 def describe_assumption(certificate: Status) -> str:
@@ -66,7 +76,7 @@ def _describe_audit(audit: Status) -> str:
         bounds = _percents(audit["precision"], audit["recall"])
         return f"{opening} it goes on. So far it would certify {bounds}."
     if audit["delivered"]:
-        return f"{opening} the others have the detector's labels."
+        return f"{opening} the others are not seen."
     return f"{opening} it has failed. Those images count, and a later audit may pass."
 
 

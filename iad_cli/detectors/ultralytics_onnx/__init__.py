@@ -1,0 +1,1 @@
+"""A YOLO model that Ultralytics has exported to ONNX."""

@@ -1,0 +1,1 @@
+"""Labels that a team already has: starting a job from them, and finding their errors."""
