@@ -20,7 +20,7 @@ HEAD = 65_536
 _SIDE_FILE = re.compile(
     r"(readme(\.[a-z]+)?|licen[cs]e|requirements)\.txt|_?(predefined_)?classes\.txt|labelmap\.txt"
     r"|(notes|dataset_meta)\.json|provenance\.csv|without_mask\.csv|.*\.label_config\.xml"
-    r"|.*class-descriptions.*\.csv",
+    r"|.*class-descriptions.*\.csv|(.*\.)?(changes|frame_times)\.csv",
     re.IGNORECASE,
 )
 

@@ -121,7 +121,7 @@ def test_given_labels_train_the_detector_and_come_out_unchanged(half, begin, tru
     ]
     assert min(by_id) == 500 + len(half["annotations"]) - 1
     assert all(image in out["images"] for image in half["images"])
-    assert (pd.read_csv("out.changes.csv").empty, Path("half.json").read_bytes()) == (True, before)
+    assert (pd.read_csv("out.json.changes.csv").empty, Path("half.json").read_bytes()) == (True, before)
     iad_ok("campaign", "export", "job", "--format=cvat", "--to=out.xml", "--no-detector")
     iad_ok("campaign", "export", "job", "--format=voc", "--to=voc", "--no-detector")
     for path in ("out.xml", "voc"):
@@ -213,6 +213,7 @@ def test_a_check_fixes_each_kind_of_error_and_lists_it(faulty, begin, truth, iad
     assert sum(len(each["proposals"]) for each in asked) < len(truth.objects.image) / 3
     iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
     changes = pd.read_csv("out/changes.csv")
+    assert len(load("out").to_frame()) == len(truth.objects.image)
     loose = (
         [["008.png", "moved"]]
         if questions != "verify,draw"

@@ -100,7 +100,7 @@ def test_a_lone_video_is_carried_along_and_cut_into_stretches(iad_ok, dispatcher
 
     export = "campaign", "export", "moved", "--format=yolo", "--to=out", "--no-detector"
     assert "lone clip, left out: 2" in iad_ok(*export, "--split=60,20,20")
-    table = pd.read_csv("out/frames.csv").merge(
+    table = pd.read_csv("out/frame_times.csv").merge(
         pd.read_csv("out/provenance.csv"), left_on="image", right_on="original"
     )
     assert set(table.video) == {"walk.mp4"}

@@ -102,7 +102,7 @@ def export_campaign(
         else:
             told.warnings += write_boxes(dataset, form, place, provenance)
         for name, table in export_tables(campaign, images).items():
-            file, final = _beside(name, place, to)
+            file, final = _beside(name, place, to, to.suffix)
             require_new(final)
             write_text(file, to_csv(table, decimals=4))
             told.notes.append(f"Wrote {len(table):,} rows to {final}")
@@ -120,11 +120,11 @@ def export_campaign(
     return told
 
 
-def _beside(name: str, place: Path, to: Path) -> tuple[Path, Path]:
+def _beside(name: str, place: Path, to: Path, suffix: str = "") -> tuple[Path, Path]:
     """Return a file's path in or beside the export at `place`, and once that is at `to`."""
     if place.is_dir():
         return place / name, to / name
-    return place.with_suffix(f".{name}"), to.with_suffix(f".{name}")
+    return place.with_suffix(f"{suffix}.{name}"), to.with_suffix(f"{suffix}.{name}")
 
 
 def _tell_splits(splits: list[str], shares: list[float] | None, told: Messages) -> None:

@@ -20,7 +20,7 @@ def export_tables(campaign: OpenCampaign, images: Ints) -> dict[str, pd.DataFram
         for image in own[np.isin(own, images)].tolist()
     ]
     if any(seconds is not None for *_, seconds in frames):
-        tables["frames.csv"] = pd.DataFrame(frames, columns=["image", "video", "seconds"])
+        tables["frame_times.csv"] = pd.DataFrame(frames, columns=["image", "video", "seconds"])
     return tables
 
 
