@@ -30,7 +30,7 @@ from iad_cli.core.boxes import iou
 from iad_cli.detectors.checkpoint import read_checkpoint
 from iad_cli.detectors.hardware import has_fast_bfloat16, pick_device
 from iad_cli.engine.annotations import Annotation, Change, Proposal
-from iad_cli.engine.log import AuditPlan, MaskAuditPlan, Step
+from iad_cli.engine.log import AuditPlan, CheckPlan, MaskAuditPlan, Step
 from iad_cli.engine.question import Answer, Question
 from iad_cli.simulation.proposal_table import read_table
 from iad_cli.storage.versions import StoredFormat
@@ -157,6 +157,7 @@ def test_the_log_is_written_with_the_names_of_format_5():
         ),
         AuditPlan(1, [2], [shown], [1], 0.95, 0.9),
         MaskAuditPlan(1, [2], 1, 0.5, 0.01),
+        CheckPlan(1, [2], [2], [shown], [0.5], [1], [0.5]),
         Close(1, "expired", 1, 1),
         Release(1, 0),
         Revoke(1),
@@ -172,6 +173,7 @@ def test_the_log_is_written_with_the_names_of_format_5():
         " undoes delivers withdrawn reinstated",
         "audit plan": "batch items proposals looks confidence precision",
         "mask audit plan": "batch masks longest stake risk",
+        "check plan": "batch items whole proposals wrong kinds scores",
         "close": "annotator outcome right controls",
         "release": "annotator position",
         "revoke": "annotator",

@@ -14,6 +14,7 @@ from iad_cli.reporting.every_object import DRAW_ALL, EDITOR, IAD
 from iad_cli.reporting.sheet import Sheet
 from iad_cli.simulation.comparison import RESAMPLES
 
+RUNS = "exact", "fallible", "glance/*", "verifying", "without/*"
 SHOWN = {
     "runs": ("Runs", ""),
     "seeds": ("Seeds", "d"),
@@ -42,8 +43,8 @@ def read(folder: Path, name: str) -> pd.DataFrame:
             file.parent.name.rpartition("-")[0],
             file,
         ): pd.read_csv(file)
-        for file in sorted(folder.rglob(name))
-        if file.parts[len(folder.parts)] != "sources"
+        for runs in RUNS
+        for file in sorted(folder.glob(f"{runs}/*-[0-9]*/{name}"))
     }
     joined = pd.concat(tables, names=["runs", "set", "file"])
     return joined.reset_index(["runs", "set"]).reset_index(drop=True)

@@ -121,7 +121,10 @@ def test_given_labels_train_the_detector_and_come_out_unchanged(half, begin, tru
     ]
     assert min(by_id) == 500 + len(half["annotations"]) - 1
     assert all(image in out["images"] for image in half["images"])
-    assert (pd.read_csv("out.json.changes.csv").empty, Path("half.json").read_bytes()) == (True, before)
+    assert (pd.read_csv("out.json.changes.csv").empty, Path("half.json").read_bytes()) == (
+        True,
+        before,
+    )
     iad_ok("campaign", "export", "job", "--format=cvat", "--to=out.xml", "--no-detector")
     iad_ok("campaign", "export", "job", "--format=voc", "--to=voc", "--no-detector")
     for path in ("out.xml", "voc"):
