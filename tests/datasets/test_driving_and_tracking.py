@@ -50,6 +50,9 @@ def test_cvats_mot_has_its_own_classes_and_names(truth, tmp_path):
     write(tmp_path / "task/gt/labels.txt", "cat\ndog\n")
     found = truth("task/gt/gt.txt", "2,1,11,21,30,40,1,2,1.0", at="task")
     assert found == [["img1/frame_10.png", "dog", 10, 20, 40, 60]]
+    assert truth("task/gt/gt.txt", "2;1;11;21;30;40;1;2;1.0", at="task") == found
+    with pytest.raises(IadError, match="line 1: expected finite numbers"):
+        truth("task/gt/gt.txt", "2,1,11,21,,40,1,1,1,1", at="task")
     with pytest.raises(IadError, match="line 1: class 3 has no name"):
         truth("task/gt/gt.txt", "2,1,11,21,30,40,1,3,1.0", at="task")
 

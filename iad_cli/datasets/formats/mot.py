@@ -1,6 +1,7 @@
 """Reader of MOTChallenge's gt.txt and det.txt: one file per sequence, with a box on each line."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +22,7 @@ CLASSES = (
 """MOT16's classes, numbered from 1. A labels.txt beside the file, as CVAT writes, replaces them."""
 WITH_CLASS = 8, 9
 """The lengths of a line with a class. One of ten numbers, as in MOT15, ends in a place in 3D."""
+_SEPARATOR = re.compile(r"\s?[,;]\s*|\s+")
 
 
 def read_mot(path: Path, images: Path | None = None, scored: bool = False) -> Listing:
@@ -58,7 +60,7 @@ def _read_sequence(
     for name in frames.values():
         builder.add_image(prefix + name)
     for place, line in read_lines(file):
-        fields = line.replace(",", " ").split()
+        fields = _SEPARATOR.split(line.rstrip(",;"))
         if not 6 + scored <= len(fields) <= 10:
             raise IadError(f"{place}: expected 'frame, id, left, top, width, height, confidence'.")
         frame, _, x, y, width, height, *rest = numbers(fields, place)
@@ -77,7 +79,9 @@ def _read_sequence(
 def _is_named(name: str) -> Callable[[Path], bool]:
     def matches(file: Path) -> bool:
         lines = first_lines(file) if file.name.lower() == name else []
-        return any("".join(words).count(",") >= 5 and words[0][0].isdigit() for words in lines)
+        return any(
+            len(_SEPARATOR.split(" ".join(words))) > 5 and words[0][0].isdigit() for words in lines
+        )
 
     return matches
 
