@@ -24,7 +24,8 @@ SIDE, SAME = 32, 0.99
 
 def appearance(dataset: Dataset) -> Floats:
     files = filter(None, locate_images(dataset.images.names, dataset.images.folder))
-    levels = np.array([np.ravel(read_thumbnail(file, SIDE).convert("L")) for file in files], float)
+    levels = np.array([read_thumbnail(file, SIDE).convert("L") for file in files], np.float32)
+    levels = levels.reshape(len(levels), -1)
     levels -= levels.mean(axis=1, keepdims=True)
     return levels / np.linalg.norm(levels, axis=1, keepdims=True)
 

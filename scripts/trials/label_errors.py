@@ -121,7 +121,9 @@ def trial(seed: int, keys: tuple[str, ...], file: Path) -> dict[str, float]:
         job.check_planner.suspects(),
         np.isin(range(count), truth.objects.image[rows]),
     )
-    rankings = {"ours": [np.bincount(suspects.image, suspects.score, count)]}
+    rankings: dict[str, list[Floats]] = {
+        "ours": [np.bincount(suspects.image, suspects.score, count).astype(float)]
+    }
     if find_spec("cleanlab"):
         rankings["cleanlab"] = list(
             cleanlab_scores(labels, list(map(job.candidates, range(count))))

@@ -337,3 +337,83 @@ def test_a_loose_label_is_put_right_in_a_browser(browser, truth, iad_ok, exporte
     table = exported()
     assert table[CORNERS].to_numpy() == pytest.approx(truth.objects.boxes, abs=0.6)
     assert table.source.tolist() == ["mended"] + ["existing"] * (len(boxes) - 1)
+
+
+def test_a_label_that_is_moved_after_a_planted_check_is_not_asked_again(
+    truth, begin, exported, tmp_path
+):
+    boxes = truth.objects.boxes.copy()
+    boxes[::4, 2] -= 0.55 * (boxes[::4, 2] - boxes[::4, 0])
+    write_coco(truth.with_objects(replace(truth.objects, boxes=boxes)), tmp_path / "old.json")
+    annotate(begin("--existing=old.json", "--check", "campaign.check_share=0.03"), truth)
+    assert len(exported()) == len(boxes)
+
+
+def test_labels_stay_off_other_photos_of_the_same_name(truth, iad, iad_ok, status, tmp_path):
+    export_dataset(truth.take_images(np.arange(5)), "voc", tmp_path / "all/set")
+    write_shapes(tmp_path / "all/new", 5, seed=1)
+    code, said = iad("campaign", "init", "job", "--images=all/new", "--existing=all/set")
+    assert (code, "holds none of the images" in " ".join(said.split())) == (1, True)
+    Path("all/set/JPEGImages/002.png").unlink()
+    said = iad_ok(
+        "campaign", "init", "job", "--images=all", "--existing=all/set", "detector=colours"
+    )
+    assert ("left out: 1 (002.png)" in said, status()["finished"], status()["images"]) == (
+        True,
+        4,
+        9,
+    )
+    iad_ok(
+        "campaign", "init", "copies", "--images=photos", "--existing=all/set", "detector=colours"
+    )
+    assert status("copies")["finished"] == 4
+
+
+def test_a_copy_of_a_val_image_is_in_val_wherever_it_lies(truth, iad_ok, dispatcher_of):
+    some = replace(truth.take_images(np.arange(6)), splits=["train"] * 4 + ["val"] * 2)
+    export_dataset(some, "yolo", Path("set"))
+    (copy := Path("set/images/train/copy")).mkdir()
+    shutil.copy("photos/005.png", copy)
+    iad_ok(
+        "campaign",
+        "init",
+        "job",
+        "--existing=set",
+        "detector=colours",
+        NO_CHECKS,
+        "questions=[draw]",
+    )
+    shutil.copy("photos/025.png", "set/images/val")
+    iad_ok("campaign", "update", "job")
+    dispatcher = dispatcher_of(Path("job"))
+    assert [give(dispatcher, "done")["kind"] for _ in range(2)] == ["complete", "done"]
+    iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
+    assert sorted(file.stem for file in Path("out/labels/val").rglob("*.txt")) == [
+        "004",
+        "005",
+        "005",
+        "025",
+    ]
+
+
+def test_a_larger_budget_lets_a_check_go_on(faulty, begin, truth, iad_ok, dispatcher_of, status):
+    annotate(begin("--existing=old.json", "--check", "budget.hours=0.004"), truth)
+    assert (status()["done"], status()["checking"], status()["unlabelled"]) == (True, True, 4)
+    iad_ok("campaign", "update", "job", "--hours=5")
+    annotate(dispatcher := dispatcher_of(Path("job")), truth)
+    assert (is_right(dispatcher, truth), status()["checking"]) == (True, False)
+
+
+def test_a_certificate_covers_images_that_were_only_completed_or_skipped(
+    truth, begin, status, tmp_path
+):
+    """A third of the boxes are missing, so that asking what else is missing pays."""
+    write_coco(truth.with_objects(truth.objects.take(np.arange(78) % 3 > 0)), tmp_path / "old.json")
+    target = "auto_accept.precision=0.7", "auto_accept.recall=0.7", "error_seconds=60"
+    give(dispatcher := begin("--existing=old.json", "--check", *target), "skip")
+    annotate(dispatcher, truth)
+    annotations = dispatcher.campaign.annotations
+    assert any(plan.whole for plan in dispatcher.job.check.plans)
+    assert not annotations.completed[annotations.rows("existing")["item"]].any()
+    (audit,) = dispatcher.job.delivery.audits
+    assert audit.is_member[annotations.ended_as("skipped")].all()

@@ -11,7 +11,7 @@ from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.export.detector import ExportedDetector, latest_detector, train_on_split
 from iad_cli.campaign.export.log_table import LOG, log_table
 from iad_cli.campaign.export.result import gather_result
-from iad_cli.campaign.export.splits import choose_splits, source_splits
+from iad_cli.campaign.export.splits import choose_splits
 from iad_cli.campaign.export.tables import export_tables
 from iad_cli.campaign.images.copies import find_copies
 from iad_cli.campaign.log.store import current_stage
@@ -63,7 +63,7 @@ def export_campaign(
     images, dataset, provenance = gather_result(campaign, survey.replaced)
     if not len(images):
         raise IadError(f"No image is finished, so nothing is written. {provenance.incomplete}")
-    has_own = source_splits(spec) is not None
+    has_own = bool(spec.splits)
     copies = find_copies(spec, campaign.folder) if shares or has_own else None
     found, splits, gaps = status(campaign, survey, copies, most=0), None, 0
     if copies is not None:

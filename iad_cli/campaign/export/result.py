@@ -15,6 +15,7 @@ from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.engine.annotations import AUTOMATIC, KEPT, NOBODY, OWNER, SOURCES, Rows, has_source
 from iad_cli.engine.job import Status
 from iad_cli.jobs.masks.job import MaskJob
+from iad_cli.jobs.objects.existing.labels import ExistingLabels
 from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.reporting.certificate_page import Checker, certificate_page
 
@@ -39,10 +40,12 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
     ids = campaign.spec.ids.take(None, item.tolist())
     if existing := campaign.spec.existing:
         objects, ids = _with_existing(
-            objects, rows["candidate"], existing.objects, campaign.spec.ids, images
+            objects, rows["candidate"], existing, campaign.spec.ids, images
         )
     if ids.images:  # photos that the job has gained may have none, or an earlier one's
-        ids = replace(ids, images=list(unique_ids(ids.images, len(items.images.names))))
+        own = ids.images if existing else []  # its splits may each count from 1
+        others = unique_ids(ids.images, len(items.images.names))[len(own) :]
+        ids = replace(ids, images=[*own, *others])
     dataset = Dataset(campaign.folder.name, items.images, items.classes, objects, ids=ids)
     who = np.where(has_source(rows, "existing"), NOBODY, rows["annotator"])
     columns: dict[str, list[object]] = {
@@ -76,17 +79,19 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
 
 
 def _with_existing(
-    objects: Objects, rows: Ints, existing: Objects, ids: SourceIds, images: Ints
+    objects: Objects, rows: Ints, labels: ExistingLabels, ids: SourceIds, images: Ints
 ) -> tuple[Objects, SourceIds]:
     """Give boxes the ids and attributes of the existing `rows` that they are, and add the crowds.
 
     A new box gets an id that the source has never had, and a moved one loses its mask.
     """
+    existing = labels.objects
     crowds = np.flatnonzero(existing.crowd & np.isin(existing.image, images))
     objects = replace(objects, difficult=np.r_[existing.difficult, False][rows])
     objects, rows = Objects.join([objects, existing.take(crowds)]), np.r_[rows, crowds]
     own, new = ids.take(None, rows.tolist()), np.flatnonzero(rows < 0).tolist()
-    fresh = unique_ids(ids.objects, len(ids.objects) + len(new))[len(ids.objects) :]
+    taken = [*ids.objects, labels.last_id]
+    fresh = unique_ids(list(dict.fromkeys(taken)), len({*taken}) + len(new))[len({*taken}) :]
     for row, key in zip(new, fresh, strict=True) if ids.objects else ():
         own.objects[row] = key
     is_moved = (rows >= 0) & (objects.boxes != existing.boxes[rows]).any(axis=1)

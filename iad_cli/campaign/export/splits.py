@@ -7,7 +7,7 @@ import numpy as np
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Floats, Ints
 from iad_cli.core.errors import IadError
-from iad_cli.core.names import SPLITS
+from iad_cli.core.names import SPLITS, split_of
 from iad_cli.datasets.images.near_copies import group_by_pairs
 
 GAP = 0.03
@@ -27,21 +27,15 @@ def parse_shares(text: str) -> list[float]:
     return shares
 
 
-def source_splits(spec: JobSpec) -> Ints | None:
-    """Return each image's index in `SPLITS` by the existing labels or -1, if those have splits."""
-    stored, count = spec.arrays.get("existing.splits"), len(spec.items.images.names)
-    return None if stored is None else np.pad(stored, (0, count - len(stored)), constant_values=-1)
-
-
 def choose_splits(spec: JobSpec, copies: Ints, shares: list[float]) -> np.ndarray:
     """Return the name of each image's split, or no name for a frame between two.
 
     A clip stays in one split, and an image keeps that of its existing labels. A lone clip that is
     too long for `train` is cut.
     """
-    clips, given = list(spec.clips.frames.values()), source_splits(spec)
-    count = len(spec.items.images.names)
-    is_cut = len(clips) == 1 and given is None and len(clips[0]) > count * shares[0] / sum(shares)
+    clips, names = list(spec.clips.frames.values()), spec.items.images.names
+    count = len(names)
+    is_cut = len(clips) == 1 and not spec.splits and len(clips[0]) > count * shares[0] / sum(shares)
     linked = [np.c_[frames[:-1], frames[1:]] for frames in clips]
     pairs = (
         copies[~np.isin(copies, clips[0]).any(axis=1)] if is_cut else np.vstack([copies, *linked])
@@ -49,11 +43,16 @@ def choose_splits(spec: JobSpec, copies: Ints, shares: list[float]) -> np.ndarra
     splits = split_images(spec.image_order, pairs, shares)
     if is_cut:
         splits[clips[0]] = _stretches(len(clips[0]), shares)
-    if given is not None:
-        group, of_group = group_by_pairs(pairs, count), np.full(count, -1)
-        np.maximum.at(of_group, group, given)
-        given = np.where(given >= 0, given, of_group[group])
-        splits[given >= 0] = np.array(SPLITS)[given[given >= 0]]
+        for photo, frame in (*copies, *copies[:, ::-1]):
+            if frame in clips[0] and photo not in clips[0]:
+                splits[photo] = splits[frame]
+    if spec.splits:
+        given = np.array(spec.splits + [""] * (count - len(spec.splits)), dtype=splits.dtype)
+        group, by_folder = group_by_pairs(pairs, count), [split_of(name) or "" for name in names]
+        for stated in (np.array(by_folder), given):  # the later one wins
+            for split in SPLITS:
+                splits[np.isin(group, group[stated == split])] = split
+        splits[given != ""] = given[given != ""]
     return splits
 
 

@@ -110,11 +110,15 @@ class Planter:
         return replace(CheckedQuestion.of(question), proposals=tuple(proposals), **planted)
 
     def _confirmation(self) -> CheckedQuestion | None:
-        """Ask about the original of a check, unless a box agrees and no audit awaits it."""
+        """Ask about the original of a check, unless a box agrees and no audit awaits it.
+
+        The job asks about an existing label itself, until that is answered.
+        """
         state, threshold = self.state(self.task.position), self.job.threshold
         for check in self.task.checks(self.task.position):
             shown = check.original
-            is_judged = any(each.shows(shown) for each in state.annotations)
+            is_label = self.job.whole_images and shown.candidate != NONE and not state.layer
+            is_judged = is_label or any(each.shows(shown) for each in state.annotations)
             is_boxed = any(agree(each.proposal, shown, threshold) for each in state.boxes)
             is_awaited = check.drawn and self.job.is_audited(state.item) and not state.layer
             is_open = (check.failed or check.kind in SPOILT) and not is_boxed

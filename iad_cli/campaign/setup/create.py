@@ -80,20 +80,27 @@ def open_images(
     return source
 
 
+def with_place(spec: JobSpec, folder: Path, given: Path, images: ImageFolder) -> JobSpec:
+    """Note where the owner's videos are, and whether the frames move with the campaign."""
+    places = {(folder / FRAMES).resolve(): FRAMES}
+    if (folder.parent / FILE).is_file():  # it is a campaign's stage of masks
+        places[(folder.parent / FRAMES).resolve()] = f"../{FRAMES}"
+    source = spec.source if images.folder == given.resolve() else given.resolve()
+    return replace(spec, source=source, within=places.get(images.folder))
+
+
 def _create(folder: Path, brief: Brief, settings: CampaignSettings) -> tuple[JobSpec, list[str]]:
-    source, is_whole = (
-        open_images(brief.images, folder, settings),
-        isinstance(settings, ObjectCampaignSettings),
-    )
-    labelled = brief.classes is None and not is_whole
+    source = open_images(brief.images, folder, settings)
+    of_objects = settings if isinstance(settings, ObjectCampaignSettings) else None
+    labelled = brief.classes is None and not of_objects
     if isinstance(settings, MaskCampaignSettings) and settings.masks.prompts == "boxes":
         labels = given_boxes(source, settings)
-    elif isinstance(settings, ObjectCampaignSettings) and settings.existing.path:
-        labels = with_existing(source, settings.existing, brief.classes)
+    elif of_objects and of_objects.existing.path:
+        labels = with_existing(source, of_objects.existing, brief.classes)
     elif brief.classes is None:
         labels = source.with_labels(settings.dataset)
     else:
-        classes = brief.classes if is_whole else sorted(brief.classes, key=class_key)
+        classes = brief.classes if of_objects else sorted(brief.classes, key=class_key)
         labels = Labels(every_pair(source.images(), classes), Numbering())
     pairs = labels.pairs
     guide = read_guide(brief.guide, pairs.classes) if isinstance(brief.guide, Path) else brief.guide
@@ -119,9 +126,11 @@ def _create(folder: Path, brief: Brief, settings: CampaignSettings) -> tuple[Job
         truth or ControlTruth.none(),
         labels.ids,
         brief.mask_settings,
-        brief.images.resolve() if source.folder == (folder / FRAMES).resolve() else None,
+        splits=[labels.splits.get(name, "") for name in images.names] if labels.splits else [],
+        are_frames=labels.are_frames or bool(of_objects and of_objects.video.frames),
     )
-    checks = isinstance(settings, ObjectCampaignSettings) and settings.existing.check
+    spec = with_place(spec, folder, brief.images, source)
+    checks = of_objects and of_objects.existing.check
     create_store(folder, spec, spec.existing.steps(are_trusted=not checks))
     return spec, source.notes
 
@@ -159,4 +168,8 @@ def given_boxes(source: ImageFolder, settings: MaskCampaignSettings) -> Labels:
         attributes=[],
         objects=list(unique_ids(dataset.ids.objects, len(dataset.objects.image))),
     )
-    return source.with_boxes(replace(dataset, ids=ids), path)
+    splits = {
+        name: split for name, split in zip(here.names, campaign.spec.splits, strict=False) if split
+    }
+    labels = source.with_boxes(replace(dataset, ids=ids), path)
+    return replace(labels, splits=splits, are_frames=campaign.spec.are_frames)

@@ -13,7 +13,7 @@ from iad_cli.campaign.log.events import Update
 from iad_cli.campaign.log.lock import UPDATING, sole_use
 from iad_cli.campaign.log.store import BOXING, MASKS, require_campaign
 from iad_cli.campaign.review import steps
-from iad_cli.campaign.setup.create import given_boxes, open_images
+from iad_cli.campaign.setup.create import given_boxes, open_images, with_place
 from iad_cli.campaign.spec.files import KnownFiles, Survey, fingerprint, stamp
 from iad_cli.campaign.spec.guide import read_guide
 from iad_cli.campaign.spec.job_spec import seeded_order
@@ -67,7 +67,7 @@ def update_campaign(folder: Path, changes: Changes) -> Messages:
                 later.hand_links_to(boxes.store)
             (folder / BOXING).touch()
             told.notes.append("They get their boxes first, and the masks wait for that.")
-        images = changes.images and boxes.spec.items.images.folder
+        images = boxes.spec.items.images.folder
     update_stage(masks, replace(changes, images=images), adds_photos=False)
     return told
 
@@ -91,8 +91,7 @@ class _Update:
         self.source = open_images(
             folder, campaign.folder, self.spec.settings, bool(self.spec.source)
         )
-        if self.source.folder != folder.resolve():
-            self.spec = replace(self.spec, source=folder.resolve())
+        self.spec = with_place(self.spec, campaign.folder, folder, self.source)
 
     def run(self, adds_photos: bool) -> Messages:
         campaign, old = self.campaign, self.spec
@@ -173,9 +172,11 @@ class _Update:
             self.spec = replace(
                 spec, items=replace(spec.items, classes=[*spec.items.classes, *new])
             )
-            again = self.campaign.annotations.completed.sum()
+            again = self.campaign.annotations.completed
+            again[spec.existing.images] = True
             self.told.notes.append(
-                f"New classes: {some_of(new)}. Finished images to be asked about them: {again:,}."
+                f"New classes: {some_of(new)}. Finished images to be asked about them:"
+                f" {again.sum():,}."
             )
 
     def _find_images(self) -> tuple[list[int], list[int], list[str]]:

@@ -13,7 +13,6 @@ from iad_cli.campaign.spec.settings import (
     SETTINGS,
     CampaignSettings,
     MaskCampaignSettings,
-    ObjectCampaignSettings,
 )
 from iad_cli.campaign.spec.truth import ControlTruth
 from iad_cli.core.arrays import Bools, Floats, Ints
@@ -32,6 +31,7 @@ from iad_cli.storage.tensors import Tensors, with_prefix, without_prefix
 
 FRAMES = "images"
 """The folder, within a campaign of videos, of their frames and of links to any photos."""
+_PLAIN = "within", "splits", "are_frames"
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,9 @@ class JobSpec:
             existing label.
         mask_settings: The settings of the masks that follow its boxes, if any do.
         source: The owner's videos and photos, if their frames are in the campaign's folder.
+        within: The path to those frames from its folder, with which they move.
+        splits: The split that existing labels give each of the first images, or no name.
+        are_frames: Whether each folder of images is a clip.
     """
 
     settings: CampaignSettings
@@ -82,6 +85,9 @@ class JobSpec:
     ids: SourceIds = field(default_factory=SourceIds)
     mask_settings: MaskCampaignSettings | None = None
     source: Path | None = None
+    within: str | None = None
+    splits: list[str] = field(default_factory=list)
+    are_frames: bool = False
 
     @property
     def kind(self) -> str:
@@ -98,8 +104,7 @@ class JobSpec:
 
     @cached_property
     def clips(self) -> Clips:
-        are_frames = isinstance(s := self.settings, ObjectCampaignSettings) and s.video.frames
-        return Clips.of(self.items.images.names, are_frames)
+        return Clips.of(self.items.images.names, self.are_frames)
 
     def find(self, item: int) -> tuple[Items, int]:
         """Return an item's table and row. Controls are numbered from -1 down."""
@@ -117,6 +122,7 @@ class JobSpec:
             "labelled": self.labelled,
             "folder": str(self.items.images.folder),
             "source": self.source and str(self.source),
+            **{name: getattr(self, name) for name in _PLAIN},
             "left_out": self.files.left_out,
             "ids": vars(self.ids),
             "guide": {name: each.description for name, each in self.guide.items()},
@@ -138,8 +144,8 @@ class JobSpec:
     @classmethod
     def unpack(cls, header: dict[str, Any], tensors: Tensors, home: Path) -> "JobSpec":
         """`home` is the campaign's folder, with which its frames move."""
-        source = header.get("source")
-        folder = home.resolve() / FRAMES if source else Path(header["folder"])
+        source, within = header.get("source"), header.get("within")
+        folder = (home / within).resolve() if within else Path(header["folder"])
 
         def table(name: str) -> tuple[Images, list[str], Ints, Ints]:
             columns = without_prefix(name, tensors)
@@ -179,6 +185,7 @@ class JobSpec:
             SourceIds(**header["ids"]),
             from_keys(MaskCampaignSettings, later) if later else None,
             Path(source) if source else None,
+            **{name: header[name] for name in _PLAIN if name in header},
         )
 
 

@@ -37,6 +37,9 @@ class Labels:
     ids: SourceIds = field(default_factory=SourceIds)
     arrays: Tensors = field(default_factory=dict)
     """Any existing labels, as they are stored."""
+    splits: dict[str, str] = field(default_factory=dict)
+    """The splits that existing labels give some images, by their names."""
+    are_frames: bool = False
 
 
 def parse_classes(flag: str, listed: str | Sequence[str]) -> list[str]:

@@ -97,7 +97,7 @@ class ObjectJob(BoxJob):
         if parts.clips:
             self._image_order = parts.clips.coarse_to_fine(image_order)
         self.given = parts.existing.is_finished(len(items))
-        self.check = Check(self, parts.existing) if parts.checks else None
+        self.check = Check(self, parts.existing, bool(parts.goal.target)) if parts.checks else None
         self._loaded: object = None
         self.delivery = Delivery(self, parts.goal, self._likely_boxes)
 
@@ -161,7 +161,7 @@ class ObjectJob(BoxJob):
 
     @property
     def is_checking(self) -> bool:
-        return bool(self.check and not self.check.is_over)
+        return bool(self.check and not (self.check.is_over or self.delivery.is_spent))
 
     @property
     def is_done(self) -> bool:
@@ -338,7 +338,7 @@ class ObjectJob(BoxJob):
         delivery, model, parts = self.delivery, self.store.model, self.parts
         if self.check and (entry := self.check.due(model.check)):
             return entry
-        is_due = self.check and parts.goal.target and not self.is_checking
+        is_due = self.check and parts.goal.target and self.check.is_over
         if is_due and (entry := begin_audit(self, parts.existing, parts.seed)):
             return entry
         return super().auto_accept() or delivery.step() or delivery.begin(model.image_audit)
@@ -422,7 +422,9 @@ class ObjectJob(BoxJob):
             f"of {total:,} images, {(~is_kept & ~annotations.finished).sum():,} are unfinished and"
             f" {(~is_kept & annotations.finished).sum():,} were skipped, and those are left out"
         ] * (not is_kept.all())
-        gaps += ["the check of the existing labels is unfinished"] * self.is_checking
+        gaps += ["the check of the existing labels is unfinished"] * bool(
+            self.check and not self.check.is_over
+        )
         return np.flatnonzero(is_kept), gaps
 
     def status(self, most: int | None) -> Status:
@@ -431,7 +433,8 @@ class ObjectJob(BoxJob):
             **super().status(most),
             **self.delivery.status(),
             "unseen": int(self.state.annotations.unseen.sum()),
-            "checking": self.is_checking,
+            "checking": bool(self.check and not self.check.is_over),
+            "unlabelled": int(np.count_nonzero(~(self.state.annotations.finished | self.given))),
             "changes": count_changes(self.parts.existing, self.state.annotations),
             "learnt_from_images": model.images,
             "detector_scores": [

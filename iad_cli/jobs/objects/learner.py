@@ -139,7 +139,9 @@ class ObjectLearner(BatchLearner):
     def _upcoming(self) -> Ints:
         """Return the next images whose own questions have not begun, the held ones first."""
         annotations, order, held = self.state.annotations, self.job.order, self.job.held()
-        order = order[~(annotations.finished | self.given)[order]]
+        has_labels = self.given.copy()
+        has_labels[annotations.rows("outdated")["item"]] = False
+        order = order[~(annotations.finished | has_labels)[order]]
         ahead = min(max(MIN_AHEAD, int(AHEAD * annotations.finished_count)), MAX_BATCH)
         if audit := self.state.open_audit:
             order = order[~np.isin(order, audit.items[audit.pending()])]

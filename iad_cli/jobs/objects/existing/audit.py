@@ -28,7 +28,7 @@ def begin_audit(job: Job, labels: ExistingLabels, seed: int) -> Entry | None:
         return job.step_of(
             "auto-accept", ChangeSet(annotations, NOBODY), delivers=own[0].plan.batch
         )
-    images = labels.images[annotations.unseen[labels.images]]
+    images = labels.images[~annotations.completed[labels.images]]
     if annotations.finished_count < len(job.items) or not len(images):
         return None
     rows = annotations.rows(*KEPT)

@@ -40,5 +40,5 @@ def count_changes(labels: ExistingLabels, annotations: Annotations) -> dict[str,
 
 def describe_changes(counts: dict[str, int], goes_on: bool) -> list[str]:
     listed = ", ".join(f"{count:,} {change}" for change, count in sorted(counts.items()))
-    state = "goes on, in rounds" if goes_on else "has no more rounds"
+    state = "has rounds left" if goes_on else "has no more rounds"
     return [f"The check of the existing labels {state}. Boxes changed: {listed or 'none'}."]

@@ -24,8 +24,10 @@ from iad_cli.questions.review import FEW
 
 
 class Check:
-    def __init__(self, job: Job, labels: ExistingLabels) -> None:
-        self.job, self.labels = job, labels
+    """If it `certifies`, people see all labels of an image that they complete."""
+
+    def __init__(self, job: Job, labels: ExistingLabels, certifies: bool) -> None:
+        self.job, self.labels, self._certifies = job, labels, certifies
         self._planned: dict[int, dict[Proposal, float]] = {}
         self._whole: set[int] = set()
         self._rounds = 0
@@ -58,7 +60,8 @@ class Check:
         or has new classes, gets no question here.
         """
         awaited = self._awaited(state)
-        if is_audited:
+        is_whole = is_audited or state.item in self._whole or not awaited
+        if is_audited or (self._certifies and not awaited and self.labels.stands(state)):
             awaited = {each.proposal: 0.0 for each in state.having("existing")}
         if not awaited:
             return Question("complete", state.item) if self.labels.stands(state) else None
@@ -69,7 +72,7 @@ class Check:
         shown = [each for each, flag in zip(awaited, is_cheaper, strict=True) if flag]
         if "review" not in kinds or not shown:
             return Question("verify", state.item, (next(iter(awaited)),))
-        if len(shown) < FEW and not (is_audited or state.item in self._whole):
+        if len(shown) < FEW and not is_whole:
             shown = [replace(p, item=state.item) for p in shown if p.label == shown[0].label]
         return Question("review", state.item, tuple(shown))
 
@@ -79,16 +82,17 @@ class Check:
         """Edit the labels that some effects are about, in place. Return the other effects."""
         others = []
         for effect in effects:
-            if isinstance(effect, AddBox | RejectCandidate) and (
-                old := self._label_of(effect.proposal, state)
+            if (
+                not isinstance(effect, AddBox | RejectCandidate)
+                or effect.proposal.candidate == NONE
             ):
+                others.append(effect)
+            elif old := self._label_of(effect.proposal, state):
                 new = replace(old, source="deleted", annotator=changes.annotator)
                 if isinstance(effect, AddBox):
                     kept = effect.proposal
                     new = replace(new, source=effect.source, box=kept.box, label=kept.label)
                 changes.put(new)
-            else:
-                others.append(effect)
         return others
 
     def end_answered(self, question: Question, changes: ChangeSet) -> None:

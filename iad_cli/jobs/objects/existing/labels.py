@@ -33,11 +33,13 @@ class ExistingLabels:
 
     Attributes:
         first_new: The first class that the labels do not cover, if the job has such classes.
+        last_id: The highest id of a box in the source, whether or not its image is in the job.
     """
 
     images: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
     objects: Objects = field(default_factory=_no_objects)
     first_new: int = NONE
+    last_id: int = 0
 
     @classmethod
     def match(
@@ -63,10 +65,13 @@ class ExistingLabels:
         if not tensors:
             return cls()
         objects = Objects(*(tensors[name] for name in vars(_no_objects())))
-        return cls(tensors["images"], objects, int(tensors["first_new"][0]))
+        return cls(tensors["images"], objects, *tensors["numbers"].tolist())
 
     def to_tensors(self) -> Tensors:
-        return vars(self.objects) | {"images": self.images, "first_new": np.array([self.first_new])}
+        return vars(self.objects) | {
+            "images": self.images,
+            "numbers": np.array([self.first_new, self.last_id]),
+        }
 
     def describe(self, total: int) -> str:
         """Count the labels, in a job with this `total` of images."""

@@ -61,7 +61,7 @@ class CheckPlanner:
         if self.check.is_over or is_proposed or summary.checks_opened < len(summary.checks):
             return False
         is_stale = bool(self.validation) and self._boxes > (1 + NEW_BOXES) * model.validated
-        has_candidates = model.validated or not self.validation
+        has_candidates = model.validated or not (self.validation and self._boxes)
         if has_candidates and self._considered != summary.applied and self._is_nearly_answered:
             self._considered, plan = summary.applied, self._plan()
             is_last = not (is_stale or self._proposing or self._open.any())
@@ -170,8 +170,6 @@ class CheckPlanner:
         return np.where(annotations.unseen & np.isin(np.arange(count), self.images), gain, 0)
 
     def _is_enough(self, probability: Floats) -> bool:
-        if self.job.state.summary.time.total >= self.goal.seconds - 2 * self.job.times.draw_seconds:
-            return True
         allowed = (1 - max(self.goal.target or [1])) * self._boxes
         return bool(self.check.plans and MARGIN * probability.sum() < allowed)
 

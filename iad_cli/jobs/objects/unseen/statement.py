@@ -59,7 +59,7 @@ def describe_progress(status: Status, alpha: float) -> list[str]:
             f" {forecast['high']:,.2f}) until {_percents(*status['target'])} are certified."
         )
     if status["budget_spent"]:
-        left = status["images"] - status["finished"]
+        left = status["unlabelled"]
         notes.append(
             f"The budget of {status['budget_hours']:g} hours is spent."
             + f" Images without labels: {left:,}. While the server runs, the detector labels those"
