@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from iad_cli.core.arrays import Floats, Ints, offsets_from_owners, owners
+from iad_cli.core.arrays import Bools, Floats, Ints, offsets_from_owners, owners
 from iad_cli.core.boxes import iou, touching
 from iad_cli.core.masks import mask_area, mask_iou
 from iad_cli.core.parallel import for_group_blocks
@@ -37,10 +37,15 @@ def suppress_boxes(offsets: Ints, boxes: Floats, threshold: float) -> Ints:
     return suppress(offsets, lambda a, b: iou(boxes.take(a, 0), boxes.take(b, 0)), threshold)
 
 
-def suppress_in_one_image(boxes: Floats, threshold: float) -> Ints:
-    """Return the rows that `suppress_boxes` keeps of a lone group, without a round for each."""
+def suppress_in_one_image(boxes: Floats, threshold: float, distinct: Bools | None = None) -> Ints:
+    """Return the rows that `suppress_boxes` keeps of a lone group, without a round for each.
+
+    Boxes that are known to be of `distinct` objects do not suppress each other.
+    """
     kept, (rows, later) = np.ones(len(boxes), dtype=bool), touching(boxes, boxes)
     clash = (rows < later) & (iou(boxes[rows], boxes[later]) > threshold)
+    if distinct is not None:
+        clash &= ~(distinct[rows] & distinct[later])
     for row, other in zip(rows[clash].tolist(), later[clash].tolist(), strict=True):
         kept[other] &= not kept[row]
     return np.flatnonzero(kept)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from iad_cli.core.arrays import Columns, Floats, Ints, offsets_from_owners
+from iad_cli.core.arrays import Bools, Columns, Floats, Ints, offsets_from_owners
 from iad_cli.core.boxes import iou, scale_to_pixels
-from iad_cli.core.suppression import suppress_boxes, suppress_in_one_image
+from iad_cli.core.suppression import suppress, suppress_in_one_image
 from iad_cli.detectors.findings import Findings
 
 DENSE, QUERY, START, CARRIED = SOURCES = range(4)
@@ -73,6 +73,11 @@ class Candidates(Columns):
     def scores(self) -> Floats:
         return self.quality * self.class_probability
 
+    @property
+    def are_distinct(self) -> Bools:
+        """Tell which boxes are each of another object, however much they overlap."""
+        return np.asarray(self.source == CARRIED)
+
     def merged(self) -> "Candidates":
         """Return one image's boxes from all sources in order, without low scores and duplicates."""
         found = self.take(np.argsort(-self.quality, kind="stable"))
@@ -87,6 +92,10 @@ class Candidates(Columns):
     def suppressed(self, threshold: float) -> "Candidates":
         """Return those that overlap no earlier one of their image by more than `threshold`."""
         if (self.image == self.image[:1]).all():
-            return self.take(suppress_in_one_image(self.boxes, threshold))
-        offsets = offsets_from_owners(self.image, 0)
-        return self.take(suppress_boxes(offsets, self.boxes, threshold))
+            return self.take(suppress_in_one_image(self.boxes, threshold, self.are_distinct))
+        boxes, distinct = self.boxes, self.are_distinct
+
+        def overlap(a: Ints, b: Ints) -> Floats:
+            return iou(boxes[a], boxes[b]) * ~(distinct[a] & distinct[b])
+
+        return self.take(suppress(offsets_from_owners(self.image, 0), overlap, threshold))

@@ -77,7 +77,8 @@ def rivalry(found: Candidates, moment: Ints | None = None, gone: Floats | None =
     row, better = touching(found.boxes, found.boxes)
     is_left = True if moment is None or gone is None else gone[better] >= moment[row]
     values = iou(found.boxes[row], found.boxes[better]) * found.quality[better]
-    return _largest(values * (better < row) * is_left, row, len(found.boxes))
+    is_rival = (better < row) & ~(found.are_distinct[row] & found.are_distinct[better])
+    return _largest(values * is_rival * is_left, row, len(found.boxes))
 
 
 def _largest(values: Floats, row: Ints, rows: int) -> Floats:

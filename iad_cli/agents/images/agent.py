@@ -67,15 +67,17 @@ class MostTimeSaved(ImageAgent):
                 best[key] = saving, option
         ranked = sorted(best.values(), key=lambda pair: -pair[0])
         joinable = [option for _, option in ranked if option.group is not None]
-        return _joined(joinable) if joinable else _worth_its_switch(ranked, image)
+        return _joined(joinable, image.candidates) if joinable else _worth_its_switch(ranked, image)
 
 
-def _joined(options: list[Option]) -> Question:
+def _joined(options: list[Option], found: Candidates) -> Question:
     """Return one question about the first option's group, with one box on each object."""
     first = options[0]
     alike = (o for o in options if (o.question.kind, o.group) == (first.question.kind, first.group))
     shown = [each for option in alike for each in option.question.proposals]
-    kept = suppress_in_one_image(np.array([each.box for each in shown]), NMS)
+    distinct = set(map(tuple, found.boxes[found.are_distinct].tolist()))
+    boxes = [each.box for each in shown]
+    kept = suppress_in_one_image(np.array(boxes), NMS, np.array([b in distinct for b in boxes]))
     return replace(first.question, proposals=tuple(shown[row] for row in kept))
 
 

@@ -37,7 +37,7 @@ def read_mot(path: Path, images: Path | None = None, scored: bool = False) -> Li
         is_lone = images and len(files) == 1 and not (images / "img1").is_dir()
         prefix = "" if is_lone else f"{(home / 'img1').relative_to(root).as_posix()}/"
         _read_sequence(file, _frames((images or root) / prefix), prefix, scored, builder)
-    return replace(builder.build(), folder=root, box_form="xywh")
+    return replace(builder.build(), folder=root, box_form="xywh", name=root.name)
 
 
 def _sequence_of(file: Path) -> Path:

@@ -38,7 +38,7 @@ def carry(image: int, clips: Clips, annotations: Annotations, is_trusted: Bools)
         *partners, overlap = _match(boxes, labels)
         share = (times[at] - times[sides[0]]) / (times[sides[1]] - times[sides[0]])
         between = (1 - share) * boxes[0][partners[0]] + share * boxes[1][partners[1]]
-        score = 0.5 + 0.48 * np.sqrt(overlap)
+        score = 1 - (1 - overlap) ** 4 / 2  # an object that hardly moves goes before a detection
         parts.append(
             _candidates(image, between, labels[0][partners[0]], score, max(nearness), overlap)
         )
