@@ -16,6 +16,7 @@ from iad_cli.detectors.base import DetectorSettings, Request
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.detectors.table import detector_settings, open_detector, open_incremental
 from iad_cli.engine.times import ErrorRates
+from iad_cli.jobs.objects.checking_job import CheckingJob
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
 from iad_cli.jobs.objects.model_store import ModelStore
@@ -72,8 +73,9 @@ class ObjectKind(Kind):
         )
         errors = ErrorRates(seconds=s.error_seconds)
         parts = ObjectParts(s.campaign_agent, s.questions, *learning, errors, s.baselines, s.goal)
-        parts = replace(parts, existing=spec.existing, checks=s.existing.check, clips=spec.clips)
-        return ObjectJob(items, s.alpha, s.times, spec.image_order, parts)
+        parts = replace(parts, existing=spec.existing, clips=spec.clips)
+        kind = CheckingJob if s.existing.check else ObjectJob
+        return kind(items, s.alpha, s.times, spec.image_order, parts)
 
     def add_images(
         self, spec: JobSpec, labels: Labels, folder: Path, warnings: list[str]

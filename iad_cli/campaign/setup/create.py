@@ -28,7 +28,6 @@ from iad_cli.core.records import Numbering
 from iad_cli.datasets.images.files import list_images
 from iad_cli.datasets.images.video import list_videos, unpack
 from iad_cli.datasets.load import load_dataset
-from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.storage.files import remove
 
 
@@ -138,9 +137,7 @@ def _create(folder: Path, brief: Brief, settings: CampaignSettings) -> tuple[Job
 def learn_from_existing(folder: Path, device: str) -> None:
     """Train on a new campaign's existing labels, so that its first question has proposals."""
     with open_campaign(folder, device) as campaign:
-        job = campaign.job
-        assert isinstance(job, ObjectJob)
-        while (job.is_checking or job.pending().any()) and job.learn_step():
+        while not campaign.job.is_done and campaign.job.learn_step():
             campaign.settle()
 
 

@@ -28,6 +28,7 @@ from iad_cli.datasets.load import DatasetSettings
 from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.job import Items
 from iad_cli.engine.job_state import OUT_OF_BUDGET
+from iad_cli.jobs.objects.checking_job import CheckingJob
 from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.jobs.objects.unseen.goal import HourSettings
 
@@ -162,7 +163,7 @@ class _Update:
         spec, keys = self.spec, set(map(class_key, listed))
         if not self.job.whole_images:
             raise IadError("Only a campaign that was made with --objects can gain a class.")
-        if isinstance(self.job, ObjectJob) and self.job.is_checking:
+        if isinstance(self.job, CheckingJob) and self.job.is_checking:
             raise IadError("A class can be added once the check of the existing labels is over.")
         if lacking := [name for name in spec.items.classes if class_key(name) not in keys]:
             raise IadError(

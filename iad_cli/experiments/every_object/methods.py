@@ -36,6 +36,7 @@ from iad_cli.experiments.detect import digest_dataset, open_dataset
 from iad_cli.experiments.every_object.recording import Recording
 from iad_cli.experiments.every_object.settings import ImageJobSettings
 from iad_cli.experiments.every_object.work import Work
+from iad_cli.jobs.objects.checking_job import CheckingJob
 from iad_cli.jobs.objects.existing.labels import ExistingLabels, tell_empty
 from iad_cli.jobs.objects.job import ObjectJob, ObjectParts, whole_images
 from iad_cli.jobs.objects.learning_detector import StartingBoxes
@@ -184,10 +185,10 @@ class Methods:
             work.annotate(person, job.batch())
         return job.learner.planner.label_shard(shard, shards)
 
-    def begin_check(self) -> ObjectJob:
+    def begin_check(self) -> CheckingJob:
         """Return IAD's job before anything is learnt or asked."""
         job = self._begin_learning(ObjectParts(questions=self.settings.questions))[0].job
-        assert job
+        assert isinstance(job, CheckingJob)
         return job
 
     @property
@@ -214,13 +215,13 @@ class Methods:
         self, parts: ObjectParts, is_ordered: bool = True
     ) -> tuple[Work, ImagePerson]:
         """If a job `is_ordered`, typical images go first."""
-        parts = replace(parts, checks=self.settings.existing.check)
+        checks = self.settings.existing.check
         if replayed := self._replayed:
-            return self._begin(replace(parts, store=replayed.store()), replayed.order)
+            return self._begin(replace(parts, store=replayed.store()), replayed.order, checks)
         detector = (lambda: self.detector) if self.settings.learning else None
         clips = Clips.of(self.dataset.images.names, self.settings.video.frames)
         parts = replace(parts, detector=detector, start=lambda: self._start, clips=clips)
-        work, person = self._begin(parts, self.order)
+        work, person = self._begin(parts, self.order, checks)
         assert work.job
         if is_ordered and detector:
             work.job.learner.choose_first_images()
@@ -237,8 +238,7 @@ class Methods:
 
     def _review_existing(self) -> Work:
         """Return the work of reviewing every existing label on its image, and drawing the rest."""
-        parts = ObjectParts(ReviewAll, REVIEWING, checks=True)
-        work, person = self._begin(parts, self.order)
+        work, person = self._begin(ObjectParts(ReviewAll, REVIEWING), self.order, checks=True)
         assert work.job
         images, states = self.existing.images.tolist(), work.job.state.annotations.state
         shown = [structs.replace(a.proposal, item=i) for i in images for a in states(i).boxes]
@@ -284,15 +284,17 @@ class Methods:
             work.rows.append(rows)
         return work
 
-    def _begin(self, parts: ObjectParts, order: Ints) -> tuple[Work, ImagePerson]:
+    def _begin(
+        self, parts: ObjectParts, order: Ints, checks: bool = False
+    ) -> tuple[Work, ImagePerson]:
         s, dataset = self.settings, self.dataset
         # In a check, drawing all means drawing again.
-        existing = self.existing if parts.checks or not s.existing.check else ExistingLabels()
+        existing = self.existing if checks or not s.existing.check else ExistingLabels()
         parts = replace(parts, seed=s.seed, errors=s.errors, existing=existing)
-        job = ObjectJob(
+        job = (CheckingJob if checks else ObjectJob)(
             whole_images(dataset.images, dataset.classes), s.alpha, s.times, order, parts
         )
-        for step in existing.steps(are_trusted=not parts.checks):
+        for step in existing.steps(are_trusted=not checks):
             job.apply(step)
         return Work(job), ImagePerson(dataset, s.annotator, s.alpha, s.times, s.seed, job.preview)
 

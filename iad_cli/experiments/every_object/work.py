@@ -54,11 +54,12 @@ class Work:
         assert job
         annotations, actions = job.state.annotations, Counter[str]()
         first, steps = annotations.size, annotate(job, person, images)
+        is_check = job.given[images].any()
         for step, seconds in _switches(steps, job.times):
-            self._switching[max(step.changes[0].subject.id, first * (not job.check))] += seconds
+            self._switching[max(step.changes[0].subject.id, 0 if is_check else first)] += seconds
         for question, answer in ((s.question, s.answer) for s in steps if s.question and s.answer):
             actions.update(job.question_types[question.kind].actions(question, answer))
-        if job.given[images].any():
+        if is_check:
             self._checking += actions
             return
         rows = annotations.table[first:]

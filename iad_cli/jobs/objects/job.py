@@ -17,7 +17,6 @@ from iad_cli.core.records import Images
 from iad_cli.detectors.incremental import IncrementalDetector
 from iad_cli.engine.annotations import ADDED, KEPT, NONE, Annotation, ItemState, Proposal, Rows
 from iad_cli.engine.candidates import Candidates
-from iad_cli.engine.effects import ChangeSet, Effect
 from iad_cli.engine.image_state import ON_OBJECT, ImageState
 from iad_cli.engine.job import Items, Progress, Status
 from iad_cli.engine.log import AuditPlan, Entry
@@ -28,12 +27,7 @@ from iad_cli.jobs.boxes import BoxJob
 from iad_cli.jobs.objects.batch_learner import BatchLearner
 from iad_cli.jobs.objects.carrying import carry
 from iad_cli.jobs.objects.disagreement import DisagreementScorer
-from iad_cli.jobs.objects.existing.audit import begin_audit
-from iad_cli.jobs.objects.existing.changes import count_changes, describe_changes
-from iad_cli.jobs.objects.existing.check import Check
-from iad_cli.jobs.objects.existing.cross_validation import CrossValidation
 from iad_cli.jobs.objects.existing.labels import ExistingLabels
-from iad_cli.jobs.objects.existing.planner import CheckPlanner
 from iad_cli.jobs.objects.learner import AHEAD, MIN_AHEAD, ObjectLearner
 from iad_cli.jobs.objects.learning_detector import LearningDetector, StartingBoxes
 from iad_cli.jobs.objects.model_store import ModelStore
@@ -64,7 +58,6 @@ class ObjectParts:
         baselines: The agent and the questions of each method that the job's own is compared with.
         goal: When the remaining images may go unseen.
         existing: The labels that the job starts from, which its log begins with.
-        checks: Whether people are asked about the likely errors of those.
         clips: The frames, whose boxes are carried to their neighbours.
     """
 
@@ -79,7 +72,6 @@ class ObjectParts:
     baselines: Mapping[str, tuple[ImageAgent, Sequence[str]]] = field(default_factory=dict)
     goal: Goal = field(default_factory=Goal)
     existing: ExistingLabels = field(default_factory=ExistingLabels)
-    checks: bool = False
     clips: Clips | None = None
 
 
@@ -97,7 +89,6 @@ class ObjectJob(BoxJob):
         if parts.clips:
             self._image_order = parts.clips.coarse_to_fine(image_order)
         self.given = parts.existing.is_finished(len(items))
-        self.check = Check(self, parts.existing, bool(parts.goal.target)) if parts.checks else None
         self._loaded: object = None
         self.delivery = Delivery(self, parts.goal, self._likely_boxes)
 
@@ -123,18 +114,6 @@ class ObjectJob(BoxJob):
         return ObjectLearner(self, self.store, self.agent, *rules)
 
     @cached_property
-    def check_planner(self) -> CheckPlanner:
-        parts = self.parts
-
-        def validation() -> CrossValidation:
-            assert parts.detector
-            return CrossValidation(parts.detector(), self.start, parts.existing.images, parts.seed)
-
-        assert self.check
-        learns = validation if parts.detector else None
-        return CheckPlanner(self.check, self.store, learns, self.candidates, parts.goal)
-
-    @cached_property
     def _batches(self) -> BatchLearner:
         if self.parts.detector:
             return self.learner
@@ -149,23 +128,11 @@ class ObjectJob(BoxJob):
         """An open audit's images go first, as others wait for it. Then come the typical ones."""
         audit, order = self.state.open_audit, self._image_order
         first = np.r_[audit.items[audit.pending()] if audit else order[:0], self.store.model.first]
-        if self.check:
-            first = np.r_[[i for plan in self.check.plans[-2:] for i in plan.items], first].astype(
-                int
-            )
         first = first[np.sort(np.unique(first, return_index=True)[1])]
         return self.delivery.in_order(np.r_[first, order[~np.isin(order, first)]])
 
     def pending(self) -> Bools:
         return super().pending() & self.delivery.allowed()
-
-    @property
-    def is_checking(self) -> bool:
-        return bool(self.check and not (self.check.is_over or self.delivery.is_spent))
-
-    @property
-    def is_done(self) -> bool:
-        return super().is_done and not self.is_checking
 
     def can_hide(self, item: int) -> bool:
         return super().can_hide(item) and not self.given[item]
@@ -185,11 +152,6 @@ class ObjectJob(BoxJob):
         return int(np.count_nonzero(self.candidates(image).quality >= LIKELY))
 
     def batch(self) -> Ints:
-        """The existing labels are checked first, and audited last."""
-        if self.check:
-            self.settle()
-            if len(opened := np.flatnonzero(self.given & self.pending())) or self.is_checking:
-                return opened
         return self._batches.batch
 
     def candidates(self, image: int) -> Candidates:
@@ -257,9 +219,7 @@ class ObjectJob(BoxJob):
     def _planned(
         self, state: ItemState, types: Mapping[str, QuestionType], profile: Profile
     ) -> Question | None:
-        """Suspect labels, and an audit's frozen ones, come before any other question."""
-        if self.check and self.given[state.item]:
-            return self.check.question(state, types, profile, self.is_audited(state.item))
+        """An audited image's frozen labels come before any other question about it."""
         if not (awaited := self.delivery.awaited(state)):
             return None
         kind = "review" if "review" in types else "verify"
@@ -302,21 +262,11 @@ class ObjectJob(BoxJob):
         Boxes that were adjusted are shown too, or a second box could be moved onto their object.
         """
         if not (audit := self.state.audit_of(state.item)):
-            asked = {each.candidate for each in question.proposals} - {NONE}
-            return [each for each in state.boxes if each.candidate not in asked]
+            return state.boxes
         shown = (audit.plan.proposals[m] for m in np.flatnonzero(audit.items == state.item))
         others = (each for each in shown if each not in question.proposals)
         frozen = [Annotation(0, state.item, "unasked", each.box, each.label) for each in others]
         return frozen + state.having("mended")
-
-    def add_changes(
-        self, question: Question, effects: Sequence[Effect], state: ItemState, changes: ChangeSet
-    ) -> None:
-        check = None if state.layer else self.check
-        others = check.apply(effects, state, changes) if check else effects
-        super().add_changes(question, others, state, changes)
-        if check and not self.is_audited(state.item):
-            check.end_answered(question, changes)
 
     def view(self, state: ItemState, question: Question) -> dict[str, Any]:
         classes, boxed = self.items.classes, self.boxed(state, question)
@@ -335,31 +285,19 @@ class ObjectJob(BoxJob):
         return self.store.model.audit
 
     def auto_accept(self) -> Entry | None:
-        delivery, model, parts = self.delivery, self.store.model, self.parts
-        if self.check and (entry := self.check.due(model.check)):
-            return entry
-        is_due = self.check and parts.goal.target and self.check.is_over
-        if is_due and (entry := begin_audit(self, parts.existing, parts.seed)):
-            return entry
+        delivery, model = self.delivery, self.store.model
         return super().auto_accept() or delivery.step() or delivery.begin(model.image_audit)
 
     def learn_step(self) -> bool:
-        """During a check, the job's own detector learns only if other images need it."""
-        if self.is_checking and self.check_planner.step():
-            return True
-        is_wanted = not self.is_checking or (self.is_live and not self.given.all())
-        return is_wanted and self._batches.step()
+        return self._batches.step()
 
     def prepare_step(self) -> bool:
-        if not self.parts.detector:
-            if self.is_done:
-                self.store.update(ended_at=self.state.summary.applied)
-            return False
-        if self.learner.detector.is_trained and self._scorer.step():
+        learns = bool(self.parts.detector)
+        if learns and self.learner.detector.is_trained and self._scorer.step():
             return True
         if self.is_done:
             self.store.update(ended_at=self.state.summary.applied)
-        return self.learner.encode_next()
+        return learns and self.learner.encode_next()
 
     @cached_property
     def _scorer(self) -> DisagreementScorer:
@@ -379,7 +317,7 @@ class ObjectJob(BoxJob):
         annotations, model = self.state.annotations, self.store.model
         is_behind = annotations.completed.sum() > 2 * model.images + 2
         has_missed = is_behind and annotations.in_result(*KEPT).sum() > 2 * model.boxes
-        return bool(has_missed and self.parts.detector) and self.wants_learner and not self.check
+        return bool(has_missed and self.parts.detector) and self.wants_learner
 
     def load_learnt(self) -> None:
         self.store.reload()
@@ -414,18 +352,15 @@ class ObjectJob(BoxJob):
 
     def result_images(self) -> tuple[Ints, list[str]]:
         """An image that lacks boxes would teach a detector that those objects are background."""
-        annotations, total = self.state.annotations, len(self.items)
-        is_kept = annotations.ended_as("finished")
-        for image in np.flatnonzero(self.given & ~is_kept).tolist() if self.check else ():
-            is_kept[image] = self.parts.existing.stands(annotations.state(image))
-        gaps = [
-            f"of {total:,} images, {(~is_kept & ~annotations.finished).sum():,} are unfinished and"
-            f" {(~is_kept & annotations.finished).sum():,} were skipped, and those are left out"
-        ] * (not is_kept.all())
-        gaps += ["the check of the existing labels is unfinished"] * bool(
-            self.check and not self.check.is_over
+        is_kept, is_finished = self._is_exported(), self.state.annotations.finished
+        gap = (
+            f"of {len(self.items):,} images, {(~is_kept & ~is_finished).sum():,} are unfinished and"
+            f" {(~is_kept & is_finished).sum():,} were skipped, and those are left out"
         )
-        return np.flatnonzero(is_kept), gaps
+        return np.flatnonzero(is_kept), [gap] * (not is_kept.all())
+
+    def _is_exported(self) -> Bools:
+        return self.state.annotations.ended_as("finished")
 
     def status(self, most: int | None) -> Status:
         model, keys = self.store.model, ("hours", "precision", "recall")
@@ -433,9 +368,7 @@ class ObjectJob(BoxJob):
             **super().status(most),
             **self.delivery.status(),
             "unseen": int(self.state.annotations.unseen.sum()),
-            "checking": bool(self.check and not self.check.is_over),
             "unlabelled": int(np.count_nonzero(~(self.state.annotations.finished | self.given))),
-            "changes": count_changes(self.parts.existing, self.state.annotations),
             "learnt_from_images": model.images,
             "detector_scores": [
                 dict(zip(keys, p, strict=True)) for p in sorted(model.curve.values())
@@ -444,10 +377,7 @@ class ObjectJob(BoxJob):
         }
 
     def describe_results(self, status: Status) -> list[str]:
-        changes = describe_changes(status["changes"], status["checking"]) if self.check else []
-        return (
-            super().describe_results(status) + changes + describe_progress(status, self.threshold)
-        )
+        return super().describe_results(status) + describe_progress(status, self.threshold)
 
     def describe_certificate(self) -> str | None:
         found = self.delivery.status()

@@ -33,12 +33,10 @@ def find_changes(labels: ExistingLabels, kept: Rows, images: Ints) -> pd.DataFra
 
 
 def count_changes(labels: ExistingLabels, annotations: Annotations) -> dict[str, int]:
-    if not labels:
-        return {}
     return dict(Counter(find_changes(labels, annotations.rows(*KEPT), labels.images).change))
 
 
-def describe_changes(counts: dict[str, int], goes_on: bool) -> list[str]:
+def describe_changes(counts: dict[str, int], goes_on: bool) -> str:
     listed = ", ".join(f"{count:,} {change}" for change, count in sorted(counts.items()))
     state = "has rounds left" if goes_on else "has no more rounds"
-    return [f"The check of the existing labels {state}. Boxes changed: {listed or 'none'}."]
+    return f"The check of the existing labels {state}. Boxes changed: {listed or 'none'}."
