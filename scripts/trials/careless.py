@@ -222,7 +222,9 @@ def cost(trial: Trial, runs: int, hours: float) -> None:
         for kind, own in rows.groupby("kind"):
             if own.is_check.sum() >= 2 * runs:
                 counts = f"{own.is_check.sum()} checks in {len(own)} questions"
-                print(f"{name}, {kind}: {counts}, AUC {_tell_apart(own):.3f}.")
+                sent = _tell_apart(own, own.drop(columns=["is_check", "seed", "worked"]))
+                clock = _tell_apart(own, own[["worked"]])
+                print(f"{name}, {kind}: {counts}, AUC {sent:.3f}; by the clock alone {clock:.3f}.")
 
 
 def _observe(dispatcher: Dispatcher, view: Json) -> Json:
@@ -247,13 +249,13 @@ def _observe(dispatcher: Dispatcher, view: Json) -> Json:
     return found
 
 
-def _tell_apart(rows: pd.DataFrame) -> float:
+def _tell_apart(rows: pd.DataFrame, fields: pd.DataFrame) -> float:
     """Return the area under the ROC curve of boosted trees, on runs that they have not seen."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.metrics import roc_auc_score
     from sklearn.model_selection import GroupKFold, cross_val_predict
 
-    fields = rows.drop(columns=["is_check", "seed", "worked"]).dropna(axis=1, how="all")
+    fields = fields.dropna(axis=1, how="all")
     texts = fields.select_dtypes(exclude="number").astype(str)
     coded = texts.apply(lambda column: pd.factorize(column, sort=True)[0])
     x = (

@@ -69,12 +69,15 @@ class BoxPerson:
         self.truth, self.dispatcher, self.annotator = truth, dispatcher, annotator
         self.habits, self.generator = habits, np.random.default_rng(seed)
         self._position: object = None
+        self._seen: set[str] = set()
 
     def __call__(self, view: Json) -> Reply:
         if self.habits.guesses and view["kind"] != "submit":
             return self._guess(view)
-        if self._position != view.get("picture"):
-            self._position, self._eye = view.get("picture"), self._look(view)
+        shown = {each["image"] for each in (view, *view.get("proposals", ())) if "image" in each}
+        if self._position != view.get("picture") or not shown <= self._seen:
+            self._position, self._seen = view.get("picture"), shown
+            self._eye = self._look(view)
         sent = self._eye(view)
         for each in filter(None, (sent, *sent.get("boxes", ()))):
             if "box" in each and min(np.subtract(each["box"][2:], each["box"][:2])) < 1:
@@ -94,7 +97,8 @@ class BoxPerson:
             overlook=factor * habits.overlook,
         )
         seed = int(self.generator.integers(2**31))
-        eye = Simulated(self.truth, self.dispatcher.job.threshold, model=model, seed=seed)
+        seen = self.truth.take_images(np.array(sorted(map(names.index, self._seen)), dtype=int))
+        eye = Simulated(seen, self.dispatcher.job.threshold, model=model, seed=seed)
         eye.preview = lambda sent: {
             "data": self.dispatcher.preview(self.annotator, sent["question"], sent["data"])
         }
