@@ -126,15 +126,25 @@ class Simulated:
         person.preview = lambda _, clicks: self._offer(view, clicks)
         may_do_more = "adjust" in view["answers"] or "clicked" in view["answers"]
         (answer,) = person.answer([question], self.types if may_do_more else self._plain)
-        for box in filter(None, (answer.box, *(each.box for each in answer.boxes if each))):
-            self._sent[_rounded(box)] = box  # as the server will show it
         reply |= {"answer": answer.value, "seconds": answer.seconds, "data": answer.data}
         if answer.boxes:
-            kept = [b and {"box": list(b.box), "class": classes[b.label]} for b in answer.boxes]
+            kept = [
+                b and {"box": self._send(b.box, view), "class": classes[b.label]}
+                for b in answer.boxes
+            ]
             return reply | {"boxes": kept}
         reply |= {} if answer.label == NONE else {"class": classes[answer.label]}
         reply |= {"placed": list(answer.placed)} if answer.placed else {}
-        return reply | ({"box": list(answer.box)} if answer.box else {})
+        return reply | ({"box": self._send(answer.box, view)} if answer.box else {})
+
+    def _send(self, box: Box, view: Json) -> list[float]:
+        """Return a box that the server takes, and remember which was meant by it."""
+        sent = list(box)
+        if min(np.subtract(box[2:], box[:2])) < 1:  # a loose hand has moved an edge past the other
+            low = np.minimum(box[:2], box[2:]).clip(0, np.array(view["size"]) - 2)
+            sent = np.r_[low, low + 2].tolist()
+        self._sent[_rounded(sent)] = box  # as the server will show it
+        return sent
 
     def _question(self, view: Json) -> Question:
         item, label = self._images[stem(view["image"])], self.dataset.classes.index

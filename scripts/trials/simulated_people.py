@@ -8,7 +8,6 @@ from scipy.ndimage import binary_dilation
 
 from iad_cli.campaign.queue.dispatcher import Dispatcher
 from iad_cli.campaign.queue.replies import Reply
-from iad_cli.core.boxes import sort_corners
 from iad_cli.core.masks import decode, encode, mask_iou
 from iad_cli.core.records import Dataset
 from iad_cli.engine.annotations import Proposal
@@ -78,14 +77,7 @@ class BoxPerson:
         if self._position != view.get("picture") or not shown <= self._seen:
             self._position, self._seen = view.get("picture"), shown
             self._eye = self._look(view)
-        sent = self._eye(view)
-        for each in filter(None, (sent, *sent.get("boxes", ()))):
-            if "box" in each and min(np.subtract(each["box"][2:], each["box"][:2])) < 1:
-                low = sort_corners(np.array([each["box"]]))[0, :2].clip(
-                    max=np.array(view["size"]) - 2
-                )
-                each["box"] = [*low, *(low + 2)]  # a loose hand has moved an edge past the other
-        return to_reply(sent)
+        return to_reply(self._eye(view))
 
     def _look(self, view: Json) -> Simulated:
         habits, names = self.habits, self.truth.images.names
