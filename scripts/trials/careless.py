@@ -2,6 +2,7 @@
 
     .venv/bin/python -m scripts.trials.careless TRUTH IMAGES JOB [RUNS] [HOURS] [PARTS]
 
+IMAGES is empty if the dataset says where they are.
 JOB is the folder of a run of `iad every-object` on that dataset, whose candidates are replayed;
 `none`, for no detector; `learnt`, for one that learns from these people's answers; or `masks`.
 Blood has no true masks, so those are model-labelled: the segmenter's first mask where that is
@@ -11,7 +12,7 @@ PARTS is a list of these, by default all:
 
 - `careless`: how soon each kind of careless person, working alone, is paused.
 - `careful`: how many careful people are paused in HOURS. A job of boxes gains a class on the way.
-- `estimates`: how often the intervals hold, for one person and for three who work half an hour.
+- `estimates`: how often the intervals hold, for one person and for three, who work an hour in all.
 - `cost`: what the checks add to a careful person's time, and whether a page can tell them.
 """
 
@@ -72,7 +73,7 @@ class Trial:
 
     @cached_property
     def truth(self) -> Dataset:
-        return load_dataset(DatasetSettings(str(self.path), images=self.images))
+        return load_dataset(DatasetSettings(str(self.path), images=self.images or None))
 
     @cached_property
     def made(self) -> Path:
@@ -195,7 +196,7 @@ def estimates(trial: Trial, runs: int, hours: float) -> None:
         rows = []
         for seed in range(runs):
             with trial.start(seed, *habits) as (dispatcher, team):
-                for _ in trial.work(dispatcher, team, HALF_HOUR):
+                for _ in trial.work(dispatcher, team, 3600 / len(team)):
                     pass
                 found = estimate_quality(dispatcher.campaign.records, {})
                 for key, true in trial.true_quality(dispatcher, team[1]).items():

@@ -49,6 +49,7 @@ CARELESS = {
     "answers at random": Habits(guesses=True),
     "draws loosely": Habits(spread=0.25),
     "overlooks 30%": Habits(overlook=0.3),
+    "passes 30% in reviews alone": Habits(review=0.3),
 }
 Person = Callable[[Json], Reply]
 
@@ -115,8 +116,8 @@ class BoxPerson:
 class MaskPerson:
     """Answers about masks, given each item's `true` one. They edit where no offer fits.
 
-    Somebody who overlooks passes that share of the wrong masks in a grid. Somebody who draws
-    loosely edits every wrong mask, and leaves it far too large.
+    Somebody who overlooks passes that share of the wrong masks. Somebody who draws loosely
+    edits every wrong mask, and leaves it far too large.
     """
 
     def __init__(
@@ -134,7 +135,7 @@ class MaskPerson:
             return Reply(
                 "reviewed", seconds=seconds, boxes=[(None, None) if k else None for k in kept]
             )
-        if self._accepts(asked.item, asked.proposal, habits.verify):
+        if self._accepts(asked.item, asked.proposal, max(habits.verify, habits.overlook)):
             return Reply("yes", seconds=1.8)
         is_loose = habits.spread > 0.1
         if habits.guesses or not (asked.is_last or is_loose):
@@ -164,13 +165,16 @@ def work(
 
     Yield each question before its answer, with whom it is for and how long they have worked.
     """
-    clock = dict.fromkeys(team, 0.0)
-    while clock:
-        annotator = min(clock, key=lambda each: clock[each])
+    clock, waiting = dict.fromkeys(team, 0.0), set[int]()
+    while ready := [each for each in clock if each not in waiting]:
+        annotator = min(ready, key=lambda each: clock[each])
         view = dispatcher.next(annotator)
         yield annotator, view, clock[annotator]
-        if view["kind"] in ("wait", "done", "stopped") or clock[annotator] > seconds:
+        if view["kind"] in ("done", "stopped") or clock[annotator] > seconds:
             del clock[annotator]
-            continue
-        dispatcher.answer(annotator, view["id"], reply := team[annotator](view))
-        clock[annotator] += reply.seconds
+        elif view["kind"] == "wait":
+            waiting.add(annotator)
+        else:
+            dispatcher.answer(annotator, view["id"], reply := team[annotator](view))
+            clock[annotator] += reply.seconds
+            waiting.clear()
