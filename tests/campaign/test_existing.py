@@ -20,6 +20,7 @@ from iad_cli.datasets.formats.coco import write_coco
 from iad_cli.datasets.formats.frames import to_frame
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.annotations import KEPT
+from iad_cli.jobs.objects.existing import planner
 from iad_cli.simulation.object_metrics import matched_iou
 from scripts.trials.simulated_client import Simulated
 from scripts.trials.simulated_people import to_reply
@@ -417,3 +418,24 @@ def test_a_certificate_covers_images_that_were_only_completed_or_skipped(
     assert not annotations.completed[annotations.rows("existing")["item"]].any()
     (audit,) = dispatcher.job.delivery.audits
     assert audit.is_member[annotations.ended_as("skipped")].all()
+
+
+def test_labels_that_lack_many_boxes_stop_teaching_the_detector(truth, iad_ok, monkeypatch):
+    true, learn, lessons = truth.objects, Colours.learn, []
+    is_kept = np.diff(true.image, prepend=-1) > 0  # an image's first box
+    write_coco(truth.with_objects(true.take(is_kept)), Path("old.json"))
+
+    def noting(self, model, annotated, *rest):
+        lessons.append([len(a.labels) == np.sum(true.image == a.image) for a in annotated])
+        return learn(self, model, annotated, *rest)
+
+    monkeypatch.setattr(Colours, "learn", noting)
+    monkeypatch.setattr(planner, "ENOUGH_BOXES", 5)
+    monkeypatch.setattr(planner, "SMALLEST_ROUND", 5)
+    given = "dataset.path=photos/truth.json", "detector=colours", "hydra.run.dir=run"
+    iad_ok("every-object", *given, "existing.path=old.json", "existing.check=true", "methods=[IAD]")
+    first = next(number for number, each in enumerate(lessons) if all(each))
+    assert first >= 3  # after the folds
+    assert len(lessons[first]) < IMAGES / 2
+    assert all(map(all, lessons[first:]))
+    assert pd.read_csv("run/results.csv").recall.item() == 1

@@ -22,7 +22,8 @@ class CrossValidation:
         self._images, order = images, Stream.FOLDS.generator(seed).permutation(images)
         self._folds = [np.sort(order[fold::FOLDS]) for fold in range(FOLDS)]
         self._detectors = [LearningDetector(detector, start, seed) for _ in self._folds]
-        for each in self._detectors:
+        self._of_completed = LearningDetector(detector, start, seed)
+        for each in (*self._detectors, self._of_completed):
             each.start_again()
 
     def propose(self, annotations: Annotations) -> Iterator[tuple[int, Candidates]]:
@@ -32,3 +33,12 @@ class CrossValidation:
             detector.refit(0)
             for image in track(fold.tolist(), f"Checking part {number + 1} of {FOLDS}"):
                 yield image, detector.propose(image)
+
+    def propose_from_completed(self, annotations: Annotations) -> Iterator[tuple[int, Candidates]]:
+        """Refit one detector on the images that people have completed, and yield the others'."""
+        detector, is_completed = self._of_completed, annotations.completed[self._images]
+        detector.forget(others := self._images[~is_completed])
+        teach(detector, annotations, self._images[is_completed])
+        detector.refit(0)
+        for image in track(others.tolist(), "Checking the other images"):
+            yield image, detector.propose(image)

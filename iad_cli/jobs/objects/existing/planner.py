@@ -29,6 +29,9 @@ TRIAL = 10
 """The first round asks about this many suspects of each kind, whatever they promise."""
 AT_ONCE = 10
 """A step of learning proposes boxes for this many images."""
+INCOMPLETE, ENOUGH_BOXES = 0.15, 50
+"""Labels that seem to lack this share of their number teach a detector to miss objects. It then
+learns from the completed images alone, once they have this many boxes, and whenever those double."""
 MARGIN = 3
 """With a target, the rounds end once this many times the expected errors would still reach it."""
 
@@ -53,22 +56,26 @@ class CheckPlanner:
         self._proposing: Iterator[tuple[int, Candidates]] | None = None
         self._suspects: dict[int, Suspects] = {}
         self._seen, self._considered, self._boxes_learnt = -1, -1, 0
+        self._is_incomplete, self._completed_learnt = False, 0
 
     def step(self) -> bool:
-        """Do a piece of the work, and tell whether there was any. The next round goes first."""
+        """Do a piece of the work, and tell whether there was any.
+
+        If people are waiting, the next round goes before new candidates.
+        """
         model, summary = self.store.model, self.job.state.summary
         is_proposed = model.check and model.check.batch == len(summary.checks)
         if self.check.is_over or is_proposed or summary.checks_opened < len(summary.checks):
             return False
-        is_stale = bool(self.validation) and self._boxes > (1 + NEW_BOXES) * model.validated
-        has_candidates = model.validated or not (self.validation and self._boxes)
+        is_behind = self._is_stale or bool(self._proposing)
+        has_candidates = not is_behind or (model.validated and self.job.is_live)
         if has_candidates and self._considered != summary.applied and self._is_nearly_answered:
             self._considered, plan = summary.applied, self._plan()
-            is_last = not (is_stale or self._proposing or self._open.any())
+            is_last = not (self._is_stale or self._proposing or self._open.any())
             if plan.items or is_last:
                 self.store.update(check=plan)
                 return True
-        return self._validate() if is_stale or self._proposing else False
+        return (self._is_stale or bool(self._proposing)) and self._validate()
 
     def suspects(self) -> Suspects:
         """Return the suspects of all the images that are at rest, and that nobody has completed."""
@@ -92,6 +99,24 @@ class CheckPlanner:
         return int(np.isin(self.job.state.annotations.rows(*KEPT)["item"], self.images).sum())
 
     @property
+    def _completed_boxes(self) -> int:
+        """The boxes of the completed images if the detector is to learn from those, or else 0."""
+        if not self._is_incomplete:
+            return 0
+        annotations = self.job.state.annotations
+        completed = self.images[annotations.completed[self.images]]
+        count = int(np.isin(annotations.rows(*KEPT)["item"], completed).sum())
+        return count * (count >= ENOUGH_BOXES)
+
+    @property
+    def _is_stale(self) -> bool:
+        if not (self.validation and self.job.state.annotations.unseen[self.images].any()):
+            return False
+        if completed := self._completed_boxes:
+            return completed > 2 * self._completed_learnt
+        return self._boxes > (1 + NEW_BOXES) * self.store.model.validated
+
+    @property
     def _open(self) -> Bools:
         return self.job.pending()[self.images]
 
@@ -104,8 +129,9 @@ class CheckPlanner:
     def _validate(self) -> bool:
         self.job.report("looking for errors in the existing labels")
         if not self._proposing:
-            self._proposing = self._detectors.propose(self.job.state.annotations)
-            self._boxes_learnt = self._boxes
+            self._boxes_learnt, self._completed_learnt = self._boxes, self._completed_boxes
+            ways = self._detectors.propose, self._detectors.propose_from_completed
+            self._proposing = ways[self._completed_learnt > 0](self.job.state.annotations)
         part = list(islice(self._proposing, AT_ONCE))
         for image, found in part:
             self.store.put_candidates(image, found)
@@ -120,6 +146,8 @@ class CheckPlanner:
         self.job.report("ranking the likely errors")
         found, model = self.suspects(), Calibration.fit(plans, self.job.state.annotations)
         probability = model(found.kind, found.score)
+        missing = (1 + model.unproposed) * probability[found.kind == MISSING].sum()
+        self._is_incomplete |= bool(plans and missing > INCOMPLETE * self._boxes)
         gain = self._gain(found, probability)
         is_tried = _likeliest(found, probability, 0 if plans else TRIAL)
         is_asked = (gain > 0) | is_tried
