@@ -31,7 +31,7 @@ AT_ONCE = 10
 """A step of learning proposes boxes for this many images."""
 INCOMPLETE, ENOUGH_BOXES = 0.15, 50
 """Labels that seem to lack this share of their number teach a detector to miss objects. It then
-learns from the completed images alone, once they have this many boxes, and whenever those double."""
+learns from the completed images alone: at this many boxes, and whenever those double."""
 MARGIN = 3
 """With a target, the rounds end once this many times the expected errors would still reach it."""
 
