@@ -2,8 +2,9 @@
 
     .venv/bin/python -m scripts.publish.every_object_sets FOLDER
 
-`FOLDER/NAME.json` holds a set's boxes, and `FOLDER/NAME` is a link to its images. The data folders
-of each GitHub repository are fetched into `FOLDER/sources/NAME`, unless that exists.
+`FOLDER/NAME.json` holds a set's boxes, `FOLDER/whole/NAME.json` those of all its images, and
+`FOLDER/NAME` is a link to these. The data folders of each GitHub repository are fetched into
+`FOLDER/sources/NAME`, unless that exists.
 """
 
 import subprocess
@@ -82,12 +83,14 @@ def main(to: Path) -> None:
         "raccoons": read(sources / "raccoons/annotations", sources / "raccoons/images"),
         "face-masks": read_table(pd.read_csv(masks / "_annotations.csv", names=COLUMNS), masks),
     }
+    (to / "whole").mkdir(exist_ok=True)
     for name, whole in sets.items():
         order = np.random.default_rng(0).permutation(len(whole.images.names))
         dataset = whole.take_images(np.sort(order[:IMAGES]))
         (to / name).unlink(missing_ok=True)
         (to / name).symlink_to(Path(str(dataset.images.folder)).resolve())
         write_coco(dataset, to / f"{name}.json")
+        write_coco(whole, to / "whole" / f"{name}.json")
         print(f"{name}: {len(dataset.objects.image):,} of {len(whole.objects.image):,} objects")
 
 

@@ -4,8 +4,9 @@
 
 The annotator knows only the documented fields, and works at PACE times a person's speed, so
 that learning has to keep up. With `auto_accept.precision`, the server is killed ten answers into
-each audit. FOLDER gets the campaign, its own cache and the export. `iad every-object` with the same
-keys gives the figure to compare.
+each audit, and with `auto_accept.recall` too, once during the first. FOLDER gets the campaign, the
+export, and its own cache unless a key names one. `iad every-object` with the same keys gives the
+figure to compare.
 """
 
 import json
@@ -28,13 +29,22 @@ from scripts.trials.simulated_client import (
 )
 
 IAD = sys.executable, "-m", "iad_cli", "campaign"
-INTO_AUDIT = 10
+INTO_AUDIT, BETWEEN_LOOKS = 10, 100
 
 
-def annotate(job: Path, annotator: Simulated, pace: float) -> int:
+def status(job: Path) -> Json:
+    return dict(json.loads(subprocess.check_output([*IAD, "status", job, "--json"])))
+
+
+def is_in_audit(job: Path) -> bool:
+    audits = status(job)["image_audits"]
+    return any(each["delivered"] is None and each["audited"] >= INTO_AUDIT for each in audits)
+
+
+def annotate(job: Path, annotator: Simulated, pace: float, has_target: bool = False) -> int:
     """Finish the job, and return how often the server was killed. Its question is then answered."""
     question: Json = {}
-    kills = audited = 0
+    kills = audited = answers = 0
     while question.get("kind") != "done":
         with serving(job) as port:
             client = Client.join(port, "simulated")
@@ -45,7 +55,9 @@ def annotate(job: Path, annotator: Simulated, pace: float) -> int:
                 time.sleep(reply["seconds"] / pace)
                 question = client.post("answer", reply)
                 audited = 0 if question.get("editable", True) else audited + 1
-                if audited == INTO_AUDIT:
+                answers += 1
+                is_due = has_target and not kills and answers % BETWEEN_LOOKS == 0
+                if audited == INTO_AUDIT or (is_due and is_in_audit(job)):
                     kills += 1
                     break
     return kills
@@ -74,7 +86,8 @@ def compare(truth: Dataset, found: Dataset, alpha: float) -> dict[str, int]:
 
 def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
     dataset, folder = load_dataset(DatasetSettings(truth, images=images)), Path(to)
-    alpha = float(dict(key.split("=") for key in keys).get("alpha", 0.7))
+    values = dict(key.split("=") for key in keys)
+    alpha, has_target = float(values.get("alpha", 0.7)), "auto_accept.recall" in values
     job, export = folder / "job", folder / "boxes.json"
     given = (
         f"--images={link_photos(dataset.images, folder / 'photos')}",
@@ -82,16 +95,15 @@ def main(truth: str, images: str, to: str, pace: str, *keys: str) -> None:
         f"cache_dir={folder}/cache",
     )
     subprocess.run([*IAD, "init", job, *given, *keys], check=True)
-    kills = annotate(job, Simulated(dataset, alpha), float(pace))
+    kills = annotate(job, Simulated(dataset, alpha), float(pace), has_target)
     subprocess.run(
         [*IAD, "export", job, "--format=coco", f"--to={export}", "--no-detector"], check=True
     )
-    status = json.loads(subprocess.check_output([*IAD, "status", job, "--json"]))
+    found = status(job)
     counts = compare(dataset, load_dataset(DatasetSettings(str(export))), alpha)
-    each = status["hours"] * 3600 / counts["objects"]
-    shown = {
-        key: status[key] for key in ("drawn", "clicked", "reviewed", "unasked", "audits", "learner")
-    }
+    each = found["hours"] * 3600 / counts["objects"]
+    names = "drawn", "clicked", "reviewed", "unasked", "audits", "certificate", "learner"
+    shown = {key: found.get(key) for key in names}
     print(json.dumps({"seconds_per_object": each, **counts, "kills": kills, **shown}, indent=1))
 
 

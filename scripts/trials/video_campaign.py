@@ -18,7 +18,7 @@ import av
 from iad_cli.datasets.images.files import list_images
 from iad_cli.datasets.images.reading import read_image
 from iad_cli.datasets.load import DatasetSettings, load_dataset
-from scripts.trials.object_campaign import IAD, annotate, compare
+from scripts.trials.object_campaign import IAD, annotate, compare, status
 from scripts.trials.simulated_client import Simulated
 
 RATE, ALPHA = 30, 0.7
@@ -45,7 +45,7 @@ def main(path: str, to: str, pace: str) -> None:
     ):
         subprocess.run([*IAD, "export", job, "--no-detector", "--format", *form], check=True)
     counts = compare(truth, load_dataset(DatasetSettings(f"{folder}/all.json")), ALPHA)
-    seconds = 3600 * json.loads(subprocess.check_output([*IAD, "status", job, "--json"]))["hours"]
+    seconds = 3600 * status(job)["hours"]
     drawing = 7 * counts["objects"] + 1.8 * len(images.names)
     splits = Counter(load_dataset(DatasetSettings(str(export))).splits)
     print(json.dumps({"of drawing": seconds / drawing, **counts, **splits}))
