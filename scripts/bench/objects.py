@@ -22,7 +22,7 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
-from iad_cli.campaign.review.learner_report import REPORT
+from iad_cli.campaign.log.learner_report import REPORT
 from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from scripts.bench.measure import machine

@@ -55,6 +55,19 @@ def test_a_page_goes_from_boxes_to_masks_by_itself(
     )
 
 
+def test_the_page_says_when_the_masks_cannot_be_made(browser, shapes, objects, tiny, status):
+    simulated = Simulated(shapes(1), 0.7)
+    Path("no-model").mkdir()
+    objects("--masks", *tiny, f"segmenter.model={Path('no-model').resolve()}")
+    with serving(JOB) as port:
+        tab = Tab.join(browser, port)
+        while (question := tab.question())["kind"] != "wait":
+            tab.page.request.post(f"{tab.page.url}answer", data=simulated(question))
+        tab.page.reload()
+        tab.page.get_by_text("their masks could not be made").wait_for(timeout=300_000)
+        assert "no-model" in status()["learner"]["failure"]
+
+
 @pytest.mark.filterwarnings("ignore:Files that are not")
 def test_new_photos_get_boxes_and_then_masks_once_the_masks_have_begun(sam2, shapes, iad_ok):
     shapes(2)

@@ -10,7 +10,7 @@ from subprocess import DEVNULL, PIPE
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.learning.process import FAILED, IDLE
-from iad_cli.campaign.review.learner_report import REPORT, LearnerReport
+from iad_cli.campaign.log.learner_report import FAILING, REPORT, LearnerReport
 from iad_cli.campaign.setup.stages import lacks_masks
 from iad_cli.core.errors import IadError
 from iad_cli.storage.files import write_json
@@ -39,7 +39,7 @@ class Supervisor:
                 else:
                     logging.warning("Learning failed, and the work goes on without it. %s", failure)
                     count = self.report.failures + 1
-                    self._note(activity="waiting to start again", failures=count, failure=failure)
+                    self._note(activity=FAILING, failures=count, failure=failure)
                     pause = min(2 * pause, LONGEST_PAUSE)
                 await asyncio.sleep(pause / 2)
         finally:

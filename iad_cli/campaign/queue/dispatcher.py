@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.watch import ImageWatch
 from iad_cli.campaign.log.events import Checked, Release
+from iad_cli.campaign.log.learner_report import read_report
 from iad_cli.campaign.log.team import Member, Task
 from iad_cli.campaign.quality.outcomes import resolve
 from iad_cli.campaign.quality.planting import CheckedQuestion, Planter, without_grids
@@ -48,7 +49,7 @@ class Dispatcher:
         """Return the annotator's question. It stays the same until it is answered."""
         self.leases.renew(annotator)
         person, (question, kind, id) = self.team.person(annotator), self._current(annotator)
-        task = person.task
+        task, awaits_masks = person.task, not question and self.campaign.awaits_masks
         view: View = {
             "id": id,
             "kind": kind,
@@ -60,7 +61,8 @@ class Dispatcher:
             "can_undo": bool(task and task.steps),
             "can_redo": bool(task and task.undone),
             "lacks_pictures": bool(self.watch and self.watch.has_faults),
-            "awaits_masks": not question and self.campaign.awaits_masks,
+            "awaits_masks": awaits_masks,
+            "masks_failed": awaits_masks and read_report(self.campaign.folder).is_failing,
             "result": show_result(self.campaign, person),
         }
         if task and task.purpose != "open":

@@ -6,11 +6,11 @@ import numpy as np
 
 from iad_cli.campaign.campaign import OpenCampaign
 from iad_cli.campaign.images.copies import find_copies
+from iad_cli.campaign.log.learner_report import read_report
 from iad_cli.campaign.log.team import Member
 from iad_cli.campaign.quality.estimates import estimate_quality
 from iad_cli.campaign.quality.profiles import RATES
 from iad_cli.campaign.quality.records import total
-from iad_cli.campaign.review.learner_report import read_report
 from iad_cli.campaign.spec.files import Survey
 from iad_cli.campaign.spec.job_spec import JobSpec
 from iad_cli.core.arrays import Bools, Ints

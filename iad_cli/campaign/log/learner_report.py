@@ -7,7 +7,7 @@ from pathlib import Path
 from iad_cli.campaign.log.lock import is_served
 
 REPORT = "learning.json"
-NOT_RUNNING = "not running"
+NOT_RUNNING, FAILING = "not running", "waiting to start again"
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,10 @@ class LearnerReport:
     activity: str = NOT_RUNNING
     failures: int = 0
     failure: str | None = None
+
+    @property
+    def is_failing(self) -> bool:
+        return self.activity == FAILING
 
 
 def read_report(folder: Path) -> LearnerReport:
