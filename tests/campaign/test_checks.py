@@ -74,12 +74,15 @@ def test_a_spoilt_box_has_one_other_edge_and_cannot_fit_what_its_original_fits(t
         assert iou(spoilt, box) < min(threshold**2, 0.5)
 
 
-@pytest.mark.parametrize("has_detections", [True, False])
-@pytest.mark.parametrize("name", CARELESS)
+@pytest.mark.parametrize(
+    ("name", "has_detections"),
+    # With no proposals, it does no harm to accept them.
+    [(name, True) for name in CARELESS] + [(n, False) for n, h in CARELESS.items() if not h.review],
+)
 def test_a_careless_person_who_works_alone_is_paused_and_another_redoes_their_work(
     shapes, objects, dispatcher_of, status, exported, name, has_detections
 ):
-    truth = shapes(90)
+    truth = shapes(90 if has_detections else 240)  # only a quarter may be repeated
     dispatcher = dispatcher_of(objects(CHECKS, found=has_detections and truth, questions=None))
     assert annotate(dispatcher, truth, CARELESS[name])[-1]["kind"] == "stopped"
     person = status()["annotators"][0]

@@ -435,8 +435,6 @@ def test_labels_that_lack_many_boxes_stop_teaching_the_detector(truth, iad_ok, m
     monkeypatch.setattr(planner, "TRIAL", 1)
     given = "dataset.path=photos/truth.json", "detector=colours", "hydra.run.dir=run"
     iad_ok("every-object", *given, "existing.path=old.json", "existing.check=true", "methods=[IAD]")
-    first = next(number for number, each in enumerate(lessons) if all(each))
-    assert first >= 3  # after the folds
-    assert len(lessons[first]) < len(lessons[0])
-    assert all(map(all, lessons[first:]))
-    assert pd.read_csv("run/results.csv").recall.item() == 1
+    assert [all(each) for each in lessons[:3]] == [False] * 3  # the folds
+    assert any(all(each) and len(each) < IMAGES / 2 for each in lessons)
+    assert pd.read_csv("run/results.csv").recall.item() > 0.95

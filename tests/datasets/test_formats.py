@@ -19,8 +19,8 @@ def test_a_stated_format_settles_it(truth):
 def test_the_table_says_what_each_format_can_do():
     assert {use: " ".join(format_names(use)) for use in ("truth", "detections", "write")} == {
         "truth": "voc coco yolo csv openimages cvat label-studio labelme via imagefolder"
-        " createml corner-text",
-        "detections": "voc coco yolo yolo-score-second csv openimages cvat corner-text",
+        " createml kitti mot corner-text",
+        "detections": "voc coco yolo yolo-score-second csv openimages cvat kitti mot corner-text",
         "write": "voc coco yolo csv cvat label-studio roboflow",
     }
 

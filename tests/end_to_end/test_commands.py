@@ -133,7 +133,7 @@ def test_dialogs_are_pictured_where_images_are_at_hand(iad_ok, voc2007):
         (["run", "alpha=0.5,0.7"], ["Add -m"]),
         (["run", "-m", "alpha=0.5,7"], ["alpha=7"]),
         (["run", "scenario=fast"], ["scenario=fast", "strong_fast, strong_slow, weak_fast"]),
-        (["run", "detector=yolo"], ["file, light, strong, weak"]),
+        (["run", "detector=yolo"], ["file, light, onnx, strong, weak"]),
         (["run", "strategies=best"], ["paper, fixed, all"]),
         (["run", "strategies=[D,best]"], ["strategies=best", "D, V1D", "IAD-Plus", "lower bound"]),
         (["run", "strategies=[D,D]"], ["without repeats"]),

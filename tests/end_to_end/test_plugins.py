@@ -285,7 +285,7 @@ def test_two_detectors_of_one_package_share_no_cache_entry(blocks, iad_ok, monke
 def test_its_question_is_asked_in_the_simulator(blocks, iad_ok, monkeypatch):
     quick = detector_settings("colours")  # it learns in the place of the few-shot detector
     monkeypatch.setattr(
-        "iad_cli.experiments.every_object.settings.detector_settings", lambda _: quick
+        "iad_cli.experiments.every_object.settings.detector_settings", lambda *_: quick
     )
     given = (
         "dataset.path=photos/truth.json",

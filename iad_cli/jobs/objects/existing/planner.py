@@ -158,7 +158,7 @@ class CheckPlanner:
         size = np.clip(GROWTH * model.answers, SMALLEST_ROUND, LARGEST_ROUND)
         items = order[: sizes[order].cumsum().searchsorted(size) + 1]
         is_asked = is_tried | (is_asked & np.isin(found.image, items))
-        whole = items[whole_gain[items] > 0]
+        whole = items[(whole_gain[items] > 0) | self._is_incomplete]  # the detector needs those
         items = np.r_[items, np.setdiff1d(found.image[is_tried], items)]
         is_slight = plans and worth.sum() < self.job.profile.errors.seconds
         if is_slight or self._is_enough(probability):
