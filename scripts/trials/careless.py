@@ -42,6 +42,8 @@ from iad_cli.core.records import Dataset
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.annotations import KEPT
 from iad_cli.experiments.every_object.recording import RECORDING, Recording
+from iad_cli.jobs.masks.certified import CertifiedJob
+from iad_cli.jobs.masks.certifier import Certifier
 from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.jobs.objects.model_store import ModelStore
@@ -99,6 +101,13 @@ class Trial:
             masks.append(offered if is_round else ellipse)
         return masks
 
+    @cached_property
+    def certifier(self) -> Certifier:
+        """It keeps no state and is slow to make, so all runs share it."""
+        with open_campaign(self.made) as campaign:
+            assert isinstance(campaign.job, CertifiedJob)
+            return campaign.job.certifier
+
     @contextmanager
     def start(self, seed: int, *habits: Habits) -> Iterator[tuple[Dispatcher, dict[int, Person]]]:
         """Yield a new campaign and its people. Its checks follow from the seed."""
@@ -109,6 +118,8 @@ class Trial:
         with open_campaign(folder) as campaign:
             if isinstance(job := campaign.job, ObjectJob):
                 self._replay(job, len(self.truth.classes))
+            elif isinstance(job, CertifiedJob):
+                job.certifier = self.certifier
             dispatcher, team = Dispatcher(campaign), dict[int, Person]()
             for number, own in enumerate(habits, 1):
                 campaign.store.enrol(f"simulated {number}")
