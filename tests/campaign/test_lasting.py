@@ -1,6 +1,7 @@
 """A job lasts: its folder moves and changes, its server is stopped, and its disk fills."""
 
 import json
+import os
 import resource
 import shutil
 import signal
@@ -204,6 +205,15 @@ def test_a_signal_stops_the_server_cleanly(shapes, objects, iad, name):
         assert server.wait() == 0
     assert learners_of(folder) == []
     assert [file.name for file in folder.glob("campaign*")] == ["campaign.sqlite"]
+
+
+def test_the_learner_ends_quietly_if_no_server_reads_its_output(shapes, objects):
+    shapes(2)
+    command = sys.executable, "-m", "iad_cli.campaign.learning.process", objects(), "cpu"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, str(os.getpid())], **pipes) as learner:
+        learner.stdout.close()
+        assert (learner.stderr.read(), learner.wait()) == (b"", 0)
 
 
 def test_a_full_disk_is_told_and_the_campaign_can_still_be_read(boxes, truthful, status):

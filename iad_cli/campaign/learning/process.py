@@ -52,7 +52,10 @@ def learn(folder: Path, device: str, tell: Callable[[str], None] = lambda activi
 @lru_cache(maxsize=1)
 def _report(activity: str) -> None:
     """Print an activity when it begins."""
-    print(" ".join(activity.split()), flush=True)
+    try:
+        print(" ".join(activity.split()), flush=True)
+    except BrokenPipeError:  # the server was killed
+        os._exit(0)
 
 
 def _end_with(server: int) -> None:
