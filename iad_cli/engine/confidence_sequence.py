@@ -29,14 +29,21 @@ def sampling_order(weights: Floats | Ints, generator: np.random.Generator) -> In
 
 
 def most_errors(
-    errors: Floats | Ints, weights: Floats | Ints, rest: float, stake: float, risk: float
+    errors: Floats | Ints,
+    weights: Floats | Ints,
+    rest: float,
+    stake: float,
+    risk: float,
+    unknown: Floats | Ints | float = 0,
 ) -> int:
     """Bound the errors of the items that were not sampled, whose weights add up to `rest`.
 
-    The (n,) `errors` and `weights` are those of the sample, in the order of sampling.
+    The (n,) `errors` and `weights` are those of the sample, in the order of sampling. A
+    sampled item may have up to `unknown` further errors. Its bet is then settled as if it had them
+    all, and the earlier bets are priced as if it had none, so the wealth is at most the true one.
     """
     errors_left, weight_left = errors[::-1].cumsum()[::-1], weights[::-1].cumsum()[::-1] + rest
-    payouts = np.log1p(-stake * errors / weights)
+    payouts = np.log1p(-stake * (errors + unknown) / weights)
 
     def is_refuted(count: int) -> bool:
         prices = np.log1p(-stake * np.minimum((count + errors_left) / weight_left, 1))

@@ -12,15 +12,23 @@ from iad_cli.engine.work_time import WorkTime
 
 OUT_OF_BUDGET = "out of budget"
 """The action of a step that delivers labels because the budget is spent."""
+RESUME = "resume audit"
+"""The action of a step that takes an audit's labels back, for its sample to grow."""
 IMPORT, CHECK = "import", "check"
 """The actions that take in existing labels, and that open the images of a round of their check."""
 
 
 class ImageAuditRecord(Struct):
-    """`delivered` is the action of the step that has delivered its labels, while they stand."""
+    """What has become of an audit of whole images.
+
+    Attributes:
+        delivered: The action of the step that has delivered its labels, while they stand.
+        is_abandoned: Whether it was withdrawn, or a later audit has begun before it delivered.
+    """
 
     plan: ImageAuditPlan
     delivered: str = ""
+    is_abandoned: bool = False
 
 
 class Summary(Struct):
@@ -31,6 +39,7 @@ class Summary(Struct):
         removal: The number of the owner's last step that took out work which a model may know.
         timeline: The total seconds of work, and the finished items, whenever their number changed.
         checks_opened: How many rounds of the `checks` of existing labels have begun.
+        is_out_of_budget: Whether the delivery at the end of the budget has begun, and stands.
         masks: The masks that people have edited, by id.
     """
 
@@ -43,6 +52,7 @@ class Summary(Struct):
     mask_audits: list[MaskAuditPlan] = []
     checks: list[CheckPlan] = []
     checks_opened: int = 0
+    is_out_of_budget: bool = False
     masks: dict[int, str] = {}
 
 
@@ -95,6 +105,8 @@ class JobState:
             self.summary.audits.append(record := AuditRecord(entry))
             self.audits.append(JobAudit(record))
         elif isinstance(entry, ImageAuditPlan):
+            for earlier in self.summary.image_audits:
+                earlier.is_abandoned = not earlier.delivered
             self.summary.image_audits.append(ImageAuditRecord(entry))
         elif isinstance(entry, MaskAuditPlan):
             self.summary.mask_audits.append(entry)
@@ -120,8 +132,12 @@ class JobState:
             if audit.is_open:
                 audit.update(self.annotations, items)
         for each in summary.image_audits:
-            if each.plan.batch == step.delivers or each.plan.batch in step.withdrawn:
-                each.delivered = step.action * (each.plan.batch == step.delivers)
+            if each.plan.batch == step.delivers:
+                each.delivered = step.action
+            elif each.plan.batch in step.withdrawn:
+                each.delivered, each.is_abandoned = "", step.action != RESUME
+        if step.action == OUT_OF_BUDGET or step.withdrawn:
+            summary.is_out_of_budget = step.action == OUT_OF_BUDGET
         if step.answer or step.seconds:
             summary.time.add(step)
         if step.annotator == OWNER and _takes_out_work(step):

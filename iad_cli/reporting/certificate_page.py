@@ -6,8 +6,7 @@ from dataclasses import asdict, dataclass
 import pandas as pd
 
 from iad_cli.engine.job import Job, Status
-from iad_cli.jobs.objects.job import ObjectJob
-from iad_cli.jobs.objects.unseen.statement import describe_assumption, whose
+from iad_cli.jobs.objects.unseen.statement import describe_assumption, describe_unanswered, whose
 from iad_cli.reporting.sheet import Sheet, escape_markdown
 
 PAGE = "CERTIFIED.md"
@@ -24,9 +23,9 @@ class Checker:
 
 
 def certificate_page(
-    job: Job, name: str, people: Sequence[Checker], incomplete: str | None = None
+    job: Job, status: Status, name: str, people: Sequence[Checker], incomplete: str | None = None
 ) -> str:
-    status = job.delivery.status() if isinstance(job, ObjectJob) else {}
+    """The `status` is that of the job's audits of whole images, or empty."""
     promise, limits = [escape_markdown(job.describe_certificate() or "")], [_PEOPLE]
     if found := status.get("certificate"):
         promise, limits = _promise(found, status["target"], job.threshold), _limits(found)
@@ -55,6 +54,7 @@ def _promise(found: Status, target: list[float] | None, alpha: float) -> list[st
         f" their `source` is `unasked`{' or `existing`' * bool(found['unseen_existing'])}. To"
         " measure those, people have corrected such boxes on"
         f" {found['audited']:,} images that were drawn at random.",
+        *describe_unanswered(found),
     ]
     if target and (found["precision"] < target[0] or found["recall"] < target[1]):
         lines.append(f"**The target of {target[0]:.1%} and {target[1]:.1%} is not reached.**")
@@ -86,7 +86,7 @@ def _limits(found: Status) -> list[str]:
             f"The {trusted:,} existing boxes that nobody has checked. They count as right."
         )
     if lost := found["lost_classes"]:
-        limits.append(f"Classes of which most objects seem to be missing: {', '.join(lost)}.")
+        limits.append(f"Classes of which the unseen images lack most objects: {', '.join(lost)}.")
     if rare := [name for name, each in found["classes"].items() if each["recall"] is None]:
         limits.append(f"Classes that were too rare in the audit to bound: {', '.join(rare)}.")
     return limits

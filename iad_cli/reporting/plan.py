@@ -43,9 +43,17 @@ class JobPlan:
     job: str
     """The job's size, as in `1,000 boxes`."""
     assumptions: Sequence[str] = ()
+    alternative: str = ""
+    """What the job takes if images may go unseen."""
 
     @property
     def advice(self) -> str:
+        if self.alternative:
+            return f"For people to see every image: {self._choice} {self.alternative}"
+        return self._choice
+
+    @property
+    def _choice(self) -> str:
         chosen = self.recommendation
         rows = self.rows[self.rows.alpha == chosen.alpha].set_index("strategy")
         row = rows.loc[chosen.strategy]

@@ -23,7 +23,7 @@ import numpy as np
 
 from iad_cli.agents.auto import RISK
 from iad_cli.agents.images.agent import NMS, THRESHOLD
-from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine.confidence_sequence import risk_of_attempt, sampling_order
 from iad_cli.engine.job_state import ImageAuditRecord, JobState
@@ -50,6 +50,10 @@ class CorrectedAudit(ImageAudit):
     @property
     def sample(self) -> Sample:
         return self.known.take(self.items[: self.corrected])
+
+    @property
+    def answered(self) -> Bools:
+        return np.ones(self.corrected, dtype=bool)
 
 
 @dataclass(frozen=True)

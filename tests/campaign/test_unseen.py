@@ -18,7 +18,7 @@ from iad_cli.engine import annotations
 from iad_cli.jobs.objects.unseen import delivery
 from scripts.trials.simulated_client import Simulated
 from scripts.trials.simulated_people import to_reply
-from tests.campaign.answering import learn_all
+from tests.campaign.answering import give, learn_all
 from tests.end_to_end.test_trainable_plugin import Colours
 from tests.generated import write, write_shapes
 
@@ -82,6 +82,14 @@ def annotate(dispatcher, truth, until=lambda: False):
     return count
 
 
+def add_photos(iad_ok):
+    """Double a campaign's photos, and return the truth of all."""
+    more = write_shapes(Path("more"), 2 * IMAGES)  # the first half is the same
+    shutil.copytree("more", "photos", dirs_exist_ok=True)
+    iad_ok("campaign", "update", "job")
+    return load_dataset(DatasetSettings(str(more)))
+
+
 def test_a_simulated_job_stops_at_a_true_certificate_and_its_bill_adds_up(simulate):
     row, found, printed = simulate(*TARGET)
     certificate = found["certificate"]
@@ -130,6 +138,18 @@ def test_the_images_of_a_class_that_is_not_found_go_to_people(simulate):
     assert row.unseen > IMAGES / 5
 
 
+def test_an_audit_fails_if_it_finds_a_class_that_the_detector_cannot(begin, truth, status):
+    annotate(dispatcher := begin(*TARGET), truth, lambda: dispatcher.job.delivery.open)
+    content, delivery = json.loads(Path("photos/truth.json").read_text()), dispatcher.job.delivery
+    for image in delivery.open.items[::6].tolist():
+        content["annotations"] += [{"image_id": image, "category_id": 2, "bbox": [0, 0, 15, 15]}]
+    more = write(Path("photos/more.json"), json.dumps(content))
+    annotate(dispatcher, load_dataset(DatasetSettings(str(more))), lambda: not delivery.open)
+    found = delivery.certificate(delivery.waiting)
+    assert (found.reaches((0.7, 0.7)), found.lost_classes()) == (True, ["never seen"])
+    assert status()["certificate"] is None
+
+
 def test_shards_leave_a_simulated_run_few_images_to_look_at(simulate, iad_ok):
     keys = "dataset.path=photos/truth.json", "detector=careless", *TARGET
     printed = iad_ok("every-object", "-m", *keys, "shards=2", "shard=0,1")
@@ -143,6 +163,9 @@ def test_a_plan_forecasts_the_hours_to_a_target(truth, iad_ok):
     keys = "dataset.path=photos/truth.json", "detector=careless", "plan.pilot_images=40"
     iad_ok("plan", *keys, "plan.images=5000", *TARGET, "hydra.run.dir=plan")
     rows = pd.read_csv("plan/plan.csv").set_index("strategy")
+    assert (
+        "use IAD-Auto" in json.loads(Path("plan/plan.json").read_text())["recommendation"]["text"]
+    )
     assert 0 < rows.hours_low["IAD-Auto"] < rows.hours_high["IAD-Auto"] < rows.hours["IAD"] / 10
 
 
@@ -179,6 +202,7 @@ def test_a_campaign_goes_on_after_restarts_and_exports_its_certificate(
     assert (found["done"], found["finished"], len(found["image_audits"])) == (True, IMAGES, 1)
     learn_all(dispatcher.campaign)
     assert dispatcher.job.store.model.images == IMAGES - found["unseen"]
+    assert "red, in the whole result: precision" in iad_ok("campaign", "status", "job")
     iad_ok("campaign", "export", "job", "--format=yolo", "--to=out", "--no-detector")
     page, stated = Path("out/CERTIFIED.md").read_text(), found["certificate"]
     assert f"At least {stated['recall']:.1%} of the objects" in page
@@ -198,7 +222,7 @@ def test_a_review_never_leaves_a_finished_job_below_its_target(begin, truth, sta
 
     (audit,) = job.delivery.delivered
     campaign.record(steps.send_back(job, audit.items[:1].tolist()))
-    assert status()["certificate"]["recall"] < 0.5
+    assert status()["certificate"]["recall"] < 0.7
     assert "is not reached" in job.describe_certificate()
     annotate(dispatcher, truth)
     assert status()["certificate"]["audited"] == before["audited"]
@@ -216,17 +240,82 @@ def test_added_photos_are_outside_the_certificate_until_their_own_audit(
     begin, truth, dispatcher_of, iad_ok, status
 ):
     annotate(begin(*TARGET), truth)
-    more = write_shapes(Path("more"), 2 * IMAGES)  # the first half is the same
-    shutil.copytree("more", "photos", dirs_exist_ok=True)
-    iad_ok("campaign", "update", "job")
+    more = add_photos(iad_ok)
     first = status()
     assert (first["certificate"]["images"], first["done"]) == (IMAGES, False)
-    annotate(dispatcher_of(Path("job")), load_dataset(DatasetSettings(str(more))))
+    annotate(dispatcher_of(Path("job")), more)
     found = status()
     assert [each["delivered"] for each in found["image_audits"]] == [True, True]
     assert found["certificate"]["images"] == 2 * IMAGES
     assert found["unseen"] > first["unseen"] + IMAGES / 3
     assert found["certificate"]["recall"] >= 0.7
+
+
+def test_photos_that_are_added_during_an_audit_wait_for_their_own(
+    begin, truth, dispatcher_of, iad_ok, status
+):
+    annotate(dispatcher := begin(*TARGET), truth, lambda: dispatcher.job.delivery.open)
+    more = add_photos(iad_ok)
+    annotate(dispatcher_of(Path("job")), more)
+    assert [each["delivered"] for each in status()["image_audits"]] == [True, True]
+    assert status()["unseen"] > IMAGES
+
+
+def test_a_skipped_image_counts_as_lacking_all_that_it_may(begin, truth, status):
+    dispatcher = begin(*TARGET, "campaign.check_share=0")
+    annotate(dispatcher, truth, lambda: dispatcher.job.delivery.open)
+    audit = dispatcher.job.delivery.open
+    empty = 9 + np.argmin(audit.counts[audit.items[9:]])  # which has no label to count as wrong
+    annotate(dispatcher, truth, lambda: audit.size == empty)
+    before = audit.bounds()[1]
+    give(dispatcher, "skip")
+    assert audit.bounds()[1] > 1.2 * before
+    assert status()["image_audits"][0]["unanswered"] == 1
+
+
+def test_an_audit_takes_its_image_back_from_somebody_who_has_left(begin, truth, status):
+    dispatcher = begin(*TARGET, "campaign.lease_seconds=1e-9")
+    annotate(dispatcher, truth, lambda: (audit := dispatcher.job.delivery.open) and audit.size)
+    dispatcher.campaign.store.enrol("leaver")
+    assert "image" in dispatcher.next(2)
+    annotate(dispatcher, truth, lambda: dispatcher.job.delivery.delivered)
+    found = status()
+    assert (found["done"], found["certificate"]["unanswered"]) == (True, 0)
+    assert found["unseen"] > IMAGES / 3
+
+
+def test_an_audit_goes_on_past_an_image_that_waits(begin, truth, status, monkeypatch):
+    dispatcher = begin(*TARGET)
+    annotate(dispatcher, truth, lambda: dispatcher.job.delivery.open)
+    lost = np.arange(IMAGES) == dispatcher.job.delivery.open.items[3]
+    monkeypatch.setattr(dispatcher.leases, "_showable", lambda: ~lost)
+    annotate(dispatcher, truth)
+    found = status()
+    assert (found["done"], found["unlabelled"], found["certificate"]["unanswered"]) == (False, 1, 1)
+    assert found["unseen"] > IMAGES / 4
+    monkeypatch.setattr(dispatcher.leases, "_showable", lambda: lost)
+    annotate(dispatcher, truth)
+    assert status()["certificate"]["recall"] > found["certificate"]["recall"] >= 0.7
+
+
+def test_deleting_more_labels_than_can_be_wrong_counts_as_missing_objects(begin, truth):
+    annotate(dispatcher := begin(*TARGET), truth)
+    campaign, job = dispatcher.campaign, dispatcher.job
+    ids = campaign.annotations.rows("unasked")["id"].tolist()
+    campaign.record(steps.delete(job, ids))
+    assert job.delivery.certificate().errors[1] >= len(ids) - 5  # one image is opened again
+
+
+def test_a_certificate_is_of_the_images_that_are_exported(begin, truth, iad_ok):
+    annotate(dispatcher := begin(*TARGET), truth)
+    for image in np.flatnonzero(dispatcher.campaign.annotations.unseen)[:10].tolist():
+        Image.new("RGB", (160, 120), "white").save(truth.images.file(image))
+    iad_ok("campaign", "export", "job", "--format=coco", "--to=out.json", "--no-detector")
+    content = json.loads(Path("out.json").read_text())
+    found, names = content["info"]["certificate"], {i["file_name"] for i in content["images"]}
+    assert (found["images"], found["boxes"]) == (IMAGES - 10, len(content["annotations"]))
+    assert len(names.intersection(found["unseen_images"])) == found["unseen"]
+    assert f"of the {IMAGES - 10} images" in content["info"]["certified"]
 
 
 def test_a_new_class_withdraws_the_detectors_labels(begin, truth, iad_ok, status):
@@ -246,6 +335,26 @@ def test_a_campaigns_budget_ends_it_and_can_be_raised(begin, truth, dispatcher_o
     annotate(dispatcher := dispatcher_of(Path("job")), truth)
     assert 0.11 < status()["hours"] <= 0.12
     assert status()["certificate"]["recall"] > first["certificate"]["recall"]
+    assert [each["delivered"] for each in status()["image_audits"]] == [False, True]
+
+    iad_ok("campaign", "update", "job", "--hours=0.13")  # too little for another audit
+    annotate(dispatcher_of(Path("job")), truth)
+    assert [each["delivered"] for each in status()["image_audits"]] == [False, True]
+
+
+def test_a_spent_budget_stays_spent_and_its_certificate_as_it_is(
+    begin, truth, dispatcher_of, iad_ok, status, monkeypatch
+):
+    dispatcher = begin("alpha=0.5", "budget.hours=0.1")
+    found = dispatcher.job.delivery  # whose pace falls as soon as it delivers
+    affords = found._affords_another
+    unseen = lambda: dispatcher.campaign.annotations.unseen.any()  # noqa: E731
+    monkeypatch.setattr(found, "_affords_another", lambda: unseen() or affords())
+    annotate(dispatcher, truth, unseen)
+    assert found.delivered
+    before, more = status()["certificate"], add_photos(iad_ok)
+    assert annotate(dispatcher_of(Path("job")), more) == 0
+    assert (status()["certificate"], status()["unlabelled"] >= IMAGES) == (before, True)
 
 
 def test_checks_count_against_no_label(begin, truth):

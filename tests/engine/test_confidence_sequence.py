@@ -52,3 +52,13 @@ def test_the_planners_approximation_is_near_the_bound():
 
 def test_any_number_of_attempts_keeps_to_the_risk():
     assert 0.049 < sum(risk_of_attempt(0.05, earlier) for earlier in range(1000)) < 0.05
+
+
+def test_errors_that_are_unknown_never_lower_the_bound():
+    generator = np.random.default_rng(0)
+    for _ in range(50):
+        weights, is_unknown = generator.integers(1, 9, 60), generator.random(60) < 0.05
+        errors = generator.binomial(weights, generator.random() / 2)
+        rules = weights, generator.integers(1, 900), 0.9, 0.05
+        bound = most_errors(errors * ~is_unknown, *rules, weights * is_unknown)
+        assert bound >= most_errors(errors, *rules)

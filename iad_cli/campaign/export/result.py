@@ -13,10 +13,10 @@ from iad_cli.core.records import Dataset, Objects
 from iad_cli.datasets.export.masks import MASK
 from iad_cli.datasets.formats.interface import Provenance
 from iad_cli.engine.annotations import AUTOMATIC, KEPT, NOBODY, OWNER, SOURCES, Rows, has_source
-from iad_cli.engine.job import Status
 from iad_cli.jobs.masks.job import MaskJob
 from iad_cli.jobs.objects.existing.labels import ExistingLabels
 from iad_cli.jobs.objects.job import ObjectJob
+from iad_cli.jobs.objects.unseen.statement import describe_bounds
 from iad_cli.reporting.certificate_page import Checker, certificate_page
 
 _SHAPE = "segmentation", "area"
@@ -72,9 +72,14 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
         lines.append("\n".join(f"- {line}" for line in describe_parts(quality, key)))
     gap = f"Incomplete: {'; '.join(gaps)}." if gaps else None
     described = quality | {"description": "\n\n".join(lines)}
-    provenance = Provenance(columns, gap, job.describe_certificate(), quality=described)
-    page = certificate_page(job, campaign.folder.resolve().name, _checkers(campaign), gap)
-    provenance = replace(provenance, certificate=_certificate(campaign), certificate_page=page)
+    audits = job.delivery.status(replaced) if isinstance(job, ObjectJob) else {}
+    certified = (audits and describe_bounds(audits, job.threshold)) or job.describe_certificate()
+    provenance = Provenance(columns, gap, certified, quality=described)
+    page = certificate_page(job, audits, campaign.folder.resolve().name, _checkers(campaign), gap)
+    provenance = replace(provenance, certificate_page=page)
+    if found := audits.get("certificate"):
+        unseen = map(items.name, images[campaign.annotations.unseen[images]].tolist())
+        provenance = replace(provenance, certificate=dict(found, unseen_images=list(unseen)))
     return images, dataset.take_images(images), provenance
 
 
@@ -100,20 +105,12 @@ def _with_existing(
     return objects, own
 
 
-def _certificate(campaign: OpenCampaign) -> Status | None:
-    job = campaign.job
-    if not (isinstance(job, ObjectJob) and (found := job.delivery.status()["certificate"])):
-        return None
-    unseen = np.flatnonzero(campaign.annotations.unseen).tolist()
-    return dict(found, unseen_images=list(map(job.items.name, unseen)))
-
-
 def _checkers(campaign: OpenCampaign) -> list[Checker]:
     job, annotations = campaign.job, campaign.annotations
     who = annotations.table["annotator"][annotations.ending]
     is_audited = np.zeros(len(who), dtype=bool)
     for audit in job.delivery.delivered if isinstance(job, ObjectJob) else ():
-        is_audited[audit.items[: audit.size]] = True
+        is_audited[audit.items[: audit.size]] = audit.answered
     is_audited[annotations.table["item"][[id for id, _ in job.audit_answers()]]] = True
     return [
         Checker(name, count, int(is_audited[who == key].sum()))

@@ -1,5 +1,6 @@
 """Leases hand out work, a class at a time, and take it back from those who have left."""
 
+from collections.abc import Iterator
 from itertools import permutations
 from math import ceil, factorial
 from time import monotonic
@@ -116,6 +117,7 @@ class Leases:
             if test := self._draw_controls(annotator, self.controls.test_size):
                 self.campaign.record(Lease(annotator, "test", test))
         elif not self.job.needs_submission:
+            self._free_audited(annotator)
             self._top_up(annotator)
         elif items := self._take(self.settings.task_size, idle=True):
             self.campaign.record(Lease(annotator, "checked", items))
@@ -186,16 +188,30 @@ class Leases:
         return items[job.group[items] == job.group[items[0]]].tolist()
 
     def _end_an_expired_task(self) -> bool:
+        expired = next(self._expired_tasks(), None)
+        if expired:
+            self._end(*expired)
+        return bool(expired)
+
+    def _free_audited(self, present: int) -> None:
+        """End the expired tasks that an audit waits for, apart from that of who is `present`."""
+        for annotator, task in list(self._expired_tasks()):
+            items = (task.items[position] for position in task.upcoming)
+            if annotator != present and any(map(self.job.is_audited, items)):
+                self._end(annotator, task)
+
+    def _expired_tasks(self) -> Iterator[tuple[int, Task]]:
         for annotator, person in self.team.people.items():
             task = person.task
             holds = task and (
                 task.purpose == "checked" or (task.purpose == "open" and task.upcoming)
             )
             if task and holds and self._has_left(annotator):
-                end = [Close(annotator, "expired")] if task.upcoming else self.submission(annotator)
-                self.campaign.record(*end)
-                return True
-        return False
+                yield annotator, task
+
+    def _end(self, annotator: int, task: Task) -> None:
+        end = [Close(annotator, "expired")] if task.upcoming else self.submission(annotator)
+        self.campaign.record(*end)
 
     def _has_left(self, annotator: int) -> bool:
         return monotonic() - self._seen.get(annotator, self._start) > self.settings.lease_seconds

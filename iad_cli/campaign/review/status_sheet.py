@@ -10,6 +10,7 @@ from iad_cli.campaign.quality.statement import (
 )
 from iad_cli.core.errors import some_of
 from iad_cli.engine.job import Job, Status
+from iad_cli.jobs.objects.unseen.statement import describe_classes
 from iad_cli.reporting.sheet import Sheet
 
 LOW_AGREEMENT, ENOUGH_COMPARED = 0.5, 10
@@ -75,7 +76,11 @@ def tell_progress(job: Job, s: Status) -> list[str]:
 
 def _tell_classes(s: Status) -> list[str]:
     is_telling = s["quality"]["precision"] and len(s["classes"]) > 1
-    return describe_parts(s["quality"], "classes", MOST_CLASSES) if is_telling else []
+    lines = describe_parts(s["quality"], "classes", MOST_CLASSES) if is_telling else []
+    if not (s.get("certificate") and len(s["classes"]) > 1):
+        return lines
+    lines = [f"On the images that people have seen, {line}" for line in lines]
+    return describe_classes(s["certificate"], MOST_CLASSES) + lines
 
 
 def describe_copies(s: Status) -> list[str]:

@@ -27,7 +27,6 @@ from iad_cli.datasets.images.reading import read_image, read_size, same_shape
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.engine.annotations import KEPT
 from iad_cli.engine.job import Items
-from iad_cli.engine.job_state import OUT_OF_BUDGET
 from iad_cli.jobs.objects.checking_job import CheckingJob
 from iad_cli.jobs.objects.job import ObjectJob
 from iad_cli.jobs.objects.unseen.goal import HourSettings
@@ -112,7 +111,7 @@ class _Update:
             campaign.catch_up()  # the server waits from here on
             campaign.store.replace_spec(self.spec)
             has_new_class = len(self.spec.items.classes) > len(old.items.classes)
-            self._withdraw_labels(has_new_class)
+            self._withdraw_labels(has_new_class, len(self.spec.items) > len(old.items))
             if has_new_class:
                 campaign.record(steps.add_classes(self.job, len(old.items.classes)))
             self._ask_again(replaced)
@@ -134,28 +133,33 @@ class _Update:
             raise IadError(
                 "--hours is for a campaign that was made with --objects and budget.hours."
             )
-        require(0 < hours < inf, "--hours", hours, "above 0")
+        require(0 < hours < inf, "--hours", hours, "a finite number above 0")
         self.spec = replace(self.spec, settings=replace(settings, budget=HourSettings(hours)))
         self.told.notes.append(f"The budget is {hours:g} hours now, in all.")
 
-    def _withdraw_labels(self, has_new_class: bool) -> None:
+    def _withdraw_labels(self, has_new_class: bool, has_new_images: bool) -> None:
         """The detector's labels lack a new class, and a larger budget can do better than them."""
         if not isinstance(self.job, ObjectJob):
             return
-        delivery = self.job.delivery
-        is_larger = 3600 * (self.changes.hours or 0) > delivery.goal.seconds
-        if has_new_class and delivery.is_spent and not is_larger:
-            raise IadError("The budget is spent. A new class needs a larger one, with --hours.")
-        audits = [
-            audit
-            for audit in delivery.delivered
-            if has_new_class or (is_larger and audit.record.delivered == OUT_OF_BUDGET)
-        ]
-        if audits:
-            unseen = sum(len(audit.rest) for audit in audits)
+        delivery, annotations = self.job.delivery, self.campaign.annotations
+        seconds = 3600 * self.changes.hours if self.changes.hours else delivery.goal.seconds
+        is_larger, unseen = seconds > delivery.goal.seconds, annotations.unseen.sum()
+        if delivery.is_spent and not is_larger:
+            if has_new_class:
+                raise IadError("The budget is spent. A new class needs a larger one, with --hours.")
+            if has_new_images:
+                self.told.warnings.append("The budget is spent. They wait for --hours to raise it.")
+            return
+        withdrawals = []
+        if has_new_class and delivery.delivered:
+            withdrawals = [delivery.withdraw(delivery.delivered)]
+        elif is_larger or (has_new_images and delivery.goal.has_budget):
+            withdrawals = delivery.reconsider(seconds)
+        if withdrawals:
             self.campaign.is_outdated = True  # or the old job would deliver them again
-            self.campaign.record(delivery.withdraw(audits))
-            self.told.notes.append(f"Images that lose the detector's labels, for now: {unseen:,}.")
+            self.campaign.record(*withdrawals)
+        if lost := unseen - annotations.unseen.sum():
+            self.told.notes.append(f"Images that lose the detector's labels, for now: {lost:,}.")
 
     def _add_classes(self) -> None:
         if (listed := self.changes.objects) is None:

@@ -122,7 +122,7 @@ def _write_certificate(work: Work | None, dataset: Dataset, folder: Path) -> Non
     seen = int(job.state.annotations.completed.sum())
     audited = status["certificate"]["audited"] if status["certificate"] else 0
     people = [Checker("A simulated annotator", seen, audited)]
-    write_text(folder / PAGE, certificate_page(job, dataset.name, people))
+    write_text(folder / PAGE, certificate_page(job, status, dataset.name, people))
 
 
 def _counts(actions: Counter[str], rows: Rows, images: float) -> dict[str, Any]:

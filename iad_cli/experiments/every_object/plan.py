@@ -102,19 +102,18 @@ def plan_images(pilot: Methods, settings: ImagePlanSettings) -> JobPlan:
     )
     if not {"verify", "draw"}.issuperset(s.questions):
         assumption += f" A glance takes {s.glance_seconds:g} s, and a click {s.click_seconds:g} s."
-    notes = [assumption]
+    alternative = ""
     if target := s.goal.target:
         total, objects = _hours_to_target(pilot, target, s), objects / len(late) * s.plan.images
         figures = {"seconds_per_box": 3600 * total[0] / objects}
         rows.append(estimate_row(s.alpha, AUTO, total[None], s.plan.hourly_rate, figures))
-        notes.append(
+        alternative = (
             f"With a certified precision of {target[0]:g} and recall of {target[1]:g} in place of"
-            f" seeing every image, {AUTO} takes {total[0]:,.1f} hours ({total[1]:,.1f} to"
+            f" that, use {AUTO}: {total[0]:,.1f} hours ({total[1]:,.1f} to"
             f" {total[2]:,.1f}). That forecast does assume further learning."
         )
-    return JobPlan(
-        to_keys(s), about, pd.DataFrame(rows), chosen, f"{s.plan.images:,} images", notes
-    )
+    size = f"{s.plan.images:,} images"
+    return JobPlan(to_keys(s), about, pd.DataFrame(rows), chosen, size, [assumption], alternative)
 
 
 def _hours_to_target(pilot: Methods, target: tuple[float, float], s: ImagePlanSettings) -> Floats:

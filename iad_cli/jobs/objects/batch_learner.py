@@ -95,10 +95,11 @@ class BatchLearner:
 
     def _start_batch(self) -> bool:
         """Choose the next batch among the images that nobody has begun, and design its audit."""
-        number, order = self._batches, self.job.order
-        if self._started >= number or self.state.open_audit or self.job.due():
+        number, order, finished = self._batches, self.job.order, self.state.annotations.finished
+        is_under_way = self._started >= number and not finished[self.batch].all()
+        if is_under_way or self.state.open_audit or self.job.due():
             return False
-        left = order[(self.job.untouched() & ~self.given)[order]]
+        left = order[(self.job.untouched() & ~(self.given | finished))[order]]
         if not len(left) or number + 1 >= len(self._bounds):
             return False
         risk, done = RISK - self.state.risk_taken, self.state.annotations.finished_count

@@ -3,6 +3,7 @@
 A label is right only if a person accepts it as it is. Every other box that the image ends with is
 an object that the labels have missed. All of this is read from the annotations as they are now, so
 an undo, an edit or work that is taken out changes the bounds, and needs no handling of its own.
+A sampled image without an answer, such as a skipped one, counts as the worst that it can be.
 """
 
 from collections import Counter
@@ -13,10 +14,13 @@ from functools import cached_property
 import numpy as np
 
 from iad_cli.core.arrays import Bools, Columns, Floats, Ints
-from iad_cli.engine.annotations import NOBODY, Annotation, ItemState, Proposal
+from iad_cli.engine.annotations import Annotation, ItemState, Proposal
 from iad_cli.engine.confidence_sequence import most_errors
 from iad_cli.engine.job_state import ImageAuditRecord, JobState
 from iad_cli.engine.log import LABEL
+
+GAP = 30
+"""The sample goes on past an unfinished image once this many later ones are finished."""
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,12 @@ class ImageAudit:
 
     @property
     def sample(self) -> Sample:
-        """The images from the start of the order that people have finished, with no gap."""
+        """The images from the start of the order. Those that are not `answered` have zeros."""
         if self._read_at != (applied := self._state.summary.applied):
             for image in self._state.changed_since(self._read_at).tolist() if self._known else ():
                 self._known.pop(image, None)
             self._read_at, rows = applied, []
-            for image in self.plan.items:
+            for image in self._reached().tolist():
                 if (found := self._known.get(image, None)) is None:
                     if (found := self._judge(self._state.annotations.state(image))) is None:
                         break
@@ -72,6 +76,11 @@ class ImageAudit:
             stacked = np.array(rows, dtype=int).reshape(-1, 3, self.plan.classes)
             self._sample = Sample(*stacked.transpose(1, 0, 2))
         return self._sample
+
+    @property
+    def answered(self) -> Bools:
+        """(n,) Tell which images of the sample people have finished, and not skipped."""
+        return self._state.annotations.ended_as("finished")[self.items[: self.size]]
 
     @property
     def size(self) -> int:
@@ -99,9 +108,13 @@ class ImageAudit:
     def bounds(self) -> Ints:
         """Return the most wrong labels and missed objects of the `rest`. Both hold together."""
         wrong, missed = self.sample.errors.sum(axis=2)
-        most_wrong = min(self._bound(wrong, 1), self.counts[self.rest].sum())
-        most_wrong = max(most_wrong - self._deleted(), 0)
-        return np.array([most_wrong, self._bound(missed, self.excess)])
+        most_wrong, most_missed = (
+            self._most_wrong(wrong, self.counts, 1),
+            self._most_missed(missed, self.excess),
+        )
+        if (deleted := self._deleted()) > most_wrong:  # so right labels were deleted too
+            return np.array([most_wrong, most_missed + deleted])
+        return np.array([most_wrong - deleted, most_missed])
 
     def class_bounds(self, label: int) -> Ints:
         """Return the `bounds` of one class, whose share of an image's weight is limited."""
@@ -110,21 +123,28 @@ class ImageAudit:
         share = max((own[self.items] / self.weights).max(), 1 / self.plan.most_missed)
         usual = self.sample.objects[:, label].sum() / max(self.sample.objects.sum(), 1)
         excess = (errors[1] / weights).max(initial=max(share, usual))
-        most_wrong = min(self._bound(errors[0], share), own[self.rest].sum())
-        return np.array([most_wrong, self._bound(errors[1], excess)], dtype=int)
+        return np.array(
+            [self._most_wrong(errors[0], own, share), self._most_missed(errors[1], excess)]
+        )
 
     def estimates(self) -> Floats:
         """Return the (2, C) wrong labels and missed objects that the `rest` is expected to have."""
         shares = self.sample.errors / self.weights[: self.size, None]
-        found = shares.sum(axis=1) / max(self.size, 1) * self.weights[self.size :].sum()
+        found = shares.sum(axis=1) / max(self.answered.sum(), 1) * self.weights[self.size :].sum()
         return np.array([np.minimum(found[0], self.count_labels(self.rest)), found[1]])
 
     @cached_property
     def order(self) -> Ints:
         return np.r_[np.array(self.plan.first, dtype=int), self.items]
 
+    def _reached(self) -> Ints:
+        """Return the start of the order that has no unseen image, and few unfinished ones."""
+        annotations = self._state.annotations
+        items = self.items[: np.r_[annotations.unseen[self.items], True].argmax()]
+        return items[: np.r_[0, np.where(annotations.finished[items], 1, -GAP)].cumsum().argmax()]
+
     def _deleted(self) -> int:
-        """Count the labels of the `rest` that were deleted in a review, and so were wrong."""
+        """Count the labels of the `rest` that were deleted in a review."""
         rows = self._state.annotations.rows("deleted")
         rows = rows[np.isin(rows["item"], self.rest)] if len(rows) else rows
         images = np.unique(rows["item"]).tolist()
@@ -134,18 +154,29 @@ class ImageAudit:
         gone = _tally(self.labels(state.item)) - _tally(state.boxes)
         return (gone & _tally(state.having("deleted"))).total()
 
-    def _bound(self, errors: Ints, scale: float) -> int:
-        weights, rules = scale * self.weights, (self.plan.stake, self.plan.risk / 2)
-        return most_errors(errors, weights[: self.size], weights[self.size :].sum(), *rules)
+    def _most_wrong(self, wrong: Ints, labels: Floats | Ints, scale: float) -> int:
+        """Every image of the job has this number of `labels`."""
+        bound = self._bound(wrong, scale, labels[self.items[: self.size]])
+        return min(bound, int(labels[self.rest].sum()))
+
+    def _most_missed(self, missed: Ints, scale: float) -> int:
+        return self._bound(missed, scale, scale * self.weights[: self.size])
+
+    def _bound(self, errors: Ints, scale: float, worst: Floats | Ints) -> int:
+        sampled, rest = np.split(scale * self.weights, [self.size])
+        rules = self.plan.stake, self.plan.risk / 2, worst * ~self.answered
+        return most_errors(errors, sampled, rest.sum(), *rules)
 
     def _judge(self, state: ItemState) -> Ints | None:
-        """Return a row of the `Sample`. The labels of a skipped image count as wrong."""
-        if not state.ending or state.ending.annotator == NOBODY or state.having("unasked"):
+        """Return a row of the `Sample`, unless the image has labels that nobody has seen."""
+        if state.having("unasked"):
             return None
+        if not state.ending or state.having("skipped"):
+            return np.zeros((3, self.plan.classes), dtype=int)
         labels = self.labels(state.item)
         accepted = _tally(each for each in state.boxes if each.source != "existing")
         right = list((_tally(labels) & accepted).elements())
-        groups = (labels, [], labels) if state.having("skipped") else (labels, right, state.boxes)
+        groups = labels, right, state.boxes
         columns = (np.array([each.label for each in group], dtype=int) for group in groups)
         return np.array([np.bincount(each, minlength=self.plan.classes) for each in columns])
 

@@ -8,7 +8,7 @@ from math import ceil, floor
 import numpy as np
 
 from iad_cli.agents.auto import RISK
-from iad_cli.core.arrays import Floats, Ints
+from iad_cli.core.arrays import Bools, Floats, Ints
 from iad_cli.engine.annotations import KEPT, Annotations
 from iad_cli.engine.job import Status
 from iad_cli.jobs.objects.unseen.audit import ImageAudit
@@ -28,22 +28,26 @@ def precision_and_recall(boxes: Floats | Ints, errors: Floats | Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Certificate:
-    """The result with the labels of some `audits`, as if all of them had been delivered."""
+    """The result with the labels of some `audits`, as if all of them had been delivered.
+
+    The images that are `left_out` are not in it, though the bounds still allow for their errors.
+    """
 
     annotations: Annotations
     audits: Sequence[ImageAudit]
     classes: list[str]
+    left_out: Sequence[int] = ()
 
     @cached_property
     def boxes(self) -> Ints:
         """(C,) The boxes of the result."""
         annotations, table = self.annotations, self.annotations.table
         chosen = annotations.in_result(*KEPT)
-        labels = table["label"][chosen][annotations.ended_as("finished")[table["item"][chosen]]]
+        labels = table["label"][chosen][self._finished[table["item"][chosen]]]
         counts = np.bincount(labels, minlength=len(self.classes))
         for audit in self.audits:
             if not audit.record.delivered:
-                counts += audit.count_labels(untouched(audit.items, annotations))
+                counts += audit.count_labels(untouched(audit.rest, annotations))
         return counts
 
     @cached_property
@@ -59,22 +63,27 @@ class Certificate:
     def reaches(self, target: tuple[float, float] | None) -> bool:
         return target is not None and bool((self.bounds >= target).all())
 
-    def lost_classes(self) -> list[str]:
-        """Return the classes of which the result seems to lack most objects."""
-        is_low = precision_and_recall(self.boxes, self._estimates)[1] < LOW_RECALL
-        is_lost = is_low & (self._sampled[0] >= MIN_MISSED)
+    def lost_classes(self, recall: float = 1) -> list[str]:
+        """Return the classes that the detector cannot find, if their `recall` seems lower."""
+        missed, objects = self._sampled
+        is_lost = (objects - missed < LOW_RECALL * objects) & (missed >= MIN_MISSED)
+        is_lost &= precision_and_recall(self.boxes, self._estimates)[1] < recall
         return [self.classes[label] for label in np.flatnonzero(is_lost)]
 
     def status(self) -> Status:
         annotations, audits = self.annotations, self.audits
-        finished, is_audited = annotations.ended_as("finished"), np.zeros_like(annotations.finished)
+        finished, is_audited = self._finished, np.zeros_like(annotations.finished)
         for audit in audits:
             is_audited[audit.rest] = True
-        is_unseen, is_existing = is_audited & annotations.unseen, annotations.in_result("existing")
-        is_covered = is_existing & is_unseen[annotations.table["item"].clip(0)]
-        unseen_boxes = annotations.in_result("unasked") | is_covered
+        is_unseen, is_existing = (
+            is_audited & annotations.unseen & finished,
+            annotations.in_result("existing"),
+        )
+        image = annotations.table["item"].clip(0)
+        is_covered = is_existing & is_unseen[image]
+        unseen_boxes = (annotations.in_result("unasked") & finished[image]) | is_covered
         estimates = precision_and_recall(self.boxes, self._estimates)
-        has_sample = all(audit.size for audit in audits)
+        has_sample = all(audit.answered.any() for audit in audits)
 
         def figures(bounds: Floats | None, estimates: Floats | None) -> Status:
             low = [None] * 2 if bounds is None else [floor(1000 * b + 1e-9) / 1000 for b in bounds]
@@ -105,12 +114,19 @@ class Certificate:
                 precision_and_recall(alone, self.errors),
                 precision_and_recall(alone, errors) if has_sample else None,
             ),
-            "audited": sum(audit.size for audit in audits),
+            "audited": sum(int(audit.answered.sum()) for audit in audits),
+            "unanswered": sum(int((~audit.answered).sum()) for audit in audits),
             "most_missed": max(ceil(audit.excess * audit.plan.most_missed) for audit in audits),
             "most_missed_per_box": ceil(10 * max(audit.excess for audit in audits)) / 10,
             "lost_classes": self.lost_classes(),
             "classes": {name: of_class(label) for label, name in enumerate(self.classes)},
         }
+
+    @cached_property
+    def _finished(self) -> Bools:
+        finished = self.annotations.ended_as("finished")
+        finished[list(self.left_out)] = False
+        return finished
 
     @cached_property
     def _estimates(self) -> Floats:

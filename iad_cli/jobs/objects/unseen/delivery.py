@@ -1,6 +1,6 @@
 """The audits of an every-object job, its budget, and the delivery of the labels that they allow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Literal
 
@@ -14,7 +14,7 @@ from iad_cli.engine.confidence_sequence import expected_bound
 from iad_cli.engine.effects import AddBox, ChangeSet, FinishImage
 from iad_cli.engine.image_state import corners
 from iad_cli.engine.job import Job, Status
-from iad_cli.engine.job_state import OUT_OF_BUDGET
+from iad_cli.engine.job_state import OUT_OF_BUDGET, RESUME
 from iad_cli.engine.log import ImageAuditPlan, Step
 from iad_cli.jobs.objects.unseen.audit import ImageAudit
 from iad_cli.jobs.objects.unseen.certificate import Certificate, precision_and_recall, untouched
@@ -26,6 +26,8 @@ MIN_SAMPLE = 30
 """From this size on, a sample may show that its audit is hopeless."""
 PACED, SLACK = 50, 2
 """Under a budget, an image is begun if there is time for twice the mean of the last 50."""
+FEW = 30
+"""So many images outside an audit go before it. More of them may get an audit of their own."""
 MOVED = 0.5
 """A label is not shown again if an edited box has this IoU with it. It counts as wrong."""
 Verdict = Literal["open", "passed", "failed"]
@@ -58,17 +60,18 @@ class Delivery:
 
     @property
     def waiting(self) -> ImageAudit | None:
-        """The last audit, if its labels are not delivered."""
-        return next((audit for audit in self.audits[-1:] if not audit.record.delivered), None)
+        """The last audit whose labels are not delivered, and may yet be."""
+        records = ((audit, audit.record) for audit in reversed(self.audits))
+        return next((a for a, r in records if not (r.delivered or r.is_abandoned)), None)
 
     @property
     def open(self) -> ImageAudit | None:
         audit = self.waiting
         return audit if audit and self._decide(audit) != "failed" else None
 
-    def certificate(self, *further: ImageAudit) -> Certificate:
+    def certificate(self, *further: ImageAudit, left_out: Sequence[int] = ()) -> Certificate:
         audits = [*self.delivered, *further]
-        return Certificate(self.job.state.annotations, audits, self.job.items.classes)
+        return Certificate(self.job.state.annotations, audits, self.job.items.classes, left_out)
 
     def labels(self, image: int) -> list[Proposal] | None:
         """Return the frozen labels of an image that an audit may sample."""
@@ -94,7 +97,7 @@ class Delivery:
         """Tell which images the budget has time for."""
         if not self.goal.has_budget:
             return True
-        is_over = any(audit.record.delivered == OUT_OF_BUDGET for audit in self.audits)
+        is_over = self.job.state.summary.is_out_of_budget
         if is_over or self.seconds_left < SLACK * self.job.times.draw_seconds:
             return False
         return self._affords_another() or self.job.state.annotations.begun
@@ -104,7 +107,23 @@ class Delivery:
         """Whether the budget has ended the job."""
         is_unfinished = self.job.state.annotations.finished_count < len(self.job.items)
         is_cut = self.goal.has_budget and is_unfinished and not self.job.pending().any()
-        return is_cut or any(audit.record.delivered == OUT_OF_BUDGET for audit in self.audits)
+        return is_cut or self.job.state.summary.is_out_of_budget
+
+    def reconsider(self, seconds: float) -> list[Step]:
+        """Return the steps for a budget of so many `seconds`, which is larger or has more to do.
+
+        An audit that was to take the rest of the budget is abandoned if there is time for twice its
+        sample, as a better detector then pays. Otherwise it goes on.
+        """
+        summary, seen = self.job.state.summary, self.job.state.annotations.completed.sum()
+        images = (seconds - summary.time.total) * seen / max(summary.time.total, 1)
+        audits = [each for each in self.delivered if each.record.delivered == OUT_OF_BUDGET]
+        if (audit := self.open) and audit.plan.longest >= len(audit.items):
+            audits = [audit] * (images >= 2 * audit.size)
+        return [
+            self.withdraw([each], RESUME if images < 2 * each.size else "withdraw")
+            for each in audits
+        ]
 
     def _affords_another(self) -> bool:
         annotations, summary = self.job.state.annotations, self.job.state.summary
@@ -146,11 +165,11 @@ class Delivery:
                 return self.job.step_of("audit on", changes)
         return None
 
-    def withdraw(self, audits: list[ImageAudit]) -> Step:
+    def withdraw(self, audits: list[ImageAudit], action: str = "withdraw") -> Step:
         """Remove the labels that some audits have delivered."""
         images = np.concatenate([np.zeros(0, dtype=int), *(audit.rest for audit in audits)])
         batches = tuple(audit.plan.batch for audit in audits)
-        return self.job.step_of("withdraw", self._reopen(images), withdrawn=batches)
+        return self.job.step_of(action, self._reopen(images), withdrawn=batches)
 
     def _reopen(self, images: Ints) -> ChangeSet:
         """Remove the detector's labels from some images. People's edits stay."""
@@ -163,7 +182,7 @@ class Delivery:
 
     def _deliver(self, audit: ImageAudit, action: str) -> Step:
         annotations = self.job.state.annotations
-        changes, images = ChangeSet(annotations, NOBODY), untouched(audit.items, annotations)
+        changes, images = ChangeSet(annotations, NOBODY), untouched(audit.rest, annotations)
         for image in np.sort(images)[:AT_ONCE].tolist():
             boxes = (AddBox(each, "unasked") for each in audit.labels(image))
             changes.apply([*boxes, FinishImage()], ItemState(image))
@@ -185,8 +204,8 @@ class Delivery:
         key = audit.plan.batch, annotations.finished_count, self.job.state.summary.removal
         if self._verdict[0] != key:
             found = self.certificate(audit)
-            if found.reaches(self.goal.target):
-                verdict: Verdict = "failed" if found.lost_classes() else "passed"
+            if (target := self.goal.target) and found.reaches(target):
+                verdict: Verdict = "failed" if found.lost_classes(target[1]) else "passed"
             else:
                 verdict = "failed" if self._is_hopeless(audit, found) else "open"
             self._verdict = key, verdict
@@ -200,40 +219,45 @@ class Delivery:
         if size >= plan.longest or not self.goal.target:
             return size >= plan.longest
         shares = audit.shares / [[1], [audit.excess]]
+        shares[1, ~audit.answered] = 1
         rate = (shares.mean(axis=1) - shares.std(axis=1) / size**0.5).clip(0)
         rules = np.array(plan.longest), len(audit.items), plan.stake, plan.risk / 2
         errors = expected_bound(rate, np.log1p(-plan.stake * rate), *rules) * audit.weights.mean()
         errors = errors * [1, audit.excess] + found.errors - audit.bounds()
         return bool((precision_and_recall(found.boxes.sum(), errors) < self.goal.target).any())
 
-    def status(self) -> Status:
+    def status(self, left_out: Sequence[int] = ()) -> Status:
+        """The certificate is that of the result without the images that are `left_out`."""
+
         def describe(audit: ImageAudit) -> Status:
             is_open = audit is self.open
             bounds = self.certificate(audit).bounds.round(3).tolist() if is_open else [None] * 2
             return {
                 "selected": len(audit.items),
-                "audited": audit.size,
+                "audited": int(audit.answered.sum()),
+                "unanswered": int((~audit.answered).sum()),
                 "sent_to_people": len(audit.plan.first),
                 "delivered": None if is_open else bool(audit.record.delivered),
                 **dict(zip(("precision", "recall"), bounds, strict=True)),
             }
 
-        certificate = self.certificate().status() if self._has_unseen_labels() else None
+        found = self.certificate(left_out=left_out) if self._has_unseen_labels() else None
         return {
             "target": self.goal.target and list(self.goal.target),
             "budget_hours": self.goal.seconds / 3600 if self.goal.has_budget else None,
             "budget_spent": self.is_spent,
             "image_audits": list(map(describe, self.audits)),
-            "certificate": certificate,
+            "certificate": found and found.status(),
         }
 
     def _has_unseen_labels(self) -> bool:
         return any(len(audit.rest) for audit in self.delivered)
 
     def in_order(self, order: Ints) -> Ints:
-        """Put the images of the open audit first, and before those any that it does not cover."""
+        """Put the images of the open audit first, unless only a few lie outside it."""
         if not (audit := self.open):
             return order
         is_other = np.ones(len(order), dtype=bool)
         is_other[audit.order] = False
-        return np.r_[order[is_other[order]], audit.order]
+        others = order[is_other[order]]
+        return np.r_[others, audit.order] if len(others) <= FEW else np.r_[audit.order, others]

@@ -80,8 +80,9 @@ class AuditPlanner:
         if self._considered == (moment := (batch, delivery.is_spent)):
             return False
         self._considered, images = moment, untouched(self.job.order, self.job.state.annotations)
-        is_covered = delivery.waiting if delivery.is_spent else delivery.open
-        if is_covered or not (len(images) and self.detector.is_trained):
+        audit = delivery.waiting if delivery.is_spent else delivery.open
+        is_over = self.job.state.summary.is_out_of_budget
+        if audit or is_over or not (len(images) and self.detector.is_trained):
             return False
         outlook, _ = self.outlook(history, self.goal.target)
         self._forecast(outlook)
@@ -189,7 +190,7 @@ class AuditPlanner:
         if self.goal.target and self._aims_at_target(outlook):
             for each, signal in zip(rare, labelled.signals.T, strict=True):
                 is_first |= each.likely(signal)
-            is_retry = any(not audit.record.delivered for audit in self.delivery.audits)
+            is_retry = bool(self.delivery.waiting)
             is_first, size = _worst_images(outlook, self.goal.target, labelled, is_first, is_retry)
             # An audit that fails must leave a budget enough for the next.
             if (PATIENCE + 1) * size + is_first.sum() <= self._affordable(outlook):

@@ -8,13 +8,18 @@ def describe_bounds(status: Status, alpha: float) -> str | None:
     """Say what is certified, if any image has gone unseen."""
     if not (found := status["certificate"]):
         return None
+    basis = (
+        f"That rests on an audit of {found['audited']:,} random images, whose answers count as true"
+        if found["audited"]
+        else "No audit supports those boxes, so that counts them all as wrong"
+    )
     parts = [
         f"Nobody has seen {found['unseen']:,} of the {found['images']:,} images, whose"
         f" {found['unseen_boxes']:,} boxes are {whose(found)}. At {found['confidence']:.0%}"
         f" confidence, the whole result has a precision of at least {found['precision']:.1%} and a"
-        f" recall of at least {found['recall']:.1%}, at IoU {alpha:g}. That rests on an audit of"
-        f" {found['audited']:,} random images, whose answers count as true, and assumes that"
-        f" {describe_assumption(found)}."
+        f" recall of at least {found['recall']:.1%}, at IoU {alpha:g}. {basis}, and assumes that"
+        f" {describe_assumption(found)}.",
+        *describe_unanswered(found),
     ]
     if (target := status["target"]) and (
         found["precision"] < target[0] or found["recall"] < target[1]
@@ -23,10 +28,32 @@ def describe_bounds(status: Status, alpha: float) -> str | None:
     if trusted := found["trusted_existing"]:
         parts.append(f"Existing boxes that count as right, though nobody has checked: {trusted:,}.")
     if lost := found["lost_classes"]:
-        parts.append(f"Most objects of these classes seem to be missing: {some_of(lost)}.")
+        parts.append(
+            f"The unseen images seem to lack most objects of these classes: {some_of(lost)}."
+        )
     if rare := [name for name, each in found["classes"].items() if each["recall"] is None]:
         parts.append(f"Too rare in the audit for bounds of their own: {some_of(rare)}.")
     return " ".join(parts)
+
+
+def describe_unanswered(audit: Status) -> list[str]:
+    count = audit["unanswered"]
+    text = "Sampled images that are skipped or unfinished, and count as all wrong"
+    return [f"{text}: {count:,}."] * bool(count)
+
+
+def describe_classes(certificate: Status, most: int) -> list[str]:
+    """Return a line for each class of which an audit has seen objects."""
+
+    def figure(found: Status, key: str) -> str:
+        bound = "" if found[key] is None else f" (at least {found[key]:.1%})"
+        return f"{key} {found[f'{key}_estimate']:.1%}{bound}"
+
+    return [
+        f"{name}, in the whole result: {figure(each, 'precision')}, {figure(each, 'recall')}."
+        for name, each in certificate["classes"].items()
+        if each["audited_objects"]
+    ][:most]
 
 
 def whose(certificate: Status) -> str:
@@ -60,13 +87,14 @@ def describe_progress(status: Status, alpha: float) -> list[str]:
         )
     if status["budget_spent"]:
         left = status["unlabelled"]
-        notes.append(
-            f"The budget of {status['budget_hours']:g} hours is spent."
-            + f" Images without labels: {left:,}. While the server runs, the detector labels those"
-            " that nobody has begun."
-            * bool(left)
-            + " `iad campaign update --hours N` raises the budget."
+        sentences = (
+            f"The budget of {status['budget_hours']:g} hours is spent.",
+            f"Images without labels: {left:,}." * bool(left),
+            "While the server runs, the detector labels those that nobody has begun."
+            * bool(left and not status["certificate"]),
+            "`iad campaign update --hours N` raises the budget.",
         )
+        notes.append(" ".join(filter(None, sentences)))
     return [*notes, *filter(None, [describe_bounds(status, alpha)])]
 
 
@@ -74,10 +102,11 @@ def _describe_audit(audit: Status) -> str:
     opening = f"Audit of {audit['selected']:,} images, of which {audit['audited']:,} are corrected:"
     if audit["delivered"] is None:
         bounds = _percents(audit["precision"], audit["recall"])
-        return f"{opening} it goes on. So far it would certify {bounds}."
+        state = f"it goes on. So far it would certify {bounds}."
+        return " ".join([opening, state, *describe_unanswered(audit)])
     if audit["delivered"]:
         return f"{opening} the others are not seen."
-    return f"{opening} it has failed. Those images count, and a later audit may pass."
+    return f"{opening} it has not passed. Those images count, and a later audit may pass."
 
 
 def _percents(precision: float, recall: float) -> str:
