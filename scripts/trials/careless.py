@@ -2,6 +2,7 @@
 
     .venv/bin/python -m scripts.trials.careless TRUTH IMAGES JOB [RUNS] [HOURS] [PARTS]
 
+RUNS is their number, or their seeds, as in 50-100.
 IMAGES is empty if the dataset says where they are.
 JOB is the folder of a run of `iad every-object` on that dataset, whose candidates are replayed;
 `none`, for no detector; `learnt`, for one that learns from these people's answers; or `masks`.
@@ -24,6 +25,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -184,28 +186,28 @@ class Trial:
         return {"precision": right / max(len(rows), 1), "recall": right / max(objects, 1)}
 
 
-def careless(trial: Trial, runs: int, hours: float) -> None:
+def careless(trial: Trial, seeds: range, hours: float) -> None:
     for name, habits in CARELESS.items():
-        results = [trial.paused_after(seed, habits, 2 * WITHIN) for seed in range(runs)]
+        results = [trial.paused_after(seed, habits, 2 * WITHIN) for seed in seeds]
         minutes = np.array([worked / 60 if is_paused else np.inf for is_paused, worked in results])
         ended = sum(not is_paused and worked < WITHIN for is_paused, worked in results)
         print(
-            f"Who {name}: {(minutes <= WITHIN / 60).sum()} of {runs} are paused within 15 minutes,"
+            f"Who {name}: {(minutes <= WITHIN / 60).sum()} of {len(seeds)} are paused within 15 minutes,"
             f" and {(minutes < np.inf).sum()} within 30. Median: {np.median(minutes):.1f}."
             f" Jobs that ended first: {ended}."
         )
 
 
-def careful(trial: Trial, runs: int, hours: float) -> None:
-    paused, worked = np.array([trial.paused_after(s, CAREFUL, 3600 * hours) for s in range(runs)]).T
-    print(f"Careful people: {paused.sum():.0f} of {runs} are paused.", end=" ")
+def careful(trial: Trial, seeds: range, hours: float) -> None:
+    paused, worked = np.array([trial.paused_after(s, CAREFUL, 3600 * hours) for s in seeds]).T
+    print(f"Careful people: {paused.sum():.0f} of {len(seeds)} are paused.", end=" ")
     print(f"Each has worked {worked.mean() / 3600:.2f} hours.")
 
 
-def estimates(trial: Trial, runs: int, hours: float) -> None:
+def estimates(trial: Trial, seeds: range, hours: float) -> None:
     for habits in (TEAM[:1], TEAM):
         rows = []
-        for seed in range(runs):
+        for seed in seeds:
             with trial.start(seed, *habits) as (dispatcher, team):
                 for _ in trial.work(dispatcher, team, 3600 / len(team)):
                     pass
@@ -214,19 +216,20 @@ def estimates(trial: Trial, runs: int, hours: float) -> None:
                     ends = found[key] or dict.fromkeys(("estimate", "low", "high"), np.nan)
                     holds = ends["low"] <= true <= ends["high"]
                     rows.append({"of": key, "true": true, **ends, "holds": holds})
-        print(f"Means over {runs} runs with {len(habits)} people:")
+        print(f"Means over {len(seeds)} runs with {len(habits)} people:")
         print(pd.DataFrame(rows).groupby("of").mean().round(3))
 
 
-def cost(trial: Trial, runs: int, hours: float) -> None:
+def cost(trial: Trial, seeds: range, hours: float) -> None:
+    runs = len(seeds)
     paces, seen = np.zeros((2, runs)), list[Json]()
-    for seed, has_checks in np.ndindex(runs, 2):
+    for seed, has_checks in product(seeds, (0, 1)):
         with trial.start(seed, CAREFUL) as (dispatcher, team):
             dispatcher.campaign.spec.settings.campaign.check_share *= has_checks
             for _, view, worked in trial.work(dispatcher, team, 3600 * hours):
                 if has_checks and "image" in view:
                     seen.append(_observe(dispatcher, view) | {"seed": seed, "worked": worked})
-            paces[has_checks, seed] = worked / dispatcher.job.progress().done
+            paces[has_checks, seeds.index(seed)] = worked / dispatcher.job.progress().done
     extra = paces[1] / paces[0] - 1
     print(f"Checks add {extra.mean():.1%} ± {2 * extra.std() / runs**0.5:.1%} to the time.")
     table = pd.DataFrame(seen)
@@ -291,7 +294,7 @@ def main(
     with tempfile.TemporaryDirectory() as scratch:
         trial = Trial(Path(path), images, job, Path(scratch))
         for name in parts.split(",") if parts else PARTS:
-            PARTS[name](trial, int(runs), float(hours))
+            PARTS[name](trial, range(*map(int, runs.split("-"))), float(hours))
 
 
 if __name__ == "__main__":
