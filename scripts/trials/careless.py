@@ -192,8 +192,8 @@ def careless(trial: Trial, seeds: range, hours: float) -> None:
         minutes = np.array([worked / 60 if is_paused else np.inf for is_paused, worked in results])
         ended = sum(not is_paused and worked < WITHIN for is_paused, worked in results)
         print(
-            f"Who {name}: {(minutes <= WITHIN / 60).sum()} of {len(seeds)} are paused within 15 minutes,"
-            f" and {(minutes < np.inf).sum()} within 30. Median: {np.median(minutes):.1f}."
+            f"Who {name}: {(minutes <= WITHIN / 60).sum()} of {len(seeds)} are paused within 15"
+            f" minutes, and {(minutes < np.inf).sum()} within 30. Median: {np.median(minutes):.1f}."
             f" Jobs that ended first: {ended}."
         )
 
