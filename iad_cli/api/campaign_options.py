@@ -115,6 +115,8 @@ def init_campaign(
         notes += [f"{key} has no effect without campaign.method=propagation." for key in unused]
     elif is_masks and not len(spec.controls):
         notes.append("Without --controls, nothing checks the answers that spread to a cluster.")
+    if has_stages and given("budget.hours="):
+        notes.append("budget.hours is for the boxes. The masks take further time.")
     if given("device="):
         notes.append("device= holds for `init` alone. `serve` and `export` take --device.")
     return spec, notes

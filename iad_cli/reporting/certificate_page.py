@@ -23,13 +23,13 @@ class Checker:
 
 
 def certificate_page(
-    job: Job, status: Status, name: str, people: Sequence[Checker], incomplete: str | None = None
+    job: Job, status: Status, name: str, people: Sequence[Checker], *caveats: str
 ) -> str:
     """The `status` is that of the job's audits of whole images, or empty."""
     promise, limits = [escape_markdown(job.describe_certificate() or "")], [_PEOPLE]
     if found := status.get("certificate"):
         promise, limits = _promise(found, status["target"], job.threshold), _limits(found)
-    limits += ["Photos that were added later, or are unfinished.", *filter(None, [incomplete])]
+    limits += ["Photos that were added later, or are unfinished.", *caveats]
     shown = {"name": ("Who", ""), "finished": (f"Finished {job.unit}", ",")}
     shown |= {"audited": ("In an audit", ",")} if any(each.audited for each in people) else {}
     table = Sheet(pd.DataFrame(map(asdict, people), columns=list(shown)), shown, [])

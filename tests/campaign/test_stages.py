@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from iad_cli import Campaign
-from iad_cli.campaign.campaign import read_campaign
+from iad_cli.campaign.campaign import open_campaign, read_campaign
 from iad_cli.campaign.images.mask_editor import MaskEditor, Stroke
 from iad_cli.core.masks import decode, encode
 from iad_cli.datasets.load import DatasetSettings
 from iad_cli.datasets.true_masks import load_true_masks
+from iad_cli.engine.annotations import NOBODY, ItemState, Proposal
+from iad_cli.engine.effects import AddBox, ChangeSet, FinishImage
 from scripts.trials.simulated_client import Simulated, serving
 from tests.campaign.conftest import NO_CHECKS
 from tests.campaign.hands import HANDS, middle
@@ -101,6 +103,26 @@ def test_python_goes_on_to_masks_and_one_without_a_box_is_done(sam2, shapes, iad
         assert job.answer("me", asked, "done", seconds=1)["kind"] == "mask"
     with Campaign.open("job") as job:
         assert job.answer("me", job.ask("me"), "yes", seconds=1)["kind"] == "done"
+
+
+@pytest.mark.filterwarnings("ignore:Files that are not")
+def test_an_export_of_masks_says_that_nobody_has_seen_their_boxes(sam2, shapes, iad_ok):
+    shapes(1)
+    given = {"images": "photos", "objects": ["red"], "masks": True, "learn": False}
+    Campaign.create("job", *SMALL, "questions=[verify,draw]", NO_CHECKS, **given).close()
+    with open_campaign(JOB) as boxes:
+        changes = ChangeSet(boxes.annotations, NOBODY)
+        changes.apply(
+            [AddBox(Proposal((10, 10, 50, 50), 0), "unasked"), FinishImage()], ItemState(0)
+        )
+        boxes.record(boxes.job.step_of("auto-accept", changes))
+        said = boxes.job.describe_certificate()
+    with Campaign.open("job") as job:
+        job.answer("me", job.ask("me"), "yes", seconds=1)
+    iad_ok("campaign", "export", "job", "--format=coco", "--to=masks.json")
+    assert json.loads(Path("masks.json").read_text())["info"]["certified"].endswith(
+        f"those: {said}"
+    )
 
 
 @pytest.fixture

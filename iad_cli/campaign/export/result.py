@@ -1,10 +1,12 @@
 """A campaign's result as a dataset, with what it lacks and what is certified of it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
-from iad_cli.campaign.campaign import OpenCampaign
+from iad_cli.campaign.campaign import OpenCampaign, read_campaign
+from iad_cli.campaign.log.store import FILE, MASKS
 from iad_cli.campaign.quality.estimates import estimate_quality
 from iad_cli.campaign.quality.statement import describe_missing, describe_parts, describe_quality
 from iad_cli.core.arrays import Floats, Ints
@@ -74,8 +76,10 @@ def gather_result(campaign: OpenCampaign, replaced: list[int]) -> tuple[Ints, Da
     described = quality | {"description": "\n\n".join(lines)}
     audits = job.delivery.status(replaced) if isinstance(job, ObjectJob) else {}
     certified = (audits and describe_bounds(audits, job.threshold)) or job.describe_certificate()
+    of_boxes, name = _describe_first_stage(campaign.folder), campaign.folder.resolve().name
+    certified = f"{certified} {of_boxes}" if of_boxes else certified
     provenance = Provenance(columns, gap, certified, quality=described)
-    page = certificate_page(job, audits, campaign.folder.resolve().name, _checkers(campaign), gap)
+    page = certificate_page(job, audits, name, _checkers(campaign), *filter(None, [of_boxes, gap]))
     provenance = replace(provenance, certificate_page=page)
     if found := audits.get("certificate"):
         unseen = map(items.name, images[campaign.annotations.unseen[images]].tolist())
@@ -103,6 +107,16 @@ def _with_existing(
     for row in np.flatnonzero(is_moved).tolist() if own.attributes else ():
         own.attributes[row] = {k: v for k, v in own.fields_of(row).items() if k not in _SHAPE}
     return objects, own
+
+
+def _describe_first_stage(folder: Path) -> str | None:
+    """Say what is certified of the boxes of a second stage's masks, if any is unseen."""
+    if not (folder.name == MASKS and (folder.parent / FILE).is_file()):
+        return None
+    with read_campaign(folder.parent) as boxes:
+        if not (boxes.annotations.unseen.any() or boxes.annotations.in_result("unasked").any()):
+            return None
+        return f"The masks take their boxes as right. Of those: {boxes.job.describe_certificate()}"
 
 
 def _checkers(campaign: OpenCampaign) -> list[Checker]:
