@@ -192,7 +192,7 @@ def test_masks_are_checked_by_questions_like_any_other(certified, status, name):
     dispatcher, true = certified
     views = annotate(dispatcher, true, CARELESS.get(name, Habits()), person=MaskPerson)
     assert views[-1]["kind"] == ("done" if name == "exact" else "stopped")
-    assert status()["annotators"][0]["controls"] > 5
+    assert status()["annotators"][0]["controls"] >= 5
     forms = {(v["kind"], *v, *v["answers"], v["box"] is None) for v in views[:-1]}
     assert len(forms) == len({view["kind"] for view in views[:-1]})
     assert (status()["accepted"] > 0) == (name == "exact")

@@ -30,7 +30,7 @@ class Rule:
 
 
 RULES = {
-    "verify": Rule(0.1, 0.22, 0.001, "accepted {} of {} spoilt proposals that came singly"),
+    "verify": Rule(0.05, 0.26, 0.001, "accepted {} of {} spoilt proposals that came singly"),
     "review": Rule(0.1, 0.22, 0.002, "accepted {} of {} spoilt proposals in reviews"),
     "overlook": Rule(0.05, 0.26, 0.002, "overlooked {} of {} objects whose box was hidden"),
     "draw": Rule(0.05, 0.3, 0.004, "drew or edited loosely in {} of {} checks"),
