@@ -88,9 +88,9 @@ def _plot_actions(axes: Axes, method: str, batches: pd.DataFrame, pooled: Pooled
             axes.bar(seconds.index, seconds[name], bottom=bottoms[name], color=colour, label=name)
     ends = batches.images.cumsum().iloc[:: -ceil(len(batches) / 7)]
     axes.set_xticks(ends.index, [f"{count:,.0f}" for count in ends])
-    axes.set(xlabel="images finished", ylabel=f"{method}'s seconds an object, in each batch")
+    axes.set(xlabel="images finished", ylabel="seconds an object, in each batch")
     if axes.containers:
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
+        axes.legend(title=method, loc="upper left", bbox_to_anchor=(1, 1), reverse=True)
 
 
 @style
