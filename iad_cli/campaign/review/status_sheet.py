@@ -165,7 +165,7 @@ def _tell_learner(s: Status) -> list[str]:
         return []
     learner, notes = s["learner"], [f"The learner is {s['learner']['activity']}."]
     if "learnt_from_images" in s:
-        notes.append(f"The detector has learnt from {s['learnt_from_images']:,} images.")
+        notes.append(f"Images that the detector has learnt from: {s['learnt_from_images']:,}.")
     if learner["lags"]:
         notes.append("Learning lags behind the answers, so more is drawn than need be.")
     if learner["failure"]:

@@ -18,8 +18,8 @@ STAKE = 0.9
 """Most images have far fewer errors than they might, so a high stake wins soonest."""
 MISSED = 3
 """An image is assumed to lack at most this many times the mean number of objects."""
-ERROR_DECAY, TIME_DECAY = 0.3, 0.1
-"""The errors, and an image's time, fall as these powers of the number of finished images."""
+ERROR_DECAY = 0.3
+"""The errors fall as this power of the number of finished images."""
 SIZES, STARTS = 60, 30
 DRAWS, LEVEL = 200, 0.9
 
@@ -53,7 +53,6 @@ class Outlook:
     at: Position
     threshold: int = USUAL
     error_decay: float = ERROR_DECAY
-    time_decay: float = TIME_DECAY
     luck: float = 1
 
     def with_best_threshold(self, target: tuple[float, float] | None) -> "Outlook":
@@ -77,15 +76,15 @@ class Outlook:
     def objects(self) -> float:
         return float(self.scores.objects.sum(axis=1).mean())
 
+    @property
+    def pace(self) -> float:
+        """The seconds of an image. They hardly fall, as an audit shows frozen labels."""
+        return max(float(self.scores.seconds.mean()), 1e-3)
+
     def errors(self, trained: float) -> Floats:
         """Return the (2, I) errors that a detector would make which has learnt from more images."""
         share = ((self.scores.trained + 1) / (trained + 1)) ** self.error_decay
         return np.asarray(self.scores.errors(self.threshold) * share * self.luck)
-
-    def pace(self, trained: float) -> float:
-        """Return the seconds of an image."""
-        share = ((self.scores.trained + 1) / (trained + 1)) ** self.time_decay
-        return max(float(np.mean(self.scores.seconds * share)), 1e-3)
 
     def quality(
         self, wait: float, sampled: Floats | Ints, first: float = 0, gain: float = 1
@@ -131,8 +130,7 @@ class Outlook:
         return np.array(totals)
 
     def seconds_to_target(self, target: tuple[float, float]) -> float:
-        images = min(self.images_to_target(target).min(), self.at.left)
-        return float(images * self.pace(self.at.seen + images / 3))
+        return float(min(self.images_to_target(target).min(), self.at.left) * self.pace)
 
     def forecast(self, target: tuple[float, float], generator: np.random.Generator) -> Floats:
         """Return the seconds to the target, and the ends of their interval.
@@ -142,7 +140,7 @@ class Outlook:
         count, draws = len(self.scores.image), []
         for _ in range(DRAWS):
             scores = self.scores.take(generator.integers(count, size=count))
-            decays = 2 * ERROR_DECAY * generator.random(), 2 * TIME_DECAY * generator.random()
-            varied = Outlook(scores, self.at, self.threshold, *decays, generator.lognormal(0, 0.2))
+            decay, luck = 2 * ERROR_DECAY * generator.random(), generator.lognormal(0, 0.2)
+            varied = replace(self, scores=scores, error_decay=decay, luck=luck)
             draws.append(varied.seconds_to_target(target) * generator.lognormal(0, 0.1))
         return np.quantile(draws, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2])

@@ -128,7 +128,7 @@ class AuditPlanner:
 
     def _affordable(self, outlook: Outlook) -> float:
         """Return how many more images the budget is expected to pay for."""
-        return max(self.delivery.seconds_left, 0) / outlook.pace(outlook.at.seen)
+        return max(self.delivery.seconds_left, 0) / outlook.pace
 
     def _aims_at_target(self, outlook: Outlook) -> bool:
         target, affordable = self.goal.target, self._affordable(outlook)
