@@ -16,6 +16,7 @@ from iad_cli.core import registry
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine import annotations
 from iad_cli.jobs.objects.unseen import delivery
+from iad_cli.jobs.objects.unseen.projection import MIN_SAMPLE
 from scripts.trials.simulated_client import Simulated
 from scripts.trials.simulated_people import to_reply
 from tests.campaign.answering import give, learn_all
@@ -180,6 +181,18 @@ def test_a_plan_forecasts_the_hours_to_a_target(truth, iad_ok):
 def test_half_a_goal_is_refused(truth, iad, keys, message):
     code, printed = iad("campaign", "init", "job", "--images=photos", "--objects=red", *keys)
     assert (code, message in printed) == (1, True)
+
+
+def test_an_audit_that_outlasts_the_forecast_gives_its_own(begin, truth, status):
+    dispatcher = begin("alpha=0.5", "auto_accept.precision=0.8", "auto_accept.recall=0.8")
+    job = dispatcher.job
+    annotate(dispatcher, truth, lambda: job.delivery.open and job.delivery.open.size == MIN_SAMPLE)
+    job.store.update(forecasts=[[0, 0, 0, 0]])
+    during = status()
+    assert during["hours_left"] == pytest.approx(during["forecast"]["hours"])
+    annotate(dispatcher, truth)
+    hours = status()["hours"] - during["hours"]
+    assert during["forecast"]["low"] <= hours <= during["forecast"]["high"] < 2 * hours
 
 
 def test_a_campaign_goes_on_after_restarts_and_exports_its_certificate(

@@ -328,21 +328,26 @@ class ObjectJob(BoxJob):
         _ = self.question_types, self.agent, self.start
 
     def progress(self) -> Progress:
-        """The later half of the finished images sets the pace, as the first are all drawn."""
-        timeline, done = self.state.summary.timeline, self.state.annotations.finished_count
-        half, total = len(timeline) // 2, len(self.items)
-        if not timeline:
+        done, total = self.state.annotations.finished_count, len(self.items)
+        if not self.state.summary.timeline:
             return Progress(done, total, None)
-        pace = (timeline[-1][0] - (timeline[half - 1][0] if half else 0)) / (len(timeline) - half)
-        left = min(pace * (total - done), max(self.delivery.seconds_left, 0))
+        left = min(self._pace() * (total - done), max(self.delivery.seconds_left, 0))
         forecast = self._forecast()
         return Progress(done, total, min(left, 3600 * forecast["hours"]) if forecast else left)
+
+    def _pace(self) -> float:
+        """Return the seconds of an image in the later half, as the first are all drawn."""
+        timeline = self.state.summary.timeline
+        half = len(timeline) // 2
+        return (timeline[-1][0] - (timeline[half - 1][0] if half else 0)) / (len(timeline) - half)
 
     def _forecast(self) -> Status | None:
         """Return the hours that the target is still expected to take, with their interval."""
         if not (self.store.model.forecasts and self.pending().any()):
             return None
         left = np.array(self.store.model.forecasts[-1][1:]) - self.state.summary.time.total / 3600
+        if (images := self.delivery.images_left()) is not None:
+            left = images * self._pace() / 3600
         found = dict(zip(("hours", "low", "high"), left.clip(0).tolist(), strict=True))
         return found if found["hours"] else None
 

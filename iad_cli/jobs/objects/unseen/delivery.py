@@ -10,20 +10,18 @@ from msgspec.structs import replace
 from iad_cli.core.arrays import Bools, Ints
 from iad_cli.core.boxes import pairwise_iou
 from iad_cli.engine.annotations import NOBODY, ItemState, Proposal
-from iad_cli.engine.confidence_sequence import expected_bound
 from iad_cli.engine.effects import AddBox, ChangeSet, FinishImage
 from iad_cli.engine.image_state import corners
 from iad_cli.engine.job import Job, Status
 from iad_cli.engine.job_state import OUT_OF_BUDGET, RESUME
 from iad_cli.engine.log import ImageAuditPlan, Step
 from iad_cli.jobs.objects.unseen.audit import ImageAudit
-from iad_cli.jobs.objects.unseen.certificate import Certificate, precision_and_recall, untouched
+from iad_cli.jobs.objects.unseen.certificate import Certificate, untouched
 from iad_cli.jobs.objects.unseen.goal import Goal
+from iad_cli.jobs.objects.unseen.projection import MIN_SAMPLE, images_to_target, is_hopeless
 
 AT_ONCE = 200
 """One step of the log delivers or removes the labels of this many images."""
-MIN_SAMPLE = 30
-"""From this size on, a sample may show that its audit is hopeless."""
 PACED, SLACK = 50, 2
 """Under a budget, an image is begun if there is time for twice the mean of the last 50."""
 FEW = 30
@@ -44,6 +42,7 @@ class Delivery:
         self.job, self.goal, self._shown = job, goal, shown
         self._audits: list[ImageAudit] = []
         self._verdict: tuple[object, Verdict] = None, "open"
+        self._images_left: tuple[object, Ints | None] = None, None
         self._affordable: tuple[int, bool] = -1, True
 
     @property
@@ -207,24 +206,26 @@ class Delivery:
             if (target := self.goal.target) and found.reaches(target):
                 verdict: Verdict = "failed" if found.lost_classes(target[1]) else "passed"
             else:
-                verdict = "failed" if self._is_hopeless(audit, found) else "open"
+                verdict = "failed" if self._has_failed(audit, found) else "open"
             self._verdict = key, verdict
         return self._verdict[1]
 
-    def _is_hopeless(self, audit: ImageAudit, found: Certificate) -> bool:
-        """Tell whether the longest sample would not do, even if its errors were a little fewer."""
-        plan, size = audit.plan, audit.size
+    def _has_failed(self, audit: ImageAudit, found: Certificate) -> bool:
+        plan, size, target = audit.plan, audit.size, self.goal.target
         if plan.longest >= len(audit.items) or size < min(MIN_SAMPLE, plan.longest):
             return False
-        if size >= plan.longest or not self.goal.target:
-            return size >= plan.longest
-        shares = audit.shares / [[1], [audit.excess]]
-        shares[1, ~audit.answered] = 1
-        rate = (shares.mean(axis=1) - shares.std(axis=1) / size**0.5).clip(0)
-        rules = np.array(plan.longest), len(audit.items), plan.stake, plan.risk / 2
-        errors = expected_bound(rate, np.log1p(-plan.stake * rate), *rules) * audit.weights.mean()
-        errors = errors * [1, audit.excess] + found.errors - audit.bounds()
-        return bool((precision_and_recall(found.boxes.sum(), errors) < self.goal.target).any())
+        return size >= plan.longest or bool(target and is_hopeless(audit, found, target))
+
+    def images_left(self) -> Ints | None:
+        """Return the images that people will still see, with an interval, if an audit tells."""
+        audit, target = self.open, self.goal.target
+        if not (audit and target) or audit.size < MIN_SAMPLE:
+            return None
+        if self._images_left[0] != (key := self._verdict[0]):
+            outside = np.count_nonzero(~(self.job.state.annotations.finished | audit.is_member))
+            sampled = images_to_target(audit, self.certificate(audit), target)
+            self._images_left = key, sampled + outside
+        return self._images_left[1]
 
     def status(self, left_out: Sequence[int] = ()) -> Status:
         """The certificate is that of the result without the images that are `left_out`."""

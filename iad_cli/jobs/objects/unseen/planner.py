@@ -22,8 +22,9 @@ from iad_cli.jobs.objects.learning_detector import LearningDetector
 from iad_cli.jobs.objects.model_store import ModelStore
 from iad_cli.jobs.objects.scores import THRESHOLDS, RankedBoxes, Scores
 from iad_cli.jobs.objects.unseen.certificate import untouched
-from iad_cli.jobs.objects.unseen.delivery import MIN_SAMPLE, Delivery
+from iad_cli.jobs.objects.unseen.delivery import Delivery
 from iad_cli.jobs.objects.unseen.outlook import STAKE, Outlook, Position
+from iad_cli.jobs.objects.unseen.projection import MIN_SAMPLE
 from iad_cli.jobs.objects.unseen.rare_classes import RareClass, find_rare_classes
 
 CHUNK = 25
