@@ -1,5 +1,7 @@
 """What an audit is expected to take, and the forecast of a job's hours, on generated scores."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -45,3 +47,10 @@ def test_a_target_out_of_reach_is_forecast_as_every_image_at_the_present_pace():
     middle, low, high = outlook.forecast((1, 1), np.random.default_rng(0))
     assert middle == pytest.approx(LEFT * SECONDS, rel=0.03)
     assert low < LEFT * SECONDS < high
+
+
+def test_the_forecast_allows_for_a_class_being_learnt_or_not():
+    found = outlook_with(np.arange(SEEN) % 2)
+    lost = replace(found, at=replace(found.at, routed=0.9))
+    _, low, high = lost.forecast(TARGET, np.random.default_rng(0))
+    assert low < found.seconds_to_target(TARGET) < lost.seconds_to_target(TARGET) / 2 < high / 2

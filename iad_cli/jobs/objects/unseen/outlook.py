@@ -135,12 +135,13 @@ class Outlook:
     def forecast(self, target: tuple[float, float], generator: np.random.Generator) -> Floats:
         """Return the seconds to the target, and the ends of their interval.
 
-        Each draw resamples the scored images, and varies the learning and the audit's luck.
+        Each draw resamples the scored images, and varies the learning and the audit's luck. In
+        every second one, the detector learns the classes that it does not find yet.
         """
         count, draws = len(self.scores.image), []
-        for _ in range(DRAWS):
+        for at in [self.at, replace(self.at, routed=0)] * (DRAWS // 2):
             scores = self.scores.take(generator.integers(count, size=count))
             decay, luck = 2 * ERROR_DECAY * generator.random(), generator.lognormal(0, 0.2)
-            varied = replace(self, scores=scores, error_decay=decay, luck=luck)
+            varied = replace(self, scores=scores, at=at, error_decay=decay, luck=luck)
             draws.append(varied.seconds_to_target(target) * generator.lognormal(0, 0.1))
         return np.quantile(draws, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2])
