@@ -20,7 +20,7 @@ from iad_cli.jobs.objects.unseen.certificate import Certificate, untouched
 from iad_cli.jobs.objects.unseen.goal import Goal
 from iad_cli.jobs.objects.unseen.projection import MIN_SAMPLE, images_to_target, is_hopeless
 
-AT_ONCE = 200
+AT_ONCE = 1000
 """One step of the log delivers or removes the labels of this many images."""
 PACED, SLACK = 50, 2
 """Under a budget, an image is begun if there is time for twice the mean of the last 50."""
@@ -42,6 +42,7 @@ class Delivery:
         self.job, self.goal, self._shown = job, goal, shown
         self._audits: list[ImageAudit] = []
         self._verdict: tuple[object, Verdict] = None, "open"
+        self._judged: Certificate  # on which the verdict rests
         self._images_left: tuple[object, Ints | None] = None, None
         self._affordable: tuple[int, bool] = -1, True
 
@@ -202,7 +203,7 @@ class Delivery:
         annotations = self.job.state.annotations
         key = audit.plan.batch, annotations.finished_count, self.job.state.summary.removal
         if self._verdict[0] != key:
-            found = self.certificate(audit)
+            self._judged = found = self.certificate(audit)
             if (target := self.goal.target) and found.reaches(target):
                 verdict: Verdict = "failed" if found.lost_classes(target[1]) else "passed"
             else:
@@ -223,8 +224,7 @@ class Delivery:
             return None
         if self._images_left[0] != (key := self._verdict[0]):
             outside = np.count_nonzero(~(self.job.state.annotations.finished | audit.is_member))
-            sampled = images_to_target(audit, self.certificate(audit), target)
-            self._images_left = key, sampled + outside
+            self._images_left = key, images_to_target(audit, self._judged, target) + outside
         return self._images_left[1]
 
     def status(self, left_out: Sequence[int] = ()) -> Status:

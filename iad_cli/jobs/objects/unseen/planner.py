@@ -166,18 +166,21 @@ class AuditPlanner:
             chunks if self.job.is_live else track(chunks, "Labelling the remaining images")
         ):
             self.job.report(f"labelling the remaining images: {done * CHUNK:,} of {len(total):,}")
+            rows = []
             for image, detected, appearance in self.detector.propose_chunk(images):
                 ranked = RankedBoxes.of(found := self._with_carried(image, detected), model)
                 own = found.take(ranked.rows[ranked.probability >= THRESHOLDS[outlook.threshold]])
                 labels.append(np.rec.fromarrays([own.image, own.labels, own.boxes], dtype=LABEL))
                 seen = ranked.likeliest(classes)[None], appearance[None]
                 signals = [each.signal(*seen)[0] for each in rare]
-                parts.append((image, len(own.labels), ranked.uncertainty, signals))
+                rows.append((image, len(own.labels), ranked.uncertainty, signals))
+            if rows:
+                parts.append(_Labelled(*map(np.array, zip(*rows, strict=True))))
             labels = [np.concatenate(labels)] if done % CHUNK == 0 else labels
             yield done
         plan = None
         if parts:
-            labelled = _Labelled(*map(np.array, zip(*parts, strict=True)))
+            labelled = _Labelled.join(parts)
             plan = self._plan(outlook, rare, labelled, np.concatenate(labels).tobytes())
         self.store.update(to_label=total[:0], image_audit=plan)
         if not self.job.is_live:

@@ -19,19 +19,19 @@ SIZES = 500
 def is_hopeless(audit: ImageAudit, found: Certificate, target: tuple[float, float]) -> bool:
     """Tell whether the longest sample would not do, even if its errors were a little fewer."""
     errors = _expected_errors(audit, np.array([audit.plan.longest]), -1)
-    return not _reaches(audit, found, errors, target).item()
+    return not _reaches(found, errors - audit.bounds()[:, None], target).item()
 
 
 def images_to_target(audit: ImageAudit, found: Certificate, target: tuple[float, float]) -> Ints:
     """Return how many more images the sample is expected to take, and their interval's ends."""
     more = np.geomspace(1, len(audit.rest) + 1, SIZES).astype(int) - 1
-    sizes = audit.size + more
-    calibration = audit.bounds()[:, None] / _expected_errors(audit, sizes[:1], 0).clip(1)
+    sizes, now = audit.size + more, audit.bounds()[:, None]
+    calibration = now / _expected_errors(audit, sizes[:1], 0).clip(1)
     spread = NormalDist().inv_cdf((1 + LEVEL) / 2) * np.sqrt(more / sizes)
 
     def further(deviation: Floats | float) -> int:
-        errors = calibration * _expected_errors(audit, sizes, deviation)
-        return int(more[np.r_[_reaches(audit, found, errors, target)[:-1], True].argmax()])
+        change = calibration * _expected_errors(audit, sizes, deviation) - now
+        return int(more[np.r_[_reaches(found, change, target)[:-1], True].argmax()])
 
     return np.array([further(0), further(-spread), further(spread)])
 
@@ -48,10 +48,7 @@ def _expected_errors(audit: ImageAudit, sizes: Ints, deviation: Floats | float) 
     return np.asarray(bounds * audit.weights.mean() * scale)
 
 
-def _reaches(
-    audit: ImageAudit, found: Certificate, errors: Floats, target: tuple[float, float]
-) -> Bools:
-    """Tell for each of the (2, K) `errors` of the audit whether the result reaches the target."""
-    others = (found.errors - audit.bounds())[:, None]
-    bounds = precision_and_recall(found.boxes.sum(), errors + others)
+def _reaches(found: Certificate, change: Floats, target: tuple[float, float]) -> Bools:
+    """Tell whether the target is reached after each (2, K) `change` of the bounds on the errors."""
+    bounds = precision_and_recall(found.boxes.sum(), found.errors[:, None] + change)
     return np.asarray((target <= bounds.T).all(axis=1))
