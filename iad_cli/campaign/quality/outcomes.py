@@ -35,7 +35,7 @@ def resolve(
         effects = [DeleteBox(question.replaces), *effects]
     if _ENDS in effects and hidden:
         checks += (found := _find_hidden(task.position, hidden, state, job.threshold))
-        if any(each.failed for each in found) or job.is_audited(state.item):
+        if any(each.failed or job.is_audited(state.item) for each in found):
             effects = [each for each in effects if each != _ENDS]
     return None if effects is plain else effects, checks
 
