@@ -9,12 +9,16 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from iad_cli.campaign.quality.outcomes import resolve
+from iad_cli.campaign.quality.planting import CheckedQuestion
 from iad_cli.campaign.review import steps
 from iad_cli.campaign.review.cards import Review
 from iad_cli.campaign.review.gallery import Query
 from iad_cli.core import registry
 from iad_cli.datasets.load import DatasetSettings, load_dataset
 from iad_cli.engine import annotations
+from iad_cli.engine.annotations import Proposal
+from iad_cli.engine.question import Answer
 from iad_cli.jobs.objects.unseen import delivery
 from iad_cli.jobs.objects.unseen.projection import MIN_SAMPLE
 from scripts.trials.simulated_client import Simulated
@@ -377,3 +381,22 @@ def test_checks_count_against_no_label(begin, truth):
     places = (p for p, item in enumerate(task.items) if audit.is_member[item] and not task.layer(p))
     assert {"hide", "review"} <= {check.kind for place in places for check in task.checks(place)}
     assert (audit.sample.labels.sum() > 15, np.sum(audit.sample.errors[0])) == (True, 0)
+
+
+def test_an_audited_image_ends_though_a_hidden_object_has_its_box_from_another_proposal(
+    begin, truth
+):
+    dispatcher = begin(*TARGET, "campaign.check_share=0")
+    job, person = dispatcher.job, Simulated(truth, 0.5)
+    annotate(dispatcher, truth, lambda: job.delivery.open and job.delivery.open.size == 3)
+    while (view := dispatcher.next(1))["kind"] != "review":
+        dispatcher.answer(1, view["id"], to_reply(person(view)))
+    task = dispatcher.team.person(1).task
+    image, shown = task.item, dispatcher.current(1, view["id"]).proposals[0]
+    dispatcher.answer(1, view["id"], to_reply(person(view)))
+    assert job.is_audited(image)
+    hidden = ((task.position, Proposal(tuple(np.add(shown.box, 0.5).tolist()), shown.label)),)
+    state = task.state(dispatcher.campaign.annotations, task.position)
+    asked = CheckedQuestion("complete", image, hidden=hidden)
+    effects, checks = resolve(job, task, state, asked, Answer("done", 1.8))
+    assert (effects, [each.kind for each in checks]) == (None, ["hide"])
